@@ -1,0 +1,141 @@
+/* File system calls, with their retries and their errors. */
+#include "base/file.h"
+
+#include <ctype.h>
+#include <poll.h>
+#include <stdio.h>
+
+#include "base/parse.h"
+
+enum { VALUE_LIMIT = 1 << 20 };
+
+static const char *write_remedy(int os_errno)
+{
+	if (os_errno == ENOSPC || os_errno == EDQUOT)
+		return PC_REMEDY("free some space, or write to another file system");
+	return os_errno == EFBIG ? PC_REMEDY("raise the file size limit (ulimit -f)") : NULL;
+}
+
+struct pc_error *file_write_all(int fd, const void *bytes, size_t size, const char *name)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)bytes + done, size - done);
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return pc_error_os(errno, write_remedy(errno), "cannot write %s", name);
+	}
+	return NULL;
+}
+
+struct pc_error *file_read_at(
+	int fd, void *bytes, size_t size, uint64_t offset, const char *name, size_t *ret_size)
+{
+	size_t done = 0;
+	while (done < size) {
+		ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+		if (got == 0)
+			break;
+		if (got > 0)
+			done += (size_t)got;
+		else if (errno != EINTR)
+			return pc_error_os(errno, PC_NO_REMEDY, "cannot read %s", name);
+	}
+	*ret_size = done;
+	return NULL;
+}
+
+struct pc_error *file_read_rest(int fd, size_t limit, const char *name, struct buf *out)
+{
+	for (size_t total = 0; total <= limit;) {
+		char *room = buf_room(out, 4096);
+		PC_TRY_ALLOC(room);
+		ssize_t got = read(fd, room, out->capacity - out->size - 1);
+		if (got == 0)
+			return NULL;
+		if (got > 0) {
+			out->size += (size_t)got;
+			total += (size_t)got;
+		} else if (errno != EINTR) {
+			return pc_error_os(errno, PC_NO_REMEDY, "cannot read %s", name);
+		}
+	}
+	return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
+		"%s is larger than the limit of %zu bytes", name, limit);
+}
+
+struct pc_error *file_load(int dir_fd, const char *path, size_t limit, struct buf *out)
+{
+	out->size = 0;
+	PC_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot open %s", path);
+	return file_read_rest(fd, limit, path, out);
+}
+
+struct pc_error *file_load_value(int dir_fd, const char *path, struct buf *out)
+{
+	PC_TRY(file_load(dir_fd, path, VALUE_LIMIT, out));
+	while (out->size && isspace((unsigned char)out->bytes[out->size - 1]))
+		out->size--;
+	return NULL;
+}
+
+struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret)
+{
+	PC_DEINIT(buf) struct buf text = { 0 };
+	PC_TRY(file_load_value(dir_fd, path, &text));
+	return pc_error_wrap(parse_i64(buf_string(&text), INT64_MIN, INT64_MAX, ret), "%s", path);
+}
+
+struct pc_error *file_open_regular(
+	int dir_fd, const char *path, int flags, struct stat *ret_stat, int *ret_fd)
+{
+	/* O_PATH pins the file without opening it, so nothing can be swapped in after the check. */
+	PC_AUTO_CLOSE int pinned = openat(dir_fd, path, O_PATH | O_CLOEXEC | flags);
+	struct stat status;
+	if (pinned < 0 || fstat(pinned, &status) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot open %s", path);
+	if (!S_ISREG(status.st_mode))
+		return pc_error_new(
+			PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "%s is not a regular file", path);
+
+	char again[32];
+	snprintf(again, sizeof(again), "/proc/self/fd/%d", pinned);
+	/* O_NONBLOCK: a lease on the file must not hold us up either. */
+	int mode = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	PC_AUTO_CLOSE int fd = open(again, mode);
+	if (fd < 0 && errno == ENOENT) /* /proc is not mounted */
+		fd = openat(dir_fd, path, mode | flags);
+	struct stat opened;
+	if (fd < 0 || fstat(fd, &opened) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot open %s", path);
+	if (opened.st_dev != status.st_dev || opened.st_ino != status.st_ino)
+		return pc_error_new(
+			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "%s was replaced while opening", path);
+	if (ret_stat)
+		*ret_stat = opened;
+	*ret_fd = pc_move_fd(&fd);
+	return NULL;
+}
+
+struct pc_error *file_make_folders(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return NULL;
+	PC_AUTO_FREE char *prefix = strdup(path);
+	PC_TRY_ALLOC(prefix);
+	for (char *end = prefix + (*prefix == '/');; end++) {
+		end = strchrnul(end, '/');
+		bool last = !*end;
+		*end = '\0';
+		if (mkdir(prefix, mode) < 0 && errno != EEXIST)
+			return pc_error_os(
+				errno, PC_NO_REMEDY, "cannot make the folder %s", prefix);
+		if (last)
+			return NULL;
+		*end = '/';
+	}
+}

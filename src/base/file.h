@@ -1,0 +1,39 @@
+/* Whole reads and writes, and safe opening of paths that someone else controls.
+ *
+ * dir_fd is a folder's descriptor, or AT_FDCWD. Descriptors are opened close-on-exec, and belong
+ * to the caller. name is what an error calls the file. Threads: any.
+ */
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/buf.h"
+
+/** Writes every byte, through short writes, signals and a full non-blocking pipe. */
+PC_CHECKED struct pc_error *file_write_all(
+	int fd, const void *bytes, size_t size, const char *name);
+
+/** Reads size bytes at offset. *ret_size is less than size only at the end of the file. */
+PC_CHECKED struct pc_error *file_read_at(
+	int fd, void *bytes, size_t size, uint64_t offset, const char *name, size_t *ret_size);
+
+/** Appends the rest of fd to out. More than limit bytes is a PC_ERROR_LIMIT. */
+PC_CHECKED struct pc_error *file_read_rest(int fd, size_t limit, const char *name, struct buf *out);
+
+/** Replaces what out holds with a trusted file, such as one under /proc or /sys. */
+PC_CHECKED struct pc_error *file_load(int dir_fd, const char *path, size_t limit, struct buf *out);
+
+/** As file_load(), for a file of one value: white space at the end is dropped. */
+PC_CHECKED struct pc_error *file_load_value(int dir_fd, const char *path, struct buf *out);
+
+/** Reads a trusted file that holds one decimal number. */
+PC_CHECKED struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret);
+
+/** Opens path for reading only if it is a regular file, so that no FIFO blocks us and no device
+ * is woken. flags is 0 or O_NOFOLLOW. ret_stat may be NULL. */
+PC_CHECKED struct pc_error *file_open_regular(
+	int dir_fd, const char *path, int flags, struct stat *ret_stat, int *ret_fd);
+
+/** Makes a folder, and those above it that are missing. */
+PC_CHECKED struct pc_error *file_make_folders(const char *path, mode_t mode);

@@ -1,0 +1,10 @@
+/* The one copy of xxHash, compiled in so that a start loads one library fewer. */
+#include "base/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+	return XXH3_64bits(bytes, size);
+}

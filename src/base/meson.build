@@ -1,0 +1,18 @@
+sources += files(
+  'arena.c',
+  'buf.c',
+  'cpuset.c',
+  'cursor.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'intern.c',
+  'jsonw.c',
+  'library.c',
+  'map.c',
+  'notes.c',
+  'parallel.c',
+  'parse.c',
+  'text.c',
+  'vec.c',
+)
