@@ -1,0 +1,62 @@
+/* The list of subcommands. */
+#include "base/text.h"
+#include "cmd/command.h"
+
+/* clang-format off */
+#define COMMANDS(X) \
+	X(help)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct command cmd_##name;
+#define ADDRESS(name) &cmd_##name,
+COMMANDS(DECLARE)
+
+const struct command *const command_table[] = { COMMANDS(ADDRESS) NULL };
+
+static const char *const perf_only[] = {
+	"bench",
+	"buildid-cache",
+	"c2c",
+	"check",
+	"config",
+	"daemon",
+	"data",
+	"ftrace",
+	"inject",
+	"iostat",
+	"kallsyms",
+	"kmem",
+	"kvm",
+	"kwork",
+	"lock",
+	"mem",
+	"probe",
+	"sched",
+	"test",
+	"timechart",
+	"trace",
+};
+
+struct pc_error *command_find(const char *name, const struct command **ret)
+{
+	const char *nearest = NULL;
+	size_t least = 3;
+	for (const struct command *const *command = command_table; *command; command++) {
+		if (strcmp(name, (*command)->name) == 0) {
+			*ret = *command;
+			return NULL;
+		}
+		size_t distance = text_distance(name, (*command)->name);
+		if (distance < least) {
+			least = distance;
+			nearest = (*command)->name;
+		}
+	}
+	for (size_t i = 0; i < PC_COUNT(perf_only); i++)
+		if (strcmp(name, perf_only[i]) == 0)
+			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use perf for this"),
+				"perf's command '%s' is not supported", name);
+	struct pc_error *error = pc_error_new(PC_ERROR_USAGE,
+		PC_REMEDY("'percore help' lists the commands"), "unknown command '%s'", name);
+	return nearest ? pc_error_advise(error, "did you mean '%s'?", nearest) : error;
+}

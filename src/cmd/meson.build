@@ -1,0 +1,6 @@
+sources += files(
+  'commands.c',
+  'help.c',
+  'option_values.c',
+  'options.c',
+)

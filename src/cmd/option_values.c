@@ -1,0 +1,158 @@
+/* The common kinds of option value. */
+#include <limits.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/cpuset.h"
+#include "base/parse.h"
+#include "cmd/options.h"
+
+struct pc_error *option_own_vec(const struct option_use *use, void *vec)
+{
+	vec_for_each (owned, &use->memory->vectors)
+		if (*owned == vec)
+			return NULL;
+	PC_TRY_ALLOC(vec_push(&use->memory->vectors, vec));
+	return NULL;
+}
+
+void option_memory_deinit(struct option_memory *memory)
+{
+	vec_for_each (owned, &memory->vectors)
+		vec_deinit(*owned);
+	vec_deinit(&memory->vectors);
+	arena_deinit(&memory->arena);
+}
+
+struct pc_error *option_flag(const struct option_use *use, void *field)
+{
+	*(bool *)field = !use->negated;
+	return NULL;
+}
+
+struct pc_error *option_tristate(const struct option_use *use, void *field)
+{
+	*(enum tristate *)field = use->negated ? TRISTATE_OFF : TRISTATE_ON;
+	return NULL;
+}
+
+struct pc_error *option_count(const struct option_use *use, void *field)
+{
+	unsigned *count = field;
+	*count = use->negated ? 0 : *count + 1;
+	return NULL;
+}
+
+struct pc_error *option_no_effect(const struct option_use *use, void *field)
+{
+	return NULL;
+}
+
+struct pc_error *option_string(const struct option_use *use, void *field)
+{
+	*(const char **)field = use->text;
+	return NULL;
+}
+
+struct pc_error *option_strings(const struct option_use *use, void *field)
+{
+	struct string_vec *strings = field;
+	PC_TRY(option_own_vec(use, strings));
+	PC_TRY_ALLOC(vec_push(strings, use->text));
+	return NULL;
+}
+
+struct pc_error *option_list(const struct option_use *use, void *field)
+{
+	PC_TRY(option_own_vec(use, field));
+	return parse_list(use->text, &use->memory->arena, field);
+}
+
+static struct pc_error *parse_in_range(
+	const struct option_spec *spec, const char *text, int64_t type_most, int64_t *ret)
+{
+	return parse_i64(text, spec->least, spec->most ?: type_most, ret);
+}
+
+struct pc_error *option_id_list(const struct option_use *use, void *field)
+{
+	struct u32_vec *ids = field;
+	PC_DEINIT(vec) struct string_vec items = { 0 };
+	PC_TRY(option_own_vec(use, ids));
+	PC_TRY(parse_list(use->text, &use->memory->arena, &items));
+	vec_for_each (item, &items) {
+		int64_t id;
+		PC_TRY(parse_in_range(use->spec, *item, INT32_MAX, &id));
+		PC_TRY_ALLOC(vec_push(ids, (uint32_t)id));
+	}
+	return NULL;
+}
+
+struct pc_error *option_int(const struct option_use *use, void *field)
+{
+	int64_t value;
+	PC_TRY(parse_in_range(use->spec, use->text, INT_MAX, &value));
+	*(int *)field = (int)value;
+	return NULL;
+}
+
+struct pc_error *option_unsigned(const struct option_use *use, void *field)
+{
+	int64_t value;
+	PC_TRY(parse_in_range(use->spec, use->text, UINT_MAX, &value));
+	*(unsigned *)field = (unsigned)value;
+	return NULL;
+}
+
+struct pc_error *option_u64(const struct option_use *use, void *field)
+{
+	return parse_in_range(use->spec, use->text, INT64_MAX, field);
+}
+
+struct pc_error *option_double(const struct option_use *use, void *field)
+{
+	return parse_double(
+		use->text, (double)use->spec->least, (double)(use->spec->most ?: INT64_MAX), field);
+}
+
+struct pc_error *option_size(const struct option_use *use, void *field)
+{
+	uint64_t *bytes = field;
+	PC_TRY(parse_size(use->text, bytes));
+	long long least = use->spec->least, most = use->spec->most ?: INT64_MAX;
+	if ((long long)*bytes < least || (long long)*bytes > most)
+		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "'%s' is %s of %lld bytes",
+			use->text,
+			(long long)*bytes < least ? "below the minimum" : "above the limit",
+			(long long)*bytes < least ? least : most);
+	return NULL;
+}
+
+struct pc_error *option_seconds(const struct option_use *use, void *field)
+{
+	return parse_duration(use->text, NS_PER_S, field);
+}
+
+struct pc_error *option_choice(const struct option_use *use, void *field)
+{
+	size_t length = strlen(use->text);
+	int position = 0;
+	for (const char *at = use->spec->choices; *at; position++) {
+		size_t choice_length = strcspn(at, "|");
+		if (choice_length == length && strncasecmp(at, use->text, length) == 0) {
+			*(int *)field = position;
+			return NULL;
+		}
+		at += choice_length + (at[choice_length] == '|');
+	}
+	return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "'%s' is not one of %s", use->text,
+		use->spec->choices);
+}
+
+struct pc_error *option_cpus(const struct option_use *use, void *field)
+{
+	PC_TRY(cpuset_parse(use->text, field));
+	if (cpuset_is_empty(field))
+		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "the list of CPUs is empty");
+	return NULL;
+}

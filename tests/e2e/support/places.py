@@ -1,0 +1,9 @@
+"""Where the tests find the project, its build, and the tools that scripts/setup fetched."""
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("PERCORE_BUILD", ROOT / "build")).resolve()
+CORPUS = Path(os.environ.get("PERCORE_CORPUS", ROOT.parent / "shared" / "corpus"))
+TOOLS = Path(os.environ.get("PERCORE_TOOLS", "/var/cache/percore-dev"))
+NEW_PERF = TOOLS / "perf-new" / "perf"

@@ -1,0 +1,81 @@
+"""Runs programs in a test's own folder, as the current user or as a plain one."""
+import json
+import os
+import signal
+import subprocess
+import time
+
+PLAIN_UID = 65534
+SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
+
+
+def wait_until(condition, what, seconds=60):
+    """Polls, so that no test depends on how fast the machine is."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Runner:
+    """Call it with arguments to run its program to the end. Without a program, the first is it."""
+
+    def __init__(self, folder, program=(), uid=None, started=None):
+        self.folder = folder
+        self.program = tuple(program)
+        self.uid = uid
+        self.started = [] if started is None else started
+
+    def using(self, *program):
+        """The same folder and user, with another program."""
+        return Runner(self.folder, program, self.uid, self.started)
+
+    def as_plain_user(self):
+        return Runner(self.folder, self.program, PLAIN_UID if os.geteuid() == 0 else None,
+                      self.started)
+
+    def start(self, *args, env=None, prefix=(), **options):
+        """Starts it in a session of its own, which is killed when the test ends."""
+        home = self.folder / f"home-{os.geteuid() if self.uid is None else self.uid}"
+        home.mkdir(exist_ok=True)
+        if self.uid is not None:
+            os.chown(home, self.uid, self.uid)
+            options.update(user=self.uid, group=self.uid, extra_groups=[])
+        inherited = {name: value for name, value in os.environ.items()
+                     if not name.startswith(("XDG_", "DEBUGINFOD_", "PERF_", "LC_"))}
+        defaults = dict(cwd=self.folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                        stderr=subprocess.PIPE, start_new_session=True)
+        if options.pop("text", True):
+            defaults.update(encoding="utf-8", errors="surrogateescape")
+        process = subprocess.Popen([str(word) for word in (*prefix, *self.program, *args)],
+                                   env={**inherited, "HOME": str(home), **(env or {})},
+                                   **{**defaults, **options})
+        self.started.append(process)
+        return process
+
+    def __call__(self, *args, status=0, input=None, timeout=120, **options):
+        """Asserts the exit status, unless it is None."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        return self.finish(self.start(*args, **options), status, input, timeout)
+
+    def finish(self, process, status=0, input=None, timeout=120):
+        out, err = process.communicate(input, timeout=timeout)
+        assert not any(mark in str(err) for mark in SANITIZER_MARKS), err
+        assert status in (None, process.returncode), \
+            f"{' '.join(process.args)} gave {process.returncode}, not {status}:\n{err}"
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, **options).stdout)
+
+    def end_all(self):
+        for process in self.started:
+            # Its id cannot have been reused while it is unreaped.
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            for pipe in (process.stdout, process.stderr):
+                if pipe:
+                    pipe.close()

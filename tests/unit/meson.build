@@ -1,0 +1,16 @@
+support_sources = files(
+  'support/check.c',
+)
+
+unit_tests = [
+  'test_map',
+]
+
+support = static_library('support', support_sources, dependencies: [core, cmocka], build_by_default: false)
+unit_programs = []
+foreach name : unit_tests
+  program = executable(name, name + '.c', link_with: support, dependencies: [core, cmocka], build_by_default: false)
+  test(name, program, workdir: meson.project_source_root(), timeout: 120)
+  unit_programs += program
+endforeach
+alias_target('unit-tests', unit_programs)
