@@ -1,2 +1,4 @@
 sources += files(
+  'build_id.c',
+  'kallsyms.c',
 )

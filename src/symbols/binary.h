@@ -1,0 +1,138 @@
+/* Names for code: a store finds the very binary that ran, and tells what lies at an offset in it.
+ *
+ * A binary that cannot be found, or that is not the one that ran, is no error: it has no names,
+ * and binary_problem() says why. All that a store hands out lives as long as the store.
+ * Threads: any, all at once, except for destroying. Different binaries load in parallel.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "symbols/build_id.h"
+
+enum binary_kind {
+	BINARY_FILE,
+	BINARY_VDSO,
+	BINARY_KERNEL,
+	BINARY_MODULE,
+	BINARY_KSYMBOL, /* one function made by the kernel, such as a BPF program; path is its name
+			 */
+	BINARY_JIT,	/* all the executable anonymous memory of one process */
+	BINARY_ANON,	/* anything else, a guest's kernel for one: it has no names */
+};
+
+/** What a recording knows of a binary. Leave what is unknown, or not for its kind, zero. */
+struct binary_id {
+	enum binary_kind kind;
+	uint32_t pid; /* JIT */
+	/** As recorded, " (deleted)" included. Kernel: "[kernel.kallsyms]_text", which ends with
+	 * the symbol that is at load_address. Module: its file, or "[name]".
+	 * JIT: the jitdump file that the process mapped, if it did. */
+	const char *path;
+	struct build_id build_id;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	/** Kernel: the mapping's pgoff. Module, ksymbol and vdso: the mapping's start; for the vdso
+	 * it only tells 32-bit processes apart, so one object for each of the two will do. */
+	uint64_t load_address;
+	/** When it was first and last mapped, by the samples' clock; 0 is before the recording.
+	 * No part of its identity: they show whether a file without a build id has been changed. */
+	uint64_t first_mapped_ns, last_mapped_ns;
+};
+
+/** The offset by which the functions below know an address in a mapping: the file offset for a
+ * file or the vdso, and else the address itself. For JIT code, see binary_jit_offset() too. */
+static inline uint64_t binary_offset(
+	enum binary_kind kind, uint64_t address, uint64_t map_start, uint64_t map_pgoff)
+{
+	if (kind == BINARY_FILE)
+		return address - map_start + map_pgoff;
+	return kind == BINARY_VDSO ? address - map_start : address;
+}
+
+/** Strings and notes are borrowed for the life of the store. Any member may be zero. */
+struct binary_store_options {
+	/* The user's choices. */
+	const char *symfs;    /* files are sought under this folder, and not in any cache */
+	const char *vmlinux;  /* -k */
+	const char *kallsyms; /* --kallsyms */
+	bool no_demangle;
+	bool offline; /* never ask debuginfod */
+	const struct notes *notes;
+
+	/* The recording: a store serves one. */
+	bool live;	       /* there is none: the code is running here and now */
+	const char *recording; /* its path; cache_folder_of() there is searched first */
+	struct build_id kernel_build_id;
+	const char *kernel_release;
+	int64_t wall_offset_ns; /* the wall clock minus the samples' clock; 0 if unknown */
+	uint64_t started_wall_ns, ended_wall_ns; /* the end defaults to the recording's mtime */
+};
+
+struct binary_store;
+struct binary;
+
+PC_CHECKED struct pc_error *binary_store_create(
+	const struct binary_store_options *options, struct binary_store **ret);
+void binary_store_destroy(struct binary_store *store);
+PC_DEFINE_SCOPED(binary_store)
+
+/** The binary for an id, which is copied. Cheap, for files are read on first use, but it takes a
+ * lock: keep the result for each object. Fails only without memory. */
+PC_CHECKED struct pc_error *binary_store_get(
+	struct binary_store *store, const struct binary_id *id, struct binary **ret);
+
+/** Gives the store a descriptor of the file, such as one opened through /proc while its process
+ * lives. It is checked like any other, and not taken over. Call it before any other use. */
+void binary_offer(struct binary *binary, int fd);
+
+const struct binary_id *binary_identity(const struct binary *binary);
+
+/** Reads the symbols now, unless that is done. The functions below call it themselves; call it to
+ * spread the work, one worker for each binary. Fails without memory, or if a file that the user
+ * named is of no use. */
+PC_CHECKED struct pc_error *binary_load(struct binary *binary);
+
+/** One line on why names are missing, such as "it was rebuilt after the recording", or NULL. The
+ * line does not name the binary. Ask after the look-ups, and only about binaries with samples. */
+const char *binary_problem(struct binary *binary);
+
+struct symbol {
+	const char *name;    /* demangled, and alike for all versions of one JIT function */
+	uint64_t start, end; /* offsets; start tells apart two symbols of one name */
+};
+
+/** The function or variable at an offset. After the first time for a symbol it takes no lock. */
+bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
+
+/** JIT code is replaced over time, so call this for each frame in a BINARY_JIT. It gives an offset
+ * that stands for that byte of the code that was at address at that time. Takes no lock. */
+uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns);
+
+/** The address that the binary's own headers give an offset, as objdump and addr2line want it. */
+uint64_t binary_address(struct binary *binary, uint64_t offset);
+
+struct source_frame {
+	const char *function; /* NULL if unknown */
+	const char *file;     /* a whole path where the compiler gave one; NULL if unknown */
+	uint32_t line;	      /* 0 if unknown */
+};
+
+/** Innermost first. All but the last are inlined; the last is binary_find()'s function. */
+struct source_frames {
+	const struct source_frame *items;
+	size_t count; /* 0 where there is no debug information */
+};
+
+/** The source lines and inlined functions at an offset; for a return address, pass it less one.
+ * Worked out once for each offset, but each call takes the binary's lock. */
+PC_CHECKED struct pc_error *binary_source(
+	struct binary *binary, uint64_t offset, struct source_frames *ret);
+
+/** Whether binary_source() has anything to read. Far cheaper than calling it. */
+bool binary_has_source(struct binary *binary);
+
+/* New descriptors, which the caller closes, of the verified ELF file (the vdso too) and of its
+ * separate debug file; -1 if there is none. Neither reads any symbols. Use pread() or mmap(). */
+int binary_open(struct binary *binary);
+int binary_open_debug(struct binary *binary);

@@ -1,0 +1,35 @@
+/* Build ids: the value, its text, and cheap ways to read one. Threads: any. */
+#pragma once
+
+#include "base/macros.h"
+
+/** The most that perf's records hold. A longer id is cut to this. */
+#define BUILD_ID_LIMIT 20
+
+/** A plain value without padding. Bytes past size are zero; size 0 means that there is none. */
+struct build_id {
+	uint8_t bytes[BUILD_ID_LIMIT];
+	uint32_t size;
+};
+
+struct build_id_text {
+	char text[2 * BUILD_ID_LIMIT + 1];
+};
+
+/** An id that is all zeroes counts as none. */
+struct build_id build_id_from(const void *bytes, size_t size);
+
+/** Ignores zeroes at the end, since old recordings pad every id to 20 bytes. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+struct build_id_text build_id_hex(const struct build_id *id);
+
+/** Reads the id of an ELF file, mostly with one pread(). False if the file is not ELF; true with a
+ * size of 0 if it has no id. */
+bool build_id_read(int fd, struct build_id *ret);
+
+/** The id in a run of ELF notes, or none. */
+struct build_id build_id_in_notes(const void *notes, size_t size);
+
+/* Of the running kernel and of a loaded module, or none. sys_root is normally "/sys". */
+struct build_id build_id_of_kernel(const char *sys_root);
+struct build_id build_id_of_module(const char *sys_root, const char *name);
