@@ -1,0 +1,47 @@
+/* Runs a plan: one lane for each CPU, the workload, signals and hotplug.
+ *
+ *   request (cmd/capture_options.h) -> plan_create() -> capture_run() -> the chain's hooks
+ */
+#pragma once
+
+#include "capture/sink.h"
+
+struct capture_result {
+	uint64_t start_ns, end_ns; /* of the run, on the samples' clock */
+
+	/* How the command ended, if it did. These are set even when the capture fails. */
+	bool exec_failed;
+	int exit_status;
+	int exit_signal;	     /* 0 if it exited */
+	uint64_t user_ns, system_ns; /* with the descendants that were waited for */
+
+	/** SIGINT, SIGTERM or SIGHUP, if one ended the capture. The caller should finish its
+	 * output, then die of it. */
+	int stop_signal;
+	/** The command was ended by us, for a timeout or a stop: its signal is no failure. */
+	bool command_stopped;
+};
+
+/** Captures until the command or all target tasks have ended, a signal or the control channel says
+ * stop, or capture_stop() is called. chain holds the stages and then the sink. After a failure in
+ * mid-run the command runs on unharmed, and is waited for.
+ * Threads: the main one; other threads must have signals blocked. It may be called again. */
+PC_CHECKED struct pc_error *capture_run(const struct plan *plan, struct sink *const *chain,
+	size_t chain_length, const struct notes *notes, struct capture_result *ret);
+
+/** Runs on a lane's thread. state is the visiting sink's for that lane. */
+typedef struct pc_error *lane_visit_fn(void *context, struct lane *lane, void *state);
+
+/** Has every open lane, offline ones too, drain its ring and then call visit, side by side, and
+ * waits for them. Threads: only in the hooks started, timer, signal and woken. */
+PC_CHECKED struct pc_error *capture_visit_lanes(
+	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context);
+
+/** When events were, or will be, first enabled: the timers count from here. From started on. */
+uint64_t capture_start_ns(const struct capture *capture);
+
+/** Ends the capture soon; a command gets SIGTERM. Threads: any, from begin to end. */
+void capture_stop(struct capture *capture);
+
+/** Has the conductor call the woken hooks soon. Threads: any, from begin to end. */
+void capture_wake(struct capture *capture);

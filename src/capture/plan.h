@@ -1,0 +1,76 @@
+/* A request, fitted to this machine and this user: events, targets, rings and descriptors.
+ *
+ * What cannot work is refused here, before anything starts. A plan is immutable, so any thread
+ * may read it.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/arena.h"
+#include "base/notes.h"
+#include "capture/request.h"
+
+struct event_spec;
+struct sys_roots;
+struct topology;
+
+/** The name of the event that samples each thread as it leaves its CPU. */
+#define OFF_CPU_EVENT_NAME "offcpu-time"
+
+enum plan_role {
+	ROLE_ASKED,    /* these come first, in the request's order */
+	ROLE_OFF_CPU,  /* context-switch samples with period 1, and switch records */
+	ROLE_SIDEBAND, /* the last: a dummy on a ring of its own, which the tracker drains */
+};
+
+struct plan_event {
+	const char *name;	       /* as typed, or what stands in for it */
+	const struct event_spec *spec; /* NULL for an event that the plan added */
+	enum plan_role role;
+	struct perf_event_attr attr; /* as it is opened */
+	size_t leader;		     /* the index of its group's leader; its own if it is alone */
+	const struct cpuset *cpus;   /* where it may open; NULL: anywhere */
+	bool unsupported;	     /* only when counting: it is never opened */
+	bool cpu_wide;		     /* also true of an uncore event beside a command */
+};
+
+enum plan_scope {
+	SCOPE_COMMAND, /* the command and its descendants */
+	SCOPE_TASKS,   /* tasks that run already */
+	SCOPE_SYSTEM,
+};
+
+struct plan {
+	struct capture_request request;
+	const struct sys_roots *roots;
+	struct topology *topology; /* at the start */
+
+	enum plan_scope scope;
+	bool has_command;
+	/** The events are CPU-wide although the scope is not: the engine narrows the samples. */
+	bool follows_by_cpu;
+	bool has_uid;
+	uint32_t uid;
+
+	VEC(struct plan_event) events;
+	/** The first event carries the sideband, so batches hold it, and the sink's walk passes it
+	 * to the tracker. Otherwise there is a ROLE_SIDEBAND event. Never with live_tasks. */
+	bool inline_sideband;
+	bool kernel_hidden; /* this user may not see the kernel, so the events leave it out */
+
+	struct cpuset cpus;	    /* whose events are watched, whenever they are online */
+	struct cpuset lane_cpus;    /* that can get a lane: cpus, and those with sideband only */
+	struct cpuset housekeeping; /* where our threads may run, if online */
+	uint64_t ring_bytes, sideband_ring_bytes;
+	uint64_t descriptors; /* needed at the start */
+
+	struct arena arena;
+};
+
+/** Tries each event once, to settle its fallbacks, and raises the descriptor limit when the
+ * capture runs. Copies request, but borrows what it points to, and roots. */
+PC_CHECKED struct pc_error *plan_create(const struct capture_request *request,
+	const struct sys_roots *roots, const struct notes *notes, struct plan **ret);
+void plan_destroy(struct plan *plan);
+PC_DEFINE_SCOPED(plan)

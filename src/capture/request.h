@@ -1,0 +1,81 @@
+/* What the user asked a capture to do, before it has met the machine. Zero is every default. */
+#pragma once
+
+#include "base/cpuset.h"
+#include "base/vec.h"
+
+struct event_list;
+
+enum follow_mode {
+	FOLLOW_AUTO,	/* inherit, unless that needs more descriptors than we may have */
+	FOLLOW_INHERIT, /* events on the tasks, which their children inherit */
+	FOLLOW_CPU,	/* CPU-wide events, narrowed to the tasks on each lane */
+};
+
+/** What to watch. Beside any other target, the command only sets how long. */
+struct capture_target {
+	char *const *command; /* ends with NULL; may be NULL or empty */
+	struct u32_vec pids, tids;
+	const char *user; /* a name or a number */
+	bool all_cpus;
+	struct cpuset cpus; /* empty: every CPU. Alone or with a command it implies all_cpus. */
+	bool no_inherit;
+	enum follow_mode follow;
+};
+
+enum call_graph_mode { CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
+
+struct call_graph {
+	enum call_graph_mode mode;
+	uint32_t stack_bytes; /* copied with each sample, for CALL_GRAPH_DWARF */
+	uint16_t max_frames;
+};
+
+#define FREQUENCY_MAX UINT64_MAX
+
+struct capture_sampling {
+	uint64_t frequency_hz, period; /* an event's own terms come first */
+	struct call_graph call_graph;
+	uint64_t ring_bytes;
+	bool sample_cpu, sample_address, sample_weight;
+	bool all_user, all_kernel;
+	bool switch_events;
+	bool off_cpu;
+	bool overwrite; /* rings are drained only by capture_visit_lanes(), and at the end */
+};
+
+enum lane_grouping { LANES_BY_CPU, LANES_BY_CORE, LANES_BY_PACKAGE, LANES_BY_NODE, LANES_BY_COUNT };
+
+struct lane_threads {
+	enum lane_grouping grouping;
+	unsigned count; /* for LANES_BY_COUNT */
+};
+
+struct capture_threads {
+	struct lane_threads lanes;
+	unsigned sweepers; /* how many read /proc at once; 0: all lane threads */
+};
+
+/** When events run. */
+struct capture_timing {
+	int delay_ms;	     /* -1: until the control channel says "enable" */
+	const char *control; /* "fifo:CTL[,ACK]" or "fd:CTL[,ACK]" */
+	uint64_t timeout_ns; /* then the command gets SIGTERM, or the capture ends */
+};
+
+struct capture_request {
+	/** NULL or empty: cycles, else cpu-clock. Borrowed until the plan is destroyed. */
+	const struct event_list *events;
+	struct capture_target target;
+	struct capture_sampling sampling;
+	struct capture_threads threads;
+	struct capture_timing timing;
+
+	/* The command sets the rest; no option does. */
+	bool counting; /* no rings, sideband or tracker. An event that the machine lacks is kept. */
+	/** For counting tasks: a counter for each task and CPU, and one event on each task that is
+	 * not inherited. Otherwise tasks are counted by one lane, whose cpu is LANE_ANY_CPU. */
+	bool count_tasks_per_cpu;
+	bool live_tasks; /* a stage or the sink reads the tracker's view */
+	bool weighted;	 /* samples get a weight field, for a stage to fill */
+};

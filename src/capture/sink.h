@@ -1,0 +1,122 @@
+/* Where a capture's records go: a chain of stages, and last the sink proper.
+ *
+ * Stages and sinks have one shape. Embed a struct sink in your own object. Every hook may be
+ * NULL. An error from a hook ends the capture; the closing hooks still run.
+ *
+ * The order of a run, each step over the whole chain from first to last:
+ *   begin, lane_open..., started, { batch, tick, timer, signal, ... }, lane_close..., end
+ */
+#pragma once
+
+#include "base/map.h"
+#include "capture/plan.h"
+#include "sys/ring.h"
+
+struct capture;
+struct sink;
+struct timeline_entry;
+struct tracker;
+
+/** The cpu of the one lane that counts tasks wherever they run. */
+#define LANE_ANY_CPU (-1)
+
+/** What is fixed once the events are open. It lives until end has returned. */
+struct capture_setup {
+	struct capture *capture;
+	const struct plan *plan;
+	/** For each of the plan's events, every id that a record of it will ever carry: ids are
+	 * reserved for CPUs that come later, and records of reopened events are rewritten. */
+	const struct u64_vec *ids;
+	struct map event_of_id;	 /* id -> index in the plan */
+	struct tracker *tracker; /* NULL when counting */
+	int workload_pid;	 /* 0 without a command */
+};
+
+/** What became of one event's samples on one lane. The engine puts these in the timeline. */
+struct lane_tally {
+	uint64_t samples, throttled;	       /* the sink's walk adds to these */
+	uint64_t filtered, folded, cut_stacks; /* stages add to these */
+	uint64_t lost;			       /* the engine sets it before a visit and the close */
+};
+
+struct counter_reading {
+	uint64_t value, enabled_ns, running_ns;
+};
+
+/** One event on one lane, for one task or for all. It outlasts its CPU's trips offline. */
+struct lane_counter {
+	uint32_t event; /* index in the plan */
+	int tid, pid;	/* -1 if it is CPU-wide */
+	int fd;		/* -1 while it is closed */
+	/** Since events were first enabled, as of lane_read_counters(). Time offline is in
+	 * neither of its times. */
+	struct counter_reading total;
+
+	/* The engine's own. */
+	struct counter_reading closed; /* by earlier descriptors */
+	uint64_t id, lost, closed_lost;
+};
+
+/** One CPU's part of a capture. Only the lane's thread may touch it. */
+struct lane {
+	const struct capture_setup *setup;
+	int cpu;
+	bool online;
+	struct lane_tally *tallies; /* one for each of the plan's events */
+	VEC(struct lane_counter) counters;
+};
+
+/** Brings the total of each of the lane's counters up to date. */
+PC_CHECKED struct pc_error *lane_read_counters(struct lane *lane);
+
+/** The rest of one lane's chain. */
+struct outlet;
+
+/** Hands whole records on, from any of a stage's lane hooks but lane_open. */
+PC_CHECKED struct pc_error *outlet_pass(const struct outlet *next, struct batch batch);
+
+struct sink_ops {
+	/* On the conductor's thread, which is the one that called capture_run(). */
+
+	/** Nothing has been sampled yet, and the command has not been run. */
+	struct pc_error *(*begin)(struct sink *sink, const struct capture_setup *setup);
+	/** The command's exec has succeeded; without a command, the events are ready. */
+	struct pc_error *(*started)(struct sink *sink);
+	/** Between begin and end. entry is borrowed. */
+	struct pc_error *(*timeline)(struct sink *sink, const struct timeline_entry *entry);
+	/** Every interval_ns, at absolute deadlines from the start; missed ones are skipped. */
+	struct pc_error *(*timer)(struct sink *sink, uint64_t now_ns);
+	/** SIGUSR1, SIGUSR2 or SIGWINCH; SIGUSR2 also stands for the control word "snapshot". */
+	struct pc_error *(*signal)(struct sink *sink, int number);
+	/** Some thread has called capture_wake(). */
+	struct pc_error *(*woken)(struct sink *sink);
+	/** The lanes are closed and the tracker is finished. Called if begin succeeded; failed
+	 * tells that the capture ended on an error, perhaps before started. */
+	struct pc_error *(*end)(struct sink *sink, bool failed);
+
+	/** Sideband and synthesised records for a CPU's side file, from the tracker: on any thread,
+	 * between begin and end, and perhaps for a CPU whose lane is not open. */
+	struct pc_error *(*sideband)(struct sink *sink, int cpu, struct batch batch);
+
+	/* On the lane's thread. state is what lane_open gave. */
+
+	/** At the start, or when a CPU first comes up. next is NULL for the last of the chain.
+	 * lane and next live until lane_close has returned. */
+	struct pc_error *(*lane_open)(
+		struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state);
+	/** The records are borrowed, mostly straight from the ring, and cannot be written. They are
+	 * samples, and LOST, THROTTLE and SWITCH records; see also the plan's inline_sideband. With
+	 * live_tasks, the tracker's view is complete past all of them. NULL passes them on. */
+	struct pc_error *(*batch)(void *state, struct batch batch);
+	/** After every drain, so about once a second at least. Not when counting. */
+	struct pc_error *(*tick)(void *state, uint64_t now_ns);
+	/** lane->online has changed. The ring was drained first. */
+	struct pc_error *(*cpu_changed)(void *state);
+	/** After the last drain and the last reading of the counters. Releases state. */
+	struct pc_error *(*lane_close)(void *state);
+};
+
+struct sink {
+	const struct sink_ops *ops;
+	uint64_t interval_ns; /* for timer; 0: never */
+};

@@ -1,0 +1,37 @@
+/* The option groups that record, top and stat share. Each fills one part of a capture_request:
+ *
+ *   { "Target", capture_target_options, offsetof(struct args, request.target) },
+ *
+ * A command adds -e itself, and sets request.events and request.target.command.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "cmd/command.h"
+
+/** struct capture_target: -a, -C, -p, -t. */
+extern const struct option_spec capture_target_options[];
+
+/** struct capture_target: -i. */
+extern const struct option_spec capture_inherit_options[];
+
+/** struct capture_target, for sampling only: -u, --follow. */
+extern const struct option_spec capture_follow_options[];
+
+/** struct capture_sampling: -F, -c, -g, --call-graph, -m, --all-user, --all-kernel. */
+extern const struct option_spec capture_sampling_options[];
+
+/** struct capture_sampling, for files only: --sample-cpu, -d, -W, -T, -P, --switch-events,
+ * --off-cpu, --overwrite. */
+extern const struct option_spec capture_recording_options[];
+
+/** struct capture_threads: --threads, --num-thread-synthesize. */
+extern const struct option_spec capture_thread_options[];
+
+/** struct capture_timing: -D, --control. */
+extern const struct option_spec capture_timing_options[];
+
+/** Makes the process end as the workload did, or by the signal that stopped the capture, and says
+ * so if the command failed. Call it after capture_run(), whether that failed or not. */
+void capture_pass_on_status(
+	struct invocation *call, const struct plan *plan, const struct capture_result *result);
