@@ -33,7 +33,7 @@ PC_CHECKED struct pc_error *capture_run(const struct plan *plan, struct sink *co
 typedef struct pc_error *lane_visit_fn(void *context, struct lane *lane, void *state);
 
 /** Has every open lane, offline ones too, drain its ring and then call visit, side by side, and
- * waits for them. Threads: only in the hooks started, timer, signal and woken. */
+ * waits for them. Threads: only in the hooks enable, started, timer, signal, woken and stopped. */
 PC_CHECKED struct pc_error *capture_visit_lanes(
 	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context);
 
@@ -42,6 +42,9 @@ uint64_t capture_start_ns(const struct capture *capture);
 
 /** Ends the capture soon; a command gets SIGTERM. Threads: any, from begin to end. */
 void capture_stop(struct capture *capture);
+
+/** Ends the capture soon, but leaves a command to run on; it is waited for. Threads: as above. */
+void capture_leave(struct capture *capture);
 
 /** Has the conductor call the woken hooks soon. Threads: any, from begin to end. */
 void capture_wake(struct capture *capture);

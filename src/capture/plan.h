@@ -31,7 +31,6 @@ struct plan_event {
 	struct perf_event_attr attr; /* as it is opened */
 	size_t leader;		     /* the index of its group's leader; its own if it is alone */
 	const struct cpuset *cpus;   /* where it may open; NULL: anywhere */
-	bool unsupported;	     /* only when counting: it is never opened */
 	bool cpu_wide;		     /* also true of an uncore event beside a command */
 };
 

@@ -72,10 +72,10 @@ struct capture_request {
 	struct capture_timing timing;
 
 	/* The command sets the rest; no option does. */
-	bool counting; /* no rings, sideband or tracker. An event that the machine lacks is kept. */
-	/** For counting tasks: a counter for each task and CPU, and one event on each task that is
-	 * not inherited. Otherwise tasks are counted by one lane, whose cpu is LANE_ANY_CPU. */
-	bool count_tasks_per_cpu;
-	bool live_tasks; /* a stage or the sink reads the tracker's view */
-	bool weighted;	 /* samples get a weight field, for a stage to fill */
+	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
+	 * there are lanes only for a system-wide target. */
+	bool counting;
+	uint32_t counters; /* when counting: the descriptors for each CPU or task */
+	bool live_tasks;   /* a stage or the sink reads the tracker's view */
+	bool weighted;	   /* samples get a weight field, for a stage to fill */
 };

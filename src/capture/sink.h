@@ -17,9 +17,6 @@ struct sink;
 struct timeline_entry;
 struct tracker;
 
-/** The cpu of the one lane that counts tasks wherever they run. */
-#define LANE_ANY_CPU (-1)
-
 /** What is fixed once the events are open. It lives until end has returned. */
 struct capture_setup {
 	struct capture *capture;
@@ -39,35 +36,13 @@ struct lane_tally {
 	uint64_t lost;			       /* the engine sets it before a visit and the close */
 };
 
-struct counter_reading {
-	uint64_t value, enabled_ns, running_ns;
-};
-
-/** One event on one lane, for one task or for all. It outlasts its CPU's trips offline. */
-struct lane_counter {
-	uint32_t event; /* index in the plan */
-	int tid, pid;	/* -1 if it is CPU-wide */
-	int fd;		/* -1 while it is closed */
-	/** Since events were first enabled, as of lane_read_counters(). Time offline is in
-	 * neither of its times. */
-	struct counter_reading total;
-
-	/* The engine's own. */
-	struct counter_reading closed; /* by earlier descriptors */
-	uint64_t id, lost, closed_lost;
-};
-
 /** One CPU's part of a capture. Only the lane's thread may touch it. */
 struct lane {
 	const struct capture_setup *setup;
 	int cpu;
 	bool online;
 	struct lane_tally *tallies; /* one for each of the plan's events */
-	VEC(struct lane_counter) counters;
 };
-
-/** Brings the total of each of the lane's counters up to date. */
-PC_CHECKED struct pc_error *lane_read_counters(struct lane *lane);
 
 /** The rest of one lane's chain. */
 struct outlet;
@@ -80,6 +55,16 @@ struct sink_ops {
 
 	/** Nothing has been sampled yet, and the command has not been run. */
 	struct pc_error *(*begin)(struct sink *sink, const struct capture_setup *setup);
+	/** Only when counting tasks, after begin: opens counters on one thread. For a command, they
+	 * wait for its exec. Those of running tasks must be opened enabled, and a baseline read in
+	 * enable. An error with ESRCH says that the thread has gone. */
+	struct pc_error *(*task_open)(struct sink *sink, int pid, int tid);
+	/** Takes back a task_open, even one that failed, and forgets what it counted. The thread's
+	 * counters would have overlapped with others. */
+	void (*task_close)(struct sink *sink, int tid);
+	/** Counting or sampling starts or pauses. Without a delay, the first call comes just before
+	 * the command's exec. */
+	struct pc_error *(*enable)(struct sink *sink, bool on);
 	/** The command's exec has succeeded; without a command, the events are ready. */
 	struct pc_error *(*started)(struct sink *sink);
 	/** Between begin and end. entry is borrowed. */
@@ -90,6 +75,8 @@ struct sink_ops {
 	struct pc_error *(*signal)(struct sink *sink, int number);
 	/** Some thread has called capture_wake(). */
 	struct pc_error *(*woken)(struct sink *sink);
+	/** The run is over, and the lanes are about to close: the last chance to visit them. */
+	struct pc_error *(*stopped)(struct sink *sink);
 	/** The lanes are closed and the tracker is finished. Called if begin succeeded; failed
 	 * tells that the capture ended on an error, perhaps before started. */
 	struct pc_error *(*end)(struct sink *sink, bool failed);
@@ -110,9 +97,10 @@ struct sink_ops {
 	struct pc_error *(*batch)(void *state, struct batch batch);
 	/** After every drain, so about once a second at least. Not when counting. */
 	struct pc_error *(*tick)(void *state, uint64_t now_ns);
-	/** lane->online has changed. The ring was drained first. */
+	/** lane->online has changed. The ring was drained first. A trip offline that was over
+	 * before it was seen, such as a suspend, still gives both calls. */
 	struct pc_error *(*cpu_changed)(void *state);
-	/** After the last drain and the last reading of the counters. Releases state. */
+	/** After the last drain. Releases state. */
 	struct pc_error *(*lane_close)(void *state);
 };
 

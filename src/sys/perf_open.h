@@ -1,0 +1,33 @@
+/* Opening events, and telling why the kernel refused one. Threads: any. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "sys/machine.h"
+
+/** What an event watches. -1 is "any" or "none" in each field. */
+struct perf_place {
+	int tid; /* 0 is the caller */
+	int cpu;
+	int group_fd;
+	int cgroup_fd; /* takes the place of tid */
+};
+
+#define PERF_PLACE(thread, cpu_number) ((struct perf_place){ (thread), (cpu_number), -1, -1 })
+
+/** The bare call, close-on-exec: a descriptor, or -1 with errno set. */
+int perf_open(const struct perf_event_attr *attr, struct perf_place place);
+
+/** Turns that errno into a PC_ERROR_OS with its likely cause and remedy. name is the event's. */
+PC_CHECKED PC_NEVER_NULL struct pc_error *perf_open_error(const struct sys_roots *roots,
+	int os_errno, const char *name, const struct perf_event_attr *attr,
+	struct perf_place place);
+
+/** Whether that errno says that the machine lacks the event. */
+bool perf_errno_is_unsupported(int os_errno);
+
+static inline bool perf_errno_is_denied(int os_errno)
+{
+	return os_errno == EACCES || os_errno == EPERM;
+}
