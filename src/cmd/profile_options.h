@@ -1,0 +1,42 @@
+/* The options of every command that reads recordings, and the loading that they steer.
+ *
+ * Put a struct profile_args in the command's arguments, and give its offset to each group.
+ * Threads: the main one.
+ */
+#pragma once
+
+#include "cmd/command.h"
+#include "profile/profile.h"
+
+struct profile_args {
+	struct string_vec inputs; /* none: perf.data, or standard input if that is a pipe */
+	struct input_options input;
+	struct sample_filter filter;
+	unsigned max_stack;
+	enum tristate inlines;
+};
+
+/** -i, -f, -j */
+extern const struct option_spec profile_input_options[];
+
+/** --symfs, -k, --kallsyms, --no-demangle, --inline, --max-stack, --no-itrace */
+extern const struct option_spec profile_name_options[];
+
+/** -c/--comms, --pid, --tid, -d/--dsos, -S/--symbols, -C/--cpu, --time */
+extern const struct option_spec profile_filter_options[];
+
+/** All three, as rows of a command's groups. */
+#define PROFILE_OPTION_GROUPS(offset)                                                          \
+	{ "Input", profile_input_options, offset }, { "Names", profile_name_options, offset }, \
+	{                                                                                      \
+		"Filters", profile_filter_options, offset                                      \
+	}
+
+/** Opens the input of a command that takes only one. */
+PC_CHECKED struct pc_error *profile_args_open(
+	struct invocation *call, const struct profile_args *args, struct input **ret);
+
+/** Loads all inputs as one profile, with a progress bar on a terminal. The command sets the
+ * request's detail and times; --inline, --no-inline and the other options are added here. */
+PC_CHECKED struct pc_error *profile_args_load(struct invocation *call,
+	const struct profile_args *args, struct profile_request request, struct profile **ret);

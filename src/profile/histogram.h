@@ -1,0 +1,70 @@
+/* A profile's samples, grouped into rows by sort keys.
+ *
+ * Threads: immutable once built. It borrows the profile.
+ */
+#pragma once
+
+#include "profile/sort.h"
+
+/** Narrows a histogram, and its totals. A zeroed one keeps everything. */
+struct zoom {
+	bool by_pid, by_tid, by_cpu, by_object;
+	uint32_t pid, tid;
+	int32_t cpu;
+	uint32_t object; /* keeps the samples whose leaf is in it */
+};
+
+struct histogram_options {
+	struct sort_order order;
+	const uint32_t *events; /* a column for each; NULL puts all events in one column */
+	uint32_t event_count;
+	bool children;	   /* a sample also counts, once, for each row among its callers */
+	bool sort_by_self; /* although children are counted */
+	struct zoom zoom;
+	unsigned jobs; /* 0: one for each CPU */
+};
+
+struct histogram_cell {
+	struct weight self;
+	struct weight children; /* self included; the same as self unless children are counted */
+};
+
+struct histogram_row {
+	uint32_t context, frame;	    /* stand for all that the row holds: see sort.h */
+	const struct histogram_cell *cells; /* by column */
+};
+
+struct histogram {
+	const struct profile *profile;
+	struct sort_order order;
+	bool children;
+	uint32_t column_count;
+	struct weight *totals;		/* by column: the sum of self */
+	VEC(struct histogram_row) rows; /* the heaviest first; ties in the order of the keys */
+
+	/* A row is a pair of classes. Contexts or frames that the keys cannot tell apart share one.
+	 */
+	uint32_t *context_class; /* by context; PROFILE_NONE if it is left out */
+	uint32_t *context_column;
+	uint32_t *frame_class;
+	uint32_t frame_class_count;
+	struct zoom zoom;
+	struct arena arena;
+};
+
+PC_CHECKED struct pc_error *histogram_create(const struct profile *profile,
+	const struct histogram_options *options, struct histogram **ret);
+void histogram_destroy(struct histogram *histogram);
+PC_DEFINE_SCOPED(histogram)
+
+/** Tells whether the entry is of one of the histogram's events, and inside its zoom. */
+static inline bool histogram_counts(
+	const struct histogram *histogram, const struct profile_entry *entry)
+{
+	const struct profile *profile = histogram->profile;
+	if (histogram->context_class[entry->context] == PROFILE_NONE)
+		return false;
+	return !histogram->zoom.by_object ||
+		profile_function_of(profile, profile_stack_of(profile, entry)->frames[0])->object ==
+		histogram->zoom.object;
+}

@@ -1,0 +1,37 @@
+/* A recording, opened for analysis: its sideband is applied and its binaries can be found.
+ *
+ * Threads: immutable once open, so any number may use it. For live lanes, fill one in by hand:
+ * the tracker's tasks, a store, a header with the events, and no recording.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+
+struct input_options {
+	const char *symfs;    /* a folder under which binaries are looked for, or NULL */
+	const char *vmlinux;  /* or NULL */
+	const char *kallsyms; /* or NULL */
+	bool no_demangle;
+	bool force;		   /* read a recording that belongs to someone else */
+	unsigned jobs;		   /* 0: one for each CPU */
+	const struct notes *notes; /* borrowed for as long as the input lives */
+};
+
+struct input {
+	const char *path; /* as it was given */
+	const char *host; /* never NULL */
+	struct recording *recording;
+	const struct perf_header *header;
+	struct tasks *tasks;
+	struct binary_store *binaries;
+	const struct timeline *timeline; /* NULL if perf made the recording */
+	struct off_cpu *off_cpu;	 /* when threads were blocked, if that was recorded */
+};
+
+/** path is borrowed; "-" is standard input. */
+PC_CHECKED struct pc_error *input_open(
+	const char *path, const struct input_options *options, struct input **ret);
+
+void input_destroy(struct input *input);
+PC_DEFINE_SCOPED(input)

@@ -1,0 +1,181 @@
+/* The profile: the one value that report, diff, annotate, top and every export read.
+ *
+ * An entry says how many samples had one stack in one context (event, thread, CPU, time...).
+ * Things refer to each other by their position in the profile's arrays. Every array's order is the
+ * same for any number of jobs. Names are untrusted bytes, and never NULL unless it says so.
+ * Threads: immutable, so any number of readers.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "profile/filter.h"
+#include "profile/input.h"
+
+#define PROFILE_NONE UINT32_MAX
+
+/** What to tell apart beyond event, thread and the leaf's function. Each costs time and memory. */
+enum profile_detail {
+	PROFILE_STACKS = 1 << 0,  /* whole call chains; else each stack is its leaf */
+	PROFILE_OFFSETS = 1 << 1, /* a frame for each address; else one for each function */
+	PROFILE_LINES = 1 << 2,	  /* a frame for each source line */
+	PROFILE_INLINES = 1 << 3, /* inlined calls are frames too */
+	PROFILE_CPUS = 1 << 4,
+	PROFILE_TOPOLOGY = 1 << 5, /* socket, die, core and node, at the sample's time */
+	PROFILE_PERIODS = 1 << 6,
+	PROFILE_DATA = 1 << 7, /* data addresses */
+};
+
+/** How far a load has come, for a progress bar. Called from any worker, one at a time. */
+struct progress {
+	void (*update)(void *context, const char *stage, uint64_t done, uint64_t total);
+	void *context;
+};
+
+struct profile_request {
+	unsigned detail;	 /* of enum profile_detail */
+	uint64_t time_bucket_ns; /* tells times apart, this finely; 1 keeps each; 0 none */
+	unsigned time_buckets;	 /* or: into at most this many buckets of a round length */
+	unsigned max_stack;	 /* frames kept, from the leaf; 0: all */
+	unsigned jobs;		 /* 0: one for each CPU */
+	const struct sample_filter *filter; /* or NULL */
+	const struct progress *progress;    /* or NULL */
+};
+
+struct weight {
+	uint64_t samples; /* an aggregated sample counts as all that it stands for */
+	uint64_t period;  /* their summed periods: shares are taken of this */
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+}
+
+/** Events of one name in several inputs are one event. */
+struct profile_event {
+	const char *name;
+	uint32_t leader;      /* of its group; itself if it is in none */
+	bool in_ns;	      /* the period is a time: cpu-clock, task-clock, offcpu-time */
+	bool off_cpu;	      /* it is offcpu-time */
+	bool has_chains;      /* call chains were recorded */
+	bool is_dummy;	      /* it carries only sideband */
+	struct weight total;  /* of its entries */
+	struct weight hidden; /* what the filters on names and ids left out */
+	uint64_t cut_samples; /* those whose stack was cut short */
+};
+
+/** A thread under one name: an exec or a rename starts another. */
+struct profile_thread {
+	const char *comm;
+	uint32_t pid, tid;
+	uint32_t input;
+};
+
+struct profile_object {
+	const char *name; /* as reports show it: "libc.so.6", "[kernel.kallsyms]", "[unknown]" */
+	const char *path;
+	const char *build_id;	     /* in hexadecimal, or "" */
+	const struct binary *binary; /* NULL if there is none; it lives as long as its input */
+	const char *why_unnamed;     /* NULL, or why its functions have no names */
+	char level;		     /* perf's mark: '.' user, 'k' kernel, 'g' and 'u' guest, 'H' */
+};
+
+/** One name in one object. An address without a symbol is a function of its own, "0x...". */
+struct profile_function {
+	const char *name;
+	uint32_t object;
+	bool named;
+	bool inlined; /* these are its inlined copies; its own code is another function */
+};
+
+struct profile_frame {
+	uint32_t function;
+	uint32_t line;	  /* with PROFILE_LINES; 0 if unknown */
+	const char *file; /* with PROFILE_LINES; NULL if unknown */
+	uint64_t offset;  /* with PROFILE_OFFSETS: in the binary; for a caller, inside the call */
+};
+
+struct profile_stack {
+	const uint32_t *frames; /* leaf first */
+	uint32_t depth;		/* 1 or more */
+};
+
+enum thread_state { STATE_RUNNING, STATE_SLEEPING, STATE_PREEMPTED };
+
+/** All that tells samples apart, but their stack. What was not asked for is 0, or -1 if signed. */
+struct profile_context {
+	uint64_t time_ns; /* the start of its bucket, on the clock of the thread's input */
+	uint64_t period;
+	uint64_t data_address;
+	uint32_t event, thread;
+	int32_t cpu, socket, die, core, node;
+	uint32_t state; /* enum thread_state: not STATE_RUNNING only for offcpu-time */
+};
+
+struct profile_entry {
+	uint32_t stack, context;
+	struct weight weight;
+};
+
+struct profile {
+	VEC(struct input *) inputs;
+	VEC(struct profile_event) events;	/* in the order of the recording */
+	VEC(struct profile_thread) threads;	/* by input, pid, tid and name */
+	VEC(struct profile_object) objects;	/* by name */
+	VEC(struct profile_function) functions; /* by object and name */
+	VEC(struct profile_frame) frames;	/* by function */
+	VEC(struct profile_stack) stacks;	/* all distinct */
+	VEC(struct profile_context) contexts;	/* by event, thread, time and CPU */
+	VEC(struct profile_entry) entries;	/* by stack and context */
+
+	unsigned detail;
+	uint64_t time_bucket_ns;
+	uint64_t first_ns, last_ns; /* the times of the first and the last sample */
+	uint64_t folded_samples;    /* those whose stack did not fit a capped tally */
+	bool filtered;		    /* a filter was given */
+
+	bool owns_inputs;
+	struct arena arena;
+};
+
+/** Opens count recordings and reads them as one profile, which owns the inputs. */
+PC_CHECKED struct pc_error *profile_load(const char *const *paths, size_t count,
+	const struct input_options *options, const struct profile_request *request,
+	struct profile **ret);
+
+/** Reads inputs that are open already, and that must outlive the profile. May be repeated. */
+PC_CHECKED struct pc_error *profile_read(struct input *const *inputs, size_t count,
+	const struct profile_request *request, struct profile **ret);
+
+void profile_destroy(struct profile *profile);
+PC_DEFINE_SCOPED(profile)
+
+/** The event of that name, or whose name is that with modifiers; for NULL, the first that has
+ * samples. Errors: PC_ERROR_NOT_FOUND, which lists the events. */
+PC_CHECKED struct pc_error *profile_find_event(
+	const struct profile *profile, const char *name, uint32_t *ret);
+
+static inline const struct profile_function *profile_function_of(
+	const struct profile *profile, uint32_t frame)
+{
+	return &profile->functions.items[profile->frames.items[frame].function];
+}
+
+static inline const struct profile_object *profile_object_of(
+	const struct profile *profile, uint32_t frame)
+{
+	return &profile->objects.items[profile_function_of(profile, frame)->object];
+}
+
+static inline const struct profile_context *profile_context_of(
+	const struct profile *profile, const struct profile_entry *entry)
+{
+	return &profile->contexts.items[entry->context];
+}
+
+static inline const struct profile_stack *profile_stack_of(
+	const struct profile *profile, const struct profile_entry *entry)
+{
+	return &profile->stacks.items[entry->stack];
+}

@@ -1,0 +1,51 @@
+/* From a sample to its thread's name and to frames: places in objects. It names no function.
+ *
+ * Threads: a resolver holds one worker's caches. Any number of them may share an input.
+ */
+#pragma once
+
+#include "profile/input.h"
+
+struct sample;
+struct resolver;
+
+/** The object of an address that lies in no mapping. */
+#define OBJECT_NONE UINT32_MAX
+
+/** The most frames of one sample: more than fit in a record. */
+#define RESOLVE_DEPTH_LIMIT 8192
+
+struct frame {
+	uint64_t address; /* at run time, as the sample has it */
+	uint64_t offset; /* what the object's binary is asked for; without an object, the address */
+	uint32_t object; /* its number in the input's tasks, or OBJECT_NONE */
+	uint8_t mode;	 /* PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER... */
+	bool is_return;	 /* it follows a call: name it by offset - 1, which is inside the call */
+};
+
+/** Leaf first. Borrowed until the resolver's next resolver_chain(). */
+struct frames {
+	const struct frame *items;
+	uint32_t count;
+	bool cut; /* the stack went on beyond what was recorded */
+};
+
+PC_CHECKED struct pc_error *resolver_create(const struct input *input, struct resolver **ret);
+void resolver_destroy(struct resolver *resolver);
+PC_DEFINE_SCOPED(resolver)
+
+/** Drops what it has cached. For live tasks: call it before each batch. */
+void resolver_forget(struct resolver *resolver);
+
+/** The name of the sample's thread at the sample's time; ":TID" if it has none. Borrowed until
+ * the next call. */
+const char *resolver_comm(struct resolver *resolver, const struct sample *sample);
+
+/** Places any address of the sample's process, such as its ip or a branch target. */
+struct frame resolver_place(
+	struct resolver *resolver, const struct sample *sample, uint8_t mode, uint64_t address);
+
+/** The sample's call chain without its context markers, at most max_depth (1 or more) frames of
+ * it. A copied user stack is unwound here. A sample without a chain gives one frame, its ip. */
+struct frames resolver_chain(
+	struct resolver *resolver, const struct sample *sample, uint32_t max_depth);
