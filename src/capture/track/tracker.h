@@ -1,0 +1,172 @@
+/* The tracker: one thread that follows who maps what, while the lanes copy samples.
+ *
+ * It drains the sideband rings, describes the processes that were there before us, passes both on
+ * as records, has the binaries of sampled processes kept, and gives stages a live view of tasks.
+ *
+ * Order of calls: create; join a lane and watch a ring for each CPU; start, once sideband events
+ * are enabled; finish, after the lanes' last drain; destroy, after every lane has left.
+ * Threads: tracker_lane_*() belong to the lane's thread; the rest is for any, unless it says so.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "base/vec.h"
+#include "perfdata/write/synth.h"
+#include "sys/machine.h"
+#include "tasks/tasks.h"
+
+struct ring;
+
+enum tracker_scope {
+	TRACK_COMMAND, /* all that matters starts under our eyes */
+	TRACK_PIDS,    /* the given processes were there before, and their new descendants matter */
+	TRACK_SYSTEM,
+};
+
+/** Takes whole records for the side file of cpu, or of any CPU if that is -1. Calls never overlap.
+ * After an error it is not called again, and tracker_finish() returns that error. */
+typedef struct pc_error *tracker_write_fn(void *context, int cpu, const void *records, size_t size);
+
+/** Copied by tracker_create(); what it points to must outlive the tracker. */
+struct tracker_options {
+	struct sys_roots roots;
+	enum tracker_scope scope;
+	const uint32_t *pids; /* ids of any thread of each target, or of the command */
+	size_t pid_count;
+	bool follow; /* events are CPU-wide: mark pids as followed, and pass on no one else's
+			records */
+
+	const struct perf_event_attr *attr; /* of the event that carries the sideband */
+	bool set_aside; /* there are no sideband rings: lanes call tracker_lane_sideband() */
+	bool kernel;	/* samples may be taken in the kernel: describe it and keep its symbols */
+	bool data_maps; /* describe mappings that are not executable too */
+	bool no_sweep;	/* describe no process that was there before */
+
+	unsigned sweep_width;  /* threads that read /proc at once; 0 for all that are lent */
+	unsigned lane_threads; /* how many are lent; the tracker adds its own up to sweep_width */
+
+	bool keep_binaries;	/* in the cache */
+	const char *cache;	/* its folder; NULL for the default */
+	const char *jit_folder; /* receives perf maps and jitdumps at the end; may be NULL */
+	bool restatable;	/* tracker_restate() will be called */
+	uint64_t short_task_ns; /* the sampling period, if it is a time: see tracker_totals */
+
+	tracker_write_fn *write;	   /* may be NULL */
+	void (*wake_lanes)(void *context); /* asks the lent threads to call tracker_lane_sweep() */
+	void *context;
+	const struct notes *notes;
+};
+
+struct tracker;
+
+PC_CHECKED struct pc_error *tracker_create(
+	const struct tracker_options *options, struct tracker **ret);
+
+/** Stops the thread if it still runs. */
+void tracker_destroy(struct tracker *tracker);
+PC_DEFINE_SCOPED(tracker)
+
+/** Lends a CPU's sideband ring, whose event fd is polled: give it a watermark of a quarter. If id
+ * is not 0, it replaces the event id in each record, as a reopened event needs. */
+PC_CHECKED struct pc_error *tracker_watch(
+	struct tracker *tracker, int cpu, struct ring *ring, int fd, uint64_t id);
+
+/** Drains that ring a last time and gives it back. Does nothing if the CPU has none. */
+void tracker_unwatch(struct tracker *tracker, int cpu);
+
+/** Starts the thread and the sweep. Made-up records will carry id, one of the sideband event's. */
+PC_CHECKED struct pc_error *tracker_start(struct tracker *tracker, uint64_t id);
+
+/** Sideband between these times may be missing: a CPU was not watched, or a ring that carries it
+ * overflowed. /proc is swept again, and names that cannot be confirmed are withheld. The tracker
+ * notices by itself when a ring that it watches overflows. */
+void tracker_doubt(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns);
+
+/** Appends records that stand alone for naming samples from since_ns on: all tasks as they were
+ * then, with time 0, and what has happened since. Some lane must not have released since_ns.
+ * seam, which may be NULL, is then called before anything more is written: all that write gets
+ * after it is missing from out. It may write out and change files, but not call the tracker. */
+PC_CHECKED struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns,
+	struct buf *out, struct pc_error *(*seam)(void *context), void *context);
+
+struct tracker_totals {
+	uint64_t tasks_started;	      /* threads and processes, among those that we follow */
+	uint64_t short_tasks;	      /* those of them that ended within short_task_ns */
+	uint64_t unsampled_processes; /* started and ended without a sample */
+	uint64_t lost_records;	      /* in the rings that the tracker watches */
+	uint64_t doubted_processes;   /* whose names were withheld for a time */
+	uint64_t swept_processes;
+};
+
+/** Drains the rings, describes the sampled processes that the sweep has not reached, waits until
+ * their binaries are kept, and ends the thread. ret may be NULL. */
+PC_CHECKED struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *ret);
+
+/** The live view. Objects may be read at any time; for the rest, see tracker_lane_task(). */
+const struct tasks *tracker_tasks(const struct tracker *tracker);
+
+/** Opens the very file of an object that was mapped, from the cache or through a process that has
+ * it; for the vdso, a copy. It may block on a disk, so it is not for lanes.
+ * Errors: PC_ERROR_NOT_FOUND. */
+PC_CHECKED struct pc_error *tracker_open_object(
+	struct tracker *tracker, const struct object *object, int *ret_fd);
+
+/* A lane's side. */
+
+#define TRACKER_SEEN_SLOTS 256
+#define TRACKER_TASK_SLOTS 64
+
+struct tracker_cached_task {
+	uint64_t ids;	/* pid and tid */
+	uint64_t stamp; /* changes whenever the slot is filled: a key for what is derived from it */
+	struct task task;
+};
+
+/** The fields are for the inline functions below. */
+struct tracker_lane {
+	uint32_t seen[TRACKER_SEEN_SLOTS];
+	struct tracker_cached_task cached[TRACKER_TASK_SLOTS];
+};
+
+/** Adds a lane, or any other reader of the live view. */
+PC_CHECKED struct pc_error *tracker_lane_join(struct tracker *tracker, struct tracker_lane **ret);
+
+/** Frees it. Accepts NULL. */
+void tracker_lane_leave(struct tracker_lane *lane);
+
+void tracker_lane_report_pid(struct tracker_lane *lane, uint32_t pid);
+
+/** Tells that a process was sampled. Never waits for the tracker. */
+static inline void tracker_lane_sampled(struct tracker_lane *lane, uint32_t pid)
+{
+	if (PC_UNLIKELY(lane->seen[pid % TRACKER_SEEN_SLOTS] != pid))
+		tracker_lane_report_pid(lane, pid);
+}
+
+/** With set_aside: hands over a copy of whole sideband records, which the caller stores itself. */
+void tracker_lane_sideband(struct tracker_lane *lane, const void *records, size_t size);
+
+/** Reads one process for the sweep, if this thread is wanted. False when there is no more to do
+ * until wake_lanes is called. Call it after tracker_start(), and drain between calls. */
+bool tracker_lane_sweep(struct tracker_lane *lane);
+
+const struct tracker_cached_task *tracker_lane_fetch(
+	struct tracker_lane *lane, uint32_t pid, uint32_t tid, uint64_t time);
+
+/** The thread of a sample, from the live view; it also counts as sampled. If the view is not yet
+ * complete up to time, or lacks the process, this wakes the tracker and waits for one pass: so
+ * once a drain, as a rule. The slot is good until the next call; the names, spaces and mappings
+ * that it points to, until tracker_lane_release(). Not with set_aside. */
+static inline const struct tracker_cached_task *tracker_lane_task(
+	struct tracker_lane *lane, uint32_t pid, uint32_t tid, uint64_t time)
+{
+	const struct tracker_cached_task *slot = &lane->cached[tid % TRACKER_TASK_SLOTS];
+	if (PC_LIKELY(slot->ids == ((uint64_t)pid << 32 | tid) && task_holds_at(&slot->task, time)))
+		return slot;
+	return tracker_lane_fetch(lane, pid, tid, time);
+}
+
+/** The lane holds nothing from the live view, and will ask about no time before oldest_ns. Call it
+ * after each drain, and about once a second when idle, or memory grows; with UINT64_MAX before a
+ * long sleep, as when the CPU is offline. */
+void tracker_lane_release(struct tracker_lane *lane, uint64_t oldest_ns);

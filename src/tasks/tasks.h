@@ -1,0 +1,120 @@
+/* Who ran under which name, and what was mapped where, at any time.
+ *
+ * One writer applies sideband records in time order. Any number of readers may ask at the same
+ * time, without locks. What they are given never changes, and lives until tasks_destroy() or, in a
+ * live view, until tasks_forget() passes the time that was asked about. Objects are never freed.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct binary_id;
+struct sideband;
+
+/** The most distinct objects. One more is a PC_ERROR_LIMIT. */
+#define TASKS_OBJECT_LIMIT (1U << 22)
+
+/** A file, the kernel, a module or other code that is or was mapped. */
+struct object {
+	uint32_t number;  /* 0, 1, 2... in order of appearance */
+	const char *name; /* as reports show it: "libc.so.6", "[ext4]", "[JIT] tid 7" */
+	const char *path; /* as script shows it: "/usr/lib/libc.so.6", "/tmp/perf-7.map" */
+	const struct binary_id *id; /* for finding its symbols */
+	const char *symbol;	    /* set if the kernel named it as one function: a BPF program */
+};
+
+struct mapping {
+	uint64_t start, end; /* end is not part of it */
+	uint64_t pgoff;	     /* what start is in the object: see mapping_offset() */
+	const struct object *object;
+	bool executable;
+};
+
+/** The offset in the object's file. It is the address itself in the kernel, in modules, in BPF
+ * programs and in anonymous memory, whose symbols are listed by address. */
+static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->pgoff;
+}
+
+/** One version of an address space. A forked child shares its parent's until either maps more.
+ * NULL is the empty one. */
+struct space;
+
+/** The mapping that holds address, or NULL. Takes time logarithmic in their number. */
+const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/** The first mapping that ends above address, or NULL: a walk goes on from mapping->end. */
+const struct mapping *space_next(const struct space *space, uint64_t address);
+
+/** Differs between versions and, unlike their addresses, is never reused. 0 for the empty one. */
+uint64_t space_serial(const struct space *space);
+
+/** A thread at some time, with everything that a sample of it needs. */
+struct task {
+	/* All of this holds from `from` until just before `until`. In a live view, an until of
+	 * UINT64_MAX means "as far as is known yet". */
+	uint64_t from, until;
+	const char *comm;	    /* NULL if it has no name: see task_name() */
+	const struct space *space;  /* of its process */
+	const struct space *kernel; /* with modules and BPF programs */
+	uint64_t born;		    /* when its process was forked; 0 if before we looked */
+	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
+	bool followed;		    /* see tasks_follow() */
+};
+
+static inline bool task_holds_at(const struct task *task, uint64_t time)
+{
+	return time >= task->from && time < task->until;
+}
+
+#define TASK_NAME_SIZE 16
+
+/** The name to show: its own, or ":TID" written into spare. */
+const char *task_name(const struct task *task, uint32_t tid, char spare[TASK_NAME_SIZE]);
+
+struct tasks;
+
+/** live: readers run beside the writer, so that nothing is freed before tasks_forget(). */
+PC_CHECKED struct pc_error *tasks_create(bool live, struct tasks **ret);
+void tasks_destroy(struct tasks *tasks);
+PC_DEFINE_SCOPED(tasks)
+
+/* For readers. */
+
+/** Always answers: a thread that was never heard of has no name, and its process's space. A thread
+ * that has exited keeps both until its id is used again. Thread 0 is "swapper". */
+void tasks_find(
+	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret);
+
+/** The space of the guest kernel, for samples taken inside a virtual machine. */
+const struct space *tasks_guest_kernel(const struct tasks *tasks, uint64_t time);
+
+uint32_t tasks_object_count(const struct tasks *tasks);
+const struct object *tasks_object(const struct tasks *tasks, uint32_t number);
+
+/* For the writer. */
+
+/** Takes in a mmap, comm, fork, exit or ksymbol record, and ignores other kinds. Strings are
+ * copied. A record older than the last change to its task counts as of that change. */
+PC_CHECKED struct pc_error *tasks_apply(struct tasks *tasks, const struct sideband *record);
+
+/** Takes in a row of a recording's build-id table, before any record: mappings of that path that
+ * carry no build id get this one. kernel is true for the host's kernel and its modules. */
+PC_CHECKED struct pc_error *tasks_add_build_id(
+	struct tasks *tasks, const char *path, bool kernel, const uint8_t *bytes, size_t size);
+
+/** Marks a process as followed, and with it every process that it forks from then on. */
+PC_CHECKED struct pc_error *tasks_follow(struct tasks *tasks, uint32_t pid);
+
+/** Frees what no question about horizon or later needs. Every reader must be done with the answers
+ * that it got before horizon, a time on the same clock as now. */
+void tasks_forget(struct tasks *tasks, uint64_t horizon, uint64_t now);
+
+/** Is given each thread that has not exited at a time; an error ends the walk. */
+typedef struct pc_error *tasks_visit_fn(
+	void *context, uint32_t pid, uint32_t tid, const struct task *task);
+
+/** Visits those threads in no fixed order. */
+PC_CHECKED struct pc_error *tasks_visit(
+	const struct tasks *tasks, uint64_t time, tasks_visit_fn *visit, void *context);
