@@ -1,0 +1,164 @@
+/* Reading a recording in any form: file, pipe, standard input or directory, compressed or not.
+ *
+ * Opening makes one parallel pass over the record headers. It cuts the data into chunks, and keeps
+ * in memory the records that say who ran what. Samples are then read chunk by chunk in any order
+ * (struct chunk_reader), or in time order (struct record_walk). What is appended to a growing file
+ * after it was opened is not seen.
+ *
+ * Where the events carry no time (timed is false), the times given out here are positions in the
+ * file: they order records rightly, and mean nothing else.
+ *
+ * Threads: an open recording is immutable, and any number may read it. Each reader and walk belongs
+ * to one thread at a time, and must end before its recording.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/notes.h"
+#include "perfdata/header.h"
+#include "perfdata/sideband.h"
+
+struct recording_options {
+	unsigned jobs;		   /* 0: one for each CPU */
+	bool force;		   /* also read what belongs neither to this user nor to root */
+	const struct notes *notes; /* told once of what is cut short or skipped; may be NULL */
+	size_t chunk_size;	   /* 0: the default */
+};
+
+enum recording_form { RECORDING_FILE, RECORDING_PIPE, RECORDING_DIRECTORY };
+
+/** Types from this on are counted together, in the last place. */
+#define RECORD_TYPE_COUNT 128
+
+struct recording_totals {
+	uint64_t records[RECORD_TYPE_COUNT]; /* by type, after decompression */
+	uint64_t lost_events;		     /* the sum of the LOST records' counts */
+	uint64_t lost_samples;		     /* the sum of the LOST_SAMPLES records' counts */
+	uint64_t stray_samples;		     /* skipped: their id is no event's */
+	uint64_t first_time, last_time;	     /* of the samples; 0 if there are none */
+	uint64_t stored_bytes;		     /* the size of its files */
+};
+
+struct recording {
+	const char *path; /* as given; "-" is standard input */
+	enum recording_form form;
+	int folder_fd;		   /* of a directory, else -1 */
+	struct perf_header header; /* has at least one event */
+	struct header_blob
+		timeline; /* the text of timeline.jsonl, whatever the form; may be absent */
+	struct recording_totals totals;
+	bool timed;
+	bool compressed;
+	bool damaged; /* cut short, unfinished or partly unreadable; a warning has said how */
+	size_t chunk_count;
+	struct recording_index *index; /* private */
+};
+
+/** Errors name what the input is, if it is no recording that we can read. */
+PC_CHECKED struct pc_error *recording_open(
+	const char *path, const struct recording_options *options, struct recording **ret);
+void recording_destroy(struct recording *recording);
+PC_DEFINE_SCOPED(recording)
+
+/** The input that perf reads when none is named: "-" if standard input is a pipe, else perf.data.
+ */
+const char *recording_default_path(void);
+
+/** Takes one record. Its strings live as long as the recording. */
+typedef struct pc_error *sideband_fn(void *context, const struct sideband *sideband);
+
+/** Visits in time order: MMAP, COMM, FORK, EXIT, LOST, LOST_SAMPLES, KSYMBOL, BPF, CGROUP and
+ * NAMESPACES. The kinds that can be as many as samples (SWITCH, THROTTLE) stay in the chunks. */
+PC_CHECKED struct pc_error *recording_visit_sideband(
+	const struct recording *recording, sideband_fn *visit, void *context);
+
+/** A record and its place in the recording. */
+struct placed_record {
+	struct perf_record record;
+	uint64_t time;	   /* 0 if it has none */
+	uint64_t position; /* the number of its file << POSITION_FILE_SHIFT | its offset there */
+};
+
+#define POSITION_FILE_SHIFT 48
+
+/** Parses a record of this recording that is not a sample, and sets its event and its CPU. */
+PC_CHECKED struct pc_error *recording_parse_sideband(const struct recording *recording,
+	const struct placed_record *placed, struct sideband *ret);
+
+/** The CPU whose file in a directory of ours holds this position, or SAMPLE_NO_ID. */
+uint32_t recording_position_cpu(const struct recording *recording, uint64_t position);
+
+/** Turns sample records into finished samples. Start with { .recording = recording }.
+ *
+ * A finished sample has its event; its deferred user frames joined to its call chain; and its CPU
+ * even without PERF_SAMPLE_CPU, where its file or its id tells it. Under leader sampling a record
+ * gives one sample for each counter that grew, with the growth as its period. */
+struct sample_decoder {
+	const struct recording *recording;
+	struct sample sample;
+	uint32_t next_counter, counter_count;
+	struct u64_vec chain;
+};
+
+/** Sets *ret to the first sample of a PERF_RECORD_SAMPLE, or to NULL if it gives none. The sample
+ * is valid until the next call, and while the record is. */
+PC_CHECKED struct pc_error *sample_decoder_first(struct sample_decoder *decoder,
+	const struct placed_record *placed, const struct sample **ret);
+
+/** The same record's next sample, or NULL. */
+const struct sample *sample_decoder_next(struct sample_decoder *decoder);
+void sample_decoder_deinit(struct sample_decoder *decoder);
+
+struct chunk_info {
+	uint64_t size;
+	uint64_t samples;		/* sample records */
+	uint64_t first_time, last_time; /* the least and the greatest of those samples */
+};
+
+/** chunk is below chunk_count. Chunks are the same for any number of jobs. */
+struct chunk_info recording_chunk_info(const struct recording *recording, size_t chunk);
+
+/** One worker's window on the data. Start with { 0 }. */
+struct chunk_reader {
+	struct sample_decoder decoder;
+	struct buf window;
+	size_t at;
+	uint64_t position; /* of the window's start */
+};
+
+PC_CHECKED struct pc_error *chunk_reader_load(
+	struct chunk_reader *reader, const struct recording *recording, size_t chunk);
+
+/** Sets *ret to the chunk's next finished sample in file order, valid until the next call, or to
+ * NULL after the last. */
+PC_CHECKED struct pc_error *chunk_reader_next(
+	struct chunk_reader *reader, const struct sample **ret);
+
+/** Instead: the chunk's next record of any type, valid until the next load. False after the last.
+ */
+bool chunk_reader_next_record(struct chunk_reader *reader, struct placed_record *ret);
+void chunk_reader_deinit(struct chunk_reader *reader);
+
+enum walk_flags {
+	/** Counters stay as stored, for copying records. Without this they hold their growth, which
+	 * a sample_decoder needs. */
+	WALK_AS_STORED = 1 << 0,
+	/** Also the records of tools (types from 64 on), with time 0, and without the bytes that
+	 * follow some of them. */
+	WALK_TOOL_RECORDS = 1 << 1,
+	WALK_FILE_ORDER = 1 << 2,
+	WALK_SAMPLES_ONLY = 1 << 3,
+};
+
+/** A walk over all kernel records by time. At equal times those that recording_visit_sideband()
+ * gives come first; then position decides. It holds only the chunks that overlap in time. */
+struct record_walk;
+
+PC_CHECKED struct pc_error *record_walk_create(
+	const struct recording *recording, unsigned flags, struct record_walk **ret);
+
+/** Sets *ret to the next record, valid until the next call, or to NULL after the last. */
+PC_CHECKED struct pc_error *record_walk_next(
+	struct record_walk *walk, const struct placed_record **ret);
+void record_walk_destroy(struct record_walk *walk);
+PC_DEFINE_SCOPED(record_walk)
