@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
 from support.runner import Runner
 
@@ -23,7 +24,8 @@ def open_folder(mode):
     path = Path(tempfile.mkdtemp(prefix="percore-test-"))
     path.chmod(mode)
     yield path
-    shutil.rmtree(path, ignore_errors=True)
+    if not os.environ.get("PERCORE_KEEP"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -110,3 +112,14 @@ def corpus():
     if not (CORPUS / "expected.json").exists():
         pytest.skip("no corpus of public recordings: set PERCORE_CORPUS")
     return CORPUS
+
+
+@pytest.fixture(scope="session")
+def guests(request, programs):
+    return Guests(request.session.items, programs)
+
+
+@pytest.fixture
+def guest(request, guests):
+    """The folder that the script of the test's guest mark left: see support/guest.py."""
+    return guests.result(request.node)
