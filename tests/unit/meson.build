@@ -4,6 +4,8 @@ support_sources = files(
 
 unit_tests = [
   'test_map',
+  'test_options',
+  'test_text',
 ]
 
 support = static_library('support', support_sources, dependencies: [core, cmocka], build_by_default: false)
