@@ -1,2 +1,6 @@
 sources += files(
+  'machine.c',
+  'topology.c',
+  'topology_read.c',
+  'topology_unite.c',
 )

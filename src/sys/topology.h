@@ -97,6 +97,12 @@ PC_CHECKED struct pc_error *topology_sort(const struct topology *topology,
 size_t topology_take_group(
 	const struct topology_members *members, size_t first, struct cpuset *ret);
 
+/** Sets *ret to the CPUs of a node. */
+void topology_node_cpus(const struct topology *topology, int node, struct cpuset *ret);
+
+/** Whether two caches differ only in their CPUs. */
+bool topology_caches_alike(const struct topology_cache *a, const struct topology_cache *b);
+
 /* For code that makes snapshots. */
 
 /** An empty snapshot; NULL without memory. */
@@ -104,6 +110,19 @@ PC_CHECKED struct topology *topology_create(void);
 
 /** The place of a CPU below CPUSET_LIMIT, to be filled in; NULL without memory. */
 PC_CHECKED struct cpu_place *topology_edit_place(struct topology *topology, int cpu);
+
+/** Makes these CPUs, of which there is at least one, a core in that place. */
+PC_CHECKED struct pc_error *topology_add_core(
+	struct topology *topology, const struct cpuset *cpus, struct cpu_place place);
+
+/** Appends a node, and places these CPUs in it. */
+PC_CHECKED struct pc_error *topology_add_node(
+	struct topology *topology, const struct cpuset *cpus, struct topology_node node);
+
+/** The set as a list that the snapshot owns; NULL without memory. */
+PC_CHECKED const char *topology_keep_list(struct topology *topology, const struct cpuset *cpus);
+
+void topology_sort_pmus(struct topology *topology);
 
 /** Makes a snapshot of every CPU that either one saw, as if all were online at once. Where the two
  * disagree, newer holds. older may be NULL, which makes a copy. */

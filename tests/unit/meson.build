@@ -1,5 +1,6 @@
 support_sources = files(
   'support/check.c',
+  'support/fake_sysfs.c',
 )
 
 unit_tests = [
