@@ -21,6 +21,7 @@ enum event_given {
 	EVENT_GIVEN_MAX_STACK = 1 << 2, /* attr.sample_max_stack */
 	EVENT_GIVEN_INHERIT = 1 << 3,	/* inherit or no-inherit: attr.inherit */
 	EVENT_GIVEN_NAME = 1 << 4,	/* name= */
+	EVENT_GIVEN_GUEST = 1 << 5, /* :G or :H */
 };
 
 enum event_kind {
@@ -52,6 +53,7 @@ struct event_spec {
 	const char *pmu;	   /* its folder in sysfs, or NULL if the type is a fixed one */
 	const struct cpuset *cpus; /* where it may open, or NULL for anywhere */
 	const char *cpus_path;	/* the file that cpus came from, which hotplug changes; or NULL */
+	const char *tracepoint; /* SYSTEM:EVENT, or NULL */
 	const char *filter;	/* for PERF_EVENT_IOC_SET_FILTER, or NULL */
 	const char *cgroup;	/* as typed, or NULL: see event_cgroup_open() */
 	const char *call_graph; /* the value of call-graph=, such as "fp" or "no"; or NULL */

@@ -1,0 +1,51 @@
+/* What a machine says about its events: the PMUs in sysfs, and tracefs. Each is read on first use.
+ * Threads: one at a time. */
+#pragma once
+
+#include "base/buf.h"
+#include "sys/event/event.h"
+
+struct pmu {
+	const char *name;
+	const char *path;
+	uint32_t type;
+	bool core;		   /* it serves the generic hardware events */
+	const struct cpuset *cpus; /* NULL for all: set for an uncore, or a hybrid's core type */
+	const char *cpus_path;
+};
+
+/** Start with { .sys_root, .arena }, and the rest zero. What it hands out lives in the arena. */
+struct event_source {
+	const char *sys_root;
+	struct arena *arena;
+
+	bool has_pmus, has_tracefs;
+	VEC(struct pmu) pmus; /* in order of name, with numbers by value */
+	size_t core_count;    /* more than one on a hybrid CPU */
+	int tracefs_fd;
+};
+
+/** Fills source->pmus. A machine without the folder has none. */
+PC_CHECKED struct pc_error *source_load_pmus(struct event_source *source);
+
+/** Borrows the descriptor of tracefs's top folder. If it is not mounted and we may mount it, that is
+ * done where no other process sees it. */
+PC_CHECKED struct pc_error *source_tracefs(struct event_source *source, int *ret_fd);
+
+/** Appends the names in a folder in order, without those that start with a dot. A folder that
+ * cannot be read is empty. */
+PC_CHECKED struct pc_error *source_list_folder(
+	struct event_source *source, int dir_fd, const char *path, struct string_vec *out);
+
+void event_source_deinit(struct event_source *source);
+
+/** Reads the PMU's file FOLDER/NAMESUFFIX, without the white space at its end. False if it is not
+ * there, or name could lead elsewhere. */
+bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, const char *suffix,
+	struct buf *out);
+
+/** Whether a file in a PMU's events folder is an event, rather than the unit or such of one. */
+bool pmu_is_event_file(const char *name);
+
+/** Makes spec an event of this PMU; its config is left alone. */
+void pmu_bind(const struct pmu *pmu, struct event_spec *spec);
