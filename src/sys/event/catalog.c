@@ -48,7 +48,7 @@ static struct pc_error *walk_pmu(const struct walk *walk, const struct pmu *pmu)
 	PC_DEINIT(buf) struct buf terms = { 0 };
 	buf_printf(&text, "%s/events", pmu->path);
 	PC_TRY(source_list_folder(walk->source, AT_FDCWD, buf_string(&text), &events));
-	vec_for_each(event, &events) {
+	vec_for_each (event, &events) {
 		if (!pmu_is_event_file(*event) || !pmu_read(pmu, "events", *event, "", &terms))
 			continue;
 		text.size = 0;
@@ -65,7 +65,7 @@ static struct pc_error *walk_pmu(const struct walk *walk, const struct pmu *pmu)
 static struct pc_error *walk_pmus(const struct walk *walk)
 {
 	PC_TRY(source_load_pmus(walk->source));
-	vec_for_each(pmu, &walk->source->pmus)
+	vec_for_each (pmu, &walk->source->pmus)
 		PC_TRY(walk_pmu(walk, pmu));
 	return NULL;
 }
@@ -81,7 +81,7 @@ static struct pc_error *walk_tracepoints(const struct walk *walk)
 {
 	PC_DEINIT(vec) struct string_vec names = { 0 };
 	PC_TRY(tracepoint_match(walk->source, "*", "*", &names));
-	vec_for_each(name, &names)
+	vec_for_each (name, &names)
 		PC_TRY(offer(walk, (struct catalog_entry){ .name = *name }));
 	return NULL;
 }

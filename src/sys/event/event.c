@@ -29,7 +29,7 @@ struct pc_error *event_list_set_cgroups(struct event_list *list, const char *nam
 {
 	bool single = !strchr(names, ',');
 	struct slice rest = slice_of(names);
-	vec_for_each(spec, list) {
+	vec_for_each (spec, list) {
 		const struct event_spec *primary = &list->items[spec->primary];
 		if (spec != primary)
 			spec->cgroup = primary->cgroup;

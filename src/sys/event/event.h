@@ -21,7 +21,7 @@ enum event_given {
 	EVENT_GIVEN_MAX_STACK = 1 << 2, /* attr.sample_max_stack */
 	EVENT_GIVEN_INHERIT = 1 << 3,	/* inherit or no-inherit: attr.inherit */
 	EVENT_GIVEN_NAME = 1 << 4,	/* name= */
-	EVENT_GIVEN_GUEST = 1 << 5, /* :G or :H */
+	EVENT_GIVEN_GUEST = 1 << 5,	/* :G or :H */
 };
 
 enum event_kind {

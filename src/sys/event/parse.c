@@ -47,7 +47,7 @@ static bool same_pmu(const struct event_spec *a, const struct event_spec *b)
 static struct pc_error *place_pmu_group(struct placing *placing, const struct event_spec *first)
 {
 	uint32_t leader = UNPLACED;
-	vec_for_each(member, &placing->members) {
+	vec_for_each (member, &placing->members) {
 		bool joins = !member->cpus && member->kind != EVENT_TOOL &&
 			first->kind == EVENT_HARDWARE;
 		if (!joins && !same_pmu(member, first))
@@ -63,7 +63,7 @@ static struct pc_error *place_pmu_group(struct placing *placing, const struct ev
 
 static struct pc_error *place_group(struct placing *placing)
 {
-	vec_for_each(member, &placing->members) {
+	vec_for_each (member, &placing->members) {
 		const struct event_spec *first = placing->members.items;
 		while (member->cpus && !same_pmu(first, member))
 			first++;
@@ -71,10 +71,11 @@ static struct pc_error *place_group(struct placing *placing)
 			PC_TRY(place_pmu_group(placing, member));
 	}
 	uint32_t leader = UNPLACED;
-	vec_for_each(member, &placing->members)
-		if (member->kind != EVENT_TOOL && placing->primaries.items[member->primary] == UNPLACED)
+	vec_for_each (member, &placing->members)
+		if (member->kind != EVENT_TOOL &&
+			placing->primaries.items[member->primary] == UNPLACED)
 			PC_TRY(place(placing, *member, &leader));
-	vec_for_each(member, &placing->members)
+	vec_for_each (member, &placing->members)
 		if (member->kind == EVENT_TOOL)
 			PC_TRY(place(placing, *member, &(uint32_t){ UNPLACED }));
 	return NULL;
@@ -84,14 +85,14 @@ static struct pc_error *add_item(struct event_list *list, struct event_source *s
 	const char *text, const struct typed_group *typed)
 {
 	PC_DEINIT(placing) struct placing placing = { .list = list, .text = text, .typed = typed };
-	vec_for_each(event, typed)
+	vec_for_each (event, typed)
 		if (placing.members.count <= EVENT_LIST_LIMIT)
 			PC_TRY(event_resolve(source, text, event, &placing.members));
 	for (size_t i = 0; i < placing.members.count; i++)
 		PC_TRY_ALLOC(vec_push(&placing.primaries, UNPLACED));
 	if (typed->braces)
 		return place_group(&placing);
-	vec_for_each(member, &placing.members)
+	vec_for_each (member, &placing.members)
 		PC_TRY(place(&placing, *member, &(uint32_t){ UNPLACED }));
 	return NULL;
 }
@@ -102,8 +103,8 @@ struct pc_error *event_list_parse_from(
 	PC_DEINIT(vec) struct typed_group typed = { 0 };
 	size_t start = list->count;
 	for (const char *cursor = text; cursor;) {
-		struct pc_error *error =
-			syntax_next_group(text, &cursor, &typed) ?: add_item(list, source, text, &typed);
+		struct pc_error *error = syntax_next_group(text, &cursor, &typed) ?:
+			add_item(list, source, text, &typed);
 		if (error) {
 			list->count = start;
 			return error;

@@ -86,7 +86,8 @@ static struct pc_error *find_breakpoint(struct lookup *lookup)
 	struct slice rest = lookup->typed->head;
 	slice_cut(&rest, ':');
 	struct slice length = slice_cut(&rest, ':'), address = slice_cut(&length, '/');
-	struct slice access = modifiers_are_valid(rest) ? (struct slice){ 0 } : slice_cut(&rest, ':');
+	struct slice access =
+		modifiers_are_valid(rest) ? (struct slice){ 0 } : slice_cut(&rest, ':');
 	lookup->modifiers = rest;
 
 	struct event_spec spec = lookup->blank;
@@ -120,7 +121,7 @@ static struct pc_error *find_generic(struct lookup *lookup)
 	if (spec.kind != EVENT_HARDWARE || lookup->source->core_count < 2)
 		return add_with_terms(lookup, spec);
 
-	vec_for_each(pmu, &lookup->source->pmus) {
+	vec_for_each (pmu, &lookup->source->pmus) {
 		if (!pmu->core)
 			continue;
 		struct event_spec part = spec;
@@ -154,11 +155,11 @@ static struct pc_error *find_on_pmus(struct lookup *lookup)
 {
 	struct event_source *source = lookup->source;
 	bool exact = false, any_core = strcmp(lookup->name, "cpu") == 0;
-	vec_for_each(pmu, &source->pmus)
+	vec_for_each (pmu, &source->pmus)
 		exact |= strcmp(pmu->name, lookup->name) == 0;
 
 	PC_SCOPED(pc_error) struct pc_error *refusal = NULL;
-	vec_for_each(pmu, &source->pmus) {
+	vec_for_each (pmu, &source->pmus) {
 		if (exact ? strcmp(pmu->name, lookup->name) != 0 :
 			    !(any_core ? pmu->core : is_box_of(pmu->name, lookup->name)))
 			continue;
@@ -176,7 +177,7 @@ static struct pc_error *find_on_pmus(struct lookup *lookup)
 
 static struct pc_error *find_listed(struct lookup *lookup)
 {
-	vec_for_each(pmu, &lookup->source->pmus) {
+	vec_for_each (pmu, &lookup->source->pmus) {
 		if (!terms_names_event(pmu, lookup->place))
 			continue;
 		struct event_spec spec = lookup->blank;
@@ -196,7 +197,7 @@ static struct pc_error *find_tracepoints(struct lookup *lookup)
 	slice_copy(slice_cut(&event, ':'), system, sizeof(system));
 	PC_DEINIT(vec) struct string_vec names = { 0 };
 	PC_TRY(tracepoint_match(lookup->source, system, event.at, &names));
-	vec_for_each(name, &names) {
+	vec_for_each (name, &names) {
 		struct event_spec spec = lookup->blank;
 		uint64_t id;
 		PC_TRY(tracepoint_id(lookup->source, *name, &id));
@@ -222,10 +223,10 @@ static struct pc_error *find_vendor(struct lookup *lookup)
 		return NULL;
 	}
 	if (error)
-		return syntax_mark(
-			catalog_advise(lookup->source, lookup->name, error), lookup->text, lookup->place);
+		return syntax_mark(catalog_advise(lookup->source, lookup->name, error),
+			lookup->text, lookup->place);
 	spec.kind = spec.attr.type == PERF_TYPE_SOFTWARE ? EVENT_SOFTWARE : EVENT_HARDWARE;
-	vec_for_each(pmu, &lookup->source->pmus)
+	vec_for_each (pmu, &lookup->source->pmus)
 		if (pmu->type == spec.attr.type)
 			pmu_bind(pmu, &spec);
 	if (spec.attr.exclude_user || spec.attr.exclude_kernel)
@@ -240,7 +241,7 @@ static struct pc_error *unknown_name(struct lookup *lookup)
 		PC_REMEDY("'percore list' shows what this machine has"), "unknown %s '%s'",
 		as_pmu ? "PMU or event" : "event", lookup->name);
 	struct nearest nearest = { .typed = lookup->name };
-	vec_for_each(pmu, &lookup->source->pmus)
+	vec_for_each (pmu, &lookup->source->pmus)
 		if (as_pmu)
 			nearest_offer(&nearest, pmu->name, pmu->name);
 	return nearest.count ? nearest_advise(&nearest, error) :

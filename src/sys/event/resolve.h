@@ -13,6 +13,7 @@ struct spec_vec {
 PC_CHECKED struct pc_error *event_resolve(struct event_source *source, const char *text,
 	const struct typed_event *typed, struct spec_vec *out);
 
-/** As event_list_parse(), for many calls that share a source. The specs' strings are in its arena. */
+/** As event_list_parse(), for many calls that share a source. The specs' strings are in its arena.
+ */
 PC_CHECKED struct pc_error *event_list_parse_from(
 	struct event_list *list, struct event_source *source, const char *text);

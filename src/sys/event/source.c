@@ -85,7 +85,8 @@ static struct pc_error *load_cpus(struct event_source *source, struct pmu *pmu, 
 
 static struct pc_error *load_pmu(struct event_source *source, const char *folder, const char *name)
 {
-	struct pmu pmu = { .name = name, .path = arena_printf(source->arena, "%s/%s", folder, name) };
+	struct pmu pmu = { .name = name,
+		.path = arena_printf(source->arena, "%s/%s", folder, name) };
 	PC_TRY_ALLOC(pmu.path);
 	PC_DEINIT(buf) struct buf type = { 0 };
 	if (!pmu_read(&pmu, ".", "type", "", &type))
@@ -114,10 +115,10 @@ struct pc_error *source_load_pmus(struct event_source *source)
 	PC_TRY_ALLOC(folder);
 	PC_DEINIT(vec) struct string_vec names = { 0 };
 	PC_TRY(source_list_folder(source, AT_FDCWD, folder, &names));
-	vec_for_each(name, &names)
+	vec_for_each (name, &names)
 		PC_TRY(load_pmu(source, folder, *name));
 
-	vec_for_each(pmu, &source->pmus) {
+	vec_for_each (pmu, &source->pmus) {
 		if (pmu->core && source->core_count == 1) {
 			pmu->cpus = NULL;
 			pmu->cpus_path = NULL;

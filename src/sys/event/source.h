@@ -28,8 +28,8 @@ struct event_source {
 /** Fills source->pmus. A machine without the folder has none. */
 PC_CHECKED struct pc_error *source_load_pmus(struct event_source *source);
 
-/** Borrows the descriptor of tracefs's top folder. If it is not mounted and we may mount it, that is
- * done where no other process sees it. */
+/** Borrows the descriptor of tracefs's top folder. If it is not mounted and we may mount it, that
+ * is done where no other process sees it. */
 PC_CHECKED struct pc_error *source_tracefs(struct event_source *source, int *ret_fd);
 
 /** Appends the names in a folder in order, without those that start with a dot. A folder that

@@ -204,9 +204,9 @@ struct pc_error *syntax_mark(struct pc_error *error, const char *text, struct sl
 	buf_repeat(&lines, ' ', column);
 	buf_repeat(&lines, '^', PC_MAX(width, 1));
 
-	struct pc_error *shown = pc_error_new(error->code == PC_ERROR_OS ? PC_ERROR_UNSUPPORTED :
-									   error->code,
-		error->remedy, "%s%s", error->message, buf_string(&lines));
+	struct pc_error *shown =
+		pc_error_new(error->code == PC_ERROR_OS ? PC_ERROR_UNSUPPORTED : error->code,
+			error->remedy, "%s%s", error->message, buf_string(&lines));
 	pc_error_destroy(error);
 	return shown;
 }

@@ -60,7 +60,7 @@ static enum common_term find_common(struct slice name)
 
 static __u64 *config_of(struct perf_event_attr *attr, enum common_term term)
 {
-	return term == TERM_CONFIG ? &attr->config :
+	return term == TERM_CONFIG   ? &attr->config :
 		term == TERM_CONFIG1 ? &attr->config1 :
 				       &attr->config2;
 }
@@ -153,8 +153,8 @@ static uint64_t parse_bits(struct slice ranges)
 	while (ranges.length) {
 		struct slice to = slice_cut(&ranges, ','), from = slice_cut(&to, '-');
 		uint64_t low, high;
-		if (!slice_number(from, 10, &low) || !slice_number(to.length ? to : from, 10, &high) ||
-			low > high || high > 63)
+		if (!slice_number(from, 10, &low) ||
+			!slice_number(to.length ? to : from, 10, &high) || low > high || high > 63)
 			return 0;
 		mask |= (UINT64_MAX >> (63 - high)) & (UINT64_MAX << low);
 	}
@@ -194,7 +194,7 @@ static struct pc_error *unknown_term(const struct setting *to, struct slice name
 			to->source->arena, "%s/%s", to->pmu->path, formats ? "format" : "events");
 		PC_TRY_ALLOC(folder);
 		PC_TRY(source_list_folder(to->source, AT_FDCWD, folder, &names));
-		vec_for_each(known, &names) {
+		vec_for_each (known, &names) {
 			if (pmu_is_event_file(*known))
 				nearest_offer(&nearest, *known, *known);
 			if (formats)

@@ -20,7 +20,7 @@ static struct pc_error *match_in(struct event_source *source, const char *folder
 	}
 	PC_DEINIT(vec) struct string_vec names = { 0 };
 	PC_TRY(source_list_folder(source, source->tracefs_fd, folder, &names));
-	vec_for_each(name, &names)
+	vec_for_each (name, &names)
 		if (fnmatch(pattern, *name, 0) == 0)
 			PC_TRY_ALLOC(vec_push(out, *name));
 	return NULL;
@@ -33,7 +33,7 @@ static struct pc_error *match_system(
 	snprintf(path, sizeof(path), "events/%s", system);
 	PC_DEINIT(vec) struct string_vec events = { 0 };
 	PC_TRY(match_in(source, path, event, &events));
-	vec_for_each(found, &events) {
+	vec_for_each (found, &events) {
 		snprintf(path, sizeof(path), "events/%s/%s/id", system, *found);
 		struct stat status;
 		if (fstatat(source->tracefs_fd, path, &status, 0) < 0 && errno != EACCES)
@@ -51,7 +51,7 @@ struct pc_error *tracepoint_match(
 	PC_TRY(source_tracefs(source, &fd));
 	PC_DEINIT(vec) struct string_vec systems = { 0 };
 	PC_TRY(match_in(source, "events", system, &systems));
-	vec_for_each(found, &systems)
+	vec_for_each (found, &systems)
 		PC_TRY(match_system(source, *found, event, out));
 	return NULL;
 }

@@ -4,8 +4,8 @@
 #include "sys/event/source.h"
 
 /** Appends the names, as SYSTEM:EVENT and in order, that match two shell patterns. */
-PC_CHECKED struct pc_error *tracepoint_match(struct event_source *source, const char *system,
-	const char *event, struct string_vec *out);
+PC_CHECKED struct pc_error *tracepoint_match(
+	struct event_source *source, const char *system, const char *event, struct string_vec *out);
 
 /** The config that opens a tracepoint that tracepoint_match() gave. */
 PC_CHECKED struct pc_error *tracepoint_id(

@@ -37,7 +37,7 @@ static struct pc_error *find_by_id(struct event_source *source, uint64_t id, con
 {
 	PC_DEINIT(vec) struct string_vec all = { 0 };
 	PC_TRY(tracepoint_match(source, "*", "*", &all));
-	vec_for_each(name, &all) {
+	vec_for_each (name, &all) {
 		uint64_t found;
 		PC_TRY(tracepoint_id(source, *name, &found));
 		*ret = *name;
@@ -62,7 +62,7 @@ static struct pc_error *collect_names(struct event_source *source, const struct 
 	}
 	vec_sort(out, compare_string);
 	size_t kept = 0;
-	vec_for_each(name, out)
+	vec_for_each (name, out)
 		if (!kept || strcmp(out->items[kept - 1], *name) != 0)
 			out->items[kept++] = *name;
 	out->count = kept;

@@ -59,10 +59,11 @@ struct pc_error *vendor_encode(const char *name, struct perf_event_attr *attr)
 		char room[512];
 	} found = { .room = { 0 } };
 	struct encode_request request = { .attr = &found.attr, .size = sizeof(request) };
-	int status =
-		pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
+	int status = pfm.pfm_get_os_event_encoding(
+		name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
 	if (status != PFM_SUCCESS)
-		return pc_error_new(status == PFM_ERR_NOTFOUND ? PC_ERROR_NOT_FOUND : PC_ERROR_USAGE,
+		return pc_error_new(
+			status == PFM_ERR_NOTFOUND ? PC_ERROR_NOT_FOUND : PC_ERROR_USAGE,
 			PC_REMEDY("see 'percore list vendor'"), "libpfm4 cannot encode '%s': %s",
 			name, pfm.pfm_strerror(status));
 	attr->type = found.attr.type;
@@ -80,7 +81,8 @@ struct walk {
 	void *context;
 };
 
-/* In lower case and with a dot, as perf writes them. Uncore boxes share names, so theirs is kept. */
+/* In lower case and with a dot, as perf writes them. Uncore boxes share names, so theirs is kept.
+ */
 static struct pc_error *visit_name(const struct walk *walk, const pfm_pmu_info_t *pmu,
 	const char *event, const char *mask, const char *description)
 {
@@ -101,7 +103,8 @@ static struct pc_error *visit_event(const struct walk *walk, const pfm_pmu_info_
 	bool has_masks = false;
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t part = { .size = sizeof(part) };
-		if (walk->pfm.pfm_get_event_attr_info(index, i, PFM_OS_NONE, &part) != PFM_SUCCESS ||
+		if (walk->pfm.pfm_get_event_attr_info(index, i, PFM_OS_NONE, &part) !=
+				PFM_SUCCESS ||
 			part.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
