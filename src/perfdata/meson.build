@@ -8,4 +8,5 @@ sources += files(
   'timeline.c',
   'timeline_entry.c',
   'topology_json.c',
+  'write/synth.c',
 )

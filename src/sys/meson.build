@@ -14,6 +14,8 @@ sources += files(
   'event/tracing_data.c',
   'event/vendor.c',
   'machine.c',
+  'proc.c',
+  'proc_maps.c',
   'topology.c',
   'topology_read.c',
   'topology_unite.c',

@@ -1,2 +1,6 @@
 sources += files(
+  'history.c',
+  'objects.c',
+  'space.c',
+  'tasks.c',
 )

@@ -23,6 +23,9 @@ struct object {
 	const char *symbol;	    /* set if the kernel named it as one function: a BPF program */
 };
 
+/** Whether a file is a JIT runtime's log of its code. */
+bool object_is_jitdump(const struct object *object);
+
 struct mapping {
 	uint64_t start, end; /* end is not part of it */
 	uint64_t pgoff;	     /* what start is in the object: see mapping_offset() */
@@ -98,6 +101,16 @@ const struct object *tasks_object(const struct tasks *tasks, uint32_t number);
 /** Takes in a mmap, comm, fork, exit or ksymbol record, and ignores other kinds. Strings are
  * copied. A record older than the last change to its task counts as of that change. */
 PC_CHECKED struct pc_error *tasks_apply(struct tasks *tasks, const struct sideband *record);
+
+/** The same for several. Mappings of one process and one time make a single version. */
+PC_CHECKED struct pc_error *tasks_apply_all(
+	struct tasks *tasks, const struct sideband *records, size_t count);
+
+/** Whether a mmap or ksymbol record is about a kernel, and not about its pid. */
+bool tasks_maps_kernel(const struct sideband *record);
+
+/** Whether anything is known of a process, at any time. */
+bool tasks_has_process(const struct tasks *tasks, uint32_t pid);
 
 /** Takes in a row of a recording's build-id table, before any record: mappings of that path that
  * carry no build id get this one. kernel is true for the host's kernel and its modules. */

@@ -1,0 +1,131 @@
+/* What /proc tells of processes: their threads, names and owners. */
+#include "sys/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+
+#define FLAG_KERNEL_THREAD 0x00200000UL
+
+/* Reads the numbered entries directly: readdir() would allocate and stat for each folder. */
+static struct pc_error *list_ids(int folder_fd, struct u32_vec *out)
+{
+	_Alignas(struct dirent64) char entries[8192];
+	for (;;) {
+		long size = syscall(SYS_getdents64, folder_fd, entries, sizeof(entries));
+		if (size <= 0)
+			return size ? pc_error_os(errno, PC_NO_REMEDY, "cannot list tasks") : NULL;
+		for (long at = 0; at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+			const char *name = entries + at + offsetof(struct dirent64, d_name);
+			at += entry->d_reclen;
+			if (*name >= '1' && *name <= '9')
+				PC_TRY_ALLOC(vec_push(out, (uint32_t)strtoul(name, NULL, 10)));
+		}
+	}
+}
+
+struct pc_error *proc_list_processes(const struct sys_roots *roots, struct u32_vec *out)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	PC_TRY(sys_open_folder(roots->proc, &fd, "."));
+	return list_ids(fd, out);
+}
+
+struct pc_error *proc_list_threads(const struct sys_roots *roots, uint32_t pid, struct u32_vec *out)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	PC_TRY(sys_open_folder(roots->proc, &fd, "%u/task", pid));
+	return list_ids(fd, out);
+}
+
+/* One read gives all of a small file under /proc. Terminates the text; -1 with errno on failure. */
+static ssize_t read_small(int folder_fd, const char *path, char *text, size_t size)
+{
+	PC_AUTO_CLOSE int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+	text[PC_MAX(length, 0)] = '\0';
+	return length;
+}
+
+/* What follows a label in a status file. Its names are escaped, so none can fake a line. */
+static const char *status_field(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+	return found ? found + strlen(label) : "";
+}
+
+static uint32_t last_number_in_line(const char *text, uint32_t fallback)
+{
+	const char *tab = memrchr(text, '\t', strcspn(text, "\n"));
+	return tab ? (uint32_t)strtoul(tab, NULL, 10) : fallback;
+}
+
+struct pc_error *proc_read_status(
+	const struct sys_roots *roots, uint32_t tid, struct proc_status *ret)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	PC_DEINIT(buf) struct buf file = { 0 };
+	PC_TRY(sys_open_folder(roots->proc, &fd, "%u", tid));
+	PC_TRY(file_load(fd, "status", 1 << 20, &file));
+	const char *text = buf_string(&file);
+	ret->pid = (uint32_t)strtoul(status_field(text, "\nTgid:"), NULL, 10);
+	ret->parent_pid = (uint32_t)strtoul(status_field(text, "\nPPid:"), NULL, 10);
+	ret->uid = (uint32_t)strtoul(status_field(text, "\nUid:"), NULL, 10);
+	ret->inner_pid = last_number_in_line(status_field(text, "\nNStgid:"), ret->pid);
+	ret->state = *status_field(text, "\nState:\t");
+	return ret->pid ? NULL : pc_error_os(ESRCH, PC_NO_REMEDY, "cannot read task %u", tid);
+}
+
+static void copy_comm(char comm[PROC_COMM_SIZE], const char *text, size_t length)
+{
+	length = PC_MIN(length, PROC_COMM_SIZE - 1);
+	memcpy(comm, text, length);
+	comm[length] = '\0';
+}
+
+struct pc_error *proc_read_stat(int process_fd, struct proc_stat *ret)
+{
+	enum { PARENT = 4, FLAGS = 9, THREADS = 20 }; /* as proc(5) numbers them */
+	char text[1024];
+	if (read_small(process_fd, "stat", text, sizeof(text)) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot read a process's state");
+	/* The name may hold anything, brackets included. */
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+	if (!name || !at || at < name || !at[1] || !at[2])
+		return pc_error_os(ESRCH, PC_NO_REMEDY, "cannot read a process's state");
+	copy_comm(ret->comm, name + 1, (size_t)(at - name - 1));
+	ret->state = at[2];
+	at += 3;
+	unsigned long fields[THREADS + 1];
+	for (int field = PARENT; field <= THREADS; field++)
+		fields[field] = strtoul(at, &at, 10);
+	ret->parent_pid = (uint32_t)fields[PARENT];
+	ret->kernel_thread = fields[FLAGS] & FLAG_KERNEL_THREAD;
+	ret->thread_count = (uint32_t)fields[THREADS];
+	return NULL;
+}
+
+struct pc_error *proc_read_threads(int process_fd, struct proc_thread_vec *out)
+{
+	PC_AUTO_CLOSE int fd = openat(process_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot list a process's threads");
+	PC_DEINIT(vec) struct u32_vec tids = { 0 };
+	PC_TRY(list_ids(fd, &tids));
+	PC_TRY_ALLOC(vec_reserve(out, tids.count));
+	vec_for_each (tid, &tids) {
+		char path[32], text[PROC_COMM_SIZE + 1];
+		snprintf(path, sizeof(path), "%u/comm", *tid);
+		ssize_t length = read_small(fd, path, text, sizeof(text));
+		if (length <= 0)
+			continue;
+		struct proc_thread *thread = &out->items[out->count++];
+		thread->tid = *tid;
+		copy_comm(thread->comm, text, (size_t)length - 1);
+	}
+	return NULL;
+}

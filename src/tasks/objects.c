@@ -1,0 +1,272 @@
+/* The distinct things that were mapped, and the names that reports give them. */
+#include "tasks/objects.h"
+
+#include "base/atomics.h"
+#include "base/text.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
+
+struct object_entry {
+	struct object object;
+	struct binary_id id;
+};
+
+uint32_t objects_count(const struct objects *objects)
+{
+	return shared_observe(&objects->count);
+}
+
+static struct object_entry *entry_at(const struct objects *objects, uint32_t number)
+{
+	return objects->pages[number / OBJECTS_PER_PAGE][number % OBJECTS_PER_PAGE];
+}
+
+const struct object *objects_at(const struct objects *objects, uint32_t number)
+{
+	return &entry_at(objects, number)->object;
+}
+
+/* Where the ".ko" of a module's file is, packed or not; NULL for any other name. */
+static const char *module_suffix(const char *name)
+{
+	static const char *const suffixes[] = { ".ko", ".ko.gz", ".ko.xz", ".ko.zst" };
+	for (size_t at = 0; at < PC_COUNT(suffixes); at++)
+		if (text_ends_with(name, suffixes[at]))
+			return name + strlen(name) - strlen(suffixes[at]);
+	return NULL;
+}
+
+static const char *module_name(struct arena *arena, const char *path)
+{
+	const char *base = text_base_name(path), *suffix = module_suffix(base);
+	if (base[0] == '[')
+		return base;
+	char *name = suffix ? arena_printf(arena, "[%.*s]", (int)(suffix - base), base) :
+			      arena_string(arena, base);
+	for (char *dash = name; dash && (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static bool give_names(struct objects *objects, struct object_entry *entry)
+{
+	struct object *object = &entry->object;
+	const struct binary_id *id = &entry->id;
+	object->path = object->name = id->path;
+	switch (id->kind) {
+	case BINARY_KERNEL:
+		object->path = object->name =
+			objects->kernel_is_vmlinux ? "[kernel.vmlinux]" : KERNEL_NAME;
+		break;
+	case BINARY_MODULE:
+		object->name = module_name(&objects->arena, id->path);
+		break;
+	case BINARY_KSYMBOL:
+		object->symbol = id->path;
+		break;
+	case BINARY_JIT:
+		object->name = arena_printf(&objects->arena, "[JIT] tid %d", (int)id->pid);
+		object->path = arena_printf(&objects->arena, "/tmp/perf-%d.map", (int)id->pid);
+		break;
+	default:
+		if (*text_base_name(id->path))
+			object->name = text_base_name(id->path);
+	}
+	return object->name && object->path;
+}
+
+static struct pc_error *add(struct objects *objects, const struct binary_id *id)
+{
+	uint32_t number = objects->count;
+	if (number == TASKS_OBJECT_LIMIT)
+		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
+			"more than %u distinct files were mapped", TASKS_OBJECT_LIMIT);
+	struct object_entry ***page = &objects->pages[number / OBJECTS_PER_PAGE];
+	if (!*page)
+		PC_TRY_ALLOC(*page = calloc(OBJECTS_PER_PAGE, sizeof(struct object_entry *)));
+	struct object_entry *entry = arena_alloc(&objects->arena, 1, sizeof(*entry));
+	PC_TRY_ALLOC(entry);
+	entry->id = *id;
+	entry->object = (struct object){ .number = number, .id = &entry->id };
+	PC_TRY_ALLOC(entry->id.path = arena_string(&objects->arena, id->path));
+	PC_TRY_ALLOC(give_names(objects, entry));
+	PC_TRY_ALLOC(
+		intern_add(&objects->keys, objects->key.bytes, objects->key.size) != INTERN_NONE);
+	(*page)[number % OBJECTS_PER_PAGE] = entry;
+	shared_publish(&objects->count, number + 1);
+	return NULL;
+}
+
+static struct pc_error *find_or_add(
+	struct objects *objects, struct binary_id *id, uint64_t time, struct object_entry **ret)
+{
+	const uint64_t numbers[] = { (uint64_t)id->kind << 32 | id->pid,
+		(uint64_t)id->major << 32 | id->minor, id->inode, id->generation,
+		id->kind == BINARY_VDSO ? id->load_address >> 32 != 0 : id->load_address };
+	struct buf *key = &objects->key;
+	key->size = 0;
+	buf_add(key, numbers, sizeof(numbers));
+	buf_add(key, &id->build_id, sizeof(id->build_id));
+	if (id->kind != BINARY_JIT)
+		buf_puts(key, id->path);
+	PC_TRY(buf_check(key));
+
+	uint32_t number = intern_find(&objects->keys, key->bytes, key->size);
+	if (number == INTERN_NONE) {
+		number = objects->count;
+		id->first_mapped_ns = id->last_mapped_ns = time;
+		PC_TRY(add(objects, id));
+	}
+	*ret = entry_at(objects, number);
+	if (!objects->shared)
+		(*ret)->id.last_mapped_ns = PC_MAX((*ret)->id.last_mapped_ns, time);
+	return NULL;
+}
+
+static struct build_id listed_build_id(const struct objects *objects, const char *path)
+{
+	uint32_t row = objects->listed_ids.count ?
+		intern_find(&objects->listed_paths, path, strlen(path)) :
+		INTERN_NONE;
+	return row == INTERN_NONE ? (struct build_id){ 0 } : objects->listed_ids.items[row];
+}
+
+static bool has_no_file(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+		"[stack", "[heap]", "/memfd:doublemapper" /* .NET's code heap */ };
+	for (size_t at = 0; at < PC_COUNT(prefixes); at++)
+		if (path[1] == prefixes[at][1] && text_starts_with(path, prefixes[at]))
+			return true;
+	return false;
+}
+
+static struct binary_id identify_in_user(const struct sideband *record)
+{
+	const struct sideband_mmap *map = &record->mmap;
+	bool anonymous = map->path[0] && has_no_file(map->path);
+	if (map->executable && (anonymous || text_starts_with(map->path, "[anon:")))
+		return (struct binary_id){ .kind = BINARY_JIT, .pid = record->pid, .path = "" };
+	if (strcmp(map->path, "[vdso]") == 0)
+		return (struct binary_id){
+			.kind = BINARY_VDSO, .path = map->path, .load_address = map->start
+		};
+	if (anonymous || map->path[0] == '[' || !map->path[0])
+		return (struct binary_id){ .kind = BINARY_ANON, .path = map->path };
+	return (struct binary_id){ .kind = BINARY_FILE,
+		.path = map->path,
+		.major = map->major,
+		.minor = map->minor,
+		.inode = map->inode,
+		.generation = map->generation };
+}
+
+static struct binary_id identify_in_kernel(const struct sideband *record)
+{
+	const struct sideband_mmap *map = &record->mmap;
+	if (record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return (struct binary_id){ .kind = BINARY_ANON,
+			.path = text_starts_with(map->path, "[guest.kernel") ? GUEST_KERNEL_NAME :
+									       map->path };
+	if (text_starts_with(map->path, "[kernel.kallsyms"))
+		return (struct binary_id){
+			.kind = BINARY_KERNEL, .path = map->path, .load_address = map->pgoff
+		};
+	if (map->path[0] == '/' || map->path[0] == '[')
+		return (struct binary_id){
+			.kind = BINARY_MODULE, .path = map->path, .load_address = map->start
+		};
+	/* Such as the entry trampolines, which are part of the kernel but not where it lies. */
+	return (struct binary_id){ .kind = BINARY_ANON, .path = KERNEL_NAME };
+}
+
+static struct binary_id identify(const struct objects *objects, const struct sideband *record)
+{
+	if (record->kind == SIDEBAND_KSYMBOL)
+		return (struct binary_id){ .kind = BINARY_KSYMBOL,
+			.path = record->ksymbol.name,
+			.load_address = record->ksymbol.start };
+	struct binary_id id =
+		tasks_maps_kernel(record) ? identify_in_kernel(record) : identify_in_user(record);
+	if (id.kind == BINARY_JIT || id.kind == BINARY_ANON)
+		return id;
+	id.build_id = build_id_from(record->mmap.build_id, record->mmap.build_id_size);
+	if (!id.build_id.size)
+		id.build_id = id.kind == BINARY_KERNEL ? objects->kernel_id :
+							 listed_build_id(objects, id.path);
+	return id;
+}
+
+/* A runtime maps its jitdump only so that profilers learn where it is. */
+static struct pc_error *note_jitdump(
+	struct objects *objects, const struct sideband *record, const char *lasting_path)
+{
+	struct binary_id id = { .kind = BINARY_JIT, .pid = record->pid, .path = lasting_path };
+	struct object_entry *jit;
+	PC_TRY(find_or_add(objects, &id, record->time, &jit));
+	if (!objects->shared)
+		jit->id.path = lasting_path;
+	return NULL;
+}
+
+struct pc_error *objects_map(
+	struct objects *objects, const struct sideband *record, struct mapping *ret)
+{
+	bool symbol = record->kind == SIDEBAND_KSYMBOL;
+	uint64_t start = symbol ? record->ksymbol.start : record->mmap.start;
+	uint64_t size = symbol ? record->ksymbol.size : record->mmap.size;
+	*ret = (struct mapping){ .start = start,
+		.end = size > UINT64_MAX - start ? UINT64_MAX : start + size,
+		.executable = symbol || record->mmap.executable };
+	if (symbol && record->ksymbol.removed)
+		return NULL;
+
+	struct binary_id id = identify(objects, record);
+	struct object_entry *entry;
+	PC_TRY(find_or_add(objects, &id, record->time, &entry));
+	ret->object = &entry->object;
+	ret->pgoff = binary_offset(id.kind, start, start, symbol ? 0 : record->mmap.pgoff);
+	/* A recorder that could not see the kernel's addresses wrote zeroes. */
+	if (id.kind == BINARY_KERNEL && !start && !size)
+		ret->end = UINT64_MAX;
+	if (id.kind == BINARY_FILE && object_is_jitdump(ret->object))
+		return note_jitdump(objects, record, entry->id.path);
+	return NULL;
+}
+
+bool object_is_jitdump(const struct object *object)
+{
+	return text_starts_with(object->name, "jit-") && text_ends_with(object->name, ".dump");
+}
+
+struct pc_error *objects_list_build_id(
+	struct objects *objects, const char *path, bool kernel, struct build_id id)
+{
+	const char *base = text_base_name(path);
+	bool is_module =
+		module_suffix(base) || (base[0] == '[' && !text_starts_with(base, "[kernel"));
+	if (kernel && !is_module && !objects->kernel_id.size) {
+		objects->kernel_id = id;
+		objects->kernel_is_vmlinux = base[0] != '[';
+	}
+	PC_TRY_ALLOC(vec_reserve(&objects->listed_ids, 1));
+	uint32_t row = intern_string(&objects->listed_paths, path);
+	PC_TRY_ALLOC(row != INTERN_NONE);
+	if (row == objects->listed_ids.count)
+		objects->listed_ids.items[objects->listed_ids.count++] = id;
+	else if (!build_id_equal(&objects->listed_ids.items[row], &id))
+		objects->listed_ids.items[row] = (struct build_id){ 0 }; /* either may have run */
+	return NULL;
+}
+
+void objects_deinit(struct objects *objects)
+{
+	for (size_t page = 0; page < PC_COUNT(objects->pages); page++)
+		free(objects->pages[page]);
+	intern_deinit(&objects->keys);
+	buf_deinit(&objects->key);
+	arena_deinit(&objects->arena);
+	intern_deinit(&objects->listed_paths);
+	vec_deinit(&objects->listed_ids);
+}

@@ -1,0 +1,375 @@
+/* Turns sideband records into the histories of threads, processes and the kernel. */
+#include "tasks/tasks.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "tasks/history.h"
+#include "tasks/objects.h"
+#include "tasks/space.h"
+
+#define NO_ID UINT32_MAX
+
+/* A thread is sampled for a while after its exit record: freeing its memory takes time. */
+#define EXIT_GRACE_NS (2 * NS_PER_S)
+
+/* The ids in the table of kernels. */
+enum { HOST_KERNEL, GUEST_KERNEL };
+
+struct name {
+	size_t holders;
+	char text[];
+};
+
+struct tasks {
+	struct history_table threads, processes, kernels;
+	struct space_pool pool;
+	struct objects objects;
+	bool kernel_mapped;
+};
+
+static struct name *name_hold(struct name *name)
+{
+	if (name)
+		name->holders++;
+	return name;
+}
+
+static struct name *name_create(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	struct name *name = malloc(sizeof(*name) + size);
+	if (name) {
+		name->holders = 1;
+		memcpy(name->text, text, size);
+	}
+	return name;
+}
+
+static void release_name(void *unused, void *held)
+{
+	struct name *name = held;
+	if (name && --name->holders == 0)
+		free(name);
+}
+
+static void release_space(void *pool, void *held)
+{
+	space_release(pool, held);
+}
+
+struct pc_error *tasks_create(bool live, struct tasks **ret)
+{
+	PC_SCOPED(tasks) struct tasks *tasks = calloc(1, sizeof(*tasks));
+	PC_TRY_ALLOC(tasks);
+	tasks->threads = (struct history_table){ .shared = live, .release = release_name };
+	tasks->processes = tasks->kernels = (struct history_table){
+		.shared = live, .release = release_space, .context = &tasks->pool
+	};
+	tasks->objects.shared = live;
+	struct moment idle = { .held = name_create("swapper") };
+	PC_TRY_ALLOC(idle.held);
+	PC_TRY(history_add(&tasks->threads, 0, idle));
+	*ret = PC_MOVE(tasks);
+	return NULL;
+}
+
+void tasks_destroy(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	history_table_deinit(&tasks->threads);
+	history_table_deinit(&tasks->processes);
+	history_table_deinit(&tasks->kernels);
+	arena_deinit(&tasks->pool.arena);
+	objects_deinit(&tasks->objects);
+	free(tasks);
+}
+
+const char *task_name(const struct task *task, uint32_t tid, char spare[TASK_NAME_SIZE])
+{
+	if (task->comm)
+		return task->comm;
+	snprintf(spare, TASK_NAME_SIZE, ":%d", (int)tid);
+	return spare;
+}
+
+void tasks_find(
+	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret)
+{
+	*ret = (struct task){ .until = UINT64_MAX, .parent_pid = NO_ID };
+	const struct moment *found =
+		history_at(&tasks->threads, tid, time, &ret->from, &ret->until);
+	if (found) {
+		const struct name *name = found->held;
+		ret->comm = name ? name->text : NULL;
+		pid = pid == NO_ID ? found->pid : pid;
+	}
+	found = history_at(&tasks->processes, pid, time, &ret->from, &ret->until);
+	if (found) {
+		ret->space = found->held;
+		ret->born = found->born;
+		ret->parent_pid = found->pid;
+		ret->followed = found->followed;
+	}
+	found = history_at(&tasks->kernels, HOST_KERNEL, time, &ret->from, &ret->until);
+	ret->kernel = found ? found->held : NULL;
+}
+
+static const struct moment *moment_at(const struct history_table *table, uint32_t id, uint64_t time)
+{
+	uint64_t from = 0, until = UINT64_MAX;
+	return history_at(table, id, time, &from, &until);
+}
+
+const struct space *tasks_guest_kernel(const struct tasks *tasks, uint64_t time)
+{
+	const struct moment *found = moment_at(&tasks->kernels, GUEST_KERNEL, time);
+	return found ? found->held : NULL;
+}
+
+uint32_t tasks_object_count(const struct tasks *tasks)
+{
+	return objects_count(&tasks->objects);
+}
+
+const struct object *tasks_object(const struct tasks *tasks, uint32_t number)
+{
+	return objects_at(&tasks->objects, number);
+}
+
+/* The latest moment of a process or kernel, to be changed and added again. Holds its space. */
+static struct moment next_moment(const struct history_table *table, uint32_t id, uint64_t time)
+{
+	const struct moment *latest = history_latest(table, id);
+	struct moment next = latest ? *latest : (struct moment){ .pid = NO_ID };
+	next.from = time;
+	space_hold(next.held);
+	return next;
+}
+
+bool tasks_maps_kernel(const struct sideband *record)
+{
+	return record->kind == SIDEBAND_KSYMBOL || record->cpumode == PERF_RECORD_MISC_KERNEL ||
+		record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+/* Some recorders give the kernel a range that takes in modules which they have listed before. */
+static struct pc_error *map_beneath(
+	struct space_pool *pool, struct space **space, const struct mapping *mapping)
+{
+	struct space *over = *space;
+	*space = NULL;
+	struct pc_error *error = space_map(pool, space, mapping);
+	for (const struct mapping *old = space_next(over, 0); old && !error;
+		old = space_next(over, old->end))
+		error = space_map(pool, space, old);
+	space_release(pool, over);
+	return error;
+}
+
+static struct pc_error *map_one(
+	struct tasks *tasks, struct space **space, const struct sideband *record)
+{
+	struct mapping mapping;
+	PC_TRY(objects_map(&tasks->objects, record, &mapping));
+	if (tasks->kernel_mapped || !mapping.object || mapping.object->id->kind != BINARY_KERNEL)
+		return space_map(&tasks->pool, space, &mapping);
+	tasks->kernel_mapped = true;
+	return map_beneath(&tasks->pool, space, &mapping);
+}
+
+/* The records are for one space at one time, and make one version of it. */
+static struct pc_error *apply_maps(
+	struct tasks *tasks, const struct sideband *records, size_t count)
+{
+	struct history_table *table = &tasks->processes;
+	uint32_t id = records->pid;
+	if (tasks_maps_kernel(records)) {
+		table = &tasks->kernels;
+		id = records->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ? GUEST_KERNEL : HOST_KERNEL;
+	}
+	struct moment next = next_moment(table, id, records->time);
+	struct space *space = next.held;
+	struct pc_error *error = NULL;
+	for (size_t at = 0; at < count && !error; at++)
+		error = map_one(tasks, &space, &records[at]);
+	if (error || space == next.held) {
+		space_release(&tasks->pool, space);
+		return error;
+	}
+	next.held = space;
+	return history_add(table, id, next);
+}
+
+static struct pc_error *apply_comm(struct tasks *tasks, const struct sideband *record)
+{
+	struct moment thread = { .from = record->time, .pid = record->pid };
+	PC_TRY_ALLOC(thread.held = name_create(record->comm.name));
+	PC_TRY(history_add(&tasks->threads, record->tid, thread));
+	/* An exec that has no time cannot be placed among the mappings, so it wipes none. */
+	if (!record->comm.exec || !record->time)
+		return NULL;
+	struct moment process = next_moment(&tasks->processes, record->pid, record->time);
+	space_release(&tasks->pool, PC_MOVE(process.held));
+	process.emptied = record->time;
+	return history_add(&tasks->processes, record->pid, process);
+}
+
+static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *record)
+{
+	const struct moment *parent = history_latest(&tasks->threads, record->task.parent_tid);
+	struct moment thread = { .from = record->time, .pid = record->pid };
+	thread.held = parent ? name_hold(parent->held) : NULL;
+	PC_TRY(history_add(&tasks->threads, record->tid, thread));
+	if (record->pid != record->tid)
+		return NULL;
+
+	/* A made-up fork describes a process afresh, and is no birth. */
+	bool real = !record->task.synthesized;
+	struct moment process = next_moment(
+		&tasks->processes, real ? record->task.parent_pid : record->pid, record->time);
+	process.pid = record->task.parent_pid;
+	process.emptied = record->time;
+	if (real)
+		process.born = record->time;
+	else
+		space_release(&tasks->pool, PC_MOVE(process.held));
+	return history_add(&tasks->processes, record->pid, process);
+}
+
+static struct pc_error *apply_exit(struct tasks *tasks, const struct sideband *record)
+{
+	const struct moment *latest = history_latest(&tasks->threads, record->tid);
+	if (!latest || latest->exited || !record->tid)
+		return NULL;
+	struct moment thread = *latest;
+	thread.from = record->time;
+	thread.exited = true;
+	name_hold(thread.held);
+	return history_add(&tasks->threads, record->tid, thread);
+}
+
+struct pc_error *tasks_apply(struct tasks *tasks, const struct sideband *record)
+{
+	switch (record->kind) {
+	case SIDEBAND_MMAP:
+	case SIDEBAND_KSYMBOL:
+		return apply_maps(tasks, record, 1);
+	case SIDEBAND_COMM:
+		return apply_comm(tasks, record);
+	case SIDEBAND_FORK:
+		return apply_fork(tasks, record);
+	case SIDEBAND_EXIT:
+		return apply_exit(tasks, record);
+	default:
+		return NULL;
+	}
+}
+
+static bool maps_alongside(const struct sideband *first, const struct sideband *other)
+{
+	return other->kind == SIDEBAND_MMAP && other->pid == first->pid &&
+		other->time == first->time && other->cpumode == first->cpumode;
+}
+
+struct pc_error *tasks_apply_all(struct tasks *tasks, const struct sideband *records, size_t count)
+{
+	for (size_t at = 0, run; at < count; at += PC_MAX(run, 1)) {
+		for (run = 0; at + run < count && maps_alongside(&records[at], &records[at + run]);)
+			run++;
+		PC_TRY(run ? apply_maps(tasks, &records[at], run) :
+			     tasks_apply(tasks, &records[at]));
+	}
+	return NULL;
+}
+
+struct pc_error *tasks_add_build_id(
+	struct tasks *tasks, const char *path, bool kernel, const uint8_t *bytes, size_t size)
+{
+	return objects_list_build_id(&tasks->objects, path, kernel, build_id_from(bytes, size));
+}
+
+struct pc_error *tasks_follow(struct tasks *tasks, uint32_t pid)
+{
+	struct moment process = next_moment(&tasks->processes, pid, 0);
+	process.followed = true;
+	return history_add(&tasks->processes, pid, process);
+}
+
+/* Some threads end without a record of their own: one that execs takes its leader's id. */
+static bool has_ended(const struct tasks *tasks, uint32_t tid, const struct moment *thread,
+	uint64_t time, uint64_t *ret_ended)
+{
+	*ret_ended = thread->from;
+	if (thread->exited)
+		return true;
+	const struct moment *process = moment_at(&tasks->processes, thread->pid, time);
+	if (!process || tid == thread->pid || process->emptied <= thread->from)
+		return false;
+	*ret_ended = process->emptied;
+	return true;
+}
+
+struct collection {
+	const struct tasks *tasks;
+	uint64_t horizon;
+	struct map living; /* processes that still have a thread */
+};
+
+static bool thread_is_over(void *context, uint32_t tid, const struct moment *latest)
+{
+	const struct collection *collection = context;
+	uint64_t ended;
+	return has_ended(collection->tasks, tid, latest, collection->horizon, &ended) &&
+		collection->horizon - ended > EXIT_GRACE_NS;
+}
+
+static bool process_is_over(void *context, uint32_t pid, const struct moment *latest)
+{
+	const struct collection *collection = context;
+	bool awaited = latest->followed && !latest->from && !latest->held;
+	return !awaited && !map_find(&collection->living, pid);
+}
+
+static bool never_over(void *context, uint32_t id, const struct moment *latest)
+{
+	return false;
+}
+
+void tasks_forget(struct tasks *tasks, uint64_t horizon, uint64_t now)
+{
+	struct collection collection = { .tasks = tasks, .horizon = horizon };
+	history_collect(&tasks->threads, horizon, now, thread_is_over, &collection);
+	bool listed = true;
+	uint32_t tid;
+	for (size_t cursor = 0; listed && history_next(&tasks->threads, &cursor, &tid);)
+		listed = map_insert(
+			&collection.living, history_latest(&tasks->threads, tid)->pid, NULL);
+	history_collect(&tasks->processes, horizon, now, listed ? process_is_over : never_over,
+		&collection);
+	history_collect(&tasks->kernels, horizon, now, never_over, NULL);
+	map_deinit(&collection.living);
+}
+
+bool tasks_has_process(const struct tasks *tasks, uint32_t pid)
+{
+	return history_latest(&tasks->processes, pid);
+}
+
+struct pc_error *tasks_visit(
+	const struct tasks *tasks, uint64_t time, tasks_visit_fn *visit, void *context)
+{
+	uint32_t tid;
+	for (size_t cursor = 0; history_next(&tasks->threads, &cursor, &tid);) {
+		const struct moment *thread = moment_at(&tasks->threads, tid, time);
+		uint64_t ended;
+		if (!tid || !thread || has_ended(tasks, tid, thread, time, &ended))
+			continue;
+		struct task task;
+		tasks_find(tasks, thread->pid, tid, time, &task);
+		PC_TRY(visit(context, thread->pid, tid, &task));
+	}
+	return NULL;
+}
