@@ -9,6 +9,9 @@
 
 struct perf_header;
 
+/** The only layout of FEATURE_CACHE so far. */
+#define FEATURE_CACHE_VERSION 1
+
 /** Appends the body of feature number bit, and is true. It is false, with nothing appended, if that
  * is not one of the above or there is nothing to say: so call it for every bit.
  * So that no sampled CPU lacks a place, pass the topology_unite() of all snapshots so far. */
