@@ -42,7 +42,8 @@ static struct pc_error *read_cpu_counts(struct cursor *cursor, struct topology *
 	PC_TRY(cursor_u32(cursor, &online));
 	if (available > CPUSET_LIMIT)
 		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
-			"the recording's %u CPUs are past the limit of %d", available, CPUSET_LIMIT);
+			"the recording's %u CPUs are past the limit of %d", available,
+			CPUSET_LIMIT);
 	for (int cpu = 0; cpu < (int)available; cpu++)
 		cpuset_add(&topology->present, cpu);
 	if (online >= available)
@@ -124,7 +125,8 @@ static struct pc_error *read_nodes(struct cursor *cursor, struct topology *topol
 	return NULL;
 }
 
-static struct pc_error *read_name(struct cursor *cursor, struct topology *topology, const char **ret)
+static struct pc_error *read_name(
+	struct cursor *cursor, struct topology *topology, const char **ret)
 {
 	const char *name;
 	PC_TRY(feature_read_string(cursor, &name));
@@ -149,7 +151,8 @@ static struct pc_error *read_caches(struct cursor *cursor, struct topology *topo
 		PC_TRY(cursor_u32(cursor, &cache.ways));
 		PC_TRY(read_name(cursor, topology, &cache.type));
 		PC_TRY(feature_read_string(cursor, &size));
-		cache.size_kb = pc_failed(parse_size(size, &cache.size_kb)) ? 0 : cache.size_kb >> 10;
+		cache.size_kb =
+			pc_failed(parse_size(size, &cache.size_kb)) ? 0 : cache.size_kb >> 10;
 		PC_TRY(read_cpus(cursor, &cpus));
 		PC_TRY_ALLOC(cache.cpus = topology_keep_list(topology, &cpus));
 		PC_TRY_ALLOC(vec_push(&topology->caches, cache));

@@ -1,8 +1,13 @@
 sources += files(
   'attr_name.c',
+  'census.c',
   'format.c',
   'header.c',
   'json_fields.c',
+  'machine_features_read.c',
+  'machine_features_write.c',
+  'origin.c',
+  'outages.c',
   'sample.c',
   'sideband.c',
   'timeline.c',
