@@ -133,6 +133,10 @@ static inline bool callchain_is_context(uint64_t entry)
  * for as many as its weight says. Spells "PCAGGREG". */
 #define ATTR_MARK_AGGREGATED 0x4745524747414350ULL
 
+/** In a single file or a pipe the timeline travels in RECORD_ID_INDEX records of no entries, which
+ * perf ignores: a count of 0, this number, then a piece of the text, padded with zeroes. */
+#define TIMELINE_RECORD_MAGIC 0x314c5445524f4350ULL /* "PCORETL1" */
+
 /** One whole record, borrowed. size is at least RECORD_HEADER_SIZE, and that many bytes exist. */
 struct perf_record {
 	const uint8_t *bytes; /* from its header on, at any alignment */

@@ -121,6 +121,7 @@ struct chunk_info recording_chunk_info(const struct recording *recording, size_t
 /** One worker's window on the data. Start with { 0 }. */
 struct chunk_reader {
 	struct sample_decoder decoder;
+	bool as_stored; /* the caller's choice: see WALK_AS_STORED */
 	struct buf window;
 	size_t at;
 	uint64_t position; /* of the window's start */
@@ -143,11 +144,7 @@ enum walk_flags {
 	/** Counters stay as stored, for copying records. Without this they hold their growth, which
 	 * a sample_decoder needs. */
 	WALK_AS_STORED = 1 << 0,
-	/** Also the records of tools (types from 64 on), with time 0, and without the bytes that
-	 * follow some of them. */
-	WALK_TOOL_RECORDS = 1 << 1,
-	WALK_FILE_ORDER = 1 << 2,
-	WALK_SAMPLES_ONLY = 1 << 3,
+	WALK_SAMPLES_ONLY = 1 << 1,
 };
 
 /** A walk over all kernel records by time. At equal times those that recording_visit_sideband()

@@ -1,0 +1,170 @@
+/* What opening a recording learns about its records, and the steps that learn it.
+ *
+ * Private to perfdata/. Threads: the opening thread writes; afterwards any number read.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "perfdata/read/source.h"
+#include "perfdata/recording.h"
+
+/** The most files of a directory: two for each CPU, and as many again once they are expanded. */
+#define SOURCE_LIMIT (1U << (64 - POSITION_FILE_SHIFT))
+
+/** A run of whole records in one source. */
+struct chunk {
+	uint64_t position;
+	struct chunk_info info;
+	uint64_t walk_from;		     /* the least time of the records that are not kept */
+	size_t first_counter, counter_count; /* in a counter_vec */
+};
+
+struct chunk_vec {
+	VEC_FIELDS(struct chunk);
+};
+
+struct counter_value {
+	uint64_t key, value;
+};
+
+struct counter_vec {
+	VEC_FIELDS(struct counter_value);
+};
+
+struct recording_index {
+	VEC(struct source) sources;
+	struct chunk_vec chunks;
+	struct counter_vec counters;	/* their values before each chunk that reads them */
+	VEC(struct placed_record) kept; /* in time order */
+	struct map deferred;		/* deferred_key() -> number in deferred_chains */
+	struct intern deferred_chains;
+	struct buf timeline;
+	struct arena arena;
+	const struct notes *notes; /* only while opening */
+	bool reads_counters;	   /* some event samples its group */
+	bool one_time_layout;	   /* all events keep their time at the same place */
+};
+
+static inline uint64_t position_make(size_t source, uint64_t offset)
+{
+	return (uint64_t)source << POSITION_FILE_SHIFT | offset;
+}
+
+static inline uint64_t position_offset(uint64_t position)
+{
+	return position & ((1ULL << POSITION_FILE_SHIFT) - 1);
+}
+
+static inline const struct source *position_source(
+	const struct recording *recording, uint64_t position)
+{
+	return &recording->index->sources.items[position >> POSITION_FILE_SHIFT];
+}
+
+/** Whether records of this type are held in memory: see recording_visit_sideband(). */
+static inline bool record_is_kept(uint32_t type)
+{
+	const uint32_t kept = 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 |
+		1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT |
+		1U << PERF_RECORD_LOST | 1U << PERF_RECORD_LOST_SAMPLES | 1U << RECORD_KSYMBOL |
+		1U << RECORD_BPF_EVENT | 1U << RECORD_CGROUP | 1U << PERF_RECORD_NAMESPACES;
+	return type < RECORD_KERNEL_END && (kept >> type & 1);
+}
+
+static inline bool record_is_kernel(uint32_t type)
+{
+	return type && type < RECORD_KERNEL_END;
+}
+
+/** The time by which a record is ordered. A kernel record needs a header with an event. */
+static inline uint64_t record_time(
+	const struct recording *recording, const struct perf_record *record, uint64_t position)
+{
+	const struct perf_header *header = &recording->header;
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	uint32_t event = 0;
+	uint64_t time = 0;
+
+	if (PC_UNLIKELY(!record_is_kernel(record->type)))
+		return 0;
+	if (PC_UNLIKELY(!recording->timed))
+		return position;
+	if (PC_UNLIKELY(!recording->index->one_time_layout))
+		event = is_sample ? perf_header_sample_event(header, record) :
+				    perf_header_sideband_event(header, record);
+	if (PC_UNLIKELY(event == HEADER_NO_EVENT))
+		return 0;
+	const struct sample_layout *layout = &header->events.items[event].layout;
+	if (!is_sample)
+		time = sideband_time(layout, record);
+	else if (layout->time_at && record->size >= layout->fixed_size)
+		time = load_u64(record->bytes + layout->time_at);
+	return time == UINT64_MAX ? 0 : time;
+}
+
+/** The CPU of a record that does not state it: that of its file, else the one its id is bound to.
+ */
+static inline uint32_t record_cpu(const struct recording *recording, uint64_t position, uint64_t id)
+{
+	uint32_t cpu = position_source(recording, position)->cpu;
+	if (cpu != SAMPLE_NO_ID || !id)
+		return cpu;
+	const struct map_entry *entry = map_find(&recording->header.cpu_by_id, id);
+	return entry ? (uint32_t)entry->value : SAMPLE_NO_ID;
+}
+
+static inline uint64_t deferred_key(uint32_t tid, uint64_t cookie)
+{
+	return hash_combine(hash_u64(cookie), tid);
+}
+
+/** Gives the record at an offset of a loaded chunk. False at the end, and also if the file was
+ * overwritten since it was indexed, so that its records no longer fit. */
+static inline bool window_record(const struct buf *window, size_t at, struct perf_record *ret)
+{
+	if (window->size - at < RECORD_HEADER_SIZE)
+		return false;
+	*ret = perf_record_at(window->bytes + at);
+	return ret->size >= RECORD_HEADER_SIZE && ret->size <= window->size - at;
+}
+
+/** Takes one counter of a sample. value points into the record. */
+typedef struct pc_error *counter_fn(void *context, uint64_t key, const loose_u64 *value);
+
+/** Visits the counters that a sample record read, each under a key that names its series. */
+PC_CHECKED struct pc_error *sample_visit_counters(const struct perf_header *header,
+	const struct perf_record *record, counter_fn *visit, void *context);
+
+/** Replaces what window holds with a chunk's records. Unless as_stored,
+ * each counter in them is replaced by its growth. */
+PC_CHECKED struct pc_error *chunk_load(const struct recording *recording, const struct chunk *chunk,
+	bool as_stored, struct buf *window);
+
+/** Consumes error, and returns it with the place of the record that caused it. */
+PC_CHECKED struct pc_error *recording_blame(
+	const struct recording *recording, uint64_t position, struct pc_error *error);
+
+/** Marks the recording as damaged and warns, once: "NAME WHAT". */
+PC_PRINTF(3, 4)
+void recording_note_damage(
+	struct recording *recording, const struct source *source, const char *format, ...);
+
+/** Reads the header of the first source, and sets the bounds of that source's records. */
+PC_CHECKED struct pc_error *index_read_header(struct recording *recording);
+
+/** Adds the sources and the timeline of the directory at folder_fd, `data` first. */
+PC_CHECKED struct pc_error *index_read_directory(struct recording *recording);
+
+/** Indexes the sources from first_source on. Stops each at its first compressed record. */
+PC_CHECKED struct pc_error *index_scan(
+	struct recording *recording, size_t first_source, unsigned jobs, size_t segment_size);
+
+/** Adds an expanded source for each packed one. */
+PC_CHECKED struct pc_error *index_expand(struct recording *recording, unsigned jobs);
+
+/** Applies a tool's record that describes the recording. */
+PC_CHECKED struct pc_error *index_describe(
+	struct recording *recording, const struct placed_record *placed);
+
+/** Once all features are known: names events, forms groups, and lists build ids. */
+PC_CHECKED struct pc_error *index_apply_features(struct recording *recording);

@@ -1,0 +1,241 @@
+/* Opens a recording, and hands out the records that it keeps in memory. */
+#include "perfdata/recording.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/parallel.h"
+#include "perfdata/read/index.h"
+
+/** Small enough to stay in a core's cache between being read and being parsed. */
+#define DEFAULT_CHUNK_SIZE ((size_t)256 << 10)
+
+const char *recording_default_path(void)
+{
+	struct stat status;
+	return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+void recording_note_damage(
+	struct recording *recording, const struct source *source, const char *format, ...)
+{
+	char what[1024];
+	va_list arguments;
+
+	if (recording->damaged)
+		return;
+	recording->damaged = true;
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	notes_add(recording->index->notes, NOTE_WARNING, "%s %s", source->name, what);
+}
+
+static struct pc_error *open_sources(struct recording *recording, bool force)
+{
+	struct recording_index *index = recording->index;
+	const char *name = strcmp(recording->path, "-") == 0 ? "standard input" : recording->path;
+	PC_AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	PC_TRY(source_open(recording->path, name, force, index->notes, &fd));
+	if (fstat(fd, &status) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine %s", name);
+	if (S_ISDIR(status.st_mode)) {
+		recording->form = RECORDING_DIRECTORY;
+		recording->folder_fd = pc_move_fd(&fd);
+		return index_read_directory(recording);
+	}
+	const struct source source = {
+		.fd = fd, .name = name, .end = (uint64_t)status.st_size, .cpu = SAMPLE_NO_ID
+	};
+	PC_TRY_ALLOC(vec_push(&index->sources, source));
+	pc_move_fd(&fd);
+	return NULL;
+}
+
+static struct pc_error *measure_sources(struct recording *recording)
+{
+	vec_for_each (source, &recording->index->sources) {
+		if (source->end != position_offset(source->end))
+			return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
+				"%s is larger than 256 TiB", source->name);
+		recording->totals.stored_bytes += source->end;
+	}
+	return NULL;
+}
+
+static int compare_placed(const void *a, const void *b)
+{
+	const struct placed_record *first = a, *second = b;
+	if (first->time != second->time)
+		return PC_COMPARE(first->time, second->time);
+	return PC_COMPARE(first->position, second->position);
+}
+
+static void find_sample_times(struct recording *recording)
+{
+	struct recording_totals *totals = &recording->totals;
+	bool any = false;
+	vec_for_each (chunk, &recording->index->chunks) {
+		if (!chunk->info.samples)
+			continue;
+		if (!any || chunk->info.first_time < totals->first_time)
+			totals->first_time = chunk->info.first_time;
+		totals->last_time = PC_MAX(totals->last_time, chunk->info.last_time);
+		any = true;
+	}
+}
+
+static void note_skipped(struct recording *recording)
+{
+	const struct recording_totals *totals = &recording->totals;
+	const struct source *first = recording->index->sources.items;
+	bool has_aux = totals->records[RECORD_AUXTRACE] || totals->records[PERF_RECORD_AUX];
+	uint64_t unknown = 0;
+	char counted[64] = "";
+
+	for (uint32_t type = 0; type < RECORD_TYPE_COUNT; type++)
+		unknown += record_type_name(type) ? 0 : totals->records[type];
+	if (unknown)
+		snprintf(counted, sizeof(counted), "%" PRIu64 " record%s of unknown type", unknown,
+			unknown == 1 ? "" : "s");
+	if (has_aux || unknown)
+		notes_add(recording->index->notes, NOTE_INFO, "%s: skipped %s%s%s", first->name,
+			has_aux ? "AUX data (a hardware trace, which is not decoded)" : "",
+			has_aux && unknown ? " and " : "", counted);
+	if (totals->stray_samples) {
+		recording->damaged = true;
+		notes_add(recording->index->notes, NOTE_WARNING,
+			"%s: skipped %" PRIu64 " samples whose id belongs to no event", first->name,
+			totals->stray_samples);
+	}
+	if (recording->form != RECORDING_DIRECTORY && !totals->records[PERF_RECORD_SAMPLE] &&
+		recording->header.features[FEATURE_DIR_FORMAT].bytes)
+		recording_note_damage(recording, first,
+			"is only the header of a recording: name the folder that holds it");
+}
+
+static struct pc_error *build_index(
+	struct recording *recording, const struct recording_options *options)
+{
+	struct recording_index *index = recording->index;
+	unsigned jobs = parallel_jobs(options->jobs);
+	size_t chunk_size = pc_align_up(options->chunk_size ?: DEFAULT_CHUNK_SIZE, 8);
+	size_t stored_sources = index->sources.count;
+
+	PC_TRY(index_scan(recording, 0, jobs, chunk_size));
+	PC_TRY(index_expand(recording, jobs));
+	PC_TRY(index_scan(recording, stored_sources, jobs, chunk_size));
+	if (!recording->header.events.count)
+		return pc_error_new(PC_ERROR_CORRUPT, PC_NO_REMEDY,
+			"%s describes no event: it is cut short or damaged",
+			index->sources.items[0].name);
+	PC_TRY(index_apply_features(recording));
+
+	vec_sort(&index->kept, compare_placed);
+	find_sample_times(recording);
+	recording->chunk_count = index->chunks.count;
+	if (index->timeline.size)
+		recording->timeline =
+			(struct header_blob){ buf_string(&index->timeline), index->timeline.size };
+	return buf_check(&index->timeline);
+}
+
+struct pc_error *recording_open(
+	const char *path, const struct recording_options *options, struct recording **ret)
+{
+	PC_SCOPED(recording) struct recording *recording = calloc(1, sizeof(*recording));
+	PC_TRY_ALLOC(recording);
+	recording->folder_fd = -1;
+	recording->index = calloc(1, sizeof(*recording->index));
+	PC_TRY_ALLOC(recording->index);
+	recording->index->notes = options->notes;
+	recording->path = arena_string(&recording->index->arena, path);
+	PC_TRY_ALLOC(recording->path);
+
+	PC_TRY(open_sources(recording, options->force));
+	PC_TRY(measure_sources(recording));
+	PC_TRY(index_read_header(recording));
+	PC_TRY(build_index(recording, options));
+	note_skipped(recording);
+	recording->index->notes = NULL;
+	*ret = PC_MOVE(recording);
+	return NULL;
+}
+
+static void index_destroy(struct recording_index *index)
+{
+	if (!index)
+		return;
+	vec_for_each (source, &index->sources)
+		pc_close(&source->fd);
+	vec_deinit(&index->sources);
+	vec_deinit(&index->chunks);
+	vec_deinit(&index->counters);
+	vec_deinit(&index->kept);
+	map_deinit(&index->deferred);
+	intern_deinit(&index->deferred_chains);
+	buf_deinit(&index->timeline);
+	arena_deinit(&index->arena);
+	free(index);
+}
+
+void recording_destroy(struct recording *recording)
+{
+	if (!recording)
+		return;
+	index_destroy(recording->index);
+	perf_header_deinit(&recording->header);
+	pc_close(&recording->folder_fd);
+	free(recording);
+}
+
+uint32_t recording_position_cpu(const struct recording *recording, uint64_t position)
+{
+	return position_source(recording, position)->cpu;
+}
+
+struct pc_error *recording_blame(
+	const struct recording *recording, uint64_t position, struct pc_error *error)
+{
+	const struct source *source = position_source(recording, position);
+	return pc_error_wrap(error, "%s is damaged at byte %" PRIu64 "%s", source->name,
+		position_offset(position), source->expanded ? " of its expanded data" : "");
+}
+
+struct pc_error *recording_parse_sideband(
+	const struct recording *recording, const struct placed_record *placed, struct sideband *ret)
+{
+	const struct perf_header *header = &recording->header;
+	uint32_t event = record_is_kernel(placed->record.type) ?
+		perf_header_sideband_event(header, &placed->record) :
+		0;
+	struct pc_error *error =
+		sideband_parse(&header->events.items[event].layout, &placed->record, ret);
+	if (error)
+		return recording_blame(recording, placed->position, error);
+	ret->event = event;
+	ret->time = placed->time;
+	if (ret->cpu == SAMPLE_NO_ID)
+		ret->cpu = record_cpu(recording, placed->position, ret->id);
+	return NULL;
+}
+
+struct pc_error *recording_visit_sideband(
+	const struct recording *recording, sideband_fn *visit, void *context)
+{
+	vec_for_each (placed, &recording->index->kept) {
+		struct sideband sideband;
+		PC_TRY(recording_parse_sideband(recording, placed, &sideband));
+		PC_TRY(visit(context, &sideband));
+	}
+	return NULL;
+}
+
+struct chunk_info recording_chunk_info(const struct recording *recording, size_t chunk)
+{
+	return recording->index->chunks.items[chunk].info;
+}
