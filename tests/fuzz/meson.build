@@ -1,4 +1,6 @@
 fuzz_targets = [
+  'fuzz_machine_features',
+  'fuzz_timeline',
 ]
 
 foreach name : fuzz_targets

@@ -7,6 +7,8 @@ unit_tests = [
   'test_map',
   'test_options',
   'test_text',
+  'test_timeline',
+  'test_topology',
 ]
 
 support = static_library('support', support_sources, dependencies: [core, cmocka], build_by_default: false)
