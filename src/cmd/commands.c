@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(info) \
 	X(help)
 /* clang-format on */
 
