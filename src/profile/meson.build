@@ -1,3 +1,5 @@
 sources += files(
   'stacks.c',
+  'unwind_tables.c',
+  'unwinder.c',
 )

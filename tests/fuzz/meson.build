@@ -1,6 +1,7 @@
 fuzz_targets = [
   'fuzz_machine_features',
   'fuzz_timeline',
+  'fuzz_unwind',
 ]
 
 foreach name : fuzz_targets

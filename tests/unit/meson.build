@@ -9,6 +9,7 @@ unit_tests = [
   'test_text',
   'test_timeline',
   'test_topology',
+  'test_unwind',
 ]
 
 support = static_library('support', support_sources, dependencies: [core, cmocka], build_by_default: false)

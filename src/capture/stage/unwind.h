@@ -1,0 +1,21 @@
+/* The stage that unwinds copied stacks in the lane, and passes on call chains in their place.
+ *
+ * A sample that needs a table which is still being compiled waits, and all that follows waits
+ * behind it, so that order is kept. When UNWIND_WAITING_BYTES are waiting, the oldest goes on raw.
+ * Needs the request's live_tasks. Threads: as any sink.
+ */
+#pragma once
+
+#include "capture/sink.h"
+
+#define UNWIND_WAITING_BYTES (8U << 20)
+
+struct unwind_stage;
+
+/** keep_raw: the sink stores raw samples for a later reader. Without it they go on as cut. */
+PC_CHECKED struct pc_error *unwind_stage_create(
+	bool keep_raw, const struct notes *notes, struct unwind_stage **ret);
+void unwind_stage_destroy(struct unwind_stage *stage);
+PC_DEFINE_SCOPED(unwind_stage)
+
+struct sink *unwind_stage_sink(struct unwind_stage *stage);

@@ -1,0 +1,148 @@
+/* Walks a copied stack, finding each frame's rule through a small cache. */
+#include "profile/unwinder.h"
+
+#include "base/hash.h"
+#include "symbols/binary.h"
+#include "symbols/unwind/step.h"
+#include "symbols/unwind/table.h"
+#include "tasks/tasks.h"
+
+enum { RULE_SLOTS = 4096 };
+
+/* Keyed by the place in the object, so that it serves every process that maps it. */
+struct cached_rule {
+	const struct object *object;
+	uint64_t offset;
+	const struct unwind_rule *rule;
+};
+
+struct unwinder {
+	const struct unwind_arch *arch;
+	struct unwind_tables *tables;
+	uint64_t chain[UNWIND_DEPTH_LIMIT];
+	struct cached_rule rules[RULE_SLOTS];
+};
+
+struct pc_error *unwinder_create(
+	const char *arch, struct unwind_tables *tables, struct unwinder **ret)
+{
+	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	PC_TRY_ALLOC(unwinder);
+	unwinder->arch = unwind_arch_named(arch);
+	unwinder->tables = tables;
+	*ret = unwinder;
+	return NULL;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	free(unwinder);
+}
+
+/* UNWIND_WHOLE means that the walk can go on: by *ret or, if that is NULL, by frame pointer. */
+static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
+	const struct mapping *mapping, uint64_t address, const struct unwind_rule **ret)
+{
+	const struct object *object = mapping->object;
+	uint64_t offset = mapping_offset(mapping, address);
+	struct cached_rule *slot =
+		&unwinder->rules[hash_u64(offset + (uintptr_t)object) % RULE_SLOTS];
+	if (PC_UNLIKELY(slot->object != object || slot->offset != offset)) {
+		const struct unwind_table *table = NULL;
+		if (object->id->kind == BINARY_FILE || object->id->kind == BINARY_VDSO) {
+			if (!unwind_tables_get(unwinder->tables, object, &table))
+				return UNWIND_NOT_YET;
+			/* Its frame pointer may be a caller's, and would then skip frames unseen.
+			 */
+			if (!table)
+				return UNWIND_LOST;
+		}
+		*slot = (struct cached_rule){ object, offset,
+			table ? unwind_table_find(table, offset) : NULL };
+	}
+	*ret = slot->rule;
+	return UNWIND_WHOLE;
+}
+
+/* The frame's own address is in the chain already, at *depth - 1. */
+static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *frame,
+	const struct space *space, uint32_t *depth)
+{
+	const struct mapping *mapping = NULL;
+	for (bool first = true;; first = false) {
+		uint64_t address = frame->pc - !frame->pc_is_exact;
+		if (!mapping || address < mapping->start || address >= mapping->end) {
+			mapping = space_find(space, address);
+			if (!mapping || !mapping->executable)
+				return UNWIND_LOST;
+		}
+		const struct unwind_rule *rule = NULL;
+		enum unwind_outcome outcome = find_rule(unwinder, mapping, address, &rule);
+		if (!first) {
+			if (*depth + 3 > UNWIND_DEPTH_LIMIT)
+				return UNWIND_PAST_COPY;
+			/* A handler returns to the very start of the code that ends the signal. */
+			if (frame->pc_is_exact || (rule && rule->is_signal))
+				unwinder->chain[(*depth)++] = PERF_CONTEXT_USER;
+			unwinder->chain[(*depth)++] = frame->pc;
+		}
+		if (outcome != UNWIND_WHOLE)
+			return outcome;
+
+		enum unwind_step step = unwind_step(frame, rule);
+		if (step == STEP_OUTERMOST)
+			return UNWIND_WHOLE;
+		if (step != STEP_CALLER)
+			return step == STEP_PAST_COPY ? UNWIND_PAST_COPY : UNWIND_LOST;
+	}
+}
+
+static bool load_frame(const struct unwind_arch *arch, const struct sample_extras *extras,
+	struct unwind_frame *ret)
+{
+	const struct sample_regs *regs = &extras->user_regs;
+	*ret = (struct unwind_frame){
+		.arch = arch,
+		.stack = extras->stack,
+		.stack_size = extras->stack_size,
+		.pc_is_exact = true,
+	};
+	for (unsigned reg = 0; reg < arch->register_count; reg++)
+		if (sample_register(regs, arch->sampled_register[reg], &ret->registers[reg]))
+			ret->known |= 1U << reg;
+	ret->stack_start = ret->floor = ret->registers[arch->stack_register];
+	return regs->abi == PERF_SAMPLE_REGS_ABI_64 && (ret->known >> arch->stack_register & 1);
+}
+
+struct unwound unwinder_run(
+	struct unwinder *unwinder, const struct sample *sample, const struct space *space)
+{
+	const struct unwind_arch *arch = unwinder->arch;
+	const struct sample_extras *extras = sample_extras(sample);
+	struct unwound result = { .chain = unwinder->chain };
+	if (!extras->user_regs.values)
+		return result;
+
+	uint64_t pc = sample->cpumode == PERF_RECORD_MISC_USER ? sample->ip : 0;
+	bool has_pc = arch && sample_register(&extras->user_regs, arch->sampled_pc, &pc);
+	if (!pc) /* a kernel thread that works for a process, such as one of io_uring's */
+		return result;
+	unwinder->chain[result.depth++] = PERF_CONTEXT_USER;
+	unwinder->chain[result.depth++] = pc;
+
+	struct unwind_frame frame;
+	result.outcome = UNWIND_LOST;
+	if (has_pc && load_frame(arch, extras, &frame)) {
+		frame.pc = pc;
+		result.outcome = walk(unwinder, &frame, space, &result.depth);
+	}
+	if (result.outcome != UNWIND_WHOLE)
+		unwinder->chain[result.depth++] = PERF_CONTEXT_USER;
+	return result;
+}
+
+struct unwound unwinder_shorten(struct unwinder *unwinder, uint32_t depth)
+{
+	unwinder->chain[depth - 1] = PERF_CONTEXT_USER;
+	return (struct unwound){ unwinder->chain, depth, UNWIND_PAST_COPY };
+}

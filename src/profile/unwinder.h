@@ -1,0 +1,50 @@
+/* Turns a sample's copied registers and stack into the user part of a call chain.
+ *
+ * The chain is in the kernel's form, with two additions that perf passes over. A further
+ * PERF_CONTEXT_USER stands before each address that is no return address, as around a signal; and
+ * one at the very end says that the stack was cut.
+ * Threads: an unwinder holds one lane's or worker's caches.
+ */
+#pragma once
+
+#include "perfdata/sample.h"
+#include "profile/unwind_tables.h"
+
+struct space;
+struct unwinder;
+
+/** The most entries of the user part of a chain, marks included. */
+#define UNWIND_DEPTH_LIMIT 4096
+
+enum unwind_outcome {
+	UNWIND_WHOLE,	  /* it reached the outermost frame, or the sample has no user part */
+	UNWIND_PAST_COPY, /* cut: the stack is deeper than its copy, or than the limit */
+	UNWIND_LOST,	  /* cut: there was no way to find a caller */
+	UNWIND_NOT_YET,	  /* a table is being compiled; the chain is cut where it was needed */
+};
+
+struct unwound {
+	const uint64_t *chain; /* borrowed until the next call */
+	uint32_t depth;
+	enum unwind_outcome outcome;
+};
+
+/** arch is uname's name for the sampled machine. On one that we do not know, and in 32-bit
+ * processes, every stack is cut after its first frame. tables is borrowed. */
+PC_CHECKED struct pc_error *unwinder_create(
+	const char *arch, struct unwind_tables *tables, struct unwinder **ret);
+void unwinder_destroy(struct unwinder *unwinder);
+PC_DEFINE_SCOPED(unwinder)
+
+/** Whether the sample still has a stack to unwind. */
+static inline bool sample_is_raw(const struct sample *sample)
+{
+	return sample->has_extras && sample->extras.user_regs.values && sample->extras.stack;
+}
+
+/** space is that of the sample's process at its time; it is not kept. */
+struct unwound unwinder_run(
+	struct unwinder *unwinder, const struct sample *sample, const struct space *space);
+
+/** The last chain again, cut to depth entries: fewer than it has, and at least 1. */
+struct unwound unwinder_shorten(struct unwinder *unwinder, uint32_t depth);
