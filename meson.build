@@ -59,4 +59,5 @@ subdir('src')
 # The program is at the top of the build folder.
 percore = executable('percore', 'src/cmd/main.c', dependencies: core, install: true)
 
+subdir('packaging')
 subdir('tests')

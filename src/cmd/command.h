@@ -30,7 +30,6 @@ struct command {
 	const char *examples;	 /* whole command lines, one a line; may be NULL */
 	struct option_syntax syntax;
 	bool takes_operands; /* else a plain word is refused; stop_at_operand implies it */
-	bool hidden;	     /* left out of the list of commands */
 	size_t args_size;
 	const void *defaults; /* args_size bytes, or NULL for zeroes */
 

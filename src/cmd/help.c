@@ -1,6 +1,9 @@
 /* percore help, and the text of --help. */
 #include "cmd/help.h"
 
+#include "cmd/describe/completion.h"
+#include "cmd/describe/manual.h"
+
 enum { PAGE_WIDTH = 80, HELP_COLUMN = 30 };
 
 /* Appends words, wrapped at the page's edge. The line so far fills indent columns. */
@@ -83,29 +86,60 @@ static void describe_program(struct buf *out)
 		"A profiler and event counter for Linux, with perf's command lines and files.\n\n"
 		"Commands:\n");
 	for (const struct command *const *command = command_table; *command; command++)
-		if (!(*command)->hidden)
-			buf_printf(out, "  %-14s%s\n", (*command)->name, (*command)->summary);
+		buf_printf(out, "  %-14s%s\n", (*command)->name, (*command)->summary);
 	buf_puts(out, "\n'percore COMMAND --help' lists a command's options.\n");
 }
 
+enum help_format { HELP_TEXT, HELP_MAN, HELP_BASH, HELP_ZSH, HELP_FISH };
+
 static struct pc_error *run_help(struct invocation *call, void *args)
 {
-	PC_DEINIT(buf) struct buf out = { 0 };
-	if (call->operands[0]) {
-		const struct command *command;
+	const struct command *command = NULL;
+	if (call->operands[0])
 		PC_TRY(command_find(call->operands[0], &command));
-		help_describe_command(command, &out);
-	} else {
-		describe_program(&out);
+
+	PC_DEINIT(buf) struct buf out = { 0 };
+	switch (*(enum help_format *)args) {
+	case HELP_TEXT:
+		if (command)
+			help_describe_command(command, &out);
+		else
+			describe_program(&out);
+		break;
+	case HELP_MAN:
+		manual_describe(command, &out);
+		break;
+	case HELP_BASH:
+		completion_for_bash(&out);
+		break;
+	case HELP_ZSH:
+		completion_for_zsh(&out);
+		break;
+	case HELP_FISH:
+		completion_for_fish(&out);
+		break;
 	}
 	return command_print(&out);
 }
 
+static const struct option_spec help_options[] = {
+	{ .name = "format",
+		.arg = "FORMAT",
+		.choices = "text|man|bash|zsh|fish",
+		.parse = option_choice,
+		.help = "text, man for a manual page, or bash, zsh or fish for a completion script" },
+	{ 0 },
+};
+
 const struct command cmd_help = {
 	.name = "help",
 	.summary = "list the commands, or one command's options",
-	.usage = "[COMMAND]",
+	.usage = "[--format FORMAT] [COMMAND]",
 	.description = "Lists the commands, or describes one of them.",
+	.examples = "percore help --format man record | man -l -\n"
+		    "source <(percore help --format bash)",
+	.syntax.groups = (const struct option_group[]){ { "Options", help_options }, { 0 } },
 	.takes_operands = true,
+	.args_size = sizeof(enum help_format),
 	.run = run_help,
 };

@@ -1,5 +1,7 @@
 sources += files(
   'commands.c',
+  'describe/completion.c',
+  'describe/manual.c',
   'event_options.c',
   'help.c',
   'info.c',

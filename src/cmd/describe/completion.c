@@ -1,0 +1,183 @@
+/* Writes completion scripts for bash, zsh and fish. */
+#include "cmd/describe/completion.h"
+
+#include "cmd/command.h"
+
+#define LIST_EVENTS "percore list --raw-dump 2>/dev/null"
+
+#define commands_for_each(command) \
+	for (const struct command *const *next = command_table, *command; (command = *next); next++)
+
+static void put_choices(struct buf *out, const char *choices)
+{
+	for (; *choices; choices++)
+		buf_putc(out, *choices == '|' ? ' ' : *choices);
+}
+
+/* For the inside of single quotes. Each of special gets a backslash. */
+static void put_quoted(struct buf *out, const char *text, const char *special)
+{
+	for (; *text; text++) {
+		if (strchr(special, *text))
+			buf_putc(out, '\\');
+		if (*text == '\'' && !strchr(special, '\''))
+			buf_puts(out, "'\\'\'");
+		else
+			buf_putc(out, *text);
+	}
+}
+
+static void put_bash_value(
+	struct buf *out, const struct command *command, const struct option_spec *spec)
+{
+	static const char *const actions[] = {
+		[COMPLETE_FILE] = "-f",
+		[COMPLETE_FOLDER] = "-d",
+		[COMPLETE_EVENT] = "-W \"$(" LIST_EVENTS ")\"",
+		[COMPLETE_PID] = "-W \"$(cd /proc && echo [0-9]*)\"",
+		[COMPLETE_USER] = "-u",
+	};
+	buf_putc(out, '\t');
+	if (spec->letter)
+		buf_printf(out, "%s:-%c%s", command->name, spec->letter, spec->name ? "|" : "");
+	if (spec->name)
+		buf_printf(out, "%s:--%s", command->name, spec->name);
+	if (spec->complete) {
+		buf_printf(out, ") how=(%s) ;;\n", actions[spec->complete]);
+		return;
+	}
+	buf_puts(out, ") how=(-W '");
+	put_choices(out, spec->choices ?: "");
+	buf_puts(out, "') ;;\n");
+}
+
+void completion_for_bash(struct buf *out)
+{
+	buf_puts(out,
+		"_percore() {\n"
+		"\tlocal word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]}\n"
+		"\tlocal how=(-f) options=\n"
+		"\t[[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}\n"
+		"\t[[ $word != = ]] || word=\n"
+		"\tcase ${COMP_WORDS[1]} in\n");
+	commands_for_each (command) {
+		buf_printf(out, "\t%s) options='--help", command->name);
+		options_for_each (group, spec, &command->syntax)
+			if (spec->name)
+				buf_printf(out, " --%s", spec->name);
+		buf_printf(out, "'%s ;;\n", command->syntax.stop_at_operand ? " how=(-c)" : "");
+	}
+	buf_puts(out, "\tesac\n\t[[ $COMP_CWORD != 1 && $before != help ]] || how=(-W '");
+	commands_for_each (command)
+		buf_printf(out, " %s", command->name);
+	buf_puts(out,
+		"')\n\t[[ $word != -* ]] || how=(-W \"$options\")\n"
+		"\tcase ${COMP_WORDS[1]}:$before in\n");
+	commands_for_each (command)
+		options_for_each (group, spec, &command->syntax)
+			if (spec->arg && !spec->implied)
+				put_bash_value(out, command, spec);
+	buf_puts(out,
+		"\tesac\n\tmapfile -t COMPREPLY < <(compgen \"${how[@]}\" -- \"$word\")\n}\n"
+		"complete -o filenames -F _percore percore\n");
+}
+
+static void put_zsh_option(struct buf *out, const struct option_spec *spec, bool by_letter)
+{
+	static const char *const actions[] = {
+		[COMPLETE_NOTHING] = " ",
+		[COMPLETE_FILE] = "_files",
+		[COMPLETE_FOLDER] = "_directories",
+		[COMPLETE_EVENT] = "{compadd -- $(" LIST_EVENTS ")}",
+		[COMPLETE_PID] = "_pids",
+		[COMPLETE_USER] = "_users",
+	};
+	if (by_letter)
+		buf_printf(out, " \\\n\t'*-%c%s[", spec->letter,
+			!spec->arg	      ? "" :
+				spec->implied ? "-" :
+						"+");
+	else
+		buf_printf(out, " \\\n\t'*--%s%s[", spec->name,
+			!spec->arg	      ? "" :
+				spec->implied ? "=-" :
+						"=");
+	put_quoted(out, spec->help, "[]:\\");
+	buf_putc(out, ']');
+	if (spec->arg) {
+		buf_puts(out, spec->implied ? "::" : ":");
+		put_quoted(out, spec->arg, ":");
+		buf_puts(out, spec->choices ? ":(" : ":");
+		put_choices(out, spec->choices ?: "");
+		buf_puts(out, spec->choices ? ")" : actions[spec->complete]);
+	}
+	buf_putc(out, '\'');
+}
+
+void completion_for_zsh(struct buf *out)
+{
+	buf_puts(out, "#compdef percore\nif ((CURRENT == 2)); then\n\tlocal -a subcommands=(\n");
+	commands_for_each (command) {
+		buf_printf(out, "\t\t'%s:", command->name);
+		put_quoted(out, command->summary, "");
+		buf_puts(out, "'\n");
+	}
+	buf_puts(out,
+		"\t)\n\t_describe command subcommands\n\treturn\nfi\n"
+		"shift words\n((CURRENT--))\ncase $words[1] in\n");
+	commands_for_each (command) {
+		buf_printf(out, "%s) _arguments -s -S '--help[list the options]'", command->name);
+		options_for_each (group, spec, &command->syntax) {
+			if (spec->letter)
+				put_zsh_option(out, spec, true);
+			if (spec->name)
+				put_zsh_option(out, spec, false);
+		}
+		if (command->syntax.stop_at_operand || command->takes_operands)
+			buf_puts(out,
+				command->syntax.stop_at_operand ? " '*::command:_normal'" :
+								  " '*:file:_files'");
+		buf_puts(out, " ;;\n");
+	}
+	buf_puts(out, "esac\n");
+}
+
+static void put_fish_option(
+	struct buf *out, const struct command *command, const struct option_spec *spec)
+{
+	static const char *const actions[] = {
+		[COMPLETE_NOTHING] = " -x",
+		[COMPLETE_FILE] = " -r -F",
+		[COMPLETE_FOLDER] = " -x -a '(__fish_complete_directories)'",
+		[COMPLETE_EVENT] = " -x -a '(" LIST_EVENTS " | string split -n \" \")'",
+		[COMPLETE_PID] = " -x -a '(__fish_complete_pids)'",
+		[COMPLETE_USER] = " -x -a '(__fish_complete_users)'",
+	};
+	buf_printf(out, "complete -c percore -n '__fish_seen_subcommand_from %s'", command->name);
+	if (spec->letter)
+		buf_printf(out, " -s %c", spec->letter);
+	if (spec->name)
+		buf_printf(out, " -l %s", spec->name);
+	if (spec->arg && !spec->implied)
+		buf_puts(out, actions[spec->complete]);
+	if (spec->choices) {
+		buf_puts(out, " -a '");
+		put_choices(out, spec->choices);
+		buf_putc(out, '\'');
+	}
+	buf_puts(out, " -d '");
+	put_quoted(out, spec->help, "'\\");
+	buf_puts(out, "'\n");
+}
+
+void completion_for_fish(struct buf *out)
+{
+	commands_for_each (command) {
+		buf_printf(out, "complete -c percore -n __fish_use_subcommand -f -a %s -d '",
+			command->name);
+		put_quoted(out, command->summary, "'\\");
+		buf_puts(out, "'\n");
+		options_for_each (group, spec, &command->syntax)
+			put_fish_option(out, command, spec);
+	}
+}

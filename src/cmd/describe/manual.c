@@ -1,0 +1,101 @@
+/* Writes manual pages with the man macros. */
+#include "cmd/describe/manual.h"
+
+#include "config.h"
+
+static void put_roff(struct buf *out, const char *text, size_t length)
+{
+	for (const char *end = text + length; text < end; text++) {
+		bool starts_line = out->size && out->bytes[out->size - 1] == '\n';
+		if (starts_line && (*text == '.' || *text == '\''))
+			buf_puts(out, "\\&");
+		if (starts_line && *text == '\n')
+			buf_puts(out, ".PP");
+		if (*text == '\\' || *text == '-')
+			buf_puts(out, *text == '-' ? "\\-" : "\\e");
+		else
+			buf_putc(out, *text);
+	}
+}
+
+static void put_between(struct buf *out, const char *before, const char *text, const char *after)
+{
+	buf_puts(out, before);
+	put_roff(out, text, strlen(text));
+	buf_puts(out, after);
+}
+
+static void put_option(struct buf *out, const struct option_spec *spec)
+{
+	buf_puts(out, ".TP\n");
+	if (spec->letter)
+		buf_printf(out, "\\fB\\-%c\\fR%s", spec->letter, spec->name ? ", " : "");
+	if (spec->name)
+		put_between(out, "\\fB\\-\\-", spec->name, "\\fR");
+	if (spec->alias)
+		put_between(out, ", \\fB\\-\\-", spec->alias, "\\fR");
+	if (spec->arg && spec->implied)
+		put_between(out, spec->name ? "[=\\fI" : "[\\fI", spec->arg, "\\fR]");
+	else if (spec->arg)
+		put_between(out, " \\fI", spec->arg, "\\fR");
+	put_between(out, "\n", spec->help, ".\n");
+	if (spec->manual)
+		put_between(out, "", spec->manual, "\n");
+}
+
+static void describe_command(const struct command *command, struct buf *out)
+{
+	buf_printf(out, ".TH PERCORE\\-%s 1 \"\" \"percore %s\"\n", command->name, PERCORE_VERSION);
+	put_between(out, ".SH NAME\npercore\\-", command->name, " \\- ");
+	put_between(out, "", command->summary, "\n.SH SYNOPSIS\n");
+	for (const char *form = command->usage; form;) {
+		size_t length = strcspn(form, "\n");
+		put_between(out, "\\fBpercore ", command->name, "\\fR ");
+		put_roff(out, form, length);
+		form = form[length] ? form + length + 1 : NULL;
+		buf_puts(out, form ? "\n.br\n" : "\n");
+	}
+	put_between(out, ".SH DESCRIPTION\n", command->description, "\n");
+	options_for_each (group, spec, &command->syntax) {
+		if (spec == command->syntax.groups->specs && group == command->syntax.groups)
+			buf_puts(out, ".SH OPTIONS\n");
+		if (spec == group->specs && group->title)
+			put_between(out, ".SS ", group->title, "\n");
+		put_option(out, spec);
+	}
+	if (command->examples) {
+		put_between(out, ".SH EXAMPLES\n.nf\n", command->examples, "");
+		buf_puts(out, out->size && out->bytes[out->size - 1] == '\n' ? ".fi\n" : "\n.fi\n");
+	}
+	buf_puts(out, ".SH SEE ALSO\n.BR percore (1)\n");
+}
+
+static void describe_program(struct buf *out)
+{
+	buf_puts(out,
+		".TH PERCORE 1 \"\" \"percore " PERCORE_VERSION "\"\n"
+		".SH NAME\npercore \\- profile and count events, per CPU\n"
+		".SH SYNOPSIS\n\\fBpercore\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n"
+		".SH DESCRIPTION\n"
+		"percore is a sampling profiler and event counter for Linux.\n"
+		"It takes perf's command lines, and reads and writes perf's files.\n"
+		"Each CPU has a thread, a ring and a file of its own.\n"
+		".SH COMMANDS\n");
+	for (const struct command *const *command = command_table; *command; command++) {
+		put_between(out, ".TP\n\\fBpercore\\-", (*command)->name, "\\fR(1)\n");
+		put_between(out, "", (*command)->summary, "\n");
+	}
+	buf_puts(out,
+		".SH EXIT STATUS\n"
+		"0 on success, 129 for a bad command line, and otherwise 1.\n"
+		"A command that runs a workload ends as the workload did.\n"
+		".SH SEE ALSO\nThe pages under /usr/share/doc/percore.\n");
+}
+
+void manual_describe(const struct command *command, struct buf *out)
+{
+	if (command)
+		describe_command(command, out);
+	else
+		describe_program(out);
+}

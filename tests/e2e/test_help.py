@@ -1,0 +1,59 @@
+"""Help, manual pages and completions, all made from the option tables."""
+import re
+import shutil
+
+import pytest
+
+pytestmark = pytest.mark.sanitize
+
+
+def commands(percore):
+    return re.findall(r"^  (\S+) ", percore("help").stdout, re.MULTILINE)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def test_no_command_has_two_options_of_one_name(percore):
+    for command in commands(percore):
+        rows = re.findall(r"^(?:  (-\w)(?:, (--[\w-]+))?| {6}(--[\w-]+))",
+                          percore(command, "--help").stdout, re.MULTILINE)
+        names = [name for row in rows for name in row if name]
+        assert sorted(names) == sorted(set(names)), command
+
+
+def test_mistyped_and_absent_commands_are_named(percore):
+    assert "did you mean 'help'?" in percore("hlep", status=129).stderr
+    assert "perf's command 'c2c' is not supported" in percore("c2c", status=129).stderr
+    assert "'\\x1b[2J'" in percore("\033[2J", status=129).stderr
+
+
+@needs("groff")
+def test_manual_pages_are_valid_roff(percore, run):
+    for command in [[]] + [[name] for name in commands(percore)]:
+        page = percore("help", "--format", "man", *command).stdout
+        shown = run("groff", "-k", "-man", "-Tutf8", "-P-cbou", "-ww", "-Wbreak", input=page)
+        assert shown.stderr == "" and "SYNOPSIS" in shown.stdout, command
+
+
+@pytest.mark.parametrize("line, offered", [("he", "help"), ("help --fo", "--format"),
+                                           ("help --format z", "zsh")])
+class TestCompletion:
+    def test_bash(self, percore, run, line, offered):
+        script = percore("help", "--format", "bash").stdout + f"""
+            COMP_WORDS=(percore {line}) COMP_CWORD={len(line.split())}
+            _percore; echo "${{COMPREPLY[@]}}" """
+        assert run("bash", input=script).stdout.split() == [offered]
+
+    @needs("fish")
+    def test_fish(self, percore, run, line, offered):
+        script = percore("help", "--format", "fish").stdout + f"complete -C 'percore {line}'"
+        assert offered in run("fish", "--no-config", input=script).stdout.split()
+
+
+@needs("zsh")
+def test_zsh_completion_parses(percore, run):
+    script = percore("help", "--format", "zsh").stdout
+    assert "'*--format=[" in script
+    assert run("zsh", "-n", input=script).stderr == ""
