@@ -47,3 +47,5 @@ bool filter_keeps_thread(
 /** An object is matched by its short name or its path. */
 bool filter_keeps_function(const struct sample_filter *filter, const char *object_name,
 	const char *object_path, const char *function);
+
+bool filter_is_empty(const struct sample_filter *filter);

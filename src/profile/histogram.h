@@ -21,6 +21,7 @@ struct histogram_options {
 	bool children;	   /* a sample also counts, once, for each row among its callers */
 	bool sort_by_self; /* although children are counted */
 	struct zoom zoom;
+	const struct sample_filter *filter; /* NULL, or its dsos and symbols choose the rows */
 	unsigned jobs; /* 0: one for each CPU */
 };
 
@@ -32,6 +33,7 @@ struct histogram_cell {
 struct histogram_row {
 	uint32_t context, frame;	    /* stand for all that the row holds: see sort.h */
 	const struct histogram_cell *cells; /* by column */
+	uint32_t level; /* how near to the entry point it was seen: callers win a tie */
 };
 
 struct histogram {
@@ -46,7 +48,7 @@ struct histogram {
 	 */
 	uint32_t *context_class; /* by context; PROFILE_NONE if it is left out */
 	uint32_t *context_column;
-	uint32_t *frame_class;
+	uint32_t *frame_class; /* by frame; PROFILE_NONE if the filter hides it */
 	uint32_t frame_class_count;
 	struct zoom zoom;
 	struct arena arena;
@@ -67,4 +69,19 @@ static inline bool histogram_counts(
 	return !histogram->zoom.by_object ||
 		profile_function_of(profile, profile_stack_of(profile, entry)->frames[0])->object ==
 		histogram->zoom.object;
+}
+
+static inline int histogram_compare_rows(const struct histogram *histogram, enum sort_key key,
+	const struct histogram_row *a, const struct histogram_row *b)
+{
+	return sort_key_is_of_frame(key) ?
+		sort_key_compare(histogram->profile, key, a->frame, b->frame) :
+		sort_key_compare(histogram->profile, key, a->context, b->context);
+}
+
+/** Appends what the row shows under a key, as untrusted bytes. */
+static inline void histogram_format(const struct histogram *histogram,
+	const struct histogram_row *row, enum sort_key key, struct buf *out)
+{
+	sort_key_format(histogram->profile, key, row->context, row->frame, row->cells[0].self, out);
 }

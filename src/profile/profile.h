@@ -21,8 +21,7 @@ enum profile_detail {
 	PROFILE_INLINES = 1 << 3, /* inlined calls are frames too */
 	PROFILE_CPUS = 1 << 4,
 	PROFILE_TOPOLOGY = 1 << 5, /* socket, die, core and node, at the sample's time */
-	PROFILE_PERIODS = 1 << 6,
-	PROFILE_DATA = 1 << 7, /* data addresses */
+	PROFILE_DATA = 1 << 6, /* data addresses */
 };
 
 /** How far a load has come, for a progress bar. Called from any worker, one at a time. */
@@ -68,6 +67,7 @@ struct profile_event {
 /** A thread under one name: an exec or a rename starts another. */
 struct profile_thread {
 	const char *comm;
+	const char *last_comm; /* the name that this tid had at its last sample */
 	uint32_t pid, tid;
 	uint32_t input;
 };
@@ -103,10 +103,14 @@ struct profile_stack {
 
 enum thread_state { STATE_RUNNING, STATE_SLEEPING, STATE_PREEMPTED };
 
+static inline const char *thread_state_name(enum thread_state state)
+{
+	return (const char *[]){ "running", "sleeping", "preempted" }[state];
+}
+
 /** All that tells samples apart, but their stack. What was not asked for is 0, or -1 if signed. */
 struct profile_context {
 	uint64_t time_ns; /* the start of its bucket, on the clock of the thread's input */
-	uint64_t period;
 	uint64_t data_address;
 	uint32_t event, thread;
 	int32_t cpu, socket, die, core, node;
@@ -123,7 +127,7 @@ struct profile {
 	VEC(struct profile_event) events;	/* in the order of the recording */
 	VEC(struct profile_thread) threads;	/* by input, pid, tid and name */
 	VEC(struct profile_object) objects;	/* by name */
-	VEC(struct profile_function) functions; /* by object and name */
+	VEC(struct profile_function) functions; /* by object; the unnamed first; by name */
 	VEC(struct profile_frame) frames;	/* by function */
 	VEC(struct profile_stack) stacks;	/* all distinct */
 	VEC(struct profile_context) contexts;	/* by event, thread, time and CPU */
@@ -178,4 +182,19 @@ static inline const struct profile_stack *profile_stack_of(
 	const struct profile *profile, const struct profile_entry *entry)
 {
 	return &profile->stacks.items[entry->stack];
+}
+
+/** Tells whether the filter's dsos and symbols keep the frame. */
+static inline bool profile_keeps_frame(
+	const struct profile *profile, const struct sample_filter *filter, uint32_t frame)
+{
+	const struct profile_object *object = profile_object_of(profile, frame);
+	return filter_keeps_function(
+		filter, object->name, object->path, profile_function_of(profile, frame)->name);
+}
+
+/** A period as a percentage of a total, which may be 0. */
+static inline double percent_of(uint64_t part, uint64_t total)
+{
+	return total ? 100.0 * (double)part / (double)total : 0;
 }

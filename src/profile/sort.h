@@ -4,6 +4,9 @@
 #include "profile/profile.h"
 
 enum sort_key {
+	/* These tell nothing apart: as in perf, they show what a row adds up to. */
+	SORT_PERIOD,
+	SORT_SAMPLES,
 	/* These tell contexts apart. */
 	SORT_HOST,
 	SORT_EVENT,
@@ -17,7 +20,6 @@ enum sort_key {
 	SORT_CORE,
 	SORT_NODE,
 	SORT_TIME,
-	SORT_PERIOD,
 	SORT_DATA_ADDRESS,
 	SORT_STATE,
 	/* These tell frames apart. */
@@ -32,6 +34,7 @@ enum sort_key {
 struct sort_order {
 	enum sort_key keys[SORT_KEY_COUNT];
 	unsigned count;
+	unsigned leading; /* so many came before "overhead": they order the rows before weight does */
 };
 
 /** Reads a list such as "comm,dso,sym". Errors: PC_ERROR_USAGE, which lists the keys. */
@@ -52,6 +55,6 @@ static inline bool sort_key_is_of_frame(enum sort_key key)
 /** Orders two frames, or two contexts, whichever the key tells apart. */
 int sort_key_compare(const struct profile *profile, enum sort_key key, uint32_t a, uint32_t b);
 
-/** Appends the key's value for a context and a frame, as untrusted bytes. */
+/** Appends the key's value for a context, a frame and their weight, as untrusted bytes. */
 void sort_key_format(const struct profile *profile, enum sort_key key, uint32_t context,
-	uint32_t frame, struct buf *out);
+	uint32_t frame, struct weight weight, struct buf *out);

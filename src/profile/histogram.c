@@ -1,0 +1,308 @@
+/* Sorts contexts and frames into classes, and sums the entries by pairs of classes. */
+#include "profile/histogram.h"
+
+#include "base/map.h"
+#include "base/parallel.h"
+#include "base/parallel_sort.h"
+
+enum { SLICE_ENTRIES = 8192 };
+
+/** One worker's share of one cell. */
+struct sum {
+	uint32_t context_class, frame_class, column;
+	uint32_t level;
+	struct histogram_cell cell;
+};
+
+/** The sum that a frame class went to last: nearly always the one that is wanted next. */
+struct recent {
+	uint32_t context_key; /* plus 1 */
+	uint32_t sum;
+	uint32_t entry; /* plus 1: so that recursion counts once */
+};
+
+struct summer {
+	VEC(struct sum) sums;
+	struct map index;
+	struct recent *recent; /* by frame class */
+	struct weight *totals;
+} __attribute__((aligned(PC_CACHE_LINE)));
+
+struct summing {
+	struct histogram *histogram;
+	const struct histogram_options *options;
+	unsigned jobs;
+	struct u32_vec contexts, frames; /* by class: the first of its members */
+	struct summer *summers;
+};
+
+static void summing_deinit(struct summing *summing)
+{
+	for (unsigned i = 0; summing->summers && i < summing->jobs; i++) {
+		vec_deinit(&summing->summers[i].sums);
+		map_deinit(&summing->summers[i].index);
+		free(summing->summers[i].recent);
+		free(summing->summers[i].totals);
+	}
+	free(summing->summers);
+	vec_deinit(&summing->contexts);
+	vec_deinit(&summing->frames);
+}
+
+struct classing {
+	const struct profile *profile;
+	struct sort_order order; /* the keys of one kind */
+};
+
+static int compare_members(const void *a, const void *b, void *context)
+{
+	const struct classing *classing = context;
+	int order = 0;
+	for (unsigned i = 0; !order && i < classing->order.count; i++)
+		order = sort_key_compare(classing->profile, classing->order.keys[i],
+			*(const uint32_t *)a, *(const uint32_t *)b);
+	return order;
+}
+
+/** Numbers the classes in the order of the keys. Members whose class is PROFILE_NONE stay out. */
+static struct pc_error *find_classes(const struct summing *summing, bool of_frames,
+	uint32_t *classes, size_t count, struct u32_vec *firsts)
+{
+	const struct sort_order *order = &summing->histogram->order;
+	struct classing classing = { summing->histogram->profile };
+	for (unsigned i = 0; i < order->count; i++)
+		if (sort_key_is_of_frame(order->keys[i]) == of_frames)
+			classing.order.keys[classing.order.count++] = order->keys[i];
+
+	PC_DEINIT(vec) struct u32_vec members = { 0 };
+	for (uint32_t i = 0; i < count; i++)
+		if (classes[i] != PROFILE_NONE)
+			PC_TRY_ALLOC(vec_push(&members, i));
+	PC_TRY(parallel_sort(members.items, members.count, sizeof(uint32_t), compare_members,
+		&classing, summing->jobs));
+	vec_for_each(member, &members) {
+		if (member == members.items || compare_members(member - 1, member, &classing))
+			PC_TRY_ALLOC(vec_push(firsts, *member));
+		uint32_t class = (uint32_t)firsts->count - 1;
+		firsts->items[class] = PC_MIN(firsts->items[class], *member);
+		classes[*member] = class;
+	}
+	return NULL;
+}
+
+static uint32_t column_of(const struct histogram_options *options, uint32_t event)
+{
+	for (uint32_t column = 0; column < options->event_count; column++)
+		if (options->events[column] == event)
+			return column;
+	return options->events ? PROFILE_NONE : 0;
+}
+
+static bool zoom_keeps(const struct zoom *zoom, const struct profile *profile,
+	const struct profile_context *context)
+{
+	const struct profile_thread *thread = &profile->threads.items[context->thread];
+	return (!zoom->by_pid || thread->pid == zoom->pid) &&
+		(!zoom->by_tid || thread->tid == zoom->tid) &&
+		(!zoom->by_cpu || context->cpu == zoom->cpu);
+}
+
+static struct pc_error *classify(struct summing *summing)
+{
+	struct histogram *histogram = summing->histogram;
+	const struct profile *profile = histogram->profile;
+	const struct sample_filter *filter = summing->options->filter;
+	size_t contexts = profile->contexts.count, frames = profile->frames.count;
+	histogram->context_class = arena_alloc(&histogram->arena, contexts, sizeof(uint32_t));
+	histogram->context_column = arena_alloc(&histogram->arena, contexts, sizeof(uint32_t));
+	histogram->frame_class = arena_alloc(&histogram->arena, frames, sizeof(uint32_t));
+	PC_TRY_ALLOC(histogram->context_class && histogram->context_column && histogram->frame_class);
+
+	for (size_t i = 0; i < contexts; i++) {
+		const struct profile_context *context = &profile->contexts.items[i];
+		histogram->context_column[i] = column_of(summing->options, context->event);
+		if (histogram->context_column[i] == PROFILE_NONE ||
+			!zoom_keeps(&histogram->zoom, profile, context))
+			histogram->context_class[i] = PROFILE_NONE;
+	}
+	for (uint32_t i = 0; filter && i < frames; i++)
+		if (!profile_keeps_frame(profile, filter, i))
+			histogram->frame_class[i] = PROFILE_NONE;
+
+	PC_TRY(find_classes(summing, false, histogram->context_class, contexts, &summing->contexts));
+	PC_TRY(find_classes(summing, true, histogram->frame_class, frames, &summing->frames));
+	histogram->frame_class_count = (uint32_t)summing->frames.count;
+	if ((uint64_t)summing->contexts.count * histogram->column_count >= UINT32_MAX)
+		return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("sort by fewer keys, or use --no-group"),
+			"the report would have over four billion cells");
+	return NULL;
+}
+
+/** Points recent at the sum for these classes, which is made if it is new. */
+static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_key)
+{
+	bool added;
+	struct map_entry *found =
+		map_insert(&summer->index, (uint64_t)context_key << 32 | wanted.frame_class, &added);
+	if (!found)
+		return false;
+	if (added) {
+		found->value = summer->sums.count;
+		if (!vec_push(&summer->sums, wanted))
+			return false;
+	}
+	summer->recent[wanted.frame_class].context_key = context_key;
+	summer->recent[wanted.frame_class].sum = (uint32_t)found->value;
+	return true;
+}
+
+static bool sum_entry(const struct histogram *histogram, struct summer *summer, uint32_t number)
+{
+	const struct profile_entry *entry = &histogram->profile->entries.items[number];
+	const struct profile_stack stack = *profile_stack_of(histogram->profile, entry);
+	const struct weight weight = entry->weight;
+	uint32_t context_class = histogram->context_class[entry->context];
+	uint32_t column = histogram->context_column[entry->context];
+	uint32_t context_key = context_class * histogram->column_count + column + 1;
+	weight_add(&summer->totals[column], weight);
+
+	for (uint32_t i = 0, depth = histogram->children ? stack.depth : 1; i < depth; i++) {
+		uint32_t class = histogram->frame_class[stack.frames[i]];
+		if (class == PROFILE_NONE || summer->recent[class].entry == number + 1)
+			continue;
+		struct recent *recent = &summer->recent[class];
+		recent->entry = number + 1;
+		if (recent->context_key != context_key &&
+			!find_sum(summer, (struct sum){ context_class, class, column, UINT32_MAX },
+				context_key))
+			return false;
+		struct sum *sum = &summer->sums.items[recent->sum];
+		sum->level = PC_MIN(sum->level, depth - i);
+		weight_add(&sum->cell.children, weight);
+		if (i == 0)
+			weight_add(&sum->cell.self, weight);
+	}
+	return true;
+}
+
+static struct pc_error *sum_slice(void *context, size_t slice, unsigned worker)
+{
+	const struct summing *summing = context;
+	const struct histogram *histogram = summing->histogram;
+	const struct profile *profile = histogram->profile;
+	struct summer *summer = &summing->summers[worker];
+	if (!summer->recent) {
+		summer->recent = calloc(histogram->frame_class_count + 1, sizeof(*summer->recent));
+		summer->totals = calloc(histogram->column_count, sizeof(*summer->totals));
+	}
+	PC_TRY_ALLOC(summer->recent && summer->totals);
+	size_t end = PC_MIN((slice + 1) * SLICE_ENTRIES, profile->entries.count);
+	for (size_t i = slice * SLICE_ENTRIES; i < end; i++)
+		if (histogram_counts(histogram, &profile->entries.items[i]))
+			PC_TRY_ALLOC(sum_entry(histogram, summer, (uint32_t)i));
+	return NULL;
+}
+
+static struct pc_error *add_to_row(struct summing *summing, struct map *rows, const struct sum *sum)
+{
+	struct histogram *histogram = summing->histogram;
+	bool added;
+	struct map_entry *found =
+		map_insert(rows, (uint64_t)sum->context_class << 32 | sum->frame_class, &added);
+	PC_TRY_ALLOC(found);
+	if (added) {
+		found->value = histogram->rows.count;
+		struct histogram_row row = {
+			.context = summing->contexts.items[sum->context_class],
+			.frame = summing->frames.items[sum->frame_class],
+			.cells = arena_alloc(&histogram->arena, histogram->column_count,
+				sizeof(struct histogram_cell)),
+			.level = sum->level,
+		};
+		PC_TRY_ALLOC(row.cells && vec_push(&histogram->rows, row));
+	}
+	struct histogram_row *row = &histogram->rows.items[found->value];
+	struct histogram_cell *cell = (struct histogram_cell *)&row->cells[sum->column];
+	row->level = PC_MIN(row->level, sum->level);
+	weight_add(&cell->self, sum->cell.self);
+	weight_add(&cell->children, sum->cell.children);
+	return NULL;
+}
+
+static struct pc_error *gather_rows(struct summing *summing)
+{
+	struct histogram *histogram = summing->histogram;
+	PC_DEINIT(map) struct map rows = { 0 };
+	for (unsigned i = 0; i < summing->jobs; i++) {
+		struct summer *summer = &summing->summers[i];
+		map_deinit(&summer->index);
+		for (uint32_t column = 0; summer->totals && column < histogram->column_count; column++)
+			weight_add(&histogram->totals[column], summer->totals[column]);
+		vec_for_each(sum, &summer->sums)
+			PC_TRY(add_to_row(summing, &rows, sum));
+		vec_deinit(&summer->sums);
+	}
+	return NULL;
+}
+
+static int compare_weights(
+	const struct summing *summing, const struct histogram_row *x, const struct histogram_row *y)
+{
+	bool by_self = summing->options->sort_by_self;
+	for (uint32_t column = 0; column < summing->histogram->column_count; column++) {
+		const struct histogram_cell *p = &x->cells[column], *q = &y->cells[column];
+		if (by_self && p->self.period != q->self.period)
+			return PC_COMPARE(q->self.period, p->self.period);
+		if (p->children.period != q->children.period)
+			return PC_COMPARE(q->children.period, p->children.period);
+	}
+	return PC_COMPARE(x->level, y->level);
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const struct summing *summing = context;
+	const struct histogram *histogram = summing->histogram;
+	const struct histogram_row *x = a, *y = b;
+	for (unsigned i = 0; i < histogram->order.leading; i++) {
+		int order = histogram_compare_rows(histogram, histogram->order.keys[i], x, y);
+		if (order)
+			return order;
+	}
+	const uint32_t *contexts = histogram->context_class, *frames = histogram->frame_class;
+	return compare_weights(summing, x, y) ?: PC_COMPARE(contexts[x->context], contexts[y->context]) ?:
+		PC_COMPARE(frames[x->frame], frames[y->frame]);
+}
+
+struct pc_error *histogram_create(const struct profile *profile,
+	const struct histogram_options *options, struct histogram **ret)
+{
+	PC_SCOPED(histogram) struct histogram *histogram = calloc(1, sizeof(*histogram));
+	PC_TRY_ALLOC(histogram);
+	*histogram = (struct histogram){ .profile = profile, .order = options->order,
+		.children = options->children, .zoom = options->zoom,
+		.column_count = options->events ? options->event_count : 1 };
+	histogram->totals =
+		arena_alloc(&histogram->arena, histogram->column_count, sizeof(struct weight));
+
+	PC_DEINIT(summing) struct summing summing = { histogram, options, parallel_jobs(options->jobs) };
+	summing.summers = parallel_states(summing.jobs, sizeof(struct summer));
+	PC_TRY_ALLOC(histogram->totals && summing.summers);
+	PC_TRY(classify(&summing));
+	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
+	PC_TRY(parallel_for(slices, summing.jobs, sum_slice, &summing));
+	PC_TRY(gather_rows(&summing));
+	PC_TRY(parallel_sort(histogram->rows.items, histogram->rows.count,
+		sizeof(struct histogram_row), compare_rows, &summing, summing.jobs));
+	*ret = PC_MOVE(histogram);
+	return NULL;
+}
+
+void histogram_destroy(struct histogram *histogram)
+{
+	if (!histogram)
+		return;
+	vec_deinit(&histogram->rows);
+	arena_deinit(&histogram->arena);
+	free(histogram);
+}
