@@ -12,6 +12,7 @@ sources += files(
   'map.c',
   'notes.c',
   'parallel.c',
+  'parallel_sort.c',
   'parse.c',
   'text.c',
   'vec.c',

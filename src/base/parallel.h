@@ -24,3 +24,11 @@ typedef struct pc_error *parallel_fn(void *context, size_t item, unsigned worker
  * After an error no new item starts; the lowest item's error is returned. */
 PC_CHECKED struct pc_error *parallel_for(
 	size_t count, unsigned jobs, parallel_fn *run, void *context);
+
+/** Zeroed room for each worker's state, whose type is aligned to PC_CACHE_LINE so that no two share
+ * a line. Release it with free(). NULL without memory. */
+PC_CHECKED static inline void *parallel_states(unsigned jobs, size_t state_size)
+{
+	void *states = aligned_alloc(PC_CACHE_LINE, jobs * state_size);
+	return states ? __builtin_memset(states, 0, jobs * state_size) : NULL;
+}

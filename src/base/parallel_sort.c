@@ -41,12 +41,14 @@ static struct pc_error *sort_run(void *context, size_t run, unsigned worker)
 static struct pc_error *merge_pair(void *context, size_t pair, unsigned worker)
 {
 	const struct sorting *sorting = context;
-	size_t left = offset_of_run(sorting, 2 * pair), middle = offset_of_run(sorting, 2 * pair + 1);
+	size_t left = offset_of_run(sorting, 2 * pair),
+	       middle = offset_of_run(sorting, 2 * pair + 1);
 	size_t right = middle, end = offset_of_run(sorting, 2 * pair + 2);
 	const char *from = sorting->from;
 	char *to = sorting->to + left;
 	while (left < middle && right < end) {
-		bool left_first = sorting->compare(from + left, from + right, sorting->context) <= 0;
+		bool left_first =
+			sorting->compare(from + left, from + right, sorting->context) <= 0;
 		size_t *next = left_first ? &left : &right;
 		to = mempcpy(to, from + *next, sorting->item_size);
 		*next += sorting->item_size;

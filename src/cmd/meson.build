@@ -7,4 +7,7 @@ sources += files(
   'info.c',
   'option_values.c',
   'options.c',
+  'pager.c',
+  'profile_options.c',
+  'progress_bar.c',
 )

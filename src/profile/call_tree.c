@@ -82,8 +82,8 @@ static struct pc_error *index_rows(struct growing *growing)
 	PC_TRY_ALLOC(wanted_classes && growing->wanted);
 	for (size_t i = 0; i < growing->count; i++) {
 		const struct histogram_row *row = &growing->rows[i];
-		struct map_entry *slot = map_insert(
-			&growing->row_of_classes, classes_of(histogram, row->context, row->frame), NULL);
+		struct map_entry *slot = map_insert(&growing->row_of_classes,
+			classes_of(histogram, row->context, row->frame), NULL);
 		PC_TRY_ALLOC(slot);
 		slot->value = i;
 		wanted_classes[histogram->frame_class[row->frame]] = true;
@@ -107,7 +107,8 @@ static bool file_entry(const struct growing *growing, struct grower *grower, uin
 		if (!row)
 			continue;
 		struct u32_vec *list = &grower->entries[row->value];
-		if ((!list->count || list->items[list->count - 1] != number) && !vec_push(list, number))
+		if ((!list->count || list->items[list->count - 1] != number) &&
+			!vec_push(list, number))
 			return false;
 	}
 	return true;
@@ -124,7 +125,8 @@ static struct pc_error *file_slice(void *context, size_t slice, unsigned worker)
 	size_t end = PC_MIN((slice + 1) * SLICE_ENTRIES, histogram->profile->entries.count);
 	for (size_t i = slice * SLICE_ENTRIES; i < end; i++) {
 		const struct profile_entry *entry = &histogram->profile->entries.items[i];
-		if (histogram->context_column[entry->context] == 0 && histogram_counts(histogram, entry))
+		if (histogram->context_column[entry->context] == 0 &&
+			histogram_counts(histogram, entry))
 			PC_TRY_ALLOC(file_entry(growing, grower, (uint32_t)i));
 	}
 	return NULL;
@@ -133,7 +135,8 @@ static struct pc_error *file_slice(void *context, size_t slice, unsigned worker)
 static struct walk start_walk(const struct growing *growing, uint32_t class, uint32_t entry)
 {
 	const struct profile *profile = growing->histogram->profile;
-	const struct profile_stack *stack = profile_stack_of(profile, &profile->entries.items[entry]);
+	const struct profile_stack *stack =
+		profile_stack_of(profile, &profile->entries.items[entry]);
 	const uint32_t *classes = growing->histogram->frame_class;
 	enum call_direction direction = growing->options->direction;
 	struct walk walk = { .frames = stack->frames, .entry = entry };
@@ -152,8 +155,8 @@ static struct walk start_walk(const struct growing *growing, uint32_t class, uin
 }
 
 /** Moves the task's walks on by one frame, and sums them by the function that they reach. */
-static struct pc_error *step(
-	const struct growing *growing, struct grower *grower, struct task task, struct weight *ending)
+static struct pc_error *step(const struct growing *growing, struct grower *grower, struct task task,
+	struct weight *ending)
 {
 	const struct profile *profile = growing->histogram->profile;
 	int32_t stride = growing->options->direction == CALLS_CALLERS ? 1 : -1;
@@ -170,7 +173,8 @@ static struct pc_error *step(
 		walk->at += stride;
 		uint32_t *position = &grower->branch_of[walk->function];
 		if (!*position) {
-			PC_TRY_ALLOC(vec_push(&grower->branches, (struct branch){ walk->function }));
+			PC_TRY_ALLOC(
+				vec_push(&grower->branches, (struct branch){ walk->function }));
 			*position = (uint32_t)grower->branches.count;
 		}
 		grower->branches.items[*position - 1].count++;
@@ -182,14 +186,15 @@ static struct pc_error *step(
 static int compare_branches(const void *a, const void *b)
 {
 	const struct branch *x = a, *y = b;
-	return PC_COMPARE(y->weight.period, x->weight.period) ?: PC_COMPARE(x->function, y->function);
+	return PC_COMPARE(y->weight.period, x->weight.period) ?:
+								PC_COMPARE(x->function, y->function);
 }
 
 /** Keeps the heavy branches, in order, and puts the walks of each side by side. */
 static void split(const struct growing *growing, struct grower *grower, struct task task)
 {
 	size_t kept = 0;
-	vec_for_each(branch, &grower->branches) {
+	vec_for_each (branch, &grower->branches) {
 		grower->branch_of[branch->function] = 0;
 		if (branch->weight.period >= growing->options->min_period)
 			grower->branches.items[kept++] = *branch;
@@ -203,8 +208,9 @@ static void split(const struct growing *growing, struct grower *grower, struct t
 	}
 	vec_sort(&grower->branches, compare_branches);
 	size_t used = 0;
-	vec_for_each(branch, &grower->branches) {
-		grower->branch_of[branch->function] = (uint32_t)(branch - grower->branches.items) + 1;
+	vec_for_each (branch, &grower->branches) {
+		grower->branch_of[branch->function] =
+			(uint32_t)(branch - grower->branches.items) + 1;
 		branch->first = task.first + used;
 		used += branch->count;
 		branch->count = 0;
@@ -213,15 +219,17 @@ static void split(const struct growing *growing, struct grower *grower, struct t
 	for (const struct walk *walk = walks; walk < walks + task.count; walk++) {
 		if (walk->function == PROFILE_NONE || !grower->branch_of[walk->function])
 			continue;
-		struct branch *branch = &grower->branches.items[grower->branch_of[walk->function] - 1];
+		struct branch *branch =
+			&grower->branches.items[grower->branch_of[walk->function] - 1];
 		grower->spare.items[branch->first - task.first + branch->count++] = *walk;
 	}
 	memcpy(grower->walks.items + task.first, grower->spare.items, used * sizeof(struct walk));
-	vec_for_each(branch, &grower->branches)
+	vec_for_each (branch, &grower->branches)
 		grower->branch_of[branch->function] = 0;
 }
 
-static struct pc_error *start_walks(const struct growing *growing, struct grower *grower, size_t row)
+static struct pc_error *start_walks(
+	const struct growing *growing, struct grower *grower, size_t row)
 {
 	uint32_t class = growing->histogram->frame_class[growing->rows[row].frame];
 	grower->walks.count = 0;
@@ -229,7 +237,7 @@ static struct pc_error *start_walks(const struct growing *growing, struct grower
 		if (!growing->growers[i].entries)
 			continue;
 		struct u32_vec *found = &growing->growers[i].entries[row];
-		vec_for_each(entry, found)
+		vec_for_each (entry, found)
 			PC_TRY_ALLOC(vec_push(&grower->walks, start_walk(growing, class, *entry)));
 		vec_deinit(found);
 	}
@@ -256,7 +264,7 @@ static struct pc_error *grow_tree(void *context, size_t row, unsigned worker)
 		split(growing, grower, task);
 		tree->items[task.node].first_child = (uint32_t)tree->count;
 		tree->items[task.node].child_count = (uint32_t)grower->branches.count;
-		vec_for_each(branch, &grower->branches) {
+		vec_for_each (branch, &grower->branches) {
 			struct task next = { (uint32_t)tree->count, branch->first, branch->count };
 			struct call_node node = { branch->function, .total = branch->weight };
 			PC_TRY_ALLOC(tree->count < UINT32_MAX && vec_push(tree, node) &&
@@ -271,8 +279,9 @@ struct pc_error *call_trees_build(const struct histogram *histogram, size_t firs
 {
 	if (!count)
 		return NULL;
-	PC_DEINIT(growing) struct growing growing = { histogram, options,
-		histogram->rows.items + first, trees, count, parallel_jobs(options->jobs) };
+	PC_DEINIT(growing)
+	struct growing growing = { histogram, options, histogram->rows.items + first, trees, count,
+		parallel_jobs(options->jobs) };
 	PC_TRY_ALLOC(growing.growers = parallel_states(growing.jobs, sizeof(struct grower)));
 	PC_TRY(index_rows(&growing));
 	size_t slices = (histogram->profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;

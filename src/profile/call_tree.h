@@ -22,7 +22,7 @@ struct call_tree_options {
 };
 
 struct call_node {
-	uint32_t function;			   /* PROFILE_NONE in the root */
+	uint32_t function;		   /* PROFILE_NONE in the root */
 	uint32_t first_child, child_count; /* consecutive nodes, the heaviest first */
 	struct weight total;
 	struct weight ending; /* of the chains that end here */

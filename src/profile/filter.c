@@ -29,7 +29,8 @@ static bool take_number(const char **at, uint64_t *ret)
 	}
 	if (**at == '.') {
 		++*at;
-		for (uint64_t unit = NS_PER_S / 10; unit && isdigit((unsigned char)**at); unit /= 10)
+		for (uint64_t unit = NS_PER_S / 10; unit && isdigit((unsigned char)**at);
+			unit /= 10)
 			fraction += unit * (uint64_t)(*(*at)++ - '0');
 	}
 	*ret = whole * NS_PER_S + fraction;
@@ -81,7 +82,8 @@ struct pc_error *time_ranges_parse(const char *text, struct time_range_vec *out)
 	const char *at = text + strspn(text, " ");
 	do {
 		struct time_range range;
-		if (!(relative ? take_relative : take_absolute)(&at, &range) || range.from > range.to)
+		if (!(relative ? take_relative : take_absolute)(&at, &range) ||
+			range.from > range.to)
 			return bad_range(text);
 		PC_TRY_ALLOC(vec_push(out, range));
 		size_t between = strspn(at, relative ? ", " : " ");
@@ -94,7 +96,7 @@ struct pc_error *time_ranges_parse(const char *text, struct time_range_vec *out)
 
 bool time_ranges_are_relative(const struct time_range_vec *ranges)
 {
-	vec_for_each(range, ranges)
+	vec_for_each (range, ranges)
 		if (range->relative)
 			return true;
 	return false;
@@ -115,7 +117,7 @@ static bool range_holds(
 bool filter_keeps_time(
 	const struct sample_filter *filter, uint64_t time_ns, uint64_t first_ns, uint64_t last_ns)
 {
-	vec_for_each(range, &filter->times)
+	vec_for_each (range, &filter->times)
 		if (range_holds(range, time_ns, first_ns, last_ns))
 			return true;
 	return !filter->times.count;
@@ -128,7 +130,7 @@ bool filter_keeps_cpu(const struct sample_filter *filter, int cpu)
 
 static bool keeps_id(const struct u32_vec *ids, uint32_t wanted)
 {
-	vec_for_each(id, ids)
+	vec_for_each (id, ids)
 		if (*id == wanted)
 			return true;
 	return !ids->count;
@@ -136,7 +138,7 @@ static bool keeps_id(const struct u32_vec *ids, uint32_t wanted)
 
 static bool keeps_name(const struct string_vec *names, const char *wanted)
 {
-	vec_for_each(name, names)
+	vec_for_each (name, names)
 		if (strcmp(*name, wanted) == 0)
 			return true;
 	return !names->count;

@@ -35,7 +35,7 @@ PC_CHECKED struct pc_error *time_ranges_parse(const char *text, struct time_rang
 bool time_ranges_are_relative(const struct time_range_vec *ranges);
 
 /** first_ns and last_ns are the times of the recording's first and last sample. They matter only
- * for relative ranges: see scan_time_span(). */
+ * for relative ranges: see the recording's totals. */
 bool filter_keeps_time(
 	const struct sample_filter *filter, uint64_t time_ns, uint64_t first_ns, uint64_t last_ns);
 

@@ -80,7 +80,7 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 			PC_TRY_ALLOC(vec_push(&members, i));
 	PC_TRY(parallel_sort(members.items, members.count, sizeof(uint32_t), compare_members,
 		&classing, summing->jobs));
-	vec_for_each(member, &members) {
+	vec_for_each (member, &members) {
 		if (member == members.items || compare_members(member - 1, member, &classing))
 			PC_TRY_ALLOC(vec_push(firsts, *member));
 		uint32_t class = (uint32_t)firsts->count - 1;
@@ -116,7 +116,8 @@ static struct pc_error *classify(struct summing *summing)
 	histogram->context_class = arena_alloc(&histogram->arena, contexts, sizeof(uint32_t));
 	histogram->context_column = arena_alloc(&histogram->arena, contexts, sizeof(uint32_t));
 	histogram->frame_class = arena_alloc(&histogram->arena, frames, sizeof(uint32_t));
-	PC_TRY_ALLOC(histogram->context_class && histogram->context_column && histogram->frame_class);
+	PC_TRY_ALLOC(
+		histogram->context_class && histogram->context_column && histogram->frame_class);
 
 	for (size_t i = 0; i < contexts; i++) {
 		const struct profile_context *context = &profile->contexts.items[i];
@@ -129,11 +130,13 @@ static struct pc_error *classify(struct summing *summing)
 		if (!profile_keeps_frame(profile, filter, i))
 			histogram->frame_class[i] = PROFILE_NONE;
 
-	PC_TRY(find_classes(summing, false, histogram->context_class, contexts, &summing->contexts));
+	PC_TRY(find_classes(
+		summing, false, histogram->context_class, contexts, &summing->contexts));
 	PC_TRY(find_classes(summing, true, histogram->frame_class, frames, &summing->frames));
 	histogram->frame_class_count = (uint32_t)summing->frames.count;
 	if ((uint64_t)summing->contexts.count * histogram->column_count >= UINT32_MAX)
-		return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("sort by fewer keys, or use --no-group"),
+		return pc_error_new(PC_ERROR_LIMIT,
+			PC_REMEDY("sort by fewer keys, or use --no-group"),
 			"the report would have over four billion cells");
 	return NULL;
 }
@@ -142,8 +145,8 @@ static struct pc_error *classify(struct summing *summing)
 static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_key)
 {
 	bool added;
-	struct map_entry *found =
-		map_insert(&summer->index, (uint64_t)context_key << 32 | wanted.frame_class, &added);
+	struct map_entry *found = map_insert(
+		&summer->index, (uint64_t)context_key << 32 | wanted.frame_class, &added);
 	if (!found)
 		return false;
 	if (added) {
@@ -236,9 +239,10 @@ static struct pc_error *gather_rows(struct summing *summing)
 	for (unsigned i = 0; i < summing->jobs; i++) {
 		struct summer *summer = &summing->summers[i];
 		map_deinit(&summer->index);
-		for (uint32_t column = 0; summer->totals && column < histogram->column_count; column++)
+		for (uint32_t column = 0; summer->totals && column < histogram->column_count;
+			column++)
 			weight_add(&histogram->totals[column], summer->totals[column]);
-		vec_for_each(sum, &summer->sums)
+		vec_for_each (sum, &summer->sums)
 			PC_TRY(add_to_row(summing, &rows, sum));
 		vec_deinit(&summer->sums);
 	}
@@ -270,7 +274,8 @@ static int compare_rows(const void *a, const void *b, void *context)
 			return order;
 	}
 	const uint32_t *contexts = histogram->context_class, *frames = histogram->frame_class;
-	return compare_weights(summing, x, y) ?: PC_COMPARE(contexts[x->context], contexts[y->context]) ?:
+	return compare_weights(summing, x, y)			       ?:
+		PC_COMPARE(contexts[x->context], contexts[y->context]) ?:
 		PC_COMPARE(frames[x->frame], frames[y->frame]);
 }
 
@@ -279,13 +284,16 @@ struct pc_error *histogram_create(const struct profile *profile,
 {
 	PC_SCOPED(histogram) struct histogram *histogram = calloc(1, sizeof(*histogram));
 	PC_TRY_ALLOC(histogram);
-	*histogram = (struct histogram){ .profile = profile, .order = options->order,
-		.children = options->children, .zoom = options->zoom,
+	*histogram = (struct histogram){ .profile = profile,
+		.order = options->order,
+		.children = options->children,
+		.zoom = options->zoom,
 		.column_count = options->events ? options->event_count : 1 };
 	histogram->totals =
 		arena_alloc(&histogram->arena, histogram->column_count, sizeof(struct weight));
 
-	PC_DEINIT(summing) struct summing summing = { histogram, options, parallel_jobs(options->jobs) };
+	PC_DEINIT(summing)
+	struct summing summing = { histogram, options, parallel_jobs(options->jobs) };
 	summing.summers = parallel_states(summing.jobs, sizeof(struct summer));
 	PC_TRY_ALLOC(histogram->totals && summing.summers);
 	PC_TRY(classify(&summing));

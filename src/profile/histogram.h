@@ -22,7 +22,7 @@ struct histogram_options {
 	bool sort_by_self; /* although children are counted */
 	struct zoom zoom;
 	const struct sample_filter *filter; /* NULL, or its dsos and symbols choose the rows */
-	unsigned jobs; /* 0: one for each CPU */
+	unsigned jobs;			    /* 0: one for each CPU */
 };
 
 struct histogram_cell {

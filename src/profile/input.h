@@ -27,6 +27,7 @@ struct input {
 	struct binary_store *binaries;
 	const struct timeline *timeline; /* NULL if perf made the recording */
 	struct off_cpu *off_cpu;	 /* when threads were blocked, if that was recorded */
+	struct topology *topology;	 /* from the header, for lack of a timeline; may be NULL */
 };
 
 /** path is borrowed; "-" is standard input. */

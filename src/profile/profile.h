@@ -21,7 +21,7 @@ enum profile_detail {
 	PROFILE_INLINES = 1 << 3, /* inlined calls are frames too */
 	PROFILE_CPUS = 1 << 4,
 	PROFILE_TOPOLOGY = 1 << 5, /* socket, die, core and node, at the sample's time */
-	PROFILE_DATA = 1 << 6, /* data addresses */
+	PROFILE_DATA = 1 << 6,	   /* data addresses */
 };
 
 /** How far a load has come, for a progress bar. Called from any worker, one at a time. */

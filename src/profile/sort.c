@@ -49,7 +49,8 @@ static struct pc_error *find_key(const char *name, enum sort_key *ret)
 {
 	PC_DEINIT(buf) struct buf known = { 0 };
 	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
-		const char *names[] = { keys[key].name, keys[key].aliases[0], keys[key].aliases[1] };
+		const char *names[] = { keys[key].name, keys[key].aliases[0],
+			keys[key].aliases[1] };
 		*ret = key;
 		for (size_t i = 0; i < PC_COUNT(names) && names[i]; i++)
 			if (strcasecmp(name, names[i]) == 0)
@@ -67,7 +68,7 @@ struct pc_error *sort_order_parse(const char *text, struct sort_order *ret)
 	PC_DEINIT(vec) struct string_vec names = { 0 };
 	PC_TRY(parse_list(text, &arena, &names));
 	*ret = (struct sort_order){ 0 };
-	vec_for_each(name, &names) {
+	vec_for_each (name, &names) {
 		if (strcasecmp(*name, "overhead") == 0) {
 			ret->leading = ret->count;
 			continue;
@@ -108,8 +109,10 @@ static int compare_functions(const struct profile *profile, uint32_t a, uint32_t
 	if (x->object == y->object)
 		return PC_COMPARE(a, b);
 	/* Two builds of one file pair up by name, in the order that each object has them. */
-	return compare_objects(profile, x->object, y->object) ?: PC_COMPARE(x->named, y->named) ?:
-		strcmp(x->name, y->name) ?: PC_COMPARE(x->inlined, y->inlined);
+	return compare_objects(profile, x->object, y->object) ?:
+		PC_COMPARE(x->named, y->named)		      ?:
+		strcmp(x->name, y->name)		      ?:
+								PC_COMPARE(x->inlined, y->inlined);
 }
 
 static int compare_frames(const struct profile *profile, enum sort_key key, uint32_t a, uint32_t b)
@@ -120,8 +123,9 @@ static int compare_frames(const struct profile *profile, enum sort_key key, uint
 			profile_function_of(profile, b)->object);
 	if (key == SORT_SYMBOL || (key == SORT_SRCLINE && !x->file && !y->file))
 		return compare_functions(profile, x->function, y->function);
-	return strcmp(x->file ?: "", y->file ?: "") ?: key == SORT_SRCFILE ? 0 :
-									     PC_COMPARE(x->line, y->line);
+	return strcmp(x->file ?: "", y->file ?: "") ?:
+		key == SORT_SRCFILE ? 0 :
+				      PC_COMPARE(x->line, y->line);
 }
 
 static const char *host_of(const struct profile *profile, const struct profile_thread *thread)
@@ -131,7 +135,8 @@ static const char *host_of(const struct profile *profile, const struct profile_t
 
 static int compare_threads(const struct profile *profile, enum sort_key key, uint32_t a, uint32_t b)
 {
-	const struct profile_thread *x = &profile->threads.items[a], *y = &profile->threads.items[b];
+	const struct profile_thread *x = &profile->threads.items[a],
+				    *y = &profile->threads.items[b];
 	if (key == SORT_COMM)
 		return strcmp(x->comm, y->comm);
 	int hosts = x->input == y->input ? 0 : strcmp(host_of(profile, x), host_of(profile, y));
@@ -159,8 +164,9 @@ int sort_key_compare(const struct profile *profile, enum sort_key key, uint32_t 
 	case SORT_DIE:
 		return PC_COMPARE(x->socket, y->socket) ?: PC_COMPARE(x->die, y->die);
 	case SORT_CORE:
-		return PC_COMPARE(x->socket, y->socket) ?: PC_COMPARE(x->die, y->die) ?:
-			PC_COMPARE(x->core, y->core);
+		return PC_COMPARE(x->socket, y->socket) ?:
+			PC_COMPARE(x->die, y->die)	?:
+							  PC_COMPARE(x->core, y->core);
 	case SORT_NODE:
 		return PC_COMPARE(x->node, y->node);
 	case SORT_TIME:

@@ -34,7 +34,8 @@ enum sort_key {
 struct sort_order {
 	enum sort_key keys[SORT_KEY_COUNT];
 	unsigned count;
-	unsigned leading; /* so many came before "overhead": they order the rows before weight does */
+	unsigned leading; /* so many came before "overhead": they order the rows before weight does
+			   */
 };
 
 /** Reads a list such as "comm,dso,sym". Errors: PC_ERROR_USAGE, which lists the keys. */

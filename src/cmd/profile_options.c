@@ -1,0 +1,163 @@
+/* The option tables of the commands that read recordings. */
+#include "cmd/profile_options.h"
+
+#include "base/parallel.h"
+#include "cmd/progress_bar.h"
+#include "perfdata/recording.h"
+
+#define FIELD(name) .offset = offsetof(struct profile_args, name)
+
+static struct pc_error *option_times(const struct option_use *use, void *field)
+{
+	PC_TRY(option_own_vec(use, field));
+	return time_ranges_parse(use->text, field);
+}
+
+const struct option_spec profile_input_options[] = {
+	{ .name = "input",
+		.letter = 'i',
+		.arg = "FILE",
+		.parse = option_strings,
+		FIELD(inputs),
+		.complete = COMPLETE_FILE,
+		.help = "read this recording; - is standard input (default: perf.data)",
+		.manual = "report and export take several, and read them as one profile." },
+	{ .name = "force",
+		.letter = 'f',
+		.parse = option_flag,
+		FIELD(input.force),
+		.help = "read a recording that belongs to another user" },
+	{ .name = "jobs",
+		.letter = 'j',
+		.arg = "N",
+		.parse = option_unsigned,
+		FIELD(input.jobs),
+		.least = 1,
+		.most = PARALLEL_JOBS_LIMIT,
+		.help = "use this many threads (default: one for each CPU)",
+		.manual = "The output is the same for any number." },
+	{ 0 },
+};
+
+const struct option_spec profile_name_options[] = {
+	{ .name = "symfs",
+		.arg = "DIR",
+		.parse = option_string,
+		FIELD(input.symfs),
+		.complete = COMPLETE_FOLDER,
+		.help = "look for binaries under this folder" },
+	{ .name = "vmlinux",
+		.letter = 'k',
+		.arg = "FILE",
+		.parse = option_string,
+		FIELD(input.vmlinux),
+		.complete = COMPLETE_FILE,
+		.help = "take the kernel's symbols from this image" },
+	{ .name = "kallsyms",
+		.arg = "FILE",
+		.parse = option_string,
+		FIELD(input.kallsyms),
+		.complete = COMPLETE_FILE,
+		.help = "take the kernel's symbols from this copy of /proc/kallsyms" },
+	{ .name = "no-demangle",
+		.parse = option_flag,
+		FIELD(input.no_demangle),
+		.help = "show C++ and Rust names as the linker has them" },
+	{ .name = "inline",
+		.parse = option_tristate,
+		FIELD(inlines),
+		.help = "show inlined functions, from debug information" },
+	{ .name = "max-stack",
+		.arg = "N",
+		.parse = option_unsigned,
+		FIELD(max_stack),
+		.least = 1,
+		.help = "keep only the innermost N frames of each call chain" },
+	{ .name = "no-itrace",
+		.parse = option_no_effect,
+		.help = "do not decode hardware traces (they never are)" },
+	{ 0 },
+};
+
+const struct option_spec profile_filter_options[] = {
+	{ .name = "comms",
+		.letter = 'c',
+		.arg = "NAMES",
+		.parse = option_list,
+		FIELD(filter.comms),
+		.help = "only threads with these names" },
+	{ .name = "pid",
+		.arg = "IDS",
+		.parse = option_id_list,
+		FIELD(filter.pids),
+		.complete = COMPLETE_PID,
+		.help = "only these processes" },
+	{ .name = "tid",
+		.arg = "IDS",
+		.parse = option_id_list,
+		FIELD(filter.tids),
+		.complete = COMPLETE_PID,
+		.help = "only these threads" },
+	{ .name = "dsos",
+		.letter = 'd',
+		.arg = "NAMES",
+		.parse = option_list,
+		FIELD(filter.dsos),
+		.help = "only code in these objects" },
+	{ .name = "symbols",
+		.letter = 'S',
+		.arg = "NAMES",
+		.parse = option_list,
+		FIELD(filter.symbols),
+		.help = "only these functions" },
+	{ .name = "cpu",
+		.letter = 'C',
+		.arg = "CPUS",
+		.parse = option_cpus,
+		FIELD(filter.cpus),
+		.help = "only samples from these CPUs, such as 0,2-3" },
+	{ .name = "time",
+		.arg = "RANGES",
+		.parse = option_times,
+		FIELD(filter.times),
+		.help = "only samples in START,STOP (seconds), or in 0%-10% or 10%/2 of the run" },
+	{ 0 },
+};
+
+static struct input_options input_options_of(
+	struct invocation *call, const struct profile_args *args)
+{
+	struct input_options options = args->input;
+	options.notes = call->notes;
+	return options;
+}
+
+struct pc_error *profile_args_open(
+	struct invocation *call, const struct profile_args *args, struct input **ret)
+{
+	if (args->inputs.count > 1)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("give -i once"),
+			"this reads one recording at a time");
+	struct input_options options = input_options_of(call, args);
+	return input_open(args->inputs.count ? args->inputs.items[0] : recording_default_path(),
+		&options, ret);
+}
+
+struct pc_error *profile_args_load(struct invocation *call, const struct profile_args *args,
+	struct profile_request request, struct profile **ret)
+{
+	if (args->inlines == TRISTATE_ON)
+		request.detail |= PROFILE_INLINES;
+	if (args->inlines == TRISTATE_OFF)
+		request.detail &= ~(unsigned)PROFILE_INLINES;
+	request.max_stack = args->max_stack ?: request.max_stack;
+	request.jobs = args->input.jobs;
+	request.filter = request.filter ?: &args->filter;
+
+	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };
+	request.progress = call->quiet ? NULL : progress_bar_start(&bar);
+	struct input_options options = input_options_of(call, args);
+	const char *fallback = args->inputs.count ? NULL : recording_default_path();
+	return profile_load(fallback ? &fallback : args->inputs.items,
+		fallback ? 1 : args->inputs.count, &options, &request, ret);
+}

@@ -1,0 +1,127 @@
+/* Opens a recording, and builds from it what naming its samples takes. */
+#include "profile/input.h"
+
+#include "perfdata/machine_features.h"
+#include "perfdata/recording.h"
+#include "perfdata/timeline.h"
+#include "profile/off_cpu.h"
+#include "symbols/binary.h"
+#include "tasks/tasks.h"
+
+static struct pc_error *apply_sideband(void *tasks, const struct sideband *record)
+{
+	return tasks_apply(tasks, record);
+}
+
+static struct pc_error *read_tasks(struct input *input)
+{
+	PC_TRY(tasks_create(false, &input->tasks));
+	vec_for_each (row, &input->header->build_ids)
+		PC_TRY(tasks_add_build_id(input->tasks, row->path,
+			row->cpumode == PERF_RECORD_MISC_KERNEL, row->bytes, row->size));
+	return recording_visit_sideband(input->recording, apply_sideband, input->tasks);
+}
+
+/** The samples are sound without either description, so a broken one is only warned of. */
+static struct pc_error *read_machine(struct input *input, const struct notes *notes)
+{
+	struct header_blob text = input->recording->timeline;
+	struct timeline *timeline = NULL;
+	PC_SCOPED(pc_error)
+	struct pc_error *error =
+		text.bytes ? timeline_parse(text.bytes, text.size, &timeline) : NULL;
+	input->timeline = timeline;
+	if (!error && !(timeline && timeline->topologies.count))
+		error = machine_features_topology(input->header, &input->topology);
+	if (error && error->code != PC_ERROR_CORRUPT && error->code != PC_ERROR_LIMIT)
+		return PC_MOVE(error);
+	if (error)
+		notes_add(notes, NOTE_WARNING, "%s: %s; going on without it", input->path,
+			error->message);
+
+	input->host = perf_header_string(input->header, FEATURE_HOSTNAME);
+	if (!input->host && timeline && timeline->start)
+		input->host = timeline->start->start.host;
+	input->host = input->host ?: "[unknown]";
+	return NULL;
+}
+
+static struct build_id kernel_build_id(const struct input *input)
+{
+	for (uint32_t i = 0; i < tasks_object_count(input->tasks); i++) {
+		const struct binary_id *id = tasks_object(input->tasks, i)->id;
+		if (id->kind == BINARY_KERNEL && id->build_id.size)
+			return id->build_id;
+	}
+	return (struct build_id){ 0 };
+}
+
+static void set_wall_clock(const struct input *input, struct binary_store_options *store)
+{
+	const struct timeline *timeline = input->timeline;
+	struct header_blob clocks = input->header->features[FEATURE_CLOCK_DATA];
+	if (timeline && timeline->start && timeline->start->start.wall_ns) {
+		store->started_wall_ns = timeline->start->start.wall_ns;
+		store->wall_offset_ns =
+			(int64_t)(store->started_wall_ns - timeline->start->time_ns);
+		if (timeline->end)
+			store->ended_wall_ns =
+				timeline->end->time_ns + (uint64_t)store->wall_offset_ns;
+	} else if (clocks.size >= 24) {
+		/* A version and a clock id, then one moment on the wall clock and on the samples'.
+		 */
+		store->started_wall_ns = load_u64((const char *)clocks.bytes + 8);
+		store->wall_offset_ns = (int64_t)(store->started_wall_ns -
+			load_u64((const char *)clocks.bytes + 16));
+	}
+}
+
+static struct pc_error *open_binaries(struct input *input, const struct input_options *options)
+{
+	struct binary_store_options store = {
+		.symfs = options->symfs,
+		.vmlinux = options->vmlinux,
+		.kallsyms = options->kallsyms,
+		.no_demangle = options->no_demangle,
+		.notes = options->notes,
+		.recording = strcmp(input->path, "-") != 0 ? input->path : NULL,
+		.kernel_build_id = kernel_build_id(input),
+		.kernel_release = perf_header_string(input->header, FEATURE_OSRELEASE),
+	};
+	set_wall_clock(input, &store);
+	return binary_store_create(&store, &input->binaries);
+}
+
+struct pc_error *input_open(
+	const char *path, const struct input_options *options, struct input **ret)
+{
+	PC_SCOPED(input) struct input *input = calloc(1, sizeof(*input));
+	PC_TRY_ALLOC(input);
+	input->path = path;
+	const struct recording_options reading = {
+		.jobs = options->jobs,
+		.force = options->force,
+		.notes = options->notes,
+	};
+	PC_TRY(recording_open(path, &reading, &input->recording));
+	input->header = &input->recording->header;
+	PC_TRY(read_machine(input, options->notes));
+	PC_TRY(read_tasks(input));
+	PC_TRY(open_binaries(input, options));
+	PC_TRY(off_cpu_create(input, options->jobs, &input->off_cpu));
+	*ret = PC_MOVE(input);
+	return NULL;
+}
+
+void input_destroy(struct input *input)
+{
+	if (!input)
+		return;
+	off_cpu_destroy(input->off_cpu);
+	binary_store_destroy(input->binaries);
+	tasks_destroy(input->tasks);
+	topology_destroy(input->topology);
+	timeline_destroy((struct timeline *)input->timeline);
+	recording_destroy(input->recording);
+	free(input);
+}

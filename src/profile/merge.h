@@ -1,0 +1,43 @@
+/* The steps from tallies to a profile, for the code in profile/. Each fills in its part of the
+ * profile, and the tables that lead from a tally's numbers to the profile's. */
+#pragma once
+
+#include "profile/tally_state.h"
+
+/** The frames of one spot, innermost first: several if functions were inlined there. */
+struct frame_run {
+	uint32_t first; /* the frame itself if count is 1; else a position in merge->run_frames */
+	uint32_t count;
+};
+
+struct merge_source {
+	const struct tally *tally;
+	struct frame_run *runs; /* by spot */
+	uint32_t *contexts;	/* by the tally's context */
+};
+
+struct merge {
+	struct profile *profile;
+	const struct profile_request *request;
+	unsigned jobs;
+	VEC(struct merge_source) sources;
+	uint32_t **events; /* by input, and by its own number for the event */
+	struct u32_vec run_frames;
+	struct arena scratch;
+};
+
+/** Events, threads and contexts. */
+PC_CHECKED struct pc_error *merge_contexts(struct merge *merge);
+
+/** Objects, functions and frames: here each distinct address gets its name. */
+PC_CHECKED struct pc_error *merge_frames(struct merge *merge);
+
+/** Stacks and entries. It follows the other two. */
+PC_CHECKED struct pc_error *merge_stacks(struct merge *merge);
+
+static inline void progress_update(
+	const struct progress *progress, const char *stage, uint64_t done, uint64_t total)
+{
+	if (progress)
+		progress->update(progress->context, stage, done, total);
+}

@@ -1,0 +1,35 @@
+/* Names the sampled addresses of one object, for the merge. Threads: one for each naming. */
+#pragma once
+
+#include "profile/merge.h"
+
+struct wanted_spot {
+	uint64_t offset;
+	struct binary *binary; /* NULL if there is none */
+	struct frame_run *run; /* is set to a part of the naming's run_frames */
+};
+
+struct wanted_spots {
+	VEC_FIELDS(struct wanted_spot);
+};
+
+struct naming {
+	/* What to name. */
+	VEC(struct wanted_spots *) parts; /* each of one binary; they get sorted */
+	size_t spot_count;
+	unsigned detail;
+	const char *only_name; /* if set, all of it is one function */
+
+	/* The result, numbered from 0. */
+	VEC(struct profile_function) functions;
+	VEC(struct profile_frame) frames;
+	struct u32_vec run_frames;
+	const char *problem;
+	struct arena arena; /* holds made-up names */
+
+	/* Where the merge puts those three lists. */
+	uint32_t first_function, first_frame, first_run_frame;
+};
+
+PC_CHECKED struct pc_error *naming_run(struct naming *naming);
+void naming_deinit(struct naming *naming);

@@ -1,0 +1,113 @@
+/* Builds a profile from tallies, and answers small questions about it. */
+#include "base/parallel.h"
+#include "base/text.h"
+#include "perfdata/header.h"
+#include "profile/merge.h"
+
+static void merge_deinit(struct merge *merge)
+{
+	vec_deinit(&merge->sources);
+	vec_deinit(&merge->run_frames);
+	arena_deinit(&merge->scratch);
+}
+
+static void sum_totals(const struct merge *merge)
+{
+	struct profile *profile = merge->profile;
+	profile->first_ns = UINT64_MAX;
+	vec_for_each (source, &merge->sources) {
+		const struct tally *tally = source->tally;
+		profile->first_ns = PC_MIN(profile->first_ns, tally->first_ns);
+		profile->last_ns = PC_MAX(profile->last_ns, tally->last_ns);
+		profile->folded_samples += tally->folded_samples;
+		for (size_t i = 0; i < tally->input->header->events.count; i++) {
+			struct profile_event *event =
+				&profile->events.items[merge->events[tally->options.input][i]];
+			weight_add(&event->hidden, tally->events[i].seen);
+			event->cut_samples += tally->events[i].cut_samples;
+		}
+	}
+	profile->first_ns = PC_MIN(profile->first_ns, profile->last_ns);
+	vec_for_each (entry, &profile->entries)
+		weight_add(&profile->events.items[profile_context_of(profile, entry)->event].total,
+			entry->weight);
+	vec_for_each (event, &profile->events) {
+		/* Without a filter, all that can differ is what decay has rounded away. */
+		event->hidden.samples =
+			profile->filtered ? event->hidden.samples - event->total.samples : 0;
+		event->hidden.period =
+			profile->filtered ? event->hidden.period - event->total.period : 0;
+	}
+}
+
+struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
+	struct tally *const *tallies, size_t tally_count, const struct profile_request *request,
+	struct profile **ret)
+{
+	PC_SCOPED(profile) struct profile *profile = calloc(1, sizeof(*profile));
+	PC_TRY_ALLOC(profile && vec_append(&profile->inputs, inputs, input_count));
+	profile->detail = request->detail;
+	profile->time_bucket_ns = request->time_bucket_ns;
+	profile->filtered = request->filter && !filter_is_empty(request->filter);
+
+	PC_DEINIT(merge) struct merge merge = { profile, request, parallel_jobs(request->jobs) };
+	for (size_t i = 0; i < tally_count; i++)
+		PC_TRY_ALLOC(vec_push(&merge.sources, (struct merge_source){ tallies[i] }));
+	PC_TRY(merge_contexts(&merge));
+	PC_TRY(merge_frames(&merge));
+	PC_TRY(merge_stacks(&merge));
+	sum_totals(&merge);
+	*ret = PC_MOVE(profile);
+	return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	for (size_t i = 0; profile->owns_inputs && i < profile->inputs.count; i++)
+		input_destroy(profile->inputs.items[i]);
+	vec_deinit(&profile->inputs);
+	vec_deinit(&profile->events);
+	vec_deinit(&profile->threads);
+	vec_deinit(&profile->objects);
+	vec_deinit(&profile->functions);
+	vec_deinit(&profile->frames);
+	vec_deinit(&profile->stacks);
+	vec_deinit(&profile->contexts);
+	vec_deinit(&profile->entries);
+	arena_deinit(&profile->arena);
+	free(profile);
+}
+
+/** 2 for the very event, 1 for one that will do, else 0. */
+static int match_event(const struct profile_event *event, const char *name)
+{
+	if (!name)
+		return event->total.samples ? 2 : !event->is_dummy;
+	if (!text_starts_with(event->name, name))
+		return 0;
+	char next = event->name[strlen(name)];
+	return !next ? 2 : next == ':' || next == '/';
+}
+
+struct pc_error *profile_find_event(const struct profile *profile, const char *name, uint32_t *ret)
+{
+	PC_DEINIT(buf) struct buf known = { 0 };
+	int best = 0;
+	*ret = 0;
+	for (uint32_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		if (match_event(event, name) > best) {
+			best = match_event(event, name);
+			*ret = i;
+		}
+		if (!event->is_dummy)
+			buf_printf(&known, "%s%s", known.size ? ", " : "", event->name);
+	}
+	if (best || (!name && profile->events.count))
+		return NULL;
+	return pc_error_advise(pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
+				       "the recording has no event '%s'", name ?: ""),
+		"choose from %s", buf_string(&known));
+}

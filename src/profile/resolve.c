@@ -1,0 +1,218 @@
+/* Places addresses, through a small cache of threads and of the mappings that each used last. */
+#include "profile/resolve.h"
+
+#include "base/map.h"
+#include "perfdata/header.h"
+#include "symbols/binary.h"
+#include "tasks/tasks.h"
+
+enum { THREAD_SLOTS = 64, USER_WINDOWS = 4, KERNEL_WINDOWS = 2 };
+
+/** A mapping, as far as placing an address needs it. A zeroed one holds nothing. */
+struct window {
+	uint64_t start, size;
+	uint64_t delta; /* from an address to its offset */
+	struct binary *jit;
+	uint32_t object;
+};
+
+struct thread_slot {
+	uint32_t pid, tid;
+	struct task task;
+	unsigned misses;
+	struct window user[USER_WINDOWS], kernel[KERNEL_WINDOWS];
+};
+
+struct resolver {
+	const struct input *input;
+	struct map jit_binaries; /* by object */
+	struct window other;	 /* for an address that no slot keeps */
+	char spare_name[TASK_NAME_SIZE];
+	struct thread_slot threads[THREAD_SLOTS];
+	struct frame frames[RESOLVE_DEPTH_LIMIT];
+};
+
+struct pc_error *resolver_create(const struct input *input, struct resolver **ret)
+{
+	struct resolver *resolver = calloc(1, sizeof(*resolver));
+	PC_TRY_ALLOC(resolver);
+	resolver->input = input;
+	*ret = resolver;
+	return NULL;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	map_deinit(&resolver->jit_binaries);
+	free(resolver);
+}
+
+void resolver_forget(struct resolver *resolver)
+{
+	for (size_t i = 0; i < THREAD_SLOTS; i++)
+		resolver->threads[i].task.until = 0;
+}
+
+static PC_ALWAYS_INLINE struct thread_slot *find_thread(
+	struct resolver *resolver, const struct sample *sample)
+{
+	struct thread_slot *slot = &resolver->threads[sample->tid % THREAD_SLOTS];
+	if (PC_LIKELY(slot->tid == sample->tid && slot->pid == sample->pid &&
+		    task_holds_at(&slot->task, sample->time)))
+		return slot;
+	*slot = (struct thread_slot){ .pid = sample->pid, .tid = sample->tid };
+	tasks_find(resolver->input->tasks, sample->pid, sample->tid, sample->time, &slot->task);
+	return slot;
+}
+
+const char *resolver_comm(struct resolver *resolver, const struct sample *sample)
+{
+	const struct task *task = &find_thread(resolver, sample)->task;
+	return task->comm ?: task_name(task, sample->tid, resolver->spare_name);
+}
+
+/** NULL without memory. */
+static struct binary *jit_binary(struct resolver *resolver, const struct object *object)
+{
+	struct map_entry *known = map_insert(&resolver->jit_binaries, object->number, NULL);
+	struct binary *binary;
+	if (known && !known->pointer &&
+		!pc_failed(binary_store_get(resolver->input->binaries, object->id, &binary)))
+		known->pointer = binary;
+	return known ? known->pointer : NULL;
+}
+
+/** Looks the address up, and leaves window as it is if nothing is mapped there. */
+static bool open_window(struct resolver *resolver, const struct space *space, uint64_t address,
+	struct window *window)
+{
+	const struct mapping *mapping = space_find(space, address);
+	if (!mapping)
+		return false;
+	struct binary *jit = NULL;
+	if (mapping->object->id->kind == BINARY_JIT &&
+		!(jit = jit_binary(resolver, mapping->object)))
+		return false;
+	*window = (struct window){ mapping->start, mapping->end - mapping->start,
+		mapping_offset(mapping, address) - address, jit, mapping->object->number };
+	return true;
+}
+
+static inline bool window_holds(const struct window *window, uint64_t address)
+{
+	return address - window->start < window->size;
+}
+
+static PC_ALWAYS_INLINE const struct window *find_window(struct resolver *resolver,
+	struct thread_slot *thread, uint8_t mode, uint64_t address, uint64_t time)
+{
+	if (PC_LIKELY(mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_KERNEL)) {
+		bool user = mode == PERF_RECORD_MISC_USER;
+		struct window *windows = user ? thread->user : thread->kernel;
+		unsigned count = user ? USER_WINDOWS : KERNEL_WINDOWS;
+		for (unsigned i = 0; i < count; i++)
+			if (window_holds(&windows[i], address))
+				return &windows[i];
+		struct window *oldest = &windows[thread->misses % count];
+		if (open_window(resolver, user ? thread->task.space : thread->task.kernel, address,
+			    oldest)) {
+			thread->misses++;
+			return oldest;
+		}
+	} else if (mode == PERF_RECORD_MISC_GUEST_KERNEL &&
+		open_window(resolver, tasks_guest_kernel(resolver->input->tasks, time), address,
+			&resolver->other)) {
+		return &resolver->other;
+	}
+	resolver->other = (struct window){ .object = OBJECT_NONE };
+	return &resolver->other;
+}
+
+static inline uint64_t offset_in(const struct window *window, uint64_t address, uint64_t time)
+{
+	return PC_UNLIKELY(window->jit) ? binary_jit_offset(window->jit, address, time) :
+					  address + window->delta;
+}
+
+struct frame resolver_place(
+	struct resolver *resolver, const struct sample *sample, uint8_t mode, uint64_t address)
+{
+	const struct window *window =
+		find_window(resolver, find_thread(resolver, sample), mode, address, sample->time);
+	return (struct frame){ address, offset_in(window, address, sample->time), window->object,
+		mode };
+}
+
+static uint8_t mode_of_context(uint64_t mark)
+{
+	switch (mark) {
+	case PERF_CONTEXT_HV:
+		return PERF_RECORD_MISC_HYPERVISOR;
+	case PERF_CONTEXT_KERNEL:
+		return PERF_RECORD_MISC_KERNEL;
+	case PERF_CONTEXT_USER:
+		return PERF_RECORD_MISC_USER;
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return PERF_RECORD_MISC_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return PERF_RECORD_MISC_GUEST_USER;
+	default:
+		return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	}
+}
+
+/** The kernel stops a walk at the event's limit and says nothing. An unwinder marks its cut. */
+static bool is_cut(const struct resolver *resolver, const struct sample *sample,
+	const loose_u64 *chain, uint32_t depth, uint32_t frames)
+{
+	const struct perf_event_attr *attr =
+		&resolver->input->header->events.items[sample->event].attr;
+	if (chain[depth - 1] == (uint64_t)PERF_CONTEXT_USER)
+		return true;
+	return frames == (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
+		!attr->exclude_callchain_user;
+}
+
+static struct frames place_chain(struct resolver *resolver, const struct sample *sample,
+	const loose_u64 *chain, uint32_t depth, uint32_t max_depth)
+{
+	struct thread_slot *thread = find_thread(resolver, sample);
+	struct frame *out = resolver->frames, *end = out + PC_MIN(max_depth, RESOLVE_DEPTH_LIMIT);
+	struct window window = { 0 };
+	uint8_t mode = sample->cpumode;
+	bool is_return = false;
+	uint32_t i = 0;
+	for (; i < depth && out < end; i++) {
+		uint64_t address = chain[i];
+		if (!window_holds(&window, address)) {
+			if (address == CONTEXT_USER_DEFERRED)
+				break;
+			if (callchain_is_context(address)) {
+				mode = mode_of_context(address);
+				is_return = false;
+				window.size = 0;
+				continue;
+			}
+			window = *find_window(resolver, thread, mode, address, sample->time);
+		}
+		*out++ = (struct frame){ address, offset_in(&window, address, sample->time),
+			window.object, mode, is_return };
+		is_return = true;
+	}
+	uint32_t count = (uint32_t)(out - resolver->frames);
+	return (struct frames){ resolver->frames, count,
+		depth && i == depth && is_cut(resolver, sample, chain, depth, count) };
+}
+
+struct frames resolver_chain(
+	struct resolver *resolver, const struct sample *sample, uint32_t max_depth)
+{
+	struct frames frames =
+		place_chain(resolver, sample, sample->callchain, sample->depth, max_depth);
+	if (!frames.count)
+		resolver->frames[frames.count++] =
+			resolver_place(resolver, sample, sample->cpumode, sample->ip);
+	return frames;
+}

@@ -1,0 +1,180 @@
+/* Reads the samples of recordings on all cores, chunk by chunk in any order, into a profile. */
+#include "base/atomics.h"
+#include "base/parallel.h"
+#include "perfdata/recording.h"
+#include "profile/merge.h"
+#include "profile/off_cpu.h"
+
+struct scanner {
+	struct chunk_reader reader;
+	struct resolver *resolver;
+	struct tally *tally;
+} __attribute__((aligned(PC_CACHE_LINE)));
+
+struct scan {
+	const struct input *input;
+	struct tally_options options;
+	bool by_cpu, by_time; /* the filter has such a part */
+	unsigned jobs;
+	struct scanner *scanners;
+	size_t chunks_done;
+};
+
+struct tallies {
+	VEC_FIELDS(struct tally *);
+};
+
+static void tallies_deinit(struct tallies *tallies)
+{
+	vec_for_each (tally, tallies)
+		tally_destroy(*tally);
+	vec_deinit(tallies);
+}
+
+static void scan_deinit(struct scan *scan)
+{
+	for (unsigned i = 0; scan->scanners && i < scan->jobs; i++) {
+		chunk_reader_deinit(&scan->scanners[i].reader);
+		resolver_destroy(scan->scanners[i].resolver);
+		tally_destroy(scan->scanners[i].tally);
+	}
+	free(scan->scanners);
+}
+
+static struct pc_error *start_scanner(const struct scan *scan, struct scanner *scanner)
+{
+	if (scanner->tally)
+		return NULL;
+	PC_TRY(resolver_create(scan->input, &scanner->resolver));
+	return tally_create(scan->input, &scan->options, &scanner->tally);
+}
+
+static inline struct pc_error *take_sample(
+	const struct scan *scan, struct scanner *scanner, const struct sample *sample)
+{
+	const struct sample_filter *filter = scan->options.request->filter;
+	const struct recording_totals *totals = &scan->input->recording->totals;
+	if (scan->by_cpu && sample->cpu == SAMPLE_NO_ID)
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("record with --sample-cpu"),
+			"%s does not say on which CPU its samples were taken", scan->input->path);
+	if (scan->by_cpu && !cpuset_has(&filter->cpus, (int)sample->cpu))
+		return NULL;
+	if (scan->by_time &&
+		!filter_keeps_time(filter, sample->time, totals->first_time, totals->last_time))
+		return NULL;
+	return tally_add(
+		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
+}
+
+static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
+{
+	struct scan *scan = context;
+	struct scanner *scanner = &scan->scanners[worker];
+	const struct recording *recording = scan->input->recording;
+	gauge_add(&scan->chunks_done, 1);
+	if (worker == 0)
+		progress_update(scan->options.request->progress, "reading",
+			gauge_read(&scan->chunks_done), recording->chunk_count);
+	if (!recording_chunk_info(recording, chunk).samples)
+		return NULL;
+	PC_TRY(start_scanner(scan, scanner));
+	PC_TRY(chunk_reader_load(&scanner->reader, recording, chunk));
+	for (;;) {
+		const struct sample *sample;
+		PC_TRY(chunk_reader_next(&scanner->reader, &sample));
+		if (!sample)
+			return NULL;
+		PC_TRY(take_sample(scan, scanner, sample));
+	}
+}
+
+/** Where the kernel gave no samples for time off the CPU, each absence stands in for one. */
+static struct pc_error *scan_absences(struct scan *scan)
+{
+	const struct off_cpu *off_cpu = scan->input->off_cpu;
+	if (!off_cpu || off_cpu->has_stacks)
+		return NULL;
+	PC_TRY(start_scanner(scan, scan->scanners));
+	vec_for_each (absence, &off_cpu->absences) {
+		struct sample sample = { .time = absence->time_ns,
+			.count = 1,
+			.pid = absence->pid,
+			.tid = absence->tid,
+			.cpu = absence->cpu,
+			.event = off_cpu->event };
+		PC_TRY(take_sample(scan, scan->scanners, &sample));
+	}
+	return NULL;
+}
+
+static struct pc_error *scan_input(
+	const struct input *input, const struct tally_options *options, struct tallies *tallies)
+{
+	const struct sample_filter *filter = options->request->filter;
+	PC_DEINIT(scan)
+	struct scan scan = {
+		.input = input,
+		.options = *options,
+		.by_cpu = filter && !cpuset_is_empty(&filter->cpus),
+		.by_time = filter && filter->times.count,
+		.jobs = parallel_jobs(options->request->jobs),
+	};
+	if (scan.by_time && !input->recording->timed)
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("leave --time out"),
+			"the samples of %s carry no time", input->path);
+	PC_TRY_ALLOC(scan.scanners = parallel_states(scan.jobs, sizeof(struct scanner)));
+	PC_TRY(parallel_for(input->recording->chunk_count, scan.jobs, scan_chunk, &scan));
+	PC_TRY(scan_absences(&scan));
+	PC_TRY_ALLOC(vec_reserve(tallies, scan.jobs));
+	for (unsigned i = 0; i < scan.jobs; i++)
+		if (scan.scanners[i].tally)
+			tallies->items[tallies->count++] = PC_MOVE(scan.scanners[i].tally);
+	return NULL;
+}
+
+/** The shortest of 1, 2, 5, 10... ns that cuts every input into at most that many buckets. */
+static uint64_t round_bucket_ns(struct input *const *inputs, size_t count, unsigned buckets)
+{
+	uint64_t span = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct recording_totals *totals = &inputs[i]->recording->totals;
+		span = PC_MAX(span, totals->last_time - totals->first_time);
+	}
+	uint64_t least = span / (PC_MAX(buckets, 2) - 1), decade = 1;
+	while (least / decade >= 10)
+		decade *= 10;
+	if (decade > UINT64_MAX / 10)
+		return UINT64_MAX;
+	return decade * (least < 2 * decade ? 2 : least < 5 * decade ? 5 : 10);
+}
+
+struct pc_error *profile_read(struct input *const *inputs, size_t count,
+	const struct profile_request *request, struct profile **ret)
+{
+	struct profile_request settled = *request;
+	if (request->time_buckets && !request->time_bucket_ns)
+		settled.time_bucket_ns = round_bucket_ns(inputs, count, request->time_buckets);
+	PC_DEINIT(tallies) struct tallies tallies = { 0 };
+	for (uint32_t i = 0; i < count; i++)
+		PC_TRY(scan_input(inputs[i], &(struct tally_options){ &settled, i }, &tallies));
+	return profile_build(inputs, count, tallies.items, tallies.count, &settled, ret);
+}
+
+struct pc_error *profile_load(const char *const *paths, size_t count,
+	const struct input_options *options, const struct profile_request *request,
+	struct profile **ret)
+{
+	/* An empty profile owns the inputs until there is a real one. */
+	PC_SCOPED(profile) struct profile *owner = calloc(1, sizeof(*owner));
+	PC_TRY_ALLOC(owner && vec_reserve(&owner->inputs, count));
+	owner->owns_inputs = true;
+	for (size_t i = 0; i < count; i++) {
+		progress_update(request->progress, "opening", i, count);
+		PC_TRY(input_open(paths[i], options, &owner->inputs.items[i]));
+		owner->inputs.count++;
+	}
+	PC_TRY(profile_read(owner->inputs.items, count, request, ret));
+	owner->owns_inputs = false;
+	(*ret)->owns_inputs = true;
+	return NULL;
+}
