@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "base/text.h"
 #include "symbols/build_id.h"
 
 enum binary_kind {
@@ -50,6 +51,12 @@ static inline uint64_t binary_offset(
 	return kind == BINARY_VDSO ? address - map_start : address;
 }
 
+/** The length of a recorded path without the " (deleted)" that the kernel may have added. */
+static inline size_t binary_path_length(const char *path)
+{
+	return strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
+}
+
 /** Strings and notes are borrowed for the life of the store. Any member may be zero. */
 struct binary_store_options {
 	/* The user's choices. */
@@ -65,6 +72,7 @@ struct binary_store_options {
 	const char *recording; /* its path; cache_folder_of() there is searched first */
 	struct build_id kernel_build_id;
 	const char *kernel_release;
+	bool foreign_clock;	/* samples do not carry CLOCK_MONOTONIC, which jitdump files use */
 	int64_t wall_offset_ns; /* the wall clock minus the samples' clock; 0 if unknown */
 	uint64_t started_wall_ns, ended_wall_ns; /* the end defaults to the recording's mtime */
 };
@@ -99,14 +107,15 @@ const char *binary_problem(struct binary *binary);
 
 struct symbol {
 	const char *name;    /* demangled, and alike for all versions of one JIT function */
-	uint64_t start, end; /* offsets; start tells apart two symbols of one name */
+	uint64_t start, end; /* offsets; outside JIT code, start tells apart symbols of one name */
 };
 
 /** The function or variable at an offset. After the first time for a symbol it takes no lock. */
 bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
 
 /** JIT code is replaced over time, so call this for each frame in a BINARY_JIT. It gives an offset
- * that stands for that byte of the code that was at address at that time. Takes no lock. */
+ * that stands for that byte of the code that was at address at that time. Only in a live store
+ * does it take a lock. */
 uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns);
 
 /** The address that the binary's own headers give an offset, as objdump and addr2line want it. */

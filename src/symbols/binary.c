@@ -1,0 +1,368 @@
+/* The store of binaries, and looking up symbols in one. */
+#include "symbols/binary.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/atomics.h"
+#include "base/clock.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf_lines.h"
+#include "symbols/fetch.h"
+#include "symbols/jit_files.h"
+#include "symbols/store.h"
+
+static struct pc_error *add_folder(struct binary_store *store, struct buf *path)
+{
+	struct stat status;
+	if (stat(buf_string(path), &status) == 0 && S_ISDIR(status.st_mode)) {
+		const char *copy = arena_string(&store->arena, path->bytes);
+		PC_TRY_ALLOC(copy && vec_push(&store->folders, copy));
+	}
+	return buf_check(path);
+}
+
+static struct pc_error *find_folders(struct binary_store *store)
+{
+	PC_DEINIT(buf) struct buf path = { 0 };
+	if (store->options.recording) {
+		cache_folder_of(store->options.recording, &path);
+		PC_TRY(add_folder(store, &path));
+	}
+	path.size = 0;
+	if (!pc_failed(cache_user_path(&path)))
+		PC_TRY(add_folder(store, &path));
+
+	const char *home = getenv("HOME");
+	store->perf_cache = getenv("PERF_BUILDID_DIR");
+	if (!store->perf_cache && home) {
+		store->perf_cache = arena_printf(&store->arena, "%s/.debug", home);
+		PC_TRY_ALLOC(store->perf_cache);
+	}
+	return NULL;
+}
+
+static struct pc_error *describe_recording(struct binary_store *store)
+{
+	struct binary_store_options *options = &store->options;
+	struct build_id running = build_id_of_kernel("/sys");
+	struct utsname host;
+	struct stat status;
+	if (options->live) {
+		options->kernel_build_id = running;
+		options->wall_offset_ns = (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+		options->started_wall_ns = clock_read_ns(CLOCK_REALTIME);
+		if (uname(&host) == 0) {
+			options->kernel_release = arena_string(&store->arena, host.release);
+			PC_TRY_ALLOC(options->kernel_release);
+		}
+	} else if (!options->ended_wall_ns && options->recording &&
+		stat(options->recording, &status) == 0 && S_ISREG(status.st_mode)) {
+		options->ended_wall_ns = cache_timespec_ns(status.st_mtim);
+	} else if (!options->ended_wall_ns && options->recording) {
+		/* The directory's own time moves when anything is added to it. */
+		const char *header = arena_printf(&store->arena, "%s/data", options->recording);
+		PC_TRY_ALLOC(header);
+		if (stat(header, &status) == 0)
+			options->ended_wall_ns = cache_timespec_ns(status.st_mtim);
+	}
+	store->same_kernel = options->live ||
+		(running.size && build_id_equal(&running, &options->kernel_build_id));
+	return NULL;
+}
+
+static struct pc_error *check_choice(const char *path, const char *option)
+{
+	if (path && access(path, R_OK) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "%s: cannot read %s", option, path);
+	return NULL;
+}
+
+struct pc_error *binary_store_create(
+	const struct binary_store_options *options, struct binary_store **ret)
+{
+	PC_SCOPED(binary_store) struct binary_store *store = malloc(sizeof(*store));
+	PC_TRY_ALLOC(store);
+	*store = (struct binary_store){ .options = *options,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.kallsyms_lock = PTHREAD_MUTEX_INITIALIZER,
+		.fetch_lock = PTHREAD_MUTEX_INITIALIZER };
+	if (options->symfs && !*options->symfs)
+		store->options.symfs = NULL;
+	PC_TRY(check_choice(store->options.symfs, "--symfs"));
+	PC_TRY(check_choice(options->vmlinux, "--vmlinux"));
+	PC_TRY(check_choice(options->kallsyms, "--kallsyms"));
+	if (!store->options.symfs)
+		PC_TRY(find_folders(store));
+	PC_TRY(describe_recording(store));
+	*ret = PC_MOVE(store);
+	return NULL;
+}
+
+static void binary_destroy(struct binary *binary)
+{
+	jit_files_destroy(binary->jit);
+	dwarf_lines_destroy(binary->lines);
+	map_deinit(&binary->sources);
+	map_deinit(&binary->inline_names);
+	symtab_deinit(&binary->table);
+	free(binary->names);
+	vec_deinit(&binary->segments);
+	pc_close(&binary->file.held_fd);
+	arena_deinit(&binary->arena);
+	free(binary);
+}
+
+void binary_store_destroy(struct binary_store *store)
+{
+	if (!store)
+		return;
+	vec_for_each (binary, &store->binaries)
+		binary_destroy(*binary);
+	vec_deinit(&store->binaries);
+	vec_deinit(&store->folders);
+	intern_deinit(&store->keys);
+	buf_deinit(&store->running_kallsyms);
+	fetcher_destroy(store->fetcher);
+	arena_deinit(&store->arena);
+	free(store);
+}
+
+/** All that tells one binary from another, ending with its path. */
+static void make_key(const struct binary_id *id, struct buf *key)
+{
+	buf_u32(key, id->kind);
+	buf_u32(key, id->pid);
+	buf_add(key, &id->build_id, sizeof(id->build_id));
+	buf_u64(key, id->load_address);
+	if (!id->build_id.size) {
+		buf_u32(key, id->major);
+		buf_u32(key, id->minor);
+		buf_u64(key, id->inode);
+		buf_u64(key, id->generation);
+		buf_u64(key, id->first_mapped_ns);
+	}
+	buf_puts(key, id->path ?: "");
+}
+
+static struct pc_error *find_or_add(struct binary_store *store, const struct binary_id *id,
+	const struct buf *key, struct binary **ret)
+{
+	uint32_t number = intern_find(&store->keys, key->bytes, key->size);
+	if (number == INTERN_NONE) {
+		PC_AUTO_FREE struct binary *binary = malloc(sizeof(*binary));
+		PC_TRY_ALLOC(binary && vec_reserve(&store->binaries, 1));
+		number = intern_add(&store->keys, key->bytes, key->size);
+		PC_TRY_ALLOC(number != INTERN_NONE);
+		*binary = (struct binary){ .store = store,
+			.id = *id,
+			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.file.held_fd = -1,
+			.debug.held_fd = -1 };
+		binary->id.path =
+			intern_at(&store->keys, number) + key->size - strlen(id->path ?: "");
+		store->binaries.items[store->binaries.count++] = PC_MOVE(binary);
+	}
+	*ret = store->binaries.items[number];
+	return NULL;
+}
+
+struct pc_error *binary_store_get(
+	struct binary_store *store, const struct binary_id *id, struct binary **ret)
+{
+	PC_DEINIT(buf) struct buf key = { 0 };
+	make_key(id, &key);
+	PC_TRY(buf_check(&key));
+	pthread_mutex_lock(&store->lock);
+	struct pc_error *error = find_or_add(store, id, &key, ret);
+	pthread_mutex_unlock(&store->lock);
+	return error;
+}
+
+const struct binary_id *binary_identity(const struct binary *binary)
+{
+	return &binary->id;
+}
+
+void binary_complain(struct binary *binary, const char *format, ...)
+{
+	if (binary->problem)
+		return;
+	char line[1024];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	binary->problem = arena_string(&binary->arena, line) ?: "memory ran out";
+}
+
+static struct pc_error *load_table(struct binary *binary)
+{
+	switch (binary->id.kind) {
+	case BINARY_FILE:
+	case BINARY_VDSO:
+		return load_elf(binary);
+	case BINARY_KERNEL:
+		return load_kernel(binary);
+	case BINARY_MODULE:
+		return load_module(binary);
+	case BINARY_KSYMBOL:
+		buf_puts(&binary->table.strings, binary->id.path);
+		return symtab_add(&binary->table, binary->id.load_address, UINT32_MAX, 0, 0, false);
+	case BINARY_JIT:
+		return jit_files_load(binary);
+	case BINARY_ANON:
+		break;
+	}
+	return NULL;
+}
+
+static struct pc_error *load(struct binary *binary)
+{
+	PC_TRY(load_table(binary));
+	PC_TRY(symtab_finish(&binary->table));
+	binary->names = calloc(binary->table.entries.count + 1, sizeof(*binary->names));
+	PC_TRY_ALLOC(binary->names);
+	return NULL;
+}
+
+struct pc_error *binary_load(struct binary *binary)
+{
+	if (PC_LIKELY(shared_observe(&binary->loaded)))
+		return NULL;
+	struct pc_error *error = NULL;
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->loaded) {
+		error = load(binary);
+		if (error) {
+			symtab_deinit(&binary->table);
+			binary_complain(binary, "%s", error->message);
+		}
+		shared_publish(&binary->loaded, true);
+	}
+	pthread_mutex_unlock(&binary->lock);
+	return error;
+}
+
+const char *binary_problem(struct binary *binary)
+{
+	pc_error_destroy(binary_load(binary));
+	pthread_mutex_lock(&binary->lock);
+	if (binary->stripped && gauge_read(&binary->missed))
+		binary_complain(binary, "it is stripped, and no debug file for it was found");
+	const char *problem = binary->jit ? jit_files_problem(binary) : binary->problem;
+	pthread_mutex_unlock(&binary->lock);
+	return problem;
+}
+
+const char *binary_display_name(struct binary *binary, const char *raw)
+{
+	if (binary->store->options.no_demangle || (*raw != '_' && !strchr(raw, '@')))
+		return raw;
+	PC_DEINIT(buf) struct buf name = { 0 };
+	demangle_symbol(raw, &name);
+	if (name.failed || !name.size || strcmp(buf_string(&name), raw) == 0)
+		return raw;
+	return arena_text(&binary->arena, name.bytes, name.size) ?: raw;
+}
+
+static const char *name_of(struct binary *binary, const struct symtab_entry *entry)
+{
+	const char **slot = &binary->names[entry - binary->table.entries.items];
+	const char *name = shared_observe(slot);
+	if (PC_LIKELY(name))
+		return name;
+	pthread_mutex_lock(&binary->lock);
+	name = *slot ?: binary_display_name(binary, symtab_name(&binary->table, entry));
+	shared_publish(slot, name);
+	pthread_mutex_unlock(&binary->lock);
+	return name;
+}
+
+static bool to_table_address(const struct binary *binary, uint64_t offset, uint64_t *ret)
+{
+	vec_for_each (segment, &binary->segments) {
+		if (offset - segment->offset < segment->size) {
+			*ret = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	*ret = offset - binary->bias;
+	return !binary->segments.count;
+}
+
+bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret)
+{
+	pc_error_destroy(binary_load(binary));
+	if (binary->jit)
+		return jit_files_find(binary, offset, ret);
+	uint64_t address;
+	const struct symtab_entry *entry = to_table_address(binary, offset, &address) ?
+		symtab_find(&binary->table, address) :
+		NULL;
+	if (!entry) {
+		if (!gauge_read(&binary->missed))
+			gauge_set(&binary->missed, true);
+		return false;
+	}
+	ret->name = name_of(binary, entry);
+	ret->start = offset - (address - entry->start);
+	ret->end = ret->start + PC_MIN(entry->size, UINT64_MAX - ret->start);
+	return true;
+}
+
+uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns)
+{
+	pc_error_destroy(binary_load(binary));
+	return binary->jit ? jit_files_offset(binary, address, time_ns) : address;
+}
+
+bool binary_to_elf_address(struct binary *binary, uint64_t offset, uint64_t *ret)
+{
+	if (binary->id.kind == BINARY_KERNEL && load_kernel_elf_bias(binary)) {
+		*ret = offset - binary->elf_bias;
+		return true;
+	}
+	return binary->segments.count && to_table_address(binary, offset, ret);
+}
+
+uint64_t binary_address(struct binary *binary, uint64_t offset)
+{
+	pc_error_destroy(binary_load(binary));
+	if (binary->jit)
+		return jit_files_address(binary, offset);
+	bool lazy = binary->id.kind == BINARY_KERNEL;
+	uint64_t address;
+	if (lazy)
+		pthread_mutex_lock(&binary->lock);
+	bool known = binary_to_elf_address(binary, offset, &address);
+	if (lazy)
+		pthread_mutex_unlock(&binary->lock);
+	return known ? address : offset;
+}
+
+void binary_offer(struct binary *binary, int fd)
+{
+	pthread_mutex_lock(&binary->lock);
+	locate_offered(binary, fd);
+	pthread_mutex_unlock(&binary->lock);
+}
+
+int binary_open(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->lock);
+	locate_file(binary);
+	int fd = located_open(&binary->file);
+	pthread_mutex_unlock(&binary->lock);
+	return fd;
+}
+
+int binary_open_debug(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->lock);
+	locate_debug(binary, false);
+	int fd = located_open(&binary->debug);
+	pthread_mutex_unlock(&binary->lock);
+	return fd;
+}

@@ -1,0 +1,281 @@
+/* The folder of a cache: adding, listing and removing its files. */
+#include "symbols/cache_files.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+
+#include "base/atomics.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parse.h"
+
+#define DEFAULT_LIMIT_BYTES (4ULL << 30)
+#define PARTIAL "partial-"
+/** A partial file this old was left by a recorder that was killed. */
+#define ABANDONED_NS (3600 * NS_PER_S)
+
+struct cache {
+	int fd;
+	char *path;
+	uint64_t limit_bytes;
+	uint64_t added_bytes; /* shared: since the last trim */
+	uint64_t serial;      /* shared: numbers the partial files */
+};
+
+static struct pc_error *open_private_folder(const char *path, int flags, int *ret_fd)
+{
+	const char *remedy = PC_REMEDY("set PERCORE_CACHE to a folder of your own");
+	PC_TRY(pc_error_advise(file_make_folders(path, 0700), "%s", remedy));
+	PC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return pc_error_os(errno, remedy, "cannot open the folder %s", path);
+	if (status.st_uid != geteuid() || (status.st_mode & S_ISVTX))
+		return pc_error_new(
+			PC_ERROR_UNSUPPORTED, remedy, "the folder %s is not this user's own", path);
+	/* Each file is private as well, so a file system without modes is no reason to stop. */
+	if (status.st_mode & 077)
+		fchmod(fd, 0700);
+	*ret_fd = pc_move_fd(&fd);
+	return NULL;
+}
+
+static struct pc_error *open_cache(
+	const char *path, int flags, uint64_t limit_bytes, struct cache **ret)
+{
+	PC_SCOPED(cache) struct cache *cache = malloc(sizeof(*cache));
+	PC_TRY_ALLOC(cache);
+	*cache = (struct cache){ .fd = -1, .path = strdup(path), .limit_bytes = limit_bytes };
+	PC_TRY_ALLOC(cache->path);
+	PC_TRY(open_private_folder(path, flags, &cache->fd));
+	*ret = PC_MOVE(cache);
+	return NULL;
+}
+
+struct pc_error *cache_open(struct cache **ret)
+{
+	uint64_t limit_bytes = DEFAULT_LIMIT_BYTES;
+	const char *size = getenv("PERCORE_CACHE_SIZE");
+	if (size && *size)
+		PC_TRY(pc_error_wrap(parse_size(size, &limit_bytes), "PERCORE_CACHE_SIZE"));
+	PC_DEINIT(buf) struct buf path = { 0 };
+	PC_TRY(cache_user_path(&path));
+	return open_cache(buf_string(&path), 0, limit_bytes, ret);
+}
+
+struct pc_error *cache_open_folder(const char *path, struct cache **ret)
+{
+	return pc_error_advise(open_cache(path, O_NOFOLLOW, UINT64_MAX, ret),
+		"use a recording and a folder of your own");
+}
+
+static void keep_within_limit(struct cache *cache)
+{
+	struct cache_trimmed trimmed;
+	if (shared_swap(&cache->added_bytes, 0) && cache->limit_bytes != UINT64_MAX)
+		pc_error_destroy(cache_trim(cache, cache->limit_bytes, &trimmed));
+}
+
+void cache_destroy(struct cache *cache)
+{
+	if (!cache)
+		return;
+	keep_within_limit(cache);
+	pc_close(&cache->fd);
+	free(cache->path);
+	free(cache);
+}
+
+const char *cache_path(const struct cache *cache)
+{
+	return cache->path;
+}
+
+uint64_t cache_limit_bytes(const struct cache *cache)
+{
+	return cache->limit_bytes;
+}
+
+static void mark_used(const struct cache *cache, const char *name)
+{
+	/* The file system's own "now" may be some milliseconds behind. */
+	struct timespec now = clock_timespec(clock_read_ns(CLOCK_REALTIME));
+	utimensat(cache->fd, name, (struct timespec[]){ now, now }, AT_SYMLINK_NOFOLLOW);
+}
+
+bool cache_touch(struct cache *cache, const char *name)
+{
+	/* A crash of the machine can leave a new file empty. */
+	struct stat status;
+	if (fstatat(cache->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !status.st_size)
+		return false;
+	mark_used(cache, name);
+	return true;
+}
+
+/** A file on its way in, which is removed unless it is published. */
+struct partial {
+	struct cache *cache;
+	int fd;
+	char name[64];
+};
+
+static struct pc_error *partial_init(struct partial *partial)
+{
+	struct cache *cache = partial->cache;
+	snprintf(partial->name, sizeof(partial->name), PARTIAL "%x-%" PRIx64 "-%" PRIx64,
+		(unsigned)getpid(), clock_now_ns(), ticket_take(&cache->serial));
+	partial->fd =
+		openat(cache->fd, partial->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (partial->fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make a file in %s", cache->path);
+	return NULL;
+}
+
+static void partial_deinit(struct partial *partial)
+{
+	if (partial->fd >= 0)
+		unlinkat(partial->cache->fd, partial->name, 0);
+	pc_close(&partial->fd);
+}
+
+static struct pc_error *partial_publish(struct partial *partial, const char *name, uint64_t size)
+{
+	struct cache *cache = partial->cache;
+	mark_used(cache, partial->name);
+	if (renameat(cache->fd, partial->name, cache->fd, name) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot add a file to %s", cache->path);
+	pc_close(&partial->fd);
+	/* A recorder may run for days, so it does not leave all trimming to the end. */
+	if (shared_add(&cache->added_bytes, size) + size > cache->limit_bytes / 16)
+		keep_within_limit(cache);
+	return NULL;
+}
+
+static struct pc_error *check_size(const struct cache *cache, uint64_t size)
+{
+	if (size <= cache->limit_bytes / 2)
+		return NULL;
+	return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("raise PERCORE_CACHE_SIZE"),
+		"its %" PRIu64 " bytes would fill more than half of the cache", size);
+}
+
+struct pc_error *cache_put(struct cache *cache, const char *name, const void *bytes, size_t size)
+{
+	PC_TRY(check_size(cache, size));
+	PC_DEINIT(partial) struct partial partial = { .cache = cache, .fd = -1 };
+	PC_TRY(partial_init(&partial));
+	PC_TRY(file_write_all(partial.fd, bytes, size, cache->path));
+	return partial_publish(&partial, name, size);
+}
+
+static struct pc_error *copy_contents(int from, off_t size, const struct partial *to)
+{
+	if (ioctl(to->fd, FICLONE, from) == 0)
+		return NULL;
+	for (off_t done = 0; done < size;) {
+		ssize_t copied = sendfile(to->fd, from, &done, (size_t)(size - done));
+		if (copied == 0)
+			break;
+		if (copied < 0 && errno != EINTR)
+			return pc_error_os(
+				errno, PC_NO_REMEDY, "cannot copy it to %s", to->cache->path);
+	}
+	return NULL;
+}
+
+struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd)
+{
+	struct stat before, after;
+	if (fstat(fd, &before) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine it");
+	PC_TRY(check_size(cache, (uint64_t)before.st_size));
+	PC_DEINIT(partial) struct partial partial = { .cache = cache, .fd = -1 };
+	PC_TRY(partial_init(&partial));
+	PC_TRY(copy_contents(fd, before.st_size, &partial));
+	if (fstat(fd, &after) < 0 || after.st_size != before.st_size ||
+		cache_timespec_ns(after.st_mtim) != cache_timespec_ns(before.st_mtim))
+		return pc_error_new(
+			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was being copied");
+	return partial_publish(&partial, name, (uint64_t)before.st_size);
+}
+
+static bool is_cache_name(const char *name)
+{
+	static const char *const prefixes[] = { CACHE_ELF, CACHE_DEBUG, CACHE_KERNEL, CACHE_MODULE,
+		CACHE_VDSO, PARTIAL };
+	for (size_t i = 0; i < PC_COUNT(prefixes); i++) {
+		if (!text_starts_with(name, prefixes[i]))
+			continue;
+		const char *rest = name + strlen(prefixes[i]);
+		return *rest && !rest[strspn(rest, "0123456789abcdef-")];
+	}
+	return false;
+}
+
+static struct pc_error *list_file(int folder_fd, const char *name, struct cache_listing *out)
+{
+	struct stat status;
+	if (!is_cache_name(name) || fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		!S_ISREG(status.st_mode))
+		return NULL;
+	struct cache_file file = { arena_string(&out->arena, name), (uint64_t)status.st_size,
+		cache_timespec_ns(status.st_mtim) };
+	PC_TRY_ALLOC(file.name && vec_push(&out->files, file));
+	out->total_bytes += file.size_bytes;
+	return NULL;
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+	const struct cache_file *a = left, *b = right;
+	return PC_COMPARE(b->used_ns, a->used_ns) ?: strcmp(a->name, b->name);
+}
+
+struct pc_error *cache_list(struct cache *cache, struct cache_listing *out)
+{
+	PC_AUTO_CLOSE int fd = openat(cache->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	if (!folder)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot list %s", cache->path);
+	pc_move_fd(&fd);
+	struct pc_error *error = NULL;
+	for (const struct dirent *entry; !error && (entry = readdir(folder));)
+		error = list_file(cache->fd, entry->d_name, out);
+	closedir(folder);
+	vec_sort(&out->files, compare_newest_first);
+	return error;
+}
+
+void cache_listing_deinit(struct cache_listing *listing)
+{
+	vec_deinit(&listing->files);
+	arena_deinit(&listing->arena);
+}
+
+struct pc_error *cache_trim(struct cache *cache, uint64_t limit_bytes, struct cache_trimmed *ret)
+{
+	*ret = (struct cache_trimmed){ 0 };
+	PC_DEINIT(cache_listing) struct cache_listing listing = { 0 };
+	PC_TRY(cache_list(cache, &listing));
+	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME), newer_bytes = 0;
+	vec_for_each (file, &listing.files) {
+		bool partial = text_starts_with(file->name, PARTIAL);
+		if (!partial)
+			newer_bytes += file->size_bytes;
+		if (partial ? file->used_ns + ABANDONED_NS > now_ns : newer_bytes <= limit_bytes)
+			continue;
+		if (unlinkat(cache->fd, file->name, 0) == 0) {
+			ret->files++;
+			ret->bytes += file->size_bytes;
+		} else if (errno != ENOENT) {
+			return pc_error_os(errno, PC_NO_REMEDY, "cannot remove %s/%s", cache->path,
+				file->name);
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,110 @@
+/* Where caches are, and what their files are called. */
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "symbols/cache_files.h"
+
+struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id)
+{
+	/* Without the zeroes at its end, so that an id which was padded finds the same file. */
+	struct build_id trimmed = *id;
+	while (trimmed.size && !trimmed.bytes[trimmed.size - 1])
+		trimmed.size--;
+	struct cache_name name;
+	snprintf(name.text, sizeof(name.text), "%s%s", prefix, build_id_hex(&trimmed).text);
+	return name;
+}
+
+static unsigned long checksum(const char *text, size_t length)
+{
+	return crc32_z(0, (const Bytef *)text, length);
+}
+
+struct cache_name cache_name_of_module(
+	const struct build_id *kernel, const char *module, uint64_t load_address)
+{
+	struct cache_name name = cache_name_by_id(CACHE_MODULE, kernel);
+	size_t used = strlen(name.text);
+	snprintf(name.text + used, sizeof(name.text) - used, "-%08lx-%" PRIx64,
+		checksum(module, strlen(module)), load_address);
+	return name;
+}
+
+struct cache_name cache_name_by_inode(const struct binary_id *id)
+{
+	struct cache_name name;
+	snprintf(name.text, sizeof(name.text), CACHE_ELF "%x-%x-%" PRIx64 "-%08lx-", id->major,
+		id->minor, id->inode, checksum(id->path, binary_path_length(id->path)));
+	return name;
+}
+
+struct cache_name cache_name_archived(const struct binary_id *id)
+{
+	struct cache_name name;
+	snprintf(name.text, sizeof(name.text), CACHE_ELF "%08lx-%" PRIx64 "-%" PRIx64,
+		checksum(id->path, strlen(id->path)), id->inode, id->first_mapped_ns);
+	return name;
+}
+
+uint64_t cache_timespec_ns(struct timespec time)
+{
+	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+uint64_t cache_changed_ns(const struct stat *status)
+{
+	/* cp -p sets mtime back, so ctime it is, except that removing a file moves its ctime. */
+	return cache_timespec_ns(status->st_nlink ? status->st_ctim : status->st_mtim);
+}
+
+bool cache_same_inode(const struct binary_id *id, const struct stat *status)
+{
+	/* An overlay or btrfs shows another device than mappings do, and may use the high bits. */
+	return !id->inode || (uint32_t)id->inode == (uint32_t)status->st_ino;
+}
+
+/** Whether path, or else the nearest folder above it, is this user's or open to all. Under sudo the
+ * environment may still name another user's home. */
+static bool is_ours(const char *path)
+{
+	PC_AUTO_FREE char *copy = path && *path == '/' ? strdup(path) : NULL;
+	if (!copy)
+		return false;
+	struct stat status;
+	while (stat(*copy ? copy : "/", &status) < 0) {
+		if (!*copy)
+			return false;
+		*strrchr(copy, '/') = '\0';
+	}
+	return status.st_uid == geteuid() || (status.st_mode & S_ISVTX);
+}
+
+struct pc_error *cache_user_path(struct buf *out)
+{
+	const char *chosen = getenv("PERCORE_CACHE"), *base = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME");
+	struct passwd entry, *found = NULL;
+	char strings[4096];
+	if (chosen && *chosen)
+		buf_puts(out, chosen);
+	else if (is_ours(base))
+		buf_printf(out, "%s/percore", base);
+	else if (is_ours(home))
+		buf_printf(out, "%s/.cache/percore", home);
+	else if (getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &found) == 0 && found)
+		buf_printf(out, "%s/.cache/percore", found->pw_dir);
+	else
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("set PERCORE_CACHE to a folder"),
+			"this user has no home for the cache of binaries");
+	return buf_check(out);
+}
+
+void cache_folder_of(const char *recording, struct buf *out)
+{
+	struct stat status;
+	bool directory = stat(recording, &status) == 0 && S_ISDIR(status.st_mode);
+	buf_printf(out, "%s%cbinaries", recording, directory ? '/' : '.');
+}

@@ -1,0 +1,111 @@
+/* An ELF file open in libelf: its sections and segments. */
+#include "symbols/elf_file.h"
+
+static bool adopt(struct elf_file *file, Elf *elf, int fd)
+{
+	*file = (struct elf_file){ .elf = elf, .fd = fd };
+	size_t count = 0;
+	/* libelf finds no sections where their table lies past the end of the file. */
+	if (elf && gelf_getehdr(elf, &file->header) && elf_getshdrnum(elf, &count) == 0 &&
+		(count || !file->header.e_shnum) &&
+		elf_getshdrstrndx(elf, &file->section_names) == 0)
+		return true;
+	elf_file_deinit(file);
+	return false;
+}
+
+/* This writes a global of libelf's, so it must be done before any thread starts. */
+__attribute__((constructor)) static void choose_elf_version(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+bool elf_file_init(struct elf_file *file, int fd, bool mapped)
+{
+	return adopt(file,
+		fd < 0 ? NULL : elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL), fd);
+}
+
+bool elf_file_init_memory(struct elf_file *file, void *bytes, size_t size)
+{
+	return adopt(file, elf_memory(bytes, size), -1);
+}
+
+void elf_file_deinit(struct elf_file *file)
+{
+	elf_end(file->elf);
+	file->elf = NULL;
+}
+
+bool elf_file_next(const struct elf_file *file, Elf_Scn **section, GElf_Shdr *ret)
+{
+	*section = elf_nextscn(file->elf, *section);
+	return *section && gelf_getshdr(*section, ret);
+}
+
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+	return elf_strptr(file->elf, file->section_names, header->sh_name) ?: "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);)
+		if (header.sh_type != SHT_NOBITS && header.sh_size &&
+			strcmp(elf_file_section_name(file, &header), name) == 0)
+			return section;
+	return NULL;
+}
+
+Elf_Data *elf_file_data(Elf_Scn *section)
+{
+	GElf_Shdr header;
+	if (!section || !gelf_getshdr(section, &header))
+		return NULL;
+	if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
+		return NULL;
+	Elf_Data *data = elf_getdata(section, NULL);
+	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
+}
+
+bool elf_file_has_code(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);)
+		if ((header.sh_flags & SHF_EXECINSTR) && header.sh_size)
+			return header.sh_type != SHT_NOBITS;
+	return true;
+}
+
+static struct pc_error *add_segments(
+	const struct elf_file *file, bool code, struct elf_segments *out)
+{
+	GElf_Phdr header;
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
+		struct elf_segment segment = { header.p_offset,
+			code ? header.p_filesz : header.p_memsz, header.p_vaddr };
+		if (header.p_type == PT_LOAD && !!(header.p_flags & PF_X) == code)
+			PC_TRY_ALLOC(vec_push(out, segment));
+	}
+	return NULL;
+}
+
+struct pc_error *elf_file_segments(const struct elf_file *file, struct elf_segments *out)
+{
+	PC_TRY(add_segments(file, true, out));
+	PC_TRY(add_segments(file, false, out));
+	/* The files that older versions of perf make for JIT code have only sections. */
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; !out->count && elf_file_next(file, &section, &header);) {
+		struct elf_segment segment = { header.sh_offset, header.sh_size, header.sh_addr };
+		if (header.sh_flags & SHF_EXECINSTR)
+			PC_TRY_ALLOC(vec_push(out, segment));
+	}
+	return NULL;
+}

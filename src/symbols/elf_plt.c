@@ -1,0 +1,142 @@
+/* Names PLT stubs. Linkers order them as they like, so each stub is decoded to find the slot that
+ * it jumps through, and the slot's relocation gives the name. */
+#include "base/cursor.h"
+#include "symbols/elf_file.h"
+
+enum { STUB_RANK = 3, NAME_LIMIT = 4096 };
+
+struct stub {
+	uint64_t start, size, slot;
+};
+
+struct stubs {
+	VEC(struct stub) list;
+	struct map by_slot; /* to an index in list */
+};
+
+static void stubs_deinit(struct stubs *stubs)
+{
+	vec_deinit(&stubs->list);
+	map_deinit(&stubs->by_slot);
+}
+
+/** [endbr64] [mov $N,%r11d] [bnd] jmp *SLOT(%rip) [push $N; jmp] */
+static bool decode_x86(const uint8_t *code, size_t left, struct stub *stub)
+{
+	size_t at = 0;
+	if (left >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0)
+		at += 4;
+	if (left >= at + 6 && code[at] == 0x41 && code[at + 1] == 0xbb)
+		at += 6;
+	if (left > at && code[at] == 0xf2)
+		at++;
+	if (left < at + 6 || code[at] != 0xff || code[at + 1] != 0x25)
+		return false;
+	at += 6;
+	stub->slot = stub->start + at + (uint64_t)(int64_t)(int32_t)load_u32(code + at - 4);
+	stub->size = at > 8 || (left > at && code[at] == 0x68) ? 16 : 8;
+	return true;
+}
+
+/** [bti c] adrp x16, PAGE; ldr x17, [x16, OFFSET]; add; [autia1716] br x17 */
+static bool decode_arm64(const uint8_t *code, size_t left, struct stub *stub)
+{
+	size_t at = left >= 4 && load_u32(code) == 0xd503245f ? 4 : 0;
+	if (left < at + 16)
+		return false;
+	uint32_t adrp = load_u32(code + at), ldr = load_u32(code + at + 4);
+	if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+		return false;
+	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+	pages = (pages ^ 0x100000) - 0x100000;
+	stub->slot = ((stub->start + at) & ~0xfffULL) + (pages << 12) + (ldr >> 10 & 0xfff) * 8ULL;
+	stub->size = at + (load_u32(code + at + 12) == 0xd503219f ? 20 : 16);
+	return true;
+}
+
+static struct pc_error *find_stubs(
+	const Elf_Data *data, uint64_t address, bool arm64, struct stubs *stubs)
+{
+	for (size_t at = 0; at < data->d_size;) {
+		struct stub stub = { .start = address + at, .size = arm64 ? 4 : 8 };
+		const uint8_t *code = (const uint8_t *)data->d_buf + at;
+		if ((arm64 ? decode_arm64 : decode_x86)(code, data->d_size - at, &stub)) {
+			struct map_entry *entry = map_insert(&stubs->by_slot, stub.slot, NULL);
+			PC_TRY_ALLOC(entry);
+			entry->value = stubs->list.count;
+			PC_TRY_ALLOC(vec_push(&stubs->list, stub));
+		}
+		at += stub.size;
+	}
+	return NULL;
+}
+
+static const char *target_name(const struct elf_symbols *symbols, const struct elf_file *file,
+	size_t symbols_section, const GElf_Rela *relocation)
+{
+	if (!GELF_R_SYM(relocation->r_info)) {
+		const struct map_entry *resolver =
+			map_find(&symbols->resolvers, (uint64_t)relocation->r_addend);
+		return resolver ? symbols->table->strings.bytes + resolver->value : NULL;
+	}
+	Elf_Scn *section = elf_getscn(file->elf, symbols_section);
+	Elf_Data *data = elf_file_data(section);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	if (!data || !gelf_getshdr(section, &header) ||
+		!gelf_getsym(data, (int)GELF_R_SYM(relocation->r_info), &symbol))
+		return NULL;
+	return elf_strptr(file->elf, header.sh_link, symbol.st_name);
+}
+
+static struct pc_error *add_stub(struct symtab *table, const struct stub *stub, const char *target)
+{
+	/* target may lie in the table's own strings, which move as they grow. */
+	PC_AUTO_FREE char *name = strndup(target, NAME_LIMIT);
+	PC_TRY_ALLOC(name);
+	size_t name_at = table->strings.size;
+	buf_puts(&table->strings, name);
+	buf_add(&table->strings, "@plt", sizeof("@plt"));
+	PC_TRY(buf_check(&table->strings));
+	return symtab_add(table, stub->start, stub->size, name_at, STUB_RANK, false);
+}
+
+static struct pc_error *name_stubs(struct elf_symbols *symbols, const struct elf_file *file,
+	Elf_Data *relocations, size_t symbols_section, struct stubs *stubs)
+{
+	GElf_Rela relocation;
+	for (int i = 0; i < INT32_MAX && gelf_getrela(relocations, i, &relocation); i++) {
+		const struct map_entry *entry = map_find(&stubs->by_slot, relocation.r_offset);
+		if (!entry)
+			continue;
+		const char *target = target_name(symbols, file, symbols_section, &relocation);
+		if (target && *target)
+			PC_TRY(add_stub(symbols->table, &stubs->list.items[entry->value], target));
+		map_remove(&stubs->by_slot, relocation.r_offset);
+	}
+	return NULL;
+}
+
+struct pc_error *elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_file *file)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	bool arm64 = file->header.e_machine == EM_AARCH64;
+	if (!arm64 && file->header.e_machine != EM_X86_64)
+		return NULL;
+
+	PC_DEINIT(stubs) struct stubs stubs = { 0 };
+	GElf_Shdr header;
+	for (size_t i = 0; i < PC_COUNT(sections); i++) {
+		Elf_Scn *section = elf_file_section(file, sections[i]);
+		Elf_Data *data = elf_file_data(section);
+		if (data && gelf_getshdr(section, &header))
+			PC_TRY(find_stubs(data, header.sh_addr, arm64, &stubs));
+	}
+	for (Elf_Scn *section = NULL; stubs.list.count && elf_file_next(file, &section, &header);) {
+		bool dynamic = header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC);
+		Elf_Data *data = dynamic ? elf_file_data(section) : NULL;
+		if (data)
+			PC_TRY(name_stubs(symbols, file, data, header.sh_link, &stubs));
+	}
+	return NULL;
+}

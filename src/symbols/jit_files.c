@@ -1,0 +1,293 @@
+/* The JIT code of one process as a binary. */
+#include "symbols/jit_files.h"
+
+#include "base/atomics.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/jit_parse.h"
+#include "symbols/store.h"
+
+/* The offset of a byte of known code is this bit, the format, the piece, and the place in it. */
+#define KNOWN (1ULL << 63)
+#define IN_MAP (1ULL << 62)
+#define REFRESH_NS (200 * NS_PER_MS)
+#define FILE_LIMIT (16ULL << 30)
+enum { READ_SIZE = 1 << 18 };
+
+struct jit_file {
+	const char *path;
+	ino_t inode;
+	uint64_t used_bytes;
+	bool broken;
+	struct jit_code code;
+	struct jit_parser parser;
+};
+
+struct jit_files {
+	struct jit_file files[JIT_FORMATS];
+	uint64_t refreshed_ns;
+	bool ambiguous; /* shared */
+};
+
+void jit_files_saved_name(uint32_t pid, enum jit_format format, struct buf *out)
+{
+	buf_printf(out, format == JIT_DUMP ? "jit-%u.dump" : "perf-%u.map", pid);
+}
+
+static bool take(struct binary *binary, const char *path, void *context)
+{
+	struct jit_file *file = context;
+	struct stat status;
+	PC_AUTO_CLOSE int fd = locate_open(path, &status);
+	if (fd < 0)
+		return false;
+	file->inode = status.st_ino;
+	file->path = arena_string(&binary->arena, path);
+	return file->path;
+}
+
+/** As take(), unless an earlier process with this pid must have left the file. */
+static bool take_if_fresh(struct binary *binary, const char *path, void *context)
+{
+	const struct binary_store_options *options = &binary->store->options;
+	uint64_t mapped_ns = binary->id.first_mapped_ns;
+	struct stat status;
+	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	if (mapped_ns && options->wall_offset_ns && options->started_wall_ns &&
+		cache_timespec_ns(status.st_mtim) + NS_PER_S < options->started_wall_ns &&
+		!options->live)
+		return false;
+	return take(binary, path, context);
+}
+
+static void find_file(struct binary *binary, enum jit_format format)
+{
+	const struct binary_store *store = binary->store;
+	const char *root = store->options.symfs ?: "", *dump = binary->id.path;
+	struct jit_file *file = &binary->jit->files[format];
+	PC_DEINIT(buf) struct buf name = { 0 };
+	jit_files_saved_name(binary->id.pid, format, &name);
+	if (store->options.recording) {
+		PC_DEINIT(buf) struct buf folder = { 0 };
+		cache_folder_of(store->options.recording, &folder);
+		if (locate_try(binary, take, file, "%s/%s", buf_string(&folder), buf_string(&name)))
+			return;
+	}
+	/* On another machine, the same pid was another process. */
+	if (!*root && store->options.kernel_build_id.size && !store->same_kernel)
+		return;
+	if (format == JIT_MAP)
+		locate_try(binary, take_if_fresh, file, "%s/tmp/%s", root, buf_string(&name));
+	else if (text_ends_with(dump, ".dump"))
+		locate_try(binary, take_if_fresh, file, "%s%s", root, dump);
+}
+
+static struct pc_error *read_more(struct jit_file *file, enum jit_format format, bool growing)
+{
+	struct stat status;
+	PC_AUTO_CLOSE int fd = locate_open(file->path, &status);
+	if (fd < 0 || status.st_ino != file->inode)
+		return NULL;
+	if ((uint64_t)status.st_size > FILE_LIMIT)
+		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "it is larger than 16 GiB");
+	PC_DEINIT(buf) struct buf window = { 0 };
+	for (size_t got = 1, used; got;) {
+		/* Doubling, so that a huge record is not scanned over and over. */
+		size_t step = PC_MAX(window.size, READ_SIZE);
+		char *room = buf_room(&window, step);
+		PC_TRY_ALLOC(room);
+		PC_TRY(file_read_at(fd, room, step, file->used_bytes + window.size, "it", &got));
+		window.size += got;
+		if (!got && !growing && format == JIT_MAP)
+			window.bytes[window.size++] = '\n';
+		PC_TRY((format == JIT_DUMP ? jit_parse_dump : jit_parse_map)(
+			&file->parser, window.bytes, window.size, &used));
+		file->used_bytes += used;
+		window.size -= used;
+		memmove(window.bytes, window.bytes + used, window.size);
+		if (window.size > JIT_RECORD_LIMIT)
+			return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "a line is too long");
+	}
+	return NULL;
+}
+
+static struct pc_error *refresh(struct binary *binary)
+{
+	bool live = binary->store->options.live;
+	binary->jit->refreshed_ns = clock_now_ns();
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
+		struct jit_file *file = &binary->jit->files[format];
+		if (!file->path)
+			find_file(binary, format);
+		if (!file->path || file->broken)
+			continue;
+		PC_SCOPED(pc_error) struct pc_error *error = read_more(file, format, live);
+		file->broken = error;
+		if (error && error->code == PC_ERROR_NO_MEMORY)
+			return PC_MOVE(error);
+		if (error)
+			binary_complain(
+				binary, "%s was read only in part: %s", file->path, error->message);
+		if (live && format == JIT_MAP)
+			jit_parse_mark(&file->parser, binary->jit->refreshed_ns);
+	}
+	return NULL;
+}
+
+struct pc_error *jit_files_load(struct binary *binary)
+{
+	const struct binary_store_options *options = &binary->store->options;
+	binary->jit = calloc(1, sizeof(*binary->jit));
+	PC_TRY_ALLOC(binary->jit);
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
+		struct jit_file *file = &binary->jit->files[format];
+		file->code.raw_names = options->no_demangle;
+		file->parser.code = &file->code;
+		file->parser.ignore_times = format == JIT_DUMP && options->foreign_clock;
+	}
+	return refresh(binary);
+}
+
+void jit_files_destroy(struct jit_files *jit)
+{
+	for (enum jit_format format = 0; jit && format < JIT_FORMATS; format++) {
+		jit_parser_deinit(&jit->files[format].parser);
+		jit_code_deinit(&jit->files[format].code);
+	}
+	free(jit);
+}
+
+/* Only in a live store does anything change after loading. */
+static void lock_if_live(struct binary *binary)
+{
+	if (binary->store->options.live)
+		pthread_mutex_lock(&binary->lock);
+}
+
+static void unlock_if_live(struct binary *binary)
+{
+	if (binary->store->options.live)
+		pthread_mutex_unlock(&binary->lock);
+}
+
+static uint64_t offset_at(struct jit_files *jit, uint64_t address, uint64_t time_ns)
+{
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
+		const struct jit_code *code = &jit->files[format].code;
+		uint32_t index;
+		enum jit_answer answer = jit_code_find(code, address, time_ns, &index);
+		if (answer == JIT_FOUND)
+			return KNOWN | (format == JIT_MAP ? IN_MAP : 0) | (uint64_t)index << 32 |
+				(address - code->pieces.items[index].start);
+		if (answer == JIT_AMBIGUOUS && !gauge_read(&jit->ambiguous))
+			gauge_set(&jit->ambiguous, true);
+	}
+	return address & ~KNOWN;
+}
+
+uint64_t jit_files_offset(struct binary *binary, uint64_t address, uint64_t time_ns)
+{
+	lock_if_live(binary);
+	struct jit_files *jit = binary->jit;
+	if (binary->store->options.live && time_ns > jit->refreshed_ns &&
+		clock_now_ns() - jit->refreshed_ns > REFRESH_NS)
+		pc_error_destroy(refresh(binary));
+	uint64_t offset = offset_at(jit, address, time_ns);
+	unlock_if_live(binary);
+	return offset;
+}
+
+static const struct jit_file *file_of(const struct binary *binary, uint64_t offset)
+{
+	return &binary->jit->files[offset & IN_MAP ? JIT_MAP : JIT_DUMP];
+}
+
+static const struct jit_piece *piece_of(const struct binary *binary, uint64_t offset)
+{
+	const struct jit_code *code = &file_of(binary, offset)->code;
+	uint64_t index = (offset & ~(KNOWN | IN_MAP)) >> 32;
+	if (!(offset & KNOWN) || index >= code->pieces.count ||
+		(uint32_t)offset >= code->pieces.items[index].size)
+		return NULL;
+	return &code->pieces.items[index];
+}
+
+bool jit_files_find(struct binary *binary, uint64_t offset, struct symbol *ret)
+{
+	lock_if_live(binary);
+	const struct jit_piece *piece = piece_of(binary, offset);
+	if (piece) {
+		ret->name = intern_at(&file_of(binary, offset)->code.names, piece->name);
+		ret->start = offset - (uint32_t)offset;
+		ret->end = ret->start + piece->size;
+	}
+	unlock_if_live(binary);
+	return piece;
+}
+
+uint64_t jit_files_address(struct binary *binary, uint64_t offset)
+{
+	lock_if_live(binary);
+	const struct jit_piece *piece = piece_of(binary, offset);
+	uint64_t address = piece ? piece->start + (uint32_t)offset : offset;
+	unlock_if_live(binary);
+	return address;
+}
+
+bool jit_files_has_lines(struct binary *binary)
+{
+	lock_if_live(binary);
+	bool has = binary->jit->files[JIT_DUMP].code.lines.count;
+	unlock_if_live(binary);
+	return has;
+}
+
+bool jit_files_line(struct binary *binary, uint64_t offset, struct source_frame *ret)
+{
+	const struct jit_piece *piece = piece_of(binary, offset);
+	if (!piece || !piece->line_count)
+		return false;
+	const struct jit_line *lines = file_of(binary, offset)->code.lines.items + piece->lines_at;
+	size_t count = 0;
+	while (count < piece->line_count &&
+		lines[count].address <= piece->first_start + (uint32_t)offset)
+		count++;
+	if (count) {
+		ret->file = lines[count - 1].file;
+		ret->line = lines[count - 1].line;
+	}
+	return count;
+}
+
+const char *jit_files_problem(struct binary *binary)
+{
+	const struct jit_files *jit = binary->jit;
+	if (binary->problem)
+		return binary->problem;
+	if (!jit->files[JIT_DUMP].path && !jit->files[JIT_MAP].path)
+		return "its runtime wrote no perf map or jitdump: run node with --perf-basic-prof, "
+		       "Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+	if (gauge_read(&jit->ambiguous))
+		return "code was replaced at some addresses, and it is not known just when: "
+		       "a jitdump, recorded on the monotonic clock, would tell";
+	return NULL;
+}
+
+const char *jit_files_path(struct binary *binary, enum jit_format format)
+{
+	return binary->jit->files[format].path;
+}
+
+uint16_t jit_files_code(struct binary *binary, uint64_t offset, struct buf *out)
+{
+	const struct jit_file *file = file_of(binary, offset);
+	const struct jit_piece *piece = piece_of(binary, offset);
+	PC_AUTO_CLOSE int fd = piece && piece->bytes_at ? locate_open(file->path, NULL) : -1;
+	char *room = fd >= 0 ? buf_room(out, piece->size) : NULL;
+	size_t got;
+	if (!room || pc_failed(file_read_at(fd, room, piece->size, piece->bytes_at, "it", &got)))
+		return 0;
+	out->size += got;
+	return file->parser.machine;
+}

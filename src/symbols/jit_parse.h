@@ -1,0 +1,43 @@
+/* The two formats in which JIT runtimes announce code: perf maps and jitdump.
+ *
+ * A file is fed in pieces of any size, so it may be large or still growing. Each call takes the
+ * whole lines or records at the start of bytes; feed the rest again, with more. Threads: one at a
+ * time.
+ */
+#pragma once
+
+#include "symbols/jit_code.h"
+
+/** No line or record is larger. */
+#define JIT_RECORD_LIMIT (256U << 20)
+
+/** Start with { .code = code }, and set ignore_times if the samples have another clock. */
+struct jit_parser {
+	struct jit_code *code;
+	bool ignore_times;
+	uint64_t fed_bytes;
+
+	/* A perf map. */
+	uint64_t marked_ns;
+	size_t unmarked; /* the first piece that no mark has followed yet */
+
+	/* A jitdump. */
+	bool has_header;
+	uint16_t machine;    /* as in ELF */
+	struct map by_index; /* the runtime's number for a piece -> ours */
+	uint64_t lines_for;  /* the address that the lines from pending_lines on are for */
+	size_t pending_lines;
+};
+
+/** Lines are "START SIZE NAME", in hexadecimal, or "#time NS". Any other is passed over. */
+PC_CHECKED struct pc_error *jit_parse_map(
+	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
+
+/** Notes that all lines so far had been written by this time, and no later one had. */
+void jit_parse_mark(struct jit_parser *parser, uint64_t time_ns);
+
+/** Errors: PC_ERROR_CORRUPT; the records before the fault stay. */
+PC_CHECKED struct pc_error *jit_parse_dump(
+	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
+
+void jit_parser_deinit(struct jit_parser *parser);

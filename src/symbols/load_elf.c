@@ -1,0 +1,57 @@
+/* Gathers a binary's symbols from its file, its debug file and its MiniDebugInfo. */
+#include "symbols/store.h"
+
+static struct pc_error *add_debug_symbols(struct binary *binary, struct elf_symbols *symbols)
+{
+	PC_AUTO_CLOSE int fd = binary->debug.has_symtab ? located_open(&binary->debug) : -1;
+	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	if (!elf_file_init(&file, fd, binary->debug.stable))
+		return NULL;
+	return elf_symbols_add(symbols, &file, SHT_SYMTAB);
+}
+
+static struct pc_error *add_symbols(
+	struct binary *binary, const struct elf_file *file, struct symtab *table)
+{
+	PC_DEINIT(elf_symbols) struct elf_symbols symbols = { .table = table };
+	PC_TRY(elf_symbols_add(&symbols, file, SHT_SYMTAB));
+	/* A symbol table that is there may still have lost its local symbols. */
+	locate_debug(binary, !binary->file.has_symtab);
+	PC_TRY(add_debug_symbols(binary, &symbols));
+	if (!table->entries.count)
+		PC_TRY(elf_symbols_add_mini(&symbols, file));
+	binary->stripped = !table->entries.count && binary->id.kind == BINARY_FILE;
+	if (!binary->file.has_symtab && !binary->debug.has_symtab)
+		PC_TRY(elf_symbols_add(&symbols, file, SHT_DYNSYM));
+	return elf_symbols_add_plt(&symbols, file);
+}
+
+static struct pc_error *read_file(
+	struct binary *binary, struct symtab *table, struct elf_segments *segments)
+{
+	locate_file(binary);
+	if (!binary->file.path)
+		return NULL;
+	PC_AUTO_CLOSE int fd = located_open(&binary->file);
+	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	if (!elf_file_init(&file, fd, binary->file.stable)) {
+		binary_complain(binary, "it changed while it was being read");
+		return NULL;
+	}
+	if (segments) {
+		PC_TRY(elf_file_segments(&file, segments));
+		if (!segments->count)
+			return NULL;
+	}
+	return add_symbols(binary, &file, table);
+}
+
+struct pc_error *load_elf_symbols(struct binary *binary, struct symtab *table)
+{
+	return read_file(binary, table, NULL);
+}
+
+struct pc_error *load_elf(struct binary *binary)
+{
+	return read_file(binary, &binary->table, &binary->segments);
+}

@@ -1,0 +1,119 @@
+/* The source frames of a binary's offsets, each worked out once. */
+#include "symbols/dwarf_lines.h"
+#include "symbols/jit_files.h"
+#include "symbols/store.h"
+
+/** The file that holds the binary's DWARF, or NULL. */
+static const struct located *dwarf_file(struct binary *binary)
+{
+	/* A module's DWARF means nothing until it is relocated. */
+	if (binary->id.kind == BINARY_MODULE)
+		return NULL;
+	locate_debug(binary, binary->id.kind == BINARY_FILE);
+	if (binary->file.has_dwarf)
+		return &binary->file;
+	return binary->debug.has_dwarf ? &binary->debug : NULL;
+}
+
+bool binary_has_source(struct binary *binary)
+{
+	if (binary->id.kind == BINARY_JIT) {
+		pc_error_destroy(binary_load(binary));
+		return binary->jit && jit_files_has_lines(binary);
+	}
+	pthread_mutex_lock(&binary->lock);
+	bool has = dwarf_file(binary);
+	pthread_mutex_unlock(&binary->lock);
+	return has;
+}
+
+static struct pc_error *open_lines(struct binary *binary)
+{
+	binary->lines_sought = true;
+	const struct located *own = dwarf_file(binary);
+	if (!own)
+		return NULL;
+	struct located shared;
+	bool whole = locate_shared_debug(binary, own, &shared);
+	PC_AUTO_CLOSE int own_fd = located_open(own);
+	PC_AUTO_CLOSE int shared_fd = located_open(&shared);
+	if (whole && (!shared.path || shared_fd >= 0))
+		PC_TRY(dwarf_lines_create((struct dwarf_input){ own_fd, own->stable },
+			(struct dwarf_input){ shared_fd, shared.stable }, &binary->lines));
+	if (!binary->lines)
+		notes_add(binary->store->options.notes, NOTE_WARNING,
+			"%s has no source lines or inlined functions: %s", binary->id.path,
+			whole ? "libdw cannot read its debug information" :
+				"the debug file that it shares with others (dwz) is missing");
+	return NULL;
+}
+
+/** Demangles once for each function: one is inlined at many addresses. */
+static struct pc_error *show_name(struct binary *binary, const char **name)
+{
+	if (!*name)
+		return NULL;
+	struct map_entry *entry = map_insert(&binary->inline_names, (uintptr_t)*name, NULL);
+	PC_TRY_ALLOC(entry);
+	if (!entry->pointer)
+		entry->pointer = (void *)binary_display_name(binary, *name);
+	*name = entry->pointer;
+	return NULL;
+}
+
+static struct pc_error *work_out(
+	struct binary *binary, uint64_t offset, const char *function, struct source_frame_vec *out)
+{
+	struct source_frame frame = { .function = function };
+	if (binary->jit) {
+		PC_TRY_ALLOC(!jit_files_line(binary, offset, &frame) || vec_push(out, frame));
+		return NULL;
+	}
+	if (!binary->lines_sought)
+		PC_TRY(open_lines(binary));
+	uint64_t address;
+	if (!binary->lines || !binary_to_elf_address(binary, offset, &address))
+		return NULL;
+	PC_TRY(dwarf_lines_find(binary->lines, address, out));
+	for (size_t i = 0; i < out->count; i++) {
+		if (i + 1 == out->count && function)
+			out->items[i].function = function;
+		else
+			PC_TRY(show_name(binary, &out->items[i].function));
+	}
+	return NULL;
+}
+
+static struct pc_error *find_or_work_out(
+	struct binary *binary, uint64_t offset, const char *function, struct source_frames *ret)
+{
+	const struct source_frames *known = map_pointer(&binary->sources, offset);
+	if (known) {
+		*ret = *known;
+		return NULL;
+	}
+	PC_DEINIT(vec) struct source_frame_vec frames = { 0 };
+	PC_TRY(work_out(binary, offset, function, &frames));
+	if (!frames.count)
+		return NULL;
+	struct source_frames found = { .count = frames.count,
+		.items = arena_copy(
+			&binary->arena, frames.items, frames.count * sizeof(*frames.items)) };
+	void *copy = arena_copy(&binary->arena, &found, sizeof(found));
+	struct map_entry *entry = map_insert(&binary->sources, offset, NULL);
+	PC_TRY_ALLOC(found.items && copy && entry);
+	entry->pointer = copy;
+	*ret = found;
+	return NULL;
+}
+
+struct pc_error *binary_source(struct binary *binary, uint64_t offset, struct source_frames *ret)
+{
+	*ret = (struct source_frames){ 0 };
+	struct symbol symbol;
+	const char *function = binary_find(binary, offset, &symbol) ? symbol.name : NULL;
+	pthread_mutex_lock(&binary->lock);
+	struct pc_error *error = find_or_work_out(binary, offset, function, ret);
+	pthread_mutex_unlock(&binary->lock);
+	return error;
+}

@@ -1,0 +1,134 @@
+/* The insides of a store and of a binary, for the files of symbols/ alone.
+ * Threads: a function here that takes a binary needs that binary's lock. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/intern.h"
+#include "symbols/binary.h"
+#include "symbols/cache_files.h"
+#include "symbols/elf_file.h"
+
+struct binary_store {
+	struct binary_store_options options;
+	struct string_vec folders; /* laid out as a cache: the recording's, then the user's */
+	const char *perf_cache;	   /* ~/.debug, or NULL */
+	bool same_kernel;	   /* the recording is known to be of the running kernel's build */
+
+	pthread_mutex_t lock; /* guards this group */
+	struct intern keys;
+	VEC(struct binary *) binaries; /* by the number of the key */
+	struct arena arena;
+	unsigned held_count; /* shared: descriptors that binaries hold */
+
+	pthread_mutex_t kallsyms_lock; /* guards this group; taken inside a binary's lock */
+	struct buf running_kallsyms;
+
+	pthread_mutex_t fetch_lock; /* guards this group; taken inside a binary's lock */
+	struct fetcher *fetcher;
+	bool fetching_failed;
+};
+
+/** A file that has been verified. It is opened anew for each use: there may be thousands. */
+struct located {
+	const char *path; /* NULL if there is none */
+	int held_fd;	  /* else -1 */
+	struct stat status;
+	bool sought, has_symtab, has_dwarf;
+	bool stable; /* in a cache, where nothing is truncated, so it may be mapped */
+};
+
+struct binary {
+	struct binary_store *store;
+	struct binary_id id;
+	pthread_mutex_t
+		lock; /* guards all below, except that what loading made is then immutable */
+	struct arena arena;
+	const char *problem;
+
+	struct located file, debug;
+	struct build_id file_build_id; /* the file's own, where the recording gave none */
+	bool debug_fetched;
+
+	bool loaded; /* shared */
+	struct symtab table;
+	const char **names; /* shared: for each entry, once it has been demangled */
+	struct elf_segments segments;
+	uint64_t bias; /* without segments: an offset less the table's address */
+	bool stripped;
+	bool missed;	   /* shared: a look-up found nothing */
+	uint64_t elf_bias; /* kernel: an offset less the address in vmlinux */
+	bool elf_bias_sought, has_elf_bias;
+
+	struct jit_files *jit;
+	struct dwarf_lines *lines;
+	bool lines_sought;
+	struct map sources;	 /* offset -> struct source_frames */
+	struct map inline_names; /* the address of a name in DWARF -> the name to show */
+};
+
+/** Sets the binary's problem, unless it has one. */
+PC_PRINTF(2, 3) void binary_complain(struct binary *binary, const char *format, ...);
+
+/** The name to show for a linker's name; it lives as long as raw and the binary do. */
+const char *binary_display_name(struct binary *binary, const char *raw);
+
+/** The address in the ELF file for an offset. The binary is loaded. */
+bool binary_to_elf_address(struct binary *binary, uint64_t offset, uint64_t *ret);
+
+/* locate.c */
+
+/** Opens a regular file that has a size, or gives -1. ret_stat may be NULL. */
+int locate_open(const char *path, struct stat *ret_stat);
+
+/** Notes what a file holds. False if it is not ELF, or is cut short. */
+bool located_init(struct binary *binary, struct located *located, const char *path, int fd);
+
+/** A new descriptor, or -1 if there is no such file or it has changed since. */
+int located_open(const struct located *located);
+
+/** Finds binary->file, once, or complains. */
+void locate_file(struct binary *binary);
+
+/** Takes fd as binary->file if it is that binary. */
+void locate_offered(struct binary *binary, int fd);
+
+/** Is given each path in turn, until it returns true. */
+typedef bool locate_fn(struct binary *binary, const char *path, void *context);
+
+/** Tries every place where a file with this build id may be. True if visit was. */
+bool locate_by_build_id(
+	struct binary *binary, const struct build_id *id, locate_fn *visit, void *context);
+
+/** Calls visit with a formatted path, unless that is too long. */
+PC_PRINTF(4, 5)
+bool locate_try(struct binary *binary, locate_fn *visit, void *context, const char *format, ...);
+
+/** Whether the recording, which has no build id for its kernel, is of the running release. */
+bool locate_has_running_release(const struct binary_store_options *options);
+
+/* locate_debug.c */
+
+/** Finds binary->debug, once, if the file itself has no DWARF; with fetch, on a server too. */
+void locate_debug(struct binary *binary, bool fetch);
+
+/** Finds the file of shared DWARF that dwz split off from owner. Its path is NULL if it needs none,
+ * and the result is false if it is missing. */
+bool locate_shared_debug(struct binary *binary, const struct located *owner, struct located *ret);
+
+/* load_elf.c and load_kernel.c: each fills binary->table, or complains. */
+PC_CHECKED struct pc_error *load_elf(struct binary *binary);
+PC_CHECKED struct pc_error *load_kernel(struct binary *binary);
+PC_CHECKED struct pc_error *load_module(struct binary *binary);
+
+/** Adds the symbols of binary->file and of its debug file to a table, and does not finish it. */
+PC_CHECKED struct pc_error *load_elf_symbols(struct binary *binary, struct symtab *table);
+
+/** Works out binary->elf_bias from vmlinux, once. False if that cannot be done. */
+bool load_kernel_elf_bias(struct binary *binary);
+
+/** A module's name as the kernel spells it. */
+struct module_name {
+	char text[64];
+};
+struct module_name module_name_of(const char *path);

@@ -1,0 +1,146 @@
+/* A table from addresses to symbols. */
+#include "symbols/symtab.h"
+
+enum { RADIX_BITS = 11, RADIX = 1 << RADIX_BITS, NESTING_LIMIT = 64 };
+
+static void sort_by_digit(
+	const struct symtab_entry *from, struct symtab_entry *to, size_t count, unsigned shift)
+{
+	size_t places[RADIX] = { 0 };
+	for (size_t i = 0; i < count; i++)
+		places[from[i].start >> shift & (RADIX - 1)]++;
+	for (size_t digit = 0, total = 0; digit < RADIX; digit++) {
+		size_t here = places[digit];
+		places[digit] = total;
+		total += here;
+	}
+	for (size_t i = 0; i < count; i++)
+		to[places[from[i].start >> shift & (RADIX - 1)]++] = from[i];
+}
+
+/* A radix sort: stable, and several times faster than qsort() on a large program's symbols. */
+static struct pc_error *sort_entries(struct symtab *table)
+{
+	size_t count = table->entries.count;
+	struct symtab_entry *items = table->entries.items;
+	uint64_t differing = 0;
+	bool sorted = true;
+	for (size_t i = 1; i < count; i++) {
+		differing |= items[i].start ^ items[0].start;
+		sorted &= items[i - 1].start <= items[i].start;
+	}
+	if (sorted)
+		return NULL;
+
+	struct symtab_entry *spare = calloc(count, sizeof(*spare));
+	PC_TRY_ALLOC(spare);
+	for (unsigned shift = 0; shift < 64; shift += RADIX_BITS) {
+		if (!(differing >> shift & (RADIX - 1)))
+			continue;
+		sort_by_digit(items, spare, count, shift);
+		struct symtab_entry *filled = spare;
+		spare = items;
+		items = filled;
+	}
+	free(spare);
+	table->entries.items = items;
+	table->entries.capacity = count;
+	return NULL;
+}
+
+/** Whether later is the better of two names for one address: malloc, say, over __libc_malloc. */
+static bool is_better(const struct symtab *table, const struct symtab_entry *later,
+	const struct symtab_entry *earlier)
+{
+	if (later->open != earlier->open)
+		return earlier->open;
+	if (later->rank != earlier->rank || later->rank == SYMTAB_RANK_LAST)
+		return later->rank >= earlier->rank;
+	const char *a = symtab_name(table, later), *b = symtab_name(table, earlier);
+	size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
+	if (a_marks != b_marks)
+		return a_marks < b_marks;
+	return strcspn(a, "@") > strcspn(b, "@");
+}
+
+static void drop_aliases(struct symtab *table)
+{
+	struct symtab_entry *items = table->entries.items;
+	size_t kept = 0;
+	uint64_t covered_to = 0;
+	for (size_t i = 0; i < table->entries.count; i++) {
+		struct symtab_entry entry = items[i];
+		if (entry.open && entry.start < covered_to)
+			continue; /* a label inside a function */
+		if (!kept || items[kept - 1].start != entry.start)
+			items[kept++] = entry;
+		else if (is_better(table, &entry, &items[kept - 1]))
+			items[kept - 1] = entry;
+		if (!entry.open)
+			covered_to = PC_MAX(covered_to, entry.start + entry.size);
+	}
+	table->entries.count = kept;
+}
+
+static bool holds(const struct symtab_entry *entry, uint64_t address)
+{
+	return address - entry->start < entry->size;
+}
+
+/** The first that holds address among an entry and those around it; both are 1 + an index. */
+static size_t holder_from(const struct symtab *table, size_t place, uint64_t address)
+{
+	for (unsigned depth = 0; place && depth < NESTING_LIMIT; depth++) {
+		if (holds(&table->entries.items[place - 1], address))
+			return place;
+		place = table->entries.items[place - 1].outer;
+	}
+	return 0;
+}
+
+struct pc_error *symtab_finish(struct symtab *table)
+{
+	buf_putc(&table->strings, '\0');
+	PC_TRY(buf_check(&table->strings));
+	PC_TRY(sort_entries(table));
+	drop_aliases(table);
+	for (size_t i = 1; i < table->entries.count; i++) {
+		struct symtab_entry *entry = &table->entries.items[i], *before = entry - 1;
+		if (before->open && holds(before, entry->start))
+			before->size = (uint32_t)(entry->start - before->start);
+		entry->outer = (uint32_t)holder_from(table, i, entry->start);
+	}
+	return NULL;
+}
+
+const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t low = 0, high = table->entries.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (table->entries.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	size_t place = holder_from(table, low, address);
+	return place ? &table->entries.items[place - 1] : NULL;
+}
+
+bool symtab_address_of(const struct symtab *table, const char *name, uint64_t *ret)
+{
+	vec_for_each (entry, &table->entries) {
+		if (strcmp(symtab_name(table, entry), name) == 0) {
+			*ret = entry->start;
+			return true;
+		}
+	}
+	return false;
+}
+
+void symtab_deinit(struct symtab *table)
+{
+	vec_deinit(&table->entries);
+	buf_deinit(&table->strings);
+	*table = (struct symtab){ 0 };
+}
