@@ -24,5 +24,8 @@ sources += files(
   'timeline_entry.c',
   'topology_json.c',
   'tracing_data.c',
+  'write/compress.c',
+  'write/header.c',
+  'write/merge.c',
   'write/synth.c',
 )
