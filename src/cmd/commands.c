@@ -5,6 +5,8 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(info) \
+	X(repair) \
+	X(version) \
 	X(help)
 /* clang-format on */
 

@@ -10,4 +10,6 @@ sources += files(
   'pager.c',
   'profile_options.c',
   'progress_bar.c',
+  'repair.c',
+  'version.c',
 )

@@ -40,7 +40,7 @@ void feature_put_compression(struct buf *out, int level)
 static size_t common_attr_size(const struct perf_header *header)
 {
 	size_t size = PORTABLE_ATTR_SIZE;
-	vec_for_each(event, &header->events) {
+	vec_for_each (event, &header->events) {
 		const uint8_t *bytes = event->stored_attr.bytes;
 		for (size_t at = size; at < event->stored_attr.size; at++)
 			if (bytes[at])
@@ -69,7 +69,7 @@ static void put_event_descriptions(struct buf *out, const struct perf_header *he
 	size_t attr_size = common_attr_size(header);
 	buf_u32(out, (uint32_t)header->events.count);
 	buf_u32(out, (uint32_t)attr_size);
-	vec_for_each(event, &header->events) {
+	vec_for_each (event, &header->events) {
 		put_attr(out, event, attr_size);
 		buf_u32(out, (uint32_t)event->ids.count);
 		feature_put_string(out, event->name);
@@ -80,7 +80,7 @@ static void put_event_descriptions(struct buf *out, const struct perf_header *he
 static uint32_t count_groups(const struct perf_header *header)
 {
 	uint32_t count = 0;
-	vec_for_each(event, &header->events)
+	vec_for_each (event, &header->events)
 		count += event->group_size > 1;
 	return count;
 }
@@ -88,7 +88,7 @@ static uint32_t count_groups(const struct perf_header *header)
 static void put_groups(struct buf *out, const struct perf_header *header)
 {
 	buf_u32(out, count_groups(header));
-	vec_for_each(event, &header->events) {
+	vec_for_each (event, &header->events) {
 		if (event->group_size <= 1)
 			continue;
 		feature_put_string(out, event->group_name ?: "{anon_group}");
@@ -100,7 +100,7 @@ static void put_groups(struct buf *out, const struct perf_header *header)
 /* The table's entries are records, whose type counts only in a pipe. */
 static void put_build_ids(struct buf *out, const struct perf_header *header, uint32_t type)
 {
-	vec_for_each(entry, &header->build_ids) {
+	vec_for_each (entry, &header->build_ids) {
 		size_t length = strnlen(entry->path, BUILD_ID_PATH_LIMIT - 1);
 		size_t fixed = RECORD_HEADER_SIZE + sizeof(entry->pid) + BUILD_ID_FIELD_SIZE;
 		size_t size = pc_align_up(fixed + length + 1, 8);
@@ -141,7 +141,7 @@ static void put_feature(struct buf *out, const struct perf_header *header, unsig
 void header_encode_front(const struct perf_header *header, uint64_t data_size, struct buf *out)
 {
 	size_t attr_size = common_attr_size(header), ids_size = 0;
-	vec_for_each(event, &header->events)
+	vec_for_each (event, &header->events)
 		ids_size += event->ids.count * sizeof(uint64_t);
 
 	struct file_header front = { .magic = PERF_MAGIC, .size = sizeof(front) };
@@ -153,10 +153,10 @@ void header_encode_front(const struct perf_header *header, uint64_t data_size, s
 		front.features[bit / 64] |= (uint64_t)has_feature(header, bit) << (bit % 64);
 	buf_add(out, &front, sizeof(front));
 
-	vec_for_each(event, &header->events)
+	vec_for_each (event, &header->events)
 		put_ids(out, event);
 	struct file_section ids = { .offset = sizeof(front) };
-	vec_for_each(event, &header->events) {
+	vec_for_each (event, &header->events) {
 		ids.size = event->ids.count * sizeof(uint64_t);
 		put_attr(out, event, attr_size);
 		buf_add(out, &ids, sizeof(ids));
@@ -220,7 +220,7 @@ struct pc_error *header_encode_pipe(const struct perf_header *header, struct buf
 	const struct pipe_header front = { PERF_MAGIC, sizeof(front) };
 	buf_add(out, &front, sizeof(front));
 	size_t attr_size = common_attr_size(header);
-	vec_for_each(event, &header->events) {
+	vec_for_each (event, &header->events) {
 		size_t size = RECORD_HEADER_SIZE + attr_size + event->ids.count * sizeof(uint64_t);
 		if (size > RECORD_SIZE_LIMIT)
 			return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("write to a file"),
@@ -236,7 +236,7 @@ struct pc_error *header_encode_pipe(const struct perf_header *header, struct buf
 			put_feature_record(out, header, bit);
 	if (has_feature(header, FEATURE_TRACING_DATA))
 		put_tracing_record(out, &header->features[FEATURE_TRACING_DATA]);
-	vec_for_each(event, &header->events)
+	vec_for_each (event, &header->events)
 		if (event->ids.count)
 			put_name_record(out, event);
 	put_build_ids(out, header, RECORD_HEADER_BUILD_ID);

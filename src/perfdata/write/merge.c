@@ -14,7 +14,7 @@ struct merge {
 	const struct recording *recording;
 	const struct merge_options *options;
 	struct perf_header header; /* its events and features borrow from the recording's */
-	struct intern paths; /* those in the header's table of build ids */
+	struct intern paths;	   /* those in the header's table of build ids */
 	struct compressor *compressor;
 	struct buf records, packed;
 	bool seekable;
@@ -63,7 +63,7 @@ static struct pc_error *make_header(struct merge *merge)
 	const struct perf_header *source = &merge->recording->header;
 	struct perf_header *header = &merge->header;
 	PC_TRY_ALLOC(vec_append(&header->events, source->events.items, source->events.count));
-	vec_for_each(entry, &source->build_ids)
+	vec_for_each (entry, &source->build_ids)
 		PC_TRY(add_build_id(merge, *entry));
 	PC_TRY(recording_visit_sideband(merge->recording, note_mapping, merge));
 
@@ -161,7 +161,8 @@ static bool is_empty_file(int fd)
 struct pc_error *merge_recording(
 	const struct recording *recording, const struct merge_options *options)
 {
-	PC_DEINIT(merge) struct merge merge = {
+	PC_DEINIT(merge)
+	struct merge merge = {
 		.recording = recording,
 		.options = options,
 		.seekable = is_empty_file(options->fd),

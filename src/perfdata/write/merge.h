@@ -12,9 +12,9 @@ typedef struct pc_error *merge_keep_fn(
 	void *context, const struct placed_record *sample, bool *ret_keep);
 
 struct merge_options {
-	int fd;		  /* an empty file; anything else gets the format of a pipe */
-	const char *name; /* what errors call it */
-	int compression;  /* a zstd level, or 0 */
+	int fd;		     /* an empty file; anything else gets the format of a pipe */
+	const char *name;    /* what errors call it */
+	int compression;     /* a zstd level, or 0 */
 	merge_keep_fn *keep; /* NULL keeps every sample */
 	void *context;
 };

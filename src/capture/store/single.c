@@ -1,0 +1,93 @@
+/* Turns a recording's directory into one ordinary perf.data. */
+#include "capture/store/single.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+#include "capture/store/layout.h"
+#include "perfdata/write/merge.h"
+
+static struct pc_error *merge_folder(int folder_fd, const struct merge_options *options)
+{
+	char path[40];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/.", folder_fd);
+	PC_SCOPED(recording) struct recording *recording = NULL;
+	PC_TRY(recording_open(path, &(struct recording_options){ .force = true }, &recording));
+	return merge_recording(recording, options);
+}
+
+static struct pc_error *fill_given_file(
+	const struct output *output, int folder_fd, struct merge_options options)
+{
+	options.fd = output->fd;
+	if (ftruncate(output->fd, 0) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot write %s", output->path);
+	return merge_folder(folder_fd, &options);
+}
+
+/* Gives the merged file the directory's own name in one step, and the directory the staged one. */
+static struct pc_error *swap_in(const struct output *output, int folder_fd)
+{
+	int parent = output->parent_fd;
+	struct output_name staged = output_name(output, OUTPUT_STAGED);
+	const char *leaf = output_leaf(&staged);
+	if (renameat2(folder_fd, LAYOUT_MERGED, parent, leaf, RENAME_NOREPLACE) == 0) {
+		if (renameat2(parent, leaf, parent, output->name, RENAME_EXCHANGE) == 0)
+			return NULL;
+		renameat(parent, leaf, folder_fd, LAYOUT_MERGED);
+	}
+	/* This file system cannot exchange, so for a moment nothing has the name. */
+	PC_TRY(output_rename(output, "", OUTPUT_STAGED));
+	if (renameat(folder_fd, LAYOUT_MERGED, parent, output->name) == 0)
+		return NULL;
+	struct pc_error *error = pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", output->path);
+	return pc_error_first(error, output_rename(output, OUTPUT_STAGED, ""));
+}
+
+static struct pc_error *make_file(const struct output *output, int folder_fd, bool in_place,
+	const struct output_name *name, struct merge_options options)
+{
+	PC_AUTO_CLOSE int fd = openat(folder_fd, LAYOUT_MERGED,
+		O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	if (fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
+	options.fd = fd;
+	PC_TRY(merge_folder(folder_fd, &options));
+	if (in_place)
+		return swap_in(output, folder_fd);
+	if (renameat(folder_fd, LAYOUT_MERGED, output->parent_fd, output_leaf(name)) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
+	return NULL;
+}
+
+static void move_binaries_out(const struct output *output, int folder_fd, const char *suffix)
+{
+	char both[64];
+	snprintf(both, sizeof(both), "%s." LAYOUT_BINARIES, suffix);
+	struct output_name name = output_name(output, both);
+	if (faccessat(folder_fd, LAYOUT_BINARIES, F_OK, 0) < 0)
+		return;
+	/* Those of an earlier recording, which was removed by hand, may be in the way. */
+	layout_remove_binaries(output->parent_fd, output_leaf(&name));
+	renameat(folder_fd, LAYOUT_BINARIES, output->parent_fd, output_leaf(&name));
+}
+
+struct pc_error *single_file_make(const struct output *output, int folder_fd, const char *from,
+	const char *to, int compression)
+{
+	struct output_name folder = output_name(output, from), file = output_name(output, to);
+	const struct merge_options options = { .name = file.path, .compression = compression };
+	bool in_place = strcmp(from, to) == 0;
+	struct pc_error *error = output->kind == OUTPUT_GIVEN_FILE ?
+		fill_given_file(output, folder_fd, options) :
+		make_file(output, folder_fd, in_place, &file, options);
+	if (error) {
+		unlinkat(folder_fd, LAYOUT_MERGED, 0);
+		return pc_error_advise(error,
+			"the recording is kept as the directory %s; 'percore export --format perf' "
+			"makes one file of it",
+			folder.path);
+	}
+	move_binaries_out(output, folder_fd, to);
+	return output_remove(output, in_place ? OUTPUT_STAGED : from);
+}
