@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(script) \
 	X(info) \
 	X(repair) \
 	X(version) \

@@ -11,5 +11,6 @@ sources += files(
   'profile_options.c',
   'progress_bar.c',
   'repair.c',
+  'script.c',
   'version.c',
 )

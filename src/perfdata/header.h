@@ -31,6 +31,12 @@ struct header_event {
 	const char *group_name; /* of a leader; may be NULL */
 };
 
+/** Whether the event only carries sideband, and never samples. */
+static inline bool header_event_is_dummy(const struct header_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 struct header_build_id {
 	const char *path;
 	uint32_t pid;

@@ -193,6 +193,11 @@ void recording_destroy(struct recording *recording)
 	free(recording);
 }
 
+const char *recording_position_name(const struct recording *recording, uint64_t position)
+{
+	return position_source(recording, position)->name;
+}
+
 uint32_t recording_position_cpu(const struct recording *recording, uint64_t position)
 {
 	return position_source(recording, position)->cpu;

@@ -49,7 +49,8 @@ struct recording {
 	struct recording_totals totals;
 	bool timed;
 	bool compressed;
-	bool damaged; /* cut short, unfinished or partly unreadable; a warning has said how */
+	bool has_cpu_files; /* a directory of ours, where a record's file tells its CPU */
+	bool damaged;	    /* cut short, unfinished or partly unreadable; a warning has said how */
 	size_t chunk_count;
 	struct recording_index *index; /* private */
 };
@@ -80,6 +81,14 @@ struct placed_record {
 };
 
 #define POSITION_FILE_SHIFT 48
+
+static inline uint64_t position_offset(uint64_t position)
+{
+	return position & ((1ULL << POSITION_FILE_SHIFT) - 1);
+}
+
+/** The name of the file that holds this position. */
+const char *recording_position_name(const struct recording *recording, uint64_t position);
 
 /** Parses a record of this recording that is not a sample, and sets its event and its CPU. */
 PC_CHECKED struct pc_error *recording_parse_sideband(const struct recording *recording,

@@ -5,4 +5,13 @@ sources += files(
   'info/machine.c',
   'info/text.c',
   'info/words.c',
+  'script/dump.c',
+  'script/fields.c',
+  'script/frames.c',
+  'script/hardware.c',
+  'script/plan.c',
+  'script/printer.c',
+  'script/records.c',
+  'script/script.c',
+  'script/tracepoints.c',
 )

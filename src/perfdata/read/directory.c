@@ -35,6 +35,7 @@ static struct pc_error *add_source(struct recording *recording, const char *file
 		.cpu = cpu_of_name(file) };
 	PC_TRY_ALLOC(source.name && vec_push(&index->sources, source));
 	pc_move_fd(&fd);
+	recording->has_cpu_files |= source.cpu != SAMPLE_NO_ID;
 	return NULL;
 }
 

@@ -50,11 +50,6 @@ static inline uint64_t position_make(size_t source, uint64_t offset)
 	return (uint64_t)source << POSITION_FILE_SHIFT | offset;
 }
 
-static inline uint64_t position_offset(uint64_t position)
-{
-	return position & ((1ULL << POSITION_FILE_SHIFT) - 1);
-}
-
 static inline const struct source *position_source(
 	const struct recording *recording, uint64_t position)
 {

@@ -1,0 +1,154 @@
+/* Settles, once, how each event's samples are printed. */
+#include "base/text.h"
+#include "view/script/printer.h"
+
+#define LABEL_WIDTH_LIMIT 256
+#define FRAME_FIELDS (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE)
+
+/** For "cpu_atom/cycles/u" gives "cycles/u": what the event has in common with its twins. */
+static const char *after_core_pmu(const char *name)
+{
+	static const char *const pmus[] = { "cpu_core/", "cpu_atom/", "cpu_lowpower/" };
+	for (size_t at = 0; at < PC_COUNT(pmus); at++)
+		if (text_starts_with(name, pmus[at]))
+			return name + strlen(pmus[at]);
+	return NULL;
+}
+
+/** Flame graph tools keep only the first event name that they see, so they would lose one kind of
+ * core. Twins therefore share a name, "cycles:u", unless the user asked for the event field. */
+static void put_event_name(const char *name, bool merge_twins, struct buf *out)
+{
+	const char *common = merge_twins ? after_core_pmu(name) : NULL;
+	size_t start = out->size;
+
+	text_put_printable(out, common ?: name);
+	char *slash =
+		common && !out->failed ? memrchr(out->bytes + start, '/', out->size - start) : NULL;
+	if (slash == out->bytes + out->size - 1)
+		out->size--;
+	else if (slash)
+		*slash = ':';
+}
+
+static bool has_twins(const struct perf_header *header)
+{
+	const char *first = NULL;
+	vec_for_each (event, &header->events) {
+		const char *common = after_core_pmu(event->name);
+		if (common && first &&
+			strncmp(first, event->name, (size_t)(common - event->name)) != 0)
+			return true;
+		if (common && !first)
+			first = event->name;
+	}
+	return false;
+}
+
+static struct pc_error *make_labels(struct script_plan *plan, const struct event_fields *fields)
+{
+	const struct perf_header *header = plan->input->header;
+	PC_DEINIT(buf) struct buf name = { 0 };
+	bool twins = has_twins(header);
+	size_t width = 0;
+
+	for (size_t at = 0; at < header->events.count; at++) {
+		name.size = 0;
+		put_event_name(header->events.items[at].name,
+			twins && !(fields[at].asked & FIELD_EVENT), &name);
+		plan->events[at].label = arena_string(&plan->arena, buf_string(&name));
+		PC_TRY_ALLOC(plan->events[at].label && !name.failed);
+		/* A dummy gives no samples, so its name need not widen every line. */
+		if (!header_event_is_dummy(&header->events.items[at]))
+			width = PC_MAX(width, name.size);
+	}
+	for (struct event_plan *event = plan->events; event < plan->events + header->events.count;
+		event++) {
+		event->label = arena_printf(
+			&plan->arena, "%*s: ", (int)PC_MIN(width, LABEL_WIDTH_LIMIT), event->label);
+		PC_TRY_ALLOC(event->label);
+		event->label_size = strlen(event->label);
+	}
+	return NULL;
+}
+
+static struct pc_error *plan_events(struct script_plan *plan, uint32_t *ret_all_fields)
+{
+	const struct script_options *options = plan->options;
+	const struct perf_header *header = plan->input->header;
+	struct event_fields *fields =
+		arena_alloc(&plan->arena, header->events.count, sizeof(*fields));
+
+	plan->events = arena_alloc(&plan->arena, header->events.count, sizeof(*plan->events));
+	PC_TRY_ALLOC(fields && plan->events);
+	PC_TRY(field_choice_apply(&options->fields, plan->input->recording, fields));
+	for (size_t at = 0; at < header->events.count; at++) {
+		const struct perf_event_attr *attr = &header->events.items[at].attr;
+		struct event_plan *event = &plan->events[at];
+		bool unwound = attr->sample_type & PERF_SAMPLE_STACK_USER;
+
+		event->fields = fields[at].shown;
+		if (attr->type != PERF_TYPE_TRACEPOINT || !(attr->sample_type & PERF_SAMPLE_RAW))
+			event->fields &= ~FIELD_TRACE;
+		event->chained = !options->hide_chains && (event->fields & FIELD_IP) &&
+			(unwound || (attr->sample_type & PERF_SAMPLE_CALLCHAIN));
+		event->inlines = options->inlines == SCRIPT_INLINES_ON ||
+			(options->inlines == SCRIPT_INLINES_DEFAULT && unwound && event->chained);
+		event->frame_style =
+			(event->fields & FRAME_FIELDS) << 2 | event->chained << 1 | event->inlines;
+		*ret_all_fields |= event->fields;
+	}
+	return make_labels(plan, fields);
+}
+
+static struct pc_error *remember_cgroup(void *context, const struct sideband *sideband)
+{
+	if (sideband->kind != SIDEBAND_CGROUP)
+		return NULL;
+	struct map_entry *entry = map_insert(context, sideband->cgroup.id, NULL);
+	PC_TRY_ALLOC(entry);
+	entry->pointer = (void *)sideband->cgroup.path;
+	return NULL;
+}
+
+static struct pc_error *find_wall_clock(struct script_plan *plan)
+{
+	PC_TRY(origin_read(plan->input->recording, NULL, &plan->origin));
+	if (!plan->origin.wall_ns)
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("record with percore, or perf record -k mono"),
+			"the recording does not tell the time of day");
+	tzset();
+	return NULL;
+}
+
+struct pc_error *script_plan_init(
+	struct script_plan *plan, const struct input *input, const struct script_options *options)
+{
+	const struct sample_filter *filter = options->filter;
+	uint32_t all_fields = 0;
+
+	plan->input = input;
+	plan->options = options;
+	plan->arch = perf_header_string(input->header, FEATURE_ARCH) ?: "";
+	plan->filters_functions = filter->dsos.count || filter->symbols.count;
+	plan->filters_samples = !cpuset_is_empty(&filter->cpus) || filter->times.count ||
+		filter->comms.count || filter->pids.count || filter->tids.count;
+	PC_TRY(plan_events(plan, &all_fields));
+	if (all_fields & FIELD_TOD)
+		PC_TRY(find_wall_clock(plan));
+	if (all_fields & FIELD_CGROUP)
+		PC_TRY(recording_visit_sideband(input->recording, remember_cgroup, &plan->cgroups));
+	if (all_fields & FIELD_TRACE)
+		PC_TRY(tracepoint_formats_create(
+			input->header, options->notes, &plan->tracepoints));
+	return NULL;
+}
+
+void script_plan_deinit(struct script_plan *plan)
+{
+	tracepoint_formats_destroy(plan->tracepoints);
+	origin_deinit(&plan->origin);
+	map_deinit(&plan->cgroups);
+	arena_deinit(&plan->arena);
+}

@@ -1,0 +1,363 @@
+/* Formats one record: the start of its line, then the fields of a sample in perf's order. */
+#include "view/script/printer.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "symbols/binary.h"
+#include "tasks/tasks.h"
+
+#define NAME_WIDTH 16
+#define ID_WIDTH 5
+
+struct pc_error *printer_init(struct printer *printer, const struct script_plan *plan)
+{
+	printer->plan = plan;
+	printer->decoder.recording = plan->input->recording;
+	printer->binaries =
+		calloc(tasks_object_count(plan->input->tasks) + 1, sizeof(struct binary *));
+	PC_TRY_ALLOC(printer->binaries);
+	return resolver_create(plan->input, &printer->resolver);
+}
+
+void printer_deinit(struct printer *printer)
+{
+	resolver_destroy(printer->resolver);
+	sample_decoder_deinit(&printer->decoder);
+	tracepoint_printer_destroy(printer->tracepoints);
+	free(printer->binaries);
+	map_deinit(&printer->frames.places);
+	buf_deinit(&printer->frames.text);
+	buf_deinit(&printer->name);
+	buf_deinit(&printer->name_text);
+	pc_error_destroy(printer->error);
+}
+
+bool printer_fail(struct printer *printer, struct pc_error *error)
+{
+	bool failed = error;
+	printer->error = pc_error_first(printer->error, error);
+	return failed;
+}
+
+/** Readers of call chains want a name of two characters or more that starts in column 0 and not
+ * with '#', and they take the first number after a space for the thread's id. */
+static void format_chained_name(const char *name, struct buf *out)
+{
+	if (name[0] == '#' || name[0] == ' ')
+		buf_printf(out, "\\x%02x", *name++);
+	text_put_printable(out, name[0] || out->size ? name : "[unnamed]");
+	if (out->size == 1)
+		buf_putc(out, ' ');
+	for (size_t at = 1; at + 1 < out->size; at++)
+		if (out->bytes[at] == ' ' && isdigit((unsigned char)out->bytes[at + 1]))
+			out->bytes[at] = '_';
+}
+
+static void put_name(struct printer *printer, const char *name, bool chained, struct buf *out)
+{
+	struct buf *text = &printer->name_text;
+
+	if (!printer->name.size || chained != printer->name_chained ||
+		strcmp(name, printer->name.bytes) != 0) {
+		printer->name.size = text->size = 0;
+		printer->name_chained = chained;
+		buf_add(&printer->name, name, strlen(name) + 1);
+		if (chained) {
+			format_chained_name(name, text);
+		} else {
+			buf_repeat(text, ' ', NAME_WIDTH - PC_MIN(text_width(name), NAME_WIDTH));
+			text_put_printable(text, name);
+		}
+		buf_putc(text, ' ');
+		printer_fail(printer, buf_check(text));
+	}
+	buf_add(out, text->bytes, text->size);
+}
+
+/** Ids are signed in the text, where -1 stands for none. */
+static void put_id(uint32_t id, size_t width, char padding, struct buf *out)
+{
+	if ((int32_t)id < 0)
+		buf_printf(out, padding == '0' ? "%0*d" : "%*d", (int)width, (int32_t)id);
+	else
+		buf_decimal(out, id, width, padding);
+}
+
+static void put_thread(const struct sample *sample, uint32_t fields, struct buf *out)
+{
+	put_id(fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH, ' ', out);
+	if ((fields & FIELD_PID) && (fields & FIELD_TID)) {
+		buf_putc(out, '/');
+		size_t start = out->size;
+		put_id(sample->tid, 0, ' ', out);
+		buf_repeat(out, ' ', ID_WIDTH - PC_MIN(out->size - start, ID_WIDTH));
+	}
+	buf_putc(out, ' ');
+}
+
+static void put_misc(uint32_t type, uint16_t misc, struct buf *out)
+{
+	static const char *const modes[8] = { "", "K", "U", "H", "G", "g", "", "" };
+	const char *mark = "";
+
+	/* One bit has three names, and its meaning depends on the type. */
+	if (misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
+			mark = "M";
+		else if (type == PERF_RECORD_COMM)
+			mark = "E";
+		else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+			mark = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
+	}
+	const char *mode = modes[misc & PERF_RECORD_MISC_CPUMODE_MASK];
+	buf_printf(out, "%s%-*s", mode, 6 - (int)strlen(mode), mark);
+}
+
+static void put_fraction(const struct printer *printer, uint64_t time_ns, struct buf *out)
+{
+	buf_putc(out, '.');
+	if (printer->plan->options->nanoseconds)
+		buf_decimal(out, time_ns % NS_PER_S, 9, '0');
+	else
+		buf_decimal(out, time_ns % NS_PER_S / NS_PER_US, 6, '0');
+}
+
+static void put_time_of_day(const struct printer *printer, uint64_t time_ns, struct buf *out)
+{
+	uint64_t wall_ns = origin_wall_ns(&printer->plan->origin, time_ns);
+	time_t seconds = (time_t)(wall_ns / NS_PER_S);
+	struct tm local = { 0 };
+	char text[64] = "";
+
+	if (localtime_r(&seconds, &local))
+		strftime(text, sizeof(text), "%F %T", &local);
+	buf_puts(out, text);
+	put_fraction(printer, wall_ns, out);
+	buf_putc(out, ' ');
+}
+
+static void put_time(struct printer *printer, uint64_t time_ns, struct buf *out)
+{
+	const struct script_options *options = printer->plan->options;
+
+	if ((options->relative_time || options->delta_time) && time_ns) {
+		uint64_t base = printer->has_base_time ? printer->base_time : time_ns;
+		printer->base_time = options->delta_time ? time_ns : base;
+		printer->has_base_time = true;
+		time_ns -= base;
+	}
+	buf_decimal(out, time_ns / NS_PER_S, 5, ' ');
+	put_fraction(printer, time_ns, out);
+	buf_puts(out, ": ");
+}
+
+/** Who, where and when. Other records borrow a sample's form for it. */
+static void put_start(struct printer *printer, const struct sample *sample, const char *name,
+	uint32_t type, struct buf *out)
+{
+	const struct event_plan *event = &printer->plan->events[sample->event];
+	uint32_t fields = event->fields;
+
+	if (fields & FIELD_COMM)
+		put_name(printer, name, event->chained, out);
+	if (fields & (FIELD_PID | FIELD_TID))
+		put_thread(sample, fields, out);
+	if (fields & FIELD_CPU) {
+		buf_putc(out, '[');
+		put_id(sample->cpu, 3, '0', out);
+		buf_puts(out, "] ");
+	}
+	if (fields & FIELD_MISC)
+		put_misc(type, sample->misc, out);
+	if (fields & FIELD_TOD)
+		put_time_of_day(printer, sample->time, out);
+	if (fields & FIELD_TIME)
+		put_time(printer, sample->time, out);
+}
+
+static bool name_kernel_address(void *context, uint64_t address, struct symbol *ret)
+{
+	struct printer *printer = context;
+	struct frame frame = resolver_place(
+		printer->resolver, &printer->decoder.sample, PERF_RECORD_MISC_KERNEL, address);
+	return printer_find_symbol(printer, &frame, ret);
+}
+
+static void put_trace(struct printer *printer, const struct sample *sample, struct buf *out)
+{
+	if (!printer->tracepoints &&
+		printer_fail(printer,
+			tracepoint_printer_create(printer->plan->tracepoints, name_kernel_address,
+				printer, &printer->tracepoints)))
+		return;
+	printer_fail(printer, tracepoint_put(printer->tracepoints, sample, out));
+}
+
+/** Only the address of a page fault is worth a name: other events touch data. */
+static void put_data_address(
+	struct printer *printer, const struct sample *sample, uint32_t fields, struct buf *out)
+{
+	const struct perf_event_attr *attr =
+		&printer->plan->input->header->events.items[sample->event].attr;
+
+	buf_hex(out, sample->addr, 16, ' ');
+	if (attr->type != PERF_TYPE_SOFTWARE ||
+		(attr->config != PERF_COUNT_SW_PAGE_FAULTS &&
+			attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+			attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		return;
+	struct frame frame =
+		resolver_place(printer->resolver, sample, PERF_RECORD_MISC_USER, sample->addr);
+	if (fields & FIELD_SYM) {
+		buf_putc(out, ' ');
+		printer_put_symbol(printer, &frame, fields & FIELD_SYMOFF, out);
+	}
+	printer_put_object(printer, &frame, fields, out);
+}
+
+#define FIELDS_BEFORE_PLACE                                                         \
+	(FIELD_TRACE | FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT | \
+		FIELD_RETIRE_LAT | FIELD_CGROUP)
+
+static void put_before_place(
+	struct printer *printer, const struct sample *sample, uint32_t fields, struct buf *out)
+{
+	const struct sample_extras *extras = sample_extras(sample);
+
+	if (fields & FIELD_TRACE)
+		put_trace(printer, sample, out);
+	if (fields & FIELD_ADDR)
+		put_data_address(printer, sample, fields, out);
+	if (fields & FIELD_DATA_SRC)
+		put_data_source(extras->data_src, out);
+	if (fields & FIELD_WEIGHT)
+		buf_decimal(out, extras->weight, 16, ' ');
+	if (fields & FIELD_INS_LAT)
+		buf_decimal(out, extras->weight2, 16, ' ');
+	if (fields & FIELD_RETIRE_LAT)
+		buf_decimal(out, extras->weight3, 16, ' ');
+	if (fields & FIELD_CGROUP) {
+		buf_putc(out, ' ');
+		text_put_printable(
+			out, map_pointer(&printer->plan->cgroups, extras->cgroup) ?: "unknown");
+	}
+}
+
+#define FIELDS_AFTER_PLACE                                                                 \
+	(FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF | \
+		FIELD_PHYS_ADDR | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE)
+
+static void put_after_place(
+	struct printer *printer, const struct sample *sample, uint32_t fields, struct buf *out)
+{
+	const struct sample_extras *extras = sample_extras(sample);
+
+	if (fields & FIELD_IREGS)
+		put_registers(printer->plan->arch, &extras->intr_regs, out);
+	if (fields & FIELD_UREGS)
+		put_registers(printer->plan->arch, &extras->user_regs, out);
+	printer_put_branches(printer, sample, fields, out);
+	if (fields & FIELD_PHYS_ADDR)
+		buf_hex(out, extras->phys_addr, 16, ' ');
+	if (fields & FIELD_DATA_PAGE_SIZE)
+		put_page_size(extras->data_page_size, out);
+	if (fields & FIELD_CODE_PAGE_SIZE)
+		put_page_size(extras->code_page_size, out);
+}
+
+static bool keeps_task(
+	const struct script_plan *plan, const struct sample *sample, const char *name)
+{
+	const struct sample_filter *filter = plan->options->filter;
+	const struct recording_totals *totals = &plan->input->recording->totals;
+	return !plan->filters_samples ||
+		(filter_keeps_cpu(filter, (int32_t)sample->cpu) &&
+			filter_keeps_time(
+				filter, sample->time, totals->first_time, totals->last_time) &&
+			filter_keeps_thread(filter, sample->pid, sample->tid, name));
+}
+
+static bool keeps_function(struct printer *printer, const struct sample *sample)
+{
+	struct frame frame = resolver_place(printer->resolver, sample, sample->cpumode, sample->ip);
+	struct symbol symbol = { .name = "[unknown]" };
+	const char *object = "[unknown]";
+
+	if (frame.object != OBJECT_NONE)
+		object = tasks_object(printer->plan->input->tasks, frame.object)->name;
+	if (printer->plan->options->filter->symbols.count &&
+		!printer_find_symbol(printer, &frame, &symbol))
+		symbol.name = "[unknown]";
+	return filter_keeps_function(printer->plan->options->filter, object,
+		printer_object_path(printer, &frame), symbol.name);
+}
+
+static void put_sample(struct printer *printer, const struct sample *sample, struct buf *out)
+{
+	const struct script_plan *plan = printer->plan;
+	const struct event_plan *event = &plan->events[sample->event];
+	uint32_t fields = event->fields;
+
+	if (!fields || (plan->filters_functions && !keeps_function(printer, sample)))
+		return;
+	const char *name = resolver_comm(printer->resolver, sample);
+	if (!keeps_task(plan, sample, name))
+		return;
+
+	put_start(printer, sample, name, PERF_RECORD_SAMPLE, out);
+	if (fields & FIELD_PERIOD) {
+		buf_decimal(out, sample->period, 10, ' ');
+		buf_putc(out, ' ');
+	}
+	if (fields & FIELD_EVENT)
+		buf_add(out, event->label, event->label_size);
+	if (fields & FIELDS_BEFORE_PLACE)
+		put_before_place(printer, sample, fields, out);
+	if (fields & FIELD_IP)
+		printer_put_place(printer, sample, out);
+	if (fields & FIELDS_AFTER_PLACE)
+		put_after_place(printer, sample, fields, out);
+	buf_putc(out, '\n');
+}
+
+static struct pc_error *put_other(
+	struct printer *printer, const struct placed_record *placed, struct buf *out)
+{
+	struct sideband sideband;
+	PC_TRY(recording_parse_sideband(printer->plan->input->recording, placed, &sideband));
+
+	/* The name is that of the task that the record is about; the ids are its writer's. */
+	struct sample start = { .event = sideband.event,
+		.time = sideband.time,
+		.cpu = sideband.cpu,
+		.misc = sideband.misc,
+		.pid = sideband.pid,
+		.tid = sideband.tid };
+	const char *name = resolver_comm(printer->resolver, &start);
+	if (!keeps_task(printer->plan, &start, name))
+		return NULL;
+	if (printer->plan->input->header->events.items[sideband.event].layout.pid_back) {
+		start.pid = sideband.writer_pid;
+		start.tid = sideband.writer_tid;
+	}
+	put_start(printer, &start, name, sideband.type, out);
+	put_sideband(&sideband, out);
+	buf_putc(out, '\n');
+	return NULL;
+}
+
+struct pc_error *printer_put_record(
+	struct printer *printer, const struct placed_record *placed, struct buf *out)
+{
+	const struct sample *sample = NULL;
+
+	if (placed->record.type == PERF_RECORD_SAMPLE)
+		PC_TRY(sample_decoder_first(&printer->decoder, placed, &sample));
+	else
+		PC_TRY(put_other(printer, placed, out));
+	for (; sample; sample = sample_decoder_next(&printer->decoder))
+		put_sample(printer, sample, out);
+	return PC_MOVE(printer->error);
+}

@@ -1,0 +1,229 @@
+/* Prints tracepoint fields through libtraceevent, which is given only data that fits its format. */
+#include "view/script/tracepoints.h"
+
+#include <pthread.h>
+
+#include "base/text.h"
+#include "config.h"
+#include "perfdata/tracing_data.h"
+#include "symbols/binary.h"
+
+#if HAVE_TRACEEVENT
+#include <event-parse.h>
+#endif
+
+struct tracepoint_formats {
+	const struct perf_header *header;
+	struct tracing_data data;
+	pthread_mutex_t parsing; /* the library's parser has global state */
+};
+
+struct tracepoint_printer {
+	struct tracepoint_formats *formats;
+	kernel_name_fn *name_address;
+	void *context;
+#if HAVE_TRACEEVENT
+	struct tep_handle *library;
+	struct map events; /* config -> struct tep_event *, NULL if it has no usable format */
+	struct trace_seq text;
+	struct buf data;
+#endif
+};
+
+struct pc_error *tracepoint_formats_create(const struct perf_header *header,
+	const struct notes *notes, struct tracepoint_formats **ret)
+{
+	struct tracepoint_formats *formats = *ret = calloc(1, sizeof(*formats));
+	PC_TRY_ALLOC(formats);
+	formats->header = header;
+	pthread_mutex_init(&formats->parsing, NULL);
+
+	PC_SCOPED(pc_error)
+	struct pc_error *error =
+		tracing_data_parse(&header->features[FEATURE_TRACING_DATA], &formats->data);
+	if (error && error->code != PC_ERROR_CORRUPT)
+		return PC_MOVE(error);
+	if (error)
+		formats->data.formats.count = 0;
+	if (error || !HAVE_TRACEEVENT)
+		notes_add(notes, NOTE_WARNING, "tracepoint fields are shown as bytes: %s",
+			error ? "the recording does not hold their formats" :
+				"percore was built without libtraceevent");
+	return NULL;
+}
+
+void tracepoint_formats_destroy(struct tracepoint_formats *formats)
+{
+	if (!formats)
+		return;
+	tracing_data_deinit(&formats->data);
+	pthread_mutex_destroy(&formats->parsing);
+	free(formats);
+}
+
+static void put_as_bytes(const struct sample_extras *extras, struct buf *out)
+{
+	buf_puts(out, "raw=");
+	for (uint32_t at = 0; at < extras->raw_size; at++)
+		buf_hex(out, extras->raw[at], 2, '0');
+}
+
+#if HAVE_TRACEEVENT
+
+/** The library reads a field by its declared type, which may be wider than its stated size. */
+#define DATA_PADDING 64
+
+static char *resolve_function(void *context, unsigned long long *address, char **module)
+{
+	struct tracepoint_printer *printer = context;
+	struct symbol symbol;
+	if (!printer->name_address(printer->context, *address, &symbol))
+		return NULL;
+	*address = symbol.start;
+	*module = NULL;
+	return (char *)symbol.name;
+}
+
+static struct pc_error *open_library(struct tracepoint_printer *printer)
+{
+	const struct tracing_data *data = &printer->formats->data;
+	const enum tep_endian order =
+		__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN;
+	PC_DEINIT(buf) struct buf strings = { 0 };
+
+	tep_set_loglevel(TEP_LOG_NONE);
+	printer->library = tep_alloc();
+	PC_TRY_ALLOC(printer->library &&
+		tep_set_function_resolver(printer->library, resolve_function, printer) == 0);
+	tep_set_long_size(printer->library, data->long_size == 4 ? 4 : 8);
+	tep_set_file_bigendian(printer->library, order);
+	tep_set_local_bigendian(printer->library, order);
+
+	/* Fields that point to the kernel's constant strings are printed through this list. */
+	if (data->printk_formats.bytes) {
+		buf_add(&strings, data->printk_formats.bytes, data->printk_formats.size);
+		tep_parse_printk_formats(printer->library, buf_string(&strings));
+	}
+	return buf_check(&strings);
+}
+
+static struct pc_error *parse_format(
+	struct tracepoint_printer *printer, uint64_t config, struct map_entry *entry)
+{
+	const struct tracepoint_format *format = tracing_data_find(&printer->formats->data, config);
+	struct tep_event *event = NULL;
+
+	if (!format)
+		return NULL;
+	if (!printer->library)
+		PC_TRY(open_library(printer));
+	/* An event whose print format is not understood is kept, and prints its fields by name. */
+	tep_parse_format(
+		printer->library, &event, format->text.bytes, format->text.size, format->system);
+	entry->pointer = tep_find_event(printer->library, (int)config);
+	return NULL;
+}
+
+static struct pc_error *find_event(
+	struct tracepoint_printer *printer, uint64_t config, struct tep_event **ret)
+{
+	bool added;
+	struct pc_error *error = NULL;
+	struct map_entry *entry = map_insert(&printer->events, config, &added);
+	PC_TRY_ALLOC(entry);
+	if (added) {
+		pthread_mutex_lock(&printer->formats->parsing);
+		error = parse_format(printer, config, entry);
+		pthread_mutex_unlock(&printer->formats->parsing);
+	}
+	*ret = entry->pointer;
+	return error;
+}
+
+static bool fields_fit(const struct tep_format_field *field, const struct sample_extras *extras)
+{
+	for (; field; field = field->next) {
+		uint64_t end = (uint64_t)(unsigned)field->offset + (unsigned)field->size;
+		if (end > extras->raw_size)
+			return false;
+		if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+			continue;
+		if (field->size != 4)
+			return false;
+		uint32_t place = load_u32(extras->raw + field->offset);
+		uint64_t base = field->flags & TEP_FIELD_IS_RELATIVE ? end : 0;
+		if (base + (place & 0xffff) + (place >> 16) > extras->raw_size)
+			return false;
+	}
+	return true;
+}
+
+static struct pc_error *put_fields(struct tracepoint_printer *printer, const struct sample *sample,
+	struct buf *out, bool *ret_done)
+{
+	const struct sample_extras *extras = sample_extras(sample);
+	uint64_t config = printer->formats->header->events.items[sample->event].attr.config;
+	struct tep_event *event;
+
+	PC_TRY(find_event(printer, config, &event));
+	if (!event || extras->raw_size < 2 || load_u16(extras->raw) != config ||
+		!fields_fit(event->format.common_fields, extras) ||
+		!fields_fit(event->format.fields, extras))
+		return NULL;
+	printer->data.size = 0;
+	buf_add(&printer->data, extras->raw, extras->raw_size);
+	buf_repeat(&printer->data, '\0', DATA_PADDING);
+	PC_TRY(buf_check(&printer->data));
+
+	struct tep_record record = {
+		.data = printer->data.bytes, .size = (int)extras->raw_size, .cpu = (int)sample->cpu
+	};
+	trace_seq_reset(&printer->text);
+	tep_print_event(printer->library, &printer->text, &record, "%s", TEP_PRINT_INFO);
+	trace_seq_terminate(&printer->text);
+	PC_TRY_ALLOC(printer->text.state == TRACE_SEQ__GOOD);
+	text_put_printable(out, printer->text.buffer);
+	*ret_done = true;
+	return NULL;
+}
+
+#endif
+
+struct pc_error *tracepoint_printer_create(struct tracepoint_formats *formats,
+	kernel_name_fn *name_address, void *context, struct tracepoint_printer **ret)
+{
+	struct tracepoint_printer *printer = *ret = calloc(1, sizeof(*printer));
+	PC_TRY_ALLOC(printer);
+	printer->formats = formats;
+	printer->name_address = name_address;
+	printer->context = context;
+#if HAVE_TRACEEVENT
+	trace_seq_init(&printer->text);
+#endif
+	return NULL;
+}
+
+void tracepoint_printer_destroy(struct tracepoint_printer *printer)
+{
+	if (!printer)
+		return;
+#if HAVE_TRACEEVENT
+	tep_free(printer->library);
+	map_deinit(&printer->events);
+	trace_seq_destroy(&printer->text);
+	buf_deinit(&printer->data);
+#endif
+	free(printer);
+}
+
+struct pc_error *tracepoint_put(
+	struct tracepoint_printer *printer, const struct sample *sample, struct buf *out)
+{
+	bool done = false;
+#if HAVE_TRACEEVENT
+	PC_TRY(put_fields(printer, sample, out, &done));
+#endif
+	if (!done)
+		put_as_bytes(sample_extras(sample), out);
+	return NULL;
+}
