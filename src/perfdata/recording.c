@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/parallel.h"
+#include "base/parallel_sort.h"
 #include "perfdata/read/index.h"
 
 /** Small enough to stay in a core's cache between being read and being parsed. */
@@ -67,7 +68,7 @@ static struct pc_error *measure_sources(struct recording *recording)
 	return NULL;
 }
 
-static int compare_placed(const void *a, const void *b)
+static int compare_placed(const void *a, const void *b, void *context)
 {
 	const struct placed_record *first = a, *second = b;
 	if (first->time != second->time)
@@ -135,7 +136,8 @@ static struct pc_error *build_index(
 			index->sources.items[0].name);
 	PC_TRY(index_apply_features(recording));
 
-	vec_sort(&index->kept, compare_placed);
+	PC_TRY(parallel_sort(index->kept.items, index->kept.count, VEC_ITEM_SIZE(&index->kept),
+		compare_placed, NULL, jobs));
 	find_sample_times(recording);
 	recording->chunk_count = index->chunks.count;
 	if (index->timeline.size)

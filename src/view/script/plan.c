@@ -1,4 +1,6 @@
 /* Settles, once, how each event's samples are printed. */
+#include <time.h>
+
 #include "base/text.h"
 #include "view/script/printer.h"
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/off_cpu.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -294,13 +295,28 @@ static bool keeps_function(struct printer *printer, const struct sample *sample)
 		printer_object_path(printer, &frame), symbol.name);
 }
 
+/** A sample of time off the CPU weighs as long as its thread stayed away. False if that is unknown.
+ */
+static bool find_period(const struct off_cpu *off_cpu, const struct sample *sample, uint64_t *ret)
+{
+	*ret = sample->period;
+	if (!off_cpu || sample->event != off_cpu->event)
+		return true;
+	const struct absence *absence = off_cpu_find(off_cpu, sample);
+	if (absence)
+		*ret = absence->length_ns;
+	return absence;
+}
+
 static void put_sample(struct printer *printer, const struct sample *sample, struct buf *out)
 {
 	const struct script_plan *plan = printer->plan;
 	const struct event_plan *event = &plan->events[sample->event];
 	uint32_t fields = event->fields;
+	uint64_t period;
 
-	if (!fields || (plan->filters_functions && !keeps_function(printer, sample)))
+	if (!fields || !find_period(plan->input->off_cpu, sample, &period) ||
+		(plan->filters_functions && !keeps_function(printer, sample)))
 		return;
 	const char *name = resolver_comm(printer->resolver, sample);
 	if (!keeps_task(plan, sample, name))
@@ -308,7 +324,7 @@ static void put_sample(struct printer *printer, const struct sample *sample, str
 
 	put_start(printer, sample, name, PERF_RECORD_SAMPLE, out);
 	if (fields & FIELD_PERIOD) {
-		buf_decimal(out, sample->period, 10, ' ');
+		buf_decimal(out, period, 10, ' ');
 		buf_putc(out, ' ');
 	}
 	if (fields & FIELD_EVENT)

@@ -66,20 +66,14 @@ static void pipeline_deinit(struct pipeline *pipeline)
 	pc_error_destroy(pipeline->error);
 }
 
-static void *zeroed_lines(size_t count, size_t size)
-{
-	void *items = aligned_alloc(PC_CACHE_LINE, count * size);
-	return items ? memset(items, 0, count * size) : NULL;
-}
-
 static struct pc_error *pipeline_init(struct pipeline *pipeline, unsigned jobs)
 {
 	const struct script_shown *shown = &pipeline->plan->options->shown;
 	const struct script_shown none = { 0 };
 	unsigned flags = memcmp(shown, &none, sizeof(none)) == 0 ? WALK_SAMPLES_ONLY : 0;
 
-	pipeline->workers = zeroed_lines(jobs, sizeof(struct worker));
-	pipeline->batches = zeroed_lines((size_t)jobs * BATCHES_PER_JOB, sizeof(struct batch));
+	pipeline->workers = parallel_states(jobs, sizeof(struct worker));
+	pipeline->batches = parallel_states(jobs * BATCHES_PER_JOB, sizeof(struct batch));
 	PC_TRY_ALLOC(pipeline->workers && pipeline->batches);
 	pipeline->worker_count = jobs;
 	pipeline->batch_count = (size_t)jobs * BATCHES_PER_JOB;
