@@ -5,6 +5,7 @@
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 #include "profile/off_cpu.h"
+#include "profile/unwind_tables.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -92,6 +93,23 @@ static struct pc_error *open_binaries(struct input *input, const struct input_op
 	return binary_store_create(&store, &input->binaries);
 }
 
+static int open_for_unwinding(void *binaries, const struct object *object, bool debug_file)
+{
+	struct binary *binary;
+	if (pc_failed(binary_store_get(binaries, object->id, &binary)))
+		return -1;
+	return debug_file ? binary_open_debug(binary) : binary_open(binary);
+}
+
+static struct pc_error *prepare_unwinding(struct input *input)
+{
+	vec_for_each (event, &input->header->events)
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return unwind_tables_create(
+				open_for_unwinding, input->binaries, false, &input->unwind_tables);
+	return NULL;
+}
+
 struct pc_error *input_open(
 	const char *path, const struct input_options *options, struct input **ret)
 {
@@ -108,6 +126,7 @@ struct pc_error *input_open(
 	PC_TRY(read_machine(input, options->notes));
 	PC_TRY(read_tasks(input));
 	PC_TRY(open_binaries(input, options));
+	PC_TRY(prepare_unwinding(input));
 	PC_TRY(off_cpu_create(input, options->jobs, &input->off_cpu));
 	*ret = PC_MOVE(input);
 	return NULL;
@@ -118,6 +137,7 @@ void input_destroy(struct input *input)
 	if (!input)
 		return;
 	off_cpu_destroy(input->off_cpu);
+	unwind_tables_destroy(input->unwind_tables);
 	binary_store_destroy(input->binaries);
 	tasks_destroy(input->tasks);
 	topology_destroy(input->topology);

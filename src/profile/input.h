@@ -25,9 +25,10 @@ struct input {
 	const struct perf_header *header;
 	struct tasks *tasks;
 	struct binary_store *binaries;
-	const struct timeline *timeline; /* NULL if perf made the recording */
-	struct off_cpu *off_cpu;	 /* when threads were blocked, if that was recorded */
-	struct topology *topology;	 /* from the header, for lack of a timeline; may be NULL */
+	struct unwind_tables *unwind_tables; /* NULL if no event copies stacks */
+	const struct timeline *timeline;     /* NULL if perf made the recording */
+	struct off_cpu *off_cpu;	     /* when threads were blocked, if that was recorded */
+	struct topology *topology; /* from the header, for lack of a timeline; may be NULL */
 };
 
 /** path is borrowed; "-" is standard input. */

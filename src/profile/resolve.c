@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "perfdata/header.h"
+#include "profile/unwinder.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -25,8 +26,9 @@ struct thread_slot {
 
 struct resolver {
 	const struct input *input;
-	struct map jit_binaries; /* by object */
-	struct window other;	 /* for an address that no slot keeps */
+	struct unwinder *unwinder; /* NULL if no event copies stacks */
+	struct map jit_binaries;   /* by object */
+	struct window other;	   /* for an address that no slot keeps */
 	char spare_name[TASK_NAME_SIZE];
 	struct thread_slot threads[THREAD_SLOTS];
 	struct frame frames[RESOLVE_DEPTH_LIMIT];
@@ -34,10 +36,13 @@ struct resolver {
 
 struct pc_error *resolver_create(const struct input *input, struct resolver **ret)
 {
-	struct resolver *resolver = calloc(1, sizeof(*resolver));
+	PC_SCOPED(resolver) struct resolver *resolver = calloc(1, sizeof(*resolver));
 	PC_TRY_ALLOC(resolver);
 	resolver->input = input;
-	*ret = resolver;
+	if (input->unwind_tables)
+		PC_TRY(unwinder_create(perf_header_string(input->header, FEATURE_ARCH) ?: "",
+			input->unwind_tables, &resolver->unwinder));
+	*ret = PC_MOVE(resolver);
 	return NULL;
 }
 
@@ -45,6 +50,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
+	unwinder_destroy(resolver->unwinder);
 	map_deinit(&resolver->jit_binaries);
 	free(resolver);
 }
@@ -175,11 +181,14 @@ static bool is_cut(const struct resolver *resolver, const struct sample *sample,
 		!attr->exclude_callchain_user;
 }
 
-static struct frames place_chain(struct resolver *resolver, const struct sample *sample,
-	const loose_u64 *chain, uint32_t depth, uint32_t max_depth)
+/** Adds to the first `placed` frames. */
+static PC_ALWAYS_INLINE struct frames place_chain(struct resolver *resolver,
+	const struct sample *sample, const loose_u64 *chain, uint32_t depth, uint32_t placed,
+	uint32_t max_depth)
 {
 	struct thread_slot *thread = find_thread(resolver, sample);
-	struct frame *out = resolver->frames, *end = out + PC_MIN(max_depth, RESOLVE_DEPTH_LIMIT);
+	struct frame *out = resolver->frames + placed,
+		     *end = resolver->frames + PC_MIN(max_depth, RESOLVE_DEPTH_LIMIT);
 	struct window window = { 0 };
 	uint8_t mode = sample->cpumode;
 	bool is_return = false;
@@ -206,11 +215,25 @@ static struct frames place_chain(struct resolver *resolver, const struct sample 
 		depth && i == depth && is_cut(resolver, sample, chain, depth, count) };
 }
 
+/** Adds the frames of a copied stack, unless the chain had user frames already. */
+static struct frames add_unwound(struct resolver *resolver, const struct sample *sample,
+	struct frames frames, uint32_t max_depth)
+{
+	if (frames.count >= max_depth ||
+		(frames.count && frames.items[frames.count - 1].mode == PERF_RECORD_MISC_USER))
+		return frames;
+	struct unwound user =
+		unwinder_run(resolver->unwinder, sample, find_thread(resolver, sample)->task.space);
+	return place_chain(resolver, sample, user.chain, user.depth, frames.count, max_depth);
+}
+
 struct frames resolver_chain(
 	struct resolver *resolver, const struct sample *sample, uint32_t max_depth)
 {
 	struct frames frames =
-		place_chain(resolver, sample, sample->callchain, sample->depth, max_depth);
+		place_chain(resolver, sample, sample->callchain, sample->depth, 0, max_depth);
+	if (PC_UNLIKELY(resolver->unwinder) && sample_is_raw(sample))
+		frames = add_unwound(resolver, sample, frames, max_depth);
 	if (!frames.count)
 		resolver->frames[frames.count++] =
 			resolver_place(resolver, sample, sample->cpumode, sample->ip);
