@@ -32,7 +32,7 @@ struct module_name module_name_of(const char *path)
 	return name;
 }
 
-static const char *reference_symbol(const struct binary_id *id)
+const char *load_kernel_reference(const struct binary_id *id)
 {
 	const char *bracket = strrchr(id->path, ']');
 	return bracket && bracket[1] ? bracket + 1 : "_text";
@@ -44,6 +44,17 @@ static const struct build_id *kernel_build_id(const struct binary *binary)
 	return own ? &binary->id.build_id : &binary->store->options.kernel_build_id;
 }
 
+struct cache_name load_kernel_cache_name(const struct binary *binary)
+{
+	const struct binary_id *id = &binary->id;
+	const struct build_id *kernel = kernel_build_id(binary);
+	if (id->kind == BINARY_KERNEL && kernel->size)
+		return cache_name_by_id(CACHE_KERNEL, kernel);
+	if (id->build_id.size)
+		return cache_name_by_id(CACHE_MODULE, &id->build_id);
+	return cache_name_of_module(kernel, module_name_of(id->path).text, id->load_address);
+}
+
 /** Parses the text in the binary's table, and keeps it if it can be placed. */
 static struct pc_error *adopt(struct search *search, enum trust trust)
 {
@@ -53,7 +64,7 @@ static struct pc_error *adopt(struct search *search, enum trust trust)
 	if (search->module)
 		anchor = first_code & PAGE_MASK_LEAST;
 	else
-		symtab_address_of(&binary->table, reference_symbol(&binary->id), &anchor);
+		symtab_address_of(&binary->table, load_kernel_reference(&binary->id), &anchor);
 
 	bool placed = anchor && binary->id.load_address;
 	uint64_t bias = placed ? binary->id.load_address - anchor : 0;
@@ -165,7 +176,7 @@ static bool elf_bias_from(struct binary *binary, const struct symtab *unfinished
 {
 	uint64_t anchor;
 	if (!binary->id.load_address ||
-		!symtab_address_of(unfinished, reference_symbol(&binary->id), &anchor))
+		!symtab_address_of(unfinished, load_kernel_reference(&binary->id), &anchor))
 		return false;
 	binary->elf_bias = binary->id.load_address - anchor;
 	return true;
@@ -242,9 +253,7 @@ struct pc_error *load_kernel(struct binary *binary)
 	const struct build_id *id = kernel_build_id(binary);
 	vec_for_each (folder, &store->folders)
 		PC_TRY(try_file(&search, *folder,
-			(id->size ? cache_name_by_id(CACHE_KERNEL, id) :
-				    cache_name_of_module(id, "", binary->id.load_address))
-				.text,
+			load_kernel_cache_name(binary).text,
 			TRUST_BUILD));
 	PC_TRY(try_perf_cache(&search, TRUST_BUILD));
 	enum trust trust = id->size ? TRUST_BUILD : TRUST_IF_UNMOVED;
@@ -260,9 +269,7 @@ static struct pc_error *try_module_lists(struct search *search)
 {
 	struct binary *binary = search->binary;
 	const struct binary_id *id = &binary->id;
-	struct cache_name name = id->build_id.size ?
-		cache_name_by_id(CACHE_MODULE, &id->build_id) :
-		cache_name_of_module(kernel_build_id(binary), search->module, id->load_address);
+	struct cache_name name = load_kernel_cache_name(binary);
 	vec_for_each (folder, &binary->store->folders)
 		PC_TRY(try_file(search, *folder, name.text, TRUST_BUILD));
 	if (search->found)

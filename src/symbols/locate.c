@@ -225,7 +225,7 @@ static bool find_without_build_id(struct binary *binary)
 		return try_recorded_path(binary, take_path, NULL);
 	vec_for_each (folder, &binary->store->folders)
 		if (locate_try(binary, take_path, NULL, "%s/%s", *folder,
-			    cache_name_archived(&binary->id).text) ||
+			    archived_name(binary, CACHE_ELF).text) ||
 			take_kept_version(binary, *folder))
 			return true;
 	return try_recorded_path(binary, take_unchanged, NULL);

@@ -89,8 +89,8 @@ static bool follow_debuglink(struct binary *binary, struct wanted *wanted)
 			    places[i][0], folder_length(path), path, places[i][1], name))
 			return true;
 	vec_for_each (folder, &store->folders)
-		if (locate_try(binary, consider, wanted, "%s/" CACHE_DEBUG "%s", *folder,
-			    cache_name_archived(&binary->id).text + strlen(CACHE_ELF)))
+		if (locate_try(binary, consider, wanted, "%s/%s", *folder,
+			    archived_name(binary, CACHE_DEBUG).text))
 			return true;
 	return false;
 }

@@ -76,6 +76,11 @@ const char *binary_display_name(struct binary *binary, const char *raw);
 /** The address in the ELF file for an offset. The binary is loaded. */
 bool binary_to_elf_address(struct binary *binary, uint64_t offset, uint64_t *ret);
 
+static inline struct cache_name archived_name(const struct binary *binary, const char *prefix)
+{
+	return cache_name_archived(prefix, &binary->id, binary->store->options.started_wall_ns);
+}
+
 /* locate.c */
 
 /** Opens a regular file that has a size, or gives -1. ret_stat may be NULL. */
@@ -126,6 +131,12 @@ PC_CHECKED struct pc_error *load_elf_symbols(struct binary *binary, struct symta
 
 /** Works out binary->elf_bias from vmlinux, once. False if that cannot be done. */
 bool load_kernel_elf_bias(struct binary *binary);
+
+/** The name in a cache of the symbols of a kernel or module. */
+struct cache_name load_kernel_cache_name(const struct binary *binary);
+
+/** The symbol that is at a kernel's load address. */
+const char *load_kernel_reference(const struct binary_id *id);
 
 /** A module's name as the kernel spells it. */
 struct module_name {

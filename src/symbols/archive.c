@@ -1,0 +1,133 @@
+/* Copies what names a binary into a recording's own folder. */
+#include "symbols/archive.h"
+
+#include "symbols/jit_files.h"
+#include "symbols/store.h"
+
+static struct pc_error *add_file(struct cache *folder, const char *name, int fd)
+{
+	if (fd < 0)
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was read");
+	return cache_touch(folder, name) ? NULL : cache_put_copy(folder, name, fd);
+}
+
+static struct pc_error *add_debug_file(
+	struct binary *binary, struct cache *folder, const struct located *file, bool by_id)
+{
+	if (!file->path)
+		return NULL;
+	PC_AUTO_CLOSE int fd = located_open(file);
+	struct build_id id;
+	by_id &= build_id_read(fd, &id) && id.size;
+	struct cache_name name =
+		by_id ? cache_name_by_id(CACHE_DEBUG, &id) : archived_name(binary, CACHE_DEBUG);
+	return add_file(folder, name.text, fd);
+}
+
+static struct pc_error *add_debug_files(struct binary *binary, struct cache *folder)
+{
+	locate_debug(binary, binary->id.kind == BINARY_FILE);
+	PC_TRY(add_debug_file(binary, folder, &binary->debug, binary->file_build_id.size));
+	struct located shared;
+	if (!locate_shared_debug(
+		    binary, binary->debug.has_dwarf ? &binary->debug : &binary->file, &shared))
+		return NULL;
+	return add_debug_file(binary, folder, &shared, true);
+}
+
+static struct pc_error *add_elf(struct binary *binary, struct cache *folder, bool debug_files)
+{
+	locate_file(binary);
+	if (!binary->file.path)
+		return NULL;
+	struct cache_name name = cache_name_by_id(CACHE_ELF, &binary->file_build_id);
+	if (binary->id.kind == BINARY_VDSO)
+		name = cache_name_by_id(CACHE_VDSO, &binary->store->options.kernel_build_id);
+	else if (binary->id.kind == BINARY_FILE && !binary->id.build_id.size)
+		name = archived_name(binary, CACHE_ELF);
+	PC_AUTO_CLOSE int fd = located_open(&binary->file);
+	PC_TRY(add_file(folder, name.text, fd));
+	return debug_files ? add_debug_files(binary, folder) : NULL;
+}
+
+static void put_kallsyms_line(struct buf *out, uint64_t address, const char *name, const char *module)
+{
+	buf_hex(out, address, 16, '0');
+	buf_puts(out, " T ");
+	buf_puts(out, name);
+	if (module)
+		buf_printf(out, "\t[%s]", module);
+	buf_putc(out, '\n');
+}
+
+/** The table as kallsyms text, wherever it came from. _etext is the name that ends a symbol. */
+static struct pc_error *add_kernel_symbols(const struct binary *binary, struct cache *folder)
+{
+	const struct symtab *table = &binary->table;
+	struct module_name name = module_name_of(binary->id.path);
+	const char *module = binary->id.kind == BINARY_MODULE ? name.text : NULL;
+	PC_DEINIT(buf) struct buf text = { 0 };
+	put_kallsyms_line(&text, binary->id.load_address,
+		module ? "_etext" : load_kernel_reference(&binary->id), module);
+	for (size_t i = 0; i < table->entries.count; i++) {
+		const struct symtab_entry *entry = &table->entries.items[i];
+		uint64_t start = entry->start + binary->bias, end = entry->start + entry->size;
+		if (start < binary->id.load_address)
+			continue;
+		put_kallsyms_line(&text, start, symtab_name(table, entry), module);
+		if (entry->size && (i + 1 == table->entries.count || end < entry[1].start))
+			put_kallsyms_line(&text, end + binary->bias, "_etext", module);
+	}
+	PC_TRY(buf_check(&text));
+	return cache_put(folder, load_kernel_cache_name(binary).text, text.bytes, text.size);
+}
+
+static struct pc_error *add_jit_files(struct binary *binary, struct cache *folder, bool *ret_kept)
+{
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
+		const char *path = jit_files_path(binary, format);
+		if (!path)
+			continue;
+		PC_DEINIT(buf) struct buf name = { 0 };
+		jit_files_saved_name(binary->id.pid, format, &name);
+		PC_TRY(buf_check(&name));
+		PC_AUTO_CLOSE int fd = locate_open(path, NULL);
+		PC_TRY(add_file(folder, buf_string(&name), fd));
+		*ret_kept = true;
+	}
+	return NULL;
+}
+
+static struct pc_error *add_binary(
+	struct binary *binary, struct cache *folder, bool debug_files, bool *ret_kept)
+{
+	switch (binary->id.kind) {
+	case BINARY_FILE:
+	case BINARY_VDSO:
+		*ret_kept = binary->file.path;
+		return add_elf(binary, folder, debug_files);
+	case BINARY_KERNEL:
+	case BINARY_MODULE:
+		*ret_kept = binary->table.entries.count && binary->id.load_address;
+		if (*ret_kept)
+			PC_TRY(add_kernel_symbols(binary, folder));
+		bool image_too = debug_files && binary->id.kind == BINARY_KERNEL;
+		return image_too ? add_elf(binary, folder, true) : NULL;
+	case BINARY_JIT:
+		*ret_kept = false;
+		return add_jit_files(binary, folder, ret_kept);
+	default:
+		*ret_kept = true; /* the recording says all that there is to say */
+		return NULL;
+	}
+}
+
+struct pc_error *archive_binary(
+	struct binary *binary, struct cache *folder, bool debug_files, bool *ret_kept)
+{
+	PC_TRY(binary_load(binary));
+	pthread_mutex_lock(&binary->lock);
+	struct pc_error *error = add_binary(binary, folder, debug_files, ret_kept);
+	pthread_mutex_unlock(&binary->lock);
+	return pc_error_wrap(error, "cannot archive %s", binary->id.path);
+}
