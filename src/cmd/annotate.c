@@ -17,38 +17,85 @@ struct annotate_args {
 #define AT(member) .offset = offsetof(struct annotate_args, member)
 
 static const struct option_spec annotate_options[] = {
-	{ .name = "symbol", .letter = 's', .arg = "NAME", .parse = option_string, AT(symbol),
+	{ .name = "symbol",
+		.letter = 's',
+		.arg = "NAME",
+		.parse = option_string,
+		AT(symbol),
 		.help = "annotate this function (default: the hottest ones)" },
-	{ .name = "event", .letter = 'e', .arg = "NAME", .parse = option_string, AT(event),
+	{ .name = "event",
+		.letter = 'e',
+		.arg = "NAME",
+		.parse = option_string,
+		AT(event),
 		.help = "count this event (default: the first with samples)" },
-	{ .name = "percent-limit", .arg = "PERCENT", .parse = option_double, AT(percent_limit), .most = 100,
+	{ .name = "percent-limit",
+		.arg = "PERCENT",
+		.parse = option_double,
+		AT(percent_limit),
+		.most = 100,
 		.help = "leave out functions with a smaller share (default: 2, or 0 with a name)" },
-	{ .name = "no-source", .parse = option_flag, AT(style.no_source),
+	{ .name = "no-source",
+		.parse = option_flag,
+		AT(style.no_source),
 		.help = "show only the disassembly" },
-	{ .name = "no-asm", .parse = option_flag, AT(style.no_asm),
+	{ .name = "no-asm",
+		.parse = option_flag,
+		AT(style.no_asm),
 		.help = "show only the source lines" },
-	{ .name = "show-nr-samples", .letter = 'n', .parse = option_flag, AT(style.show_samples),
+	{ .name = "show-nr-samples",
+		.letter = 'n',
+		.parse = option_flag,
+		AT(style.show_samples),
 		.help = "add a column of sample counts" },
-	{ .name = "show-total-period", .parse = option_flag, AT(style.show_period),
+	{ .name = "show-total-period",
+		.parse = option_flag,
+		AT(style.show_period),
 		.help = "add a column of summed periods" },
-	{ .name = "full-paths", .letter = 'P', .parse = option_flag, AT(style.full_paths),
+	{ .name = "full-paths",
+		.letter = 'P',
+		.parse = option_flag,
+		AT(style.full_paths),
 		.help = "show the whole path of each source file" },
-	{ .name = "prefix", .arg = "DIR", .parse = option_string, AT(annotation.source_prefix),
-		.complete = COMPLETE_FOLDER, .help = "look for source files under this folder" },
-	{ .name = "prefix-strip", .arg = "N", .parse = option_unsigned, AT(annotation.source_strip),
+	{ .name = "prefix",
+		.arg = "DIR",
+		.parse = option_string,
+		AT(annotation.source_prefix),
+		.complete = COMPLETE_FOLDER,
+		.help = "look for source files under this folder" },
+	{ .name = "prefix-strip",
+		.arg = "N",
+		.parse = option_unsigned,
+		AT(annotation.source_strip),
 		.help = "first take N leading folders off their paths" },
-	{ .name = "disassembler-style", .letter = 'M', .arg = "STYLE", .parse = option_string,
-		AT(annotation.disassembly.style), .help = "objdump's -M, such as intel" },
-	{ .name = "objdump", .arg = "PROGRAM", .parse = option_string,
-		AT(annotation.disassembly.objdump), .complete = COMPLETE_FILE,
+	{ .name = "disassembler-style",
+		.letter = 'M',
+		.arg = "STYLE",
+		.parse = option_string,
+		AT(annotation.disassembly.style),
+		.help = "objdump's -M, such as intel" },
+	{ .name = "objdump",
+		.arg = "PROGRAM",
+		.parse = option_string,
+		AT(annotation.disassembly.objdump),
+		.complete = COMPLETE_FILE,
 		.help = "disassemble with this GNU objdump" },
 	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
-	{ .name = "quiet", .letter = 'q', .parse = option_flag, AT(quiet), .help = "print no notes" },
-	{ .name = "stdio", .alias = "stdio2", .parse = option_no_effect,
+	{ .name = "quiet",
+		.letter = 'q',
+		.parse = option_flag,
+		AT(quiet),
+		.help = "print no notes" },
+	{ .name = "stdio",
+		.alias = "stdio2",
+		.parse = option_no_effect,
 		.help = "print text (annotate always does)" },
-	{ .name = "print-line", .letter = 'l', .parse = option_no_effect,
+	{ .name = "print-line",
+		.letter = 'l',
+		.parse = option_no_effect,
 		.help = "list the hottest source lines (annotate always does)" },
-	{ .name = "skip-missing", .parse = option_no_effect,
+	{ .name = "skip-missing",
+		.parse = option_no_effect,
 		.help = "go on after a function without code (annotate always does)" },
 	{ 0 },
 };
@@ -65,23 +112,27 @@ struct candidates {
 static int compare_hottest_first(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
-	return PC_COMPARE(b->weight.period, a->weight.period) ?: PC_COMPARE(a->function, b->function);
+	return PC_COMPARE(b->weight.period, a->weight.period) ?:
+								PC_COMPARE(a->function, b->function);
 }
 
 /** The named functions that have samples of their own, hottest first. */
 static struct pc_error *rank_functions(
 	const struct profile *profile, uint32_t event, struct candidates *out)
 {
-	PC_AUTO_FREE struct weight *weights = calloc(profile->functions.count + 1, sizeof(*weights));
+	PC_AUTO_FREE struct weight *weights =
+		calloc(profile->functions.count + 1, sizeof(*weights));
 	PC_TRY_ALLOC(weights);
 	vec_for_each (entry, &profile->entries) {
-		uint32_t frame = annotation_running_frame(profile, profile_stack_of(profile, entry));
+		uint32_t frame =
+			annotation_running_frame(profile, profile_stack_of(profile, entry));
 		if (profile_context_of(profile, entry)->event == event)
 			weight_add(&weights[profile->frames.items[frame].function], entry->weight);
 	}
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
-		if (weights[i].samples && function->named && profile->objects.items[function->object].binary)
+		if (weights[i].samples && function->named &&
+			profile->objects.items[function->object].binary)
 			PC_TRY_ALLOC(vec_push(out, (struct candidate){ i, weights[i] }));
 	}
 	vec_sort(out, compare_hottest_first);
@@ -112,12 +163,15 @@ static struct pc_error *choose(const struct invocation *call, const struct annot
 		limit = by_name ? 0 : DEFAULT_PERCENT_LIMIT;
 	size_t kept = 0, small = 0;
 	vec_for_each (candidate, ranked) {
-		const struct profile_function *function = &profile->functions.items[candidate->function];
+		const struct profile_function *function =
+			&profile->functions.items[candidate->function];
 		const struct profile_object *object = &profile->objects.items[function->object];
 		if ((args->symbol && strcmp(function->name, args->symbol) != 0) ||
-			!filter_keeps_function(&args->profile.filter, object->name, object->path, function->name))
+			!filter_keeps_function(
+				&args->profile.filter, object->name, object->path, function->name))
 			continue;
-		double share = percent_of(candidate->weight.period, profile->events.items[event].total.period);
+		double share = percent_of(
+			candidate->weight.period, profile->events.items[event].total.period);
 		if (share >= limit || (!kept && args->percent_limit < 0))
 			ranked->items[kept++] = *candidate;
 		else
@@ -126,11 +180,13 @@ static struct pc_error *choose(const struct invocation *call, const struct annot
 	if (!kept && !small && args->symbol)
 		return no_such_function(profile, ranked, args->symbol);
 	if (!kept && !small)
-		return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("percore report says why names are missing"),
+		return pc_error_new(PC_ERROR_NOT_FOUND,
+			PC_REMEDY("percore report says why names are missing"),
 			"no samples were taken in a function with a name");
 	if (small)
-		notes_add(call->notes, NOTE_INFO, "left out %zu function%s under %g%%: see --percent-limit",
-			small, small == 1 ? "" : "s", limit);
+		notes_add(call->notes, NOTE_INFO,
+			"left out %zu function%s under %g%%: see --percent-limit", small,
+			small == 1 ? "" : "s", limit);
 	ranked->count = kept;
 	return NULL;
 }
@@ -146,7 +202,8 @@ static struct pc_error *print_all(const struct annotate_args *args, const struct
 	}
 	vec_for_each (candidate, chosen) {
 		PC_SCOPED(annotation) struct annotation *annotation = NULL;
-		PC_TRY(annotation_create(profile, event, candidate->function, &args->annotation, &annotation));
+		PC_TRY(annotation_create(
+			profile, event, candidate->function, &args->annotation, &annotation));
 		if (args->json)
 			annotation_put_json(annotation, &json);
 		else
@@ -178,8 +235,8 @@ static struct pc_error *run_annotate(struct invocation *call, void *given)
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	PC_DEINIT(vec) struct candidates candidates = { 0 };
 	uint32_t event;
-	PC_TRY(profile_args_load(
-		call, &args->profile, (struct profile_request){ .detail = PROFILE_OFFSETS }, &profile));
+	PC_TRY(profile_args_load(call, &args->profile,
+		(struct profile_request){ .detail = PROFILE_OFFSETS }, &profile));
 	PC_TRY(profile_find_event(profile, args->event, &event));
 	PC_TRY(rank_functions(profile, event, &candidates));
 	PC_TRY(choose(call, args, profile, event, &candidates));
@@ -195,17 +252,19 @@ const struct command cmd_annotate = {
 	.name = "annotate",
 	.summary = "show a function's source and disassembly with each line's share",
 	.usage = "[OPTIONS] [FUNCTION]",
-	.description = "Lists a function's hottest source lines, then its instructions with the source "
-		       "between them. Shares are of the samples taken in that function, inlined code "
-		       "included. A sample tends to land just after the instruction that was slow.\n\n"
-		       "Source lines need debug information, and disassembly needs objdump.",
+	.description =
+		"Lists a function's hottest source lines, then its instructions with the source "
+		"between them. Shares are of the samples taken in that function, inlined code "
+		"included. A sample tends to land just after the instruction that was slow.\n\n"
+		"Source lines need debug information, and disassembly needs objdump.",
 	.examples = "percore annotate\n"
 		    "percore annotate -M intel parse_line\n"
 		    "percore annotate --no-asm -d libfoo.so",
 	.syntax = { .groups = (const struct option_group[]){ { "Options", annotate_options },
 			    PROFILE_OPTION_GROUPS(offsetof(struct annotate_args, profile)), { 0 } },
-		.absent = "D,dump-raw-trace m,modules v,verbose asm-raw demangle-kernel group "
-			  "ignore-vmlinux percent-type stdio-color tui gtk data-type type-stat insn-stat" },
+		.absent =
+			"D,dump-raw-trace m,modules v,verbose asm-raw demangle-kernel group "
+			"ignore-vmlinux percent-type stdio-color tui gtk data-type type-stat insn-stat" },
 	.takes_operands = true,
 	.args_size = sizeof(struct annotate_args),
 	.defaults = &(const struct annotate_args){ .percent_limit = -1 },

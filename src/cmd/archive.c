@@ -12,7 +12,9 @@ struct archive_args {
 };
 
 static const struct option_spec archive_options[] = {
-	{ .name = "no-debug", .parse = option_flag, .offset = offsetof(struct archive_args, no_debug),
+	{ .name = "no-debug",
+		.parse = option_flag,
+		.offset = offsetof(struct archive_args, no_debug),
 		.help = "leave out separate debug files and vmlinux, and the names that only they hold" },
 	{ 0 },
 };
@@ -31,7 +33,8 @@ static struct pc_error *add_objects(const struct invocation *call, const struct 
 			++*ret_count;
 		else
 			notes_add(call->notes, NOTE_WARNING, "left out %s: %s", object->path,
-				binary_problem(binary) ?: "the recording does not say where it was");
+				binary_problem(binary) ?:
+							 "the recording does not say where it was");
 	}
 	return NULL;
 }
@@ -67,7 +70,8 @@ static struct pc_error *run_archive(struct invocation *call, void *given)
 	PC_SCOPED(input) struct input *input = NULL;
 	PC_TRY(profile_args_open(call, &chosen, &input));
 	PC_SCOPED(profile) struct profile *profile = NULL;
-	const struct profile_request request = { .detail = PROFILE_STACKS, .jobs = chosen.input.jobs };
+	const struct profile_request request = { .detail = PROFILE_STACKS,
+		.jobs = chosen.input.jobs };
 	PC_TRY(profile_read(&input, 1, &request, &profile));
 
 	PC_DEINIT(buf) struct buf folder_path = { 0 };
@@ -84,14 +88,17 @@ const struct command cmd_archive = {
 	.name = "archive",
 	.summary = "make a recording report the same on any machine",
 	.usage = "[OPTIONS] [PATH]",
-	.description = "Copies every binary that appears in a sample or a call chain into the "
-		       "recording, with its debug files, the kernel's symbols, the vdso and JIT files. "
-		       "They go to PATH/binaries, or to PATH.binaries beside a single file, which every "
-		       "command searches first. Source files are not copied.",
+	.description =
+		"Copies every binary that appears in a sample or a call chain into the "
+		"recording, with its debug files, the kernel's symbols, the vdso and JIT files. "
+		"They go to PATH/binaries, or to PATH.binaries beside a single file, which every "
+		"command searches first. Source files are not copied.",
 	.examples = "percore archive && tar czf profile.tgz perf.data",
 	.syntax = { .groups = (const struct option_group[]){ { "Options", archive_options },
-			    { "Input", profile_input_options, offsetof(struct archive_args, profile) },
-			    { "Where binaries are", profile_place_options, offsetof(struct archive_args, profile) },
+			    { "Input", profile_input_options,
+				    offsetof(struct archive_args, profile) },
+			    { "Names", profile_name_options,
+				    offsetof(struct archive_args, profile) },
 			    { 0 } },
 		.absent = "all unpack exclude-buildids" },
 	.takes_operands = true,

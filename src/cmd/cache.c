@@ -17,9 +17,15 @@ struct cache_args {
 #define AT(member) .offset = offsetof(struct cache_args, member)
 
 static const struct option_spec cache_options[] = {
-	{ .name = "list", .letter = 'l', .parse = option_flag, AT(list),
+	{ .name = "list",
+		.letter = 'l',
+		.parse = option_flag,
+		AT(list),
 		.help = "list the files, the one used last first" },
-	{ .name = "trim", .arg = "SIZE", .parse = option_size, AT(trim_bytes),
+	{ .name = "trim",
+		.arg = "SIZE",
+		.parse = option_size,
+		AT(trim_bytes),
 		.help = "remove the files used longest ago until SIZE is left, such as 500M" },
 	{ .name = "clear", .parse = option_flag, AT(clear), .help = "remove every file" },
 	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
@@ -94,7 +100,8 @@ static struct pc_error *run_cache(struct invocation *call, void *given)
 	if (args->json)
 		put_json(cache, &listing, &trimmed, &out);
 	else
-		put_text(cache, &listing, trim_bytes != NO_TRIM ? &trimmed : NULL, args->list, &out);
+		put_text(
+			cache, &listing, trim_bytes != NO_TRIM ? &trimmed : NULL, args->list, &out);
 	return command_print(&out);
 }
 
@@ -102,12 +109,14 @@ const struct command cmd_cache = {
 	.name = "cache",
 	.summary = "show or trim the cache of binaries",
 	.usage = "[OPTIONS]",
-	.description = "record keeps a copy of each binary that was sampled, so that a report is right "
-		       "after a rebuild. The cache is $PERCORE_CACHE, else percore/ in $XDG_CACHE_HOME "
-		       "or ~/.cache. It trims itself to $PERCORE_CACHE_SIZE (4G).",
+	.description =
+		"record keeps a copy of each binary that was sampled, so that a report is right "
+		"after a rebuild. The cache is $PERCORE_CACHE, else percore/ in $XDG_CACHE_HOME "
+		"or ~/.cache. It trims itself to $PERCORE_CACHE_SIZE (4G).",
 	.examples = "percore cache --list\n"
 		    "percore cache --trim 500M",
-	.syntax = { .groups = (const struct option_group[]){ { "Options", cache_options }, { 0 } } },
+	.syntax = { .groups =
+			    (const struct option_group[]){ { "Options", cache_options }, { 0 } } },
 	.args_size = sizeof(struct cache_args),
 	.defaults = &(const struct cache_args){ .trim_bytes = NO_TRIM },
 	.run = run_cache,

@@ -5,7 +5,10 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(script) \
+	X(annotate) \
 	X(info) \
+	X(archive) \
+	X(cache) \
 	X(repair) \
 	X(version) \
 	X(help)

@@ -1,4 +1,7 @@
 sources += files(
+  'annotate.c',
+  'archive.c',
+  'cache.c',
   'commands.c',
   'describe/completion.c',
   'describe/manual.c',

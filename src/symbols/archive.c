@@ -7,7 +7,8 @@
 static struct pc_error *add_file(struct cache *folder, const char *name, int fd)
 {
 	if (fd < 0)
-		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was read");
+		return pc_error_new(
+			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was read");
 	return cache_touch(folder, name) ? NULL : cache_put_copy(folder, name, fd);
 }
 
@@ -50,7 +51,8 @@ static struct pc_error *add_elf(struct binary *binary, struct cache *folder, boo
 	return debug_files ? add_debug_files(binary, folder) : NULL;
 }
 
-static void put_kallsyms_line(struct buf *out, uint64_t address, const char *name, const char *module)
+static void put_kallsyms_line(
+	struct buf *out, uint64_t address, const char *name, const char *module)
 {
 	buf_hex(out, address, 16, '0');
 	buf_puts(out, " T ");

@@ -29,7 +29,8 @@ struct cache_name cache_name_of_module(
 struct cache_name cache_name_by_inode(const struct binary_id *id);
 
 /** For the version of a file without a build id that the archive of one recording holds. */
-struct cache_name cache_name_archived(const char *prefix, const struct binary_id *id, uint64_t started_wall_ns);
+struct cache_name cache_name_archived(
+	const char *prefix, const struct binary_id *id, uint64_t started_wall_ns);
 
 /** When the file's contents may last have changed, by the wall clock. */
 uint64_t cache_changed_ns(const struct stat *status);

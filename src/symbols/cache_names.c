@@ -41,11 +41,13 @@ struct cache_name cache_name_by_inode(const struct binary_id *id)
 	return name;
 }
 
-struct cache_name cache_name_archived(const char *prefix, const struct binary_id *id, uint64_t started_wall_ns)
+struct cache_name cache_name_archived(
+	const char *prefix, const struct binary_id *id, uint64_t started_wall_ns)
 {
 	struct cache_name name;
 	snprintf(name.text, sizeof(name.text), "%s%08lx-%" PRIx64 "-%" PRIx64, prefix,
-		checksum(id->path, strlen(id->path)), id->inode, id->first_mapped_ns ?: started_wall_ns);
+		checksum(id->path, strlen(id->path)), id->inode,
+		id->first_mapped_ns ?: started_wall_ns);
 	return name;
 }
 

@@ -39,14 +39,16 @@ static int spawn(const char *const *words, int input_fd, int output_fd, pid_t *r
 	for (int fd = STDOUT_FILENO; !failure && fd <= STDERR_FILENO; fd++)
 		failure = posix_spawn_file_actions_adddup2(&actions, output_fd, fd);
 	if (!failure)
-		failure = posix_spawnp(ret, words[0], &actions, NULL, (char *const *)words, environ);
+		failure =
+			posix_spawnp(ret, words[0], &actions, NULL, (char *const *)words, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	return failure;
 }
 
 static struct pc_error *run(const char *const *words, int input_fd, struct buf *out)
 {
-	const char *remedy = PC_REMEDY("install binutils, or name an objdump for this code with --objdump");
+	const char *remedy =
+		PC_REMEDY("install binutils, or name an objdump for this code with --objdump");
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot make a pipe");
@@ -70,7 +72,8 @@ static struct pc_error *run(const char *const *words, int input_fd, struct buf *
 static bool is_branch(const char *text, uint16_t machine)
 {
 	static const char *const x86[] = { "j", "call", "loop", "bnd ", "xbegin", NULL };
-	static const char *const arm64[] = { "b ", "b.", "bl ", "cbz", "cbnz", "tbz", "tbnz", NULL };
+	static const char *const arm64[] = { "b ", "b.", "bl ", "cbz", "cbnz", "tbz", "tbnz",
+		NULL };
 	for (const char *const *start = machine == EM_AARCH64 ? arm64 : x86; *start; start++)
 		if (text_starts_with(text, *start))
 			return true;
@@ -81,8 +84,8 @@ static uint64_t target_of(const char *text, uint16_t machine)
 {
 	const char *last = strrchr(text, ' '), *end = text + strlen(text);
 	uint64_t target;
-	if (!last || !text_starts_with(last, " 0x") ||
-		strstr(text, " # ") || !is_branch(text, machine))
+	if (!last || !text_starts_with(last, " 0x") || strstr(text, " # ") ||
+		!is_branch(text, machine))
 		return 0;
 	last += 3;
 	return hex_take(&last, end, &target) && last == end ? target : 0;

@@ -1,7 +1,7 @@
 /* Machine code as text, by binutils' objdump. Threads: any.
  *
- * objdump is given only the bytes. So it starts at once however large the binary is, serves JIT code
- * too, and opens no file that the binary names.
+ * objdump is given only the bytes. So it starts at once however large the binary is, serves JIT
+ * code too, and opens no file that the binary names.
  */
 #pragma once
 

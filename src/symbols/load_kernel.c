@@ -252,9 +252,8 @@ struct pc_error *load_kernel(struct binary *binary)
 
 	const struct build_id *id = kernel_build_id(binary);
 	vec_for_each (folder, &store->folders)
-		PC_TRY(try_file(&search, *folder,
-			load_kernel_cache_name(binary).text,
-			TRUST_BUILD));
+		PC_TRY(try_file(
+			&search, *folder, load_kernel_cache_name(binary).text, TRUST_BUILD));
 	PC_TRY(try_perf_cache(&search, TRUST_BUILD));
 	enum trust trust = id->size ? TRUST_BUILD : TRUST_IF_UNMOVED;
 	if (!search.found && may_be_running(binary))

@@ -1,10 +1,13 @@
 sources += files(
+  'archive.c',
   'binary.c',
   'build_id.c',
   'cache.c',
   'cache_files.c',
   'cache_names.c',
+  'code.c',
   'demangle.c',
+  'disassembly.c',
   'dwarf_lines.c',
   'elf_file.c',
   'elf_plt.c',

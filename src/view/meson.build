@@ -1,4 +1,6 @@
 sources += files(
+  'annotate/annotation.c',
+  'annotate/print.c',
   'header.c',
   'info/changes.c',
   'info/json.c',

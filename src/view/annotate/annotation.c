@@ -45,11 +45,14 @@ static struct pc_error *gather_hits(
 	struct builder *builder, const struct profile *profile, uint32_t event, uint32_t function)
 {
 	vec_for_each (entry, &profile->entries) {
-		uint32_t running = annotation_running_frame(profile, profile_stack_of(profile, entry));
+		uint32_t running =
+			annotation_running_frame(profile, profile_stack_of(profile, entry));
 		const struct profile_frame *frame = &profile->frames.items[running];
-		if (frame->function != function || profile_context_of(profile, entry)->event != event)
+		if (frame->function != function ||
+			profile_context_of(profile, entry)->event != event)
 			continue;
-		PC_TRY_ALLOC(vec_push(&builder->hits, (struct hit){ frame->offset, entry->weight }));
+		PC_TRY_ALLOC(
+			vec_push(&builder->hits, (struct hit){ frame->offset, entry->weight }));
 		weight_add(&builder->annotation->weight, entry->weight);
 	}
 	vec_sort(&builder->hits, compare_u64);
@@ -68,10 +71,12 @@ static struct pc_error *find_line(struct builder *builder, uint64_t offset, uint
 	uint64_t file = intern_string(&builder->files, frame->file);
 	PC_TRY_ALLOC(file != INTERN_NONE);
 	bool added;
-	struct map_entry *entry = map_insert(&builder->line_numbers, file << 32 | frame->line, &added);
+	struct map_entry *entry =
+		map_insert(&builder->line_numbers, file << 32 | frame->line, &added);
 	PC_TRY_ALLOC(entry);
 	if (added) {
-		struct annotated_line line = { frame->file, frame->line, .function = frame->function };
+		struct annotated_line line = { frame->file, frame->line,
+			.function = frame->function };
 		entry->value = annotation->lines.count;
 		PC_TRY_ALLOC(vec_push(&annotation->lines, line));
 	}
@@ -107,8 +112,8 @@ static struct pc_error *disassemble_part(struct builder *builder, struct part *p
 static struct pc_error *list_code(struct builder *builder, struct part *part)
 {
 	struct annotation *annotation = builder->annotation;
-	PC_SCOPED(pc_error) struct pc_error *error =
-		builder->options->no_code ? NULL : disassemble_part(builder, part);
+	PC_SCOPED(pc_error)
+	struct pc_error *error = builder->options->no_code ? NULL : disassemble_part(builder, part);
 	if (error)
 		PC_TRY(add_problem(annotation,
 			arena_printf(&annotation->arena, "no disassembly: %s%s%s", error->message,
@@ -116,7 +121,8 @@ static struct pc_error *list_code(struct builder *builder, struct part *part)
 	if (part->code.count)
 		return NULL;
 	for (const struct hit *hit = part->hits; hit < part->hits_end; hit++) {
-		struct instruction bare = { part->address + (hit->offset - part->symbol.start), "" };
+		struct instruction bare = { part->address + (hit->offset - part->symbol.start),
+			"" };
 		if (hit == part->hits || hit->offset != hit[-1].offset)
 			PC_TRY_ALLOC(vec_push(&part->code, bare));
 	}
@@ -126,8 +132,8 @@ static struct pc_error *list_code(struct builder *builder, struct part *part)
 static struct pc_error *name_target(struct builder *builder, const struct part *part, size_t first,
 	uint64_t target, struct annotated_instruction *row)
 {
-	const struct instruction *inside = bsearch(
-		&target, part->code.items, part->code.count, sizeof(*inside), compare_u64);
+	const struct instruction *inside =
+		bsearch(&target, part->code.items, part->code.count, sizeof(*inside), compare_u64);
 	if (inside)
 		row->target = (uint32_t)(first + (size_t)(inside - part->code.items));
 	/* Offsets and addresses keep step only within one segment, or one piece of JIT code. */
@@ -138,8 +144,8 @@ static struct pc_error *name_target(struct builder *builder, const struct part *
 		return NULL;
 	row->target_name = offset == symbol.start ?
 		symbol.name :
-		arena_printf(&builder->annotation->arena, "%s+0x%" PRIx64, inside ? "" : symbol.name,
-			offset - symbol.start);
+		arena_printf(&builder->annotation->arena, "%s+0x%" PRIx64,
+			inside ? "" : symbol.name, offset - symbol.start);
 	PC_TRY_ALLOC(row->target_name);
 	return NULL;
 }
@@ -157,7 +163,8 @@ static struct pc_error *add_part(struct builder *builder, struct part *part)
 			.target = PROFILE_NONE,
 			.starts_part = !i };
 		uint64_t shift = part->symbol.start - part->address;
-		uint64_t end = i + 1 < part->code.count ? instruction[1].address + shift : UINT64_MAX;
+		uint64_t end =
+			i + 1 < part->code.count ? instruction[1].address + shift : UINT64_MAX;
 		for (; hit < part->hits_end && hit->offset < end; hit++)
 			weight_add(&row.weight, hit->weight);
 		PC_TRY(find_line(builder, instruction->address + shift, &row.line));
@@ -188,7 +195,8 @@ static struct pc_error *add_parts(struct builder *builder)
 	return NULL;
 }
 
-static void put_source_path(const struct annotation_options *options, const char *name, struct buf *out)
+static void put_source_path(
+	const struct annotation_options *options, const char *name, struct buf *out)
 {
 	for (unsigned i = 0; i < options->source_strip && *name && strchr(name + 1, '/'); i++)
 		name = strchr(name + 1, '/');
@@ -203,9 +211,11 @@ static struct pc_error *quote_lines(struct builder *builder, uint64_t file, cons
 	uint64_t number = 1;
 	for (const char *at = text->bytes; at < end; number++) {
 		const char *line_end = memchr(at, '\n', (size_t)(end - at)) ?: end;
-		const struct map_entry *entry = map_find(&builder->line_numbers, file << 32 | number);
+		const struct map_entry *entry =
+			map_find(&builder->line_numbers, file << 32 | number);
 		if (entry) {
-			size_t length = (size_t)(line_end - at) - (line_end > at && line_end[-1] == '\r');
+			size_t length =
+				(size_t)(line_end - at) - (line_end > at && line_end[-1] == '\r');
 			char *quoted = arena_text(
 				&builder->annotation->arena, at, PC_MIN(length, SOURCE_LINE_LIMIT));
 			PC_TRY_ALLOC(quoted);
@@ -233,33 +243,36 @@ static struct pc_error *quote_file(struct builder *builder, uint32_t file)
 	if (state != SOURCE_MISSING)
 		return quote_lines(builder, file, &text);
 	/* One will do: inlined library code can come from dozens of files. */
-	return file ? NULL :
-		      add_problem(annotation,
-			      arena_printf(&annotation->arena,
-				      "%s was not found: see --prefix and --prefix-strip", path.bytes));
+	return file ?
+		NULL :
+		add_problem(annotation,
+			arena_printf(&annotation->arena,
+				"%s was not found: see --prefix and --prefix-strip", path.bytes));
 }
 
-struct pc_error *annotation_create(const struct profile *profile, uint32_t event,
-	uint32_t function, const struct annotation_options *options, struct annotation **ret)
+struct pc_error *annotation_create(const struct profile *profile, uint32_t event, uint32_t function,
+	const struct annotation_options *options, struct annotation **ret)
 {
 	const struct profile_function *named = &profile->functions.items[function];
 	const struct profile_object *object = &profile->objects.items[named->object];
 	if (!named->named || !object->binary || !(profile->detail & PROFILE_OFFSETS))
-		return pc_error_new(
-			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "%s has no symbol to annotate", named->name);
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
+			"%s has no symbol to annotate", named->name);
 	PC_SCOPED(annotation) struct annotation *annotation = malloc(sizeof(*annotation));
 	PC_TRY_ALLOC(annotation);
 	*annotation = (struct annotation){ .function = named->name,
 		.object = object->name,
 		.event = profile->events.items[event].name,
 		.event_period = profile->events.items[event].total.period };
-	PC_DEINIT(builder) struct builder builder = { annotation, options, (struct binary *)object->binary };
+	PC_DEINIT(builder)
+	struct builder builder = { annotation, options, (struct binary *)object->binary };
 	PC_TRY(gather_hits(&builder, profile, event, function));
 	PC_TRY(add_parts(&builder));
 	for (uint32_t file = 0; file < builder.files.entries.count; file++)
 		PC_TRY(quote_file(&builder, file));
 	if (!annotation->lines.count)
-		PC_TRY(add_problem(annotation, "no source lines: it has no debug information (-g)"));
+		PC_TRY(add_problem(
+			annotation, "no source lines: it has no debug information (-g)"));
 	*ret = PC_MOVE(annotation);
 	return NULL;
 }

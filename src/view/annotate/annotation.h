@@ -7,9 +7,9 @@
 
 struct annotation_options {
 	struct disassembly_options disassembly;
-	bool no_code;		  /* only sampled addresses, without running objdump */
+	bool no_code;		   /* only sampled addresses, without running objdump */
 	const char *source_prefix; /* put before the path of each source file, or NULL */
-	unsigned source_strip;	  /* leading folders that are first taken off that path */
+	unsigned source_strip;	   /* leading folders that are first taken off that path */
 };
 
 struct annotated_line {

@@ -57,11 +57,13 @@ static void put_source_text(const struct page *page, const char *text)
 	text_put_printable(page->out, buf_string(&spaced));
 }
 
-static void put_line(const struct page *page, const struct annotated_line *line, struct weight weight)
+static void put_line(
+	const struct page *page, const struct annotated_line *line, struct weight weight)
 {
 	put_margin(page, weight);
 	put_color(page, BLUE);
-	text_put_printable(page->out, page->style->full_paths ? line->file : text_base_name(line->file));
+	text_put_printable(
+		page->out, page->style->full_paths ? line->file : text_base_name(line->file));
 	buf_printf(page->out, ":%" PRIu32, line->line);
 	put_color(page, PLAIN);
 	if (line->text) {
@@ -147,7 +149,8 @@ struct pc_error *annotation_put_text(
 	put_color(&page, PLAIN);
 	buf_puts(out, " in ");
 	text_put_printable(out, annotation->object);
-	buf_printf(out, ": %.2f%% of ", percent_of(annotation->weight.period, annotation->event_period));
+	buf_printf(out, ": %.2f%% of ",
+		percent_of(annotation->weight.period, annotation->event_period));
 	text_put_printable(out, annotation->event);
 	buf_puts(out, ", ");
 	buf_grouped(out, annotation->weight.samples);

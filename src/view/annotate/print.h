@@ -5,8 +5,8 @@
 #include "view/annotate/annotation.h"
 
 struct annotation_style {
-	bool no_source;	  /* no source lines between the instructions */
-	bool no_asm;	  /* only the source lines, in the order of their files */
+	bool no_source; /* no source lines between the instructions */
+	bool no_asm;	/* only the source lines, in the order of their files */
 	bool full_paths;
 	bool show_samples; /* a column of counts after the shares */
 	bool show_period;
