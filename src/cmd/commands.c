@@ -7,6 +7,8 @@
 	X(script) \
 	X(annotate) \
 	X(info) \
+	X(evlist) \
+	X(buildid_list) \
 	X(archive) \
 	X(cache) \
 	X(repair) \

@@ -1,11 +1,13 @@
 sources += files(
   'annotate.c',
   'archive.c',
+  'buildid_list.c',
   'cache.c',
   'commands.c',
   'describe/completion.c',
   'describe/manual.c',
   'event_options.c',
+  'evlist.c',
   'help.c',
   'info.c',
   'option_values.c',

@@ -49,3 +49,18 @@ const char *attr_name(const struct perf_event_attr *attr, struct arena *arena)
 			arena, "pmu%" PRIu32 "/config=0x%" PRIx64 "/", attr->type, config);
 	}
 }
+
+const char *attr_name_with_modifiers(const struct perf_event_attr *attr, struct arena *arena)
+{
+	const char *name = attr_name(attr, arena);
+	bool by_mode = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
+	bool by_host = attr->exclude_host || attr->exclude_guest == (by_mode || attr->precise_ip);
+
+	if (!name || !(by_mode || by_host || attr->precise_ip))
+		return name;
+	return arena_printf(arena, "%s:%s%s%s%.*s%s%s", name,
+		by_mode && !attr->exclude_kernel ? "k" : "",
+		by_mode && !attr->exclude_user ? "u" : "", by_mode && !attr->exclude_hv ? "h" : "",
+		(int)attr->precise_ip, "ppp", by_host && !attr->exclude_host ? "H" : "",
+		by_host && !attr->exclude_guest ? "G" : "");
+}

@@ -7,3 +7,6 @@
 
 /** perf's name for the event, without modifiers, in arena or static. NULL without memory. */
 const char *attr_name(const struct perf_event_attr *attr, struct arena *arena);
+
+/** The same with the modifiers that perf would show, as in "cycles:uH". */
+const char *attr_name_with_modifiers(const struct perf_event_attr *attr, struct arena *arena);

@@ -101,7 +101,9 @@ static bool open_window(struct resolver *resolver, const struct space *space, ui
 	if (mapping->object->id->kind == BINARY_JIT &&
 		!(jit = jit_binary(resolver, mapping->object)))
 		return false;
-	*window = (struct window){ mapping->start, mapping->end - mapping->start,
+	/* Some recorders let the kernel's mapping run to the top, over the context marks. */
+	uint64_t end = PC_MAX(PC_MIN(mapping->end, (uint64_t)PERF_CONTEXT_MAX), mapping->start);
+	*window = (struct window){ mapping->start, end - mapping->start,
 		mapping_offset(mapping, address) - address, jit, mapping->object->number };
 	return true;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/origin.h"
+#include "view/attr_text.h"
 
 static void put_text(struct buf *out, const char *label, const char *value)
 {
@@ -59,10 +60,7 @@ static void put_event(const struct header_event *event, struct buf *out)
 		buf_printf(out, "%s%" PRIu64, at ? ", " : ", id = { ", event->ids.items[at]);
 	if (event->ids.count)
 		buf_puts(out, " }");
-	const struct perf_event_attr *attr = &event->attr;
-	buf_printf(out,
-		", type = %u, config = %#llx, { sample_period, sample_freq } = %llu, freq = %d",
-		attr->type, attr->config, attr->sample_period, attr->freq);
+	attr_text_put(&event->attr, " = ", true, out);
 	buf_putc(out, '\n');
 }
 

@@ -1,6 +1,9 @@
 sources += files(
   'annotate/annotation.c',
   'annotate/print.c',
+  'attr_text.c',
+  'build_ids.c',
+  'evlist.c',
   'header.c',
   'info/changes.c',
   'info/json.c',

@@ -1,5 +1,6 @@
 fuzz_targets = [
   'fuzz_machine_features',
+  'fuzz_recording',
   'fuzz_timeline',
   'fuzz_unwind',
 ]

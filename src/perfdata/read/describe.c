@@ -1,4 +1,5 @@
 /* Fills the header value from the features and records that describe a recording. */
+#include "perfdata/attr_name.h"
 #include "perfdata/read/index.h"
 #include "perfdata/tracing_data.h"
 
@@ -144,12 +145,22 @@ static struct pc_error *apply_event_names(struct perf_header *header, struct cur
 	for (uint32_t event = 0; event < count; event++) {
 		uint32_t id_count;
 		const char *name;
-		PC_TRY(cursor_skip(feature, attr_size));
+		const void *stored;
+		struct perf_event_attr attr = { 0 };
+		PC_TRY(cursor_bytes(feature, attr_size, &stored));
+		memcpy(&attr, stored, PC_MIN(attr_size, sizeof(attr)));
 		PC_TRY(cursor_u32(feature, &id_count));
 		PC_TRY(feature_read_string(feature, &name));
 		PC_TRY(cursor_skip(feature, id_count * 8ULL));
-		if (event < header->events.count && !header->events.items[event].named)
-			PC_TRY(set_name(header, event, name));
+		if (event >= header->events.count || header->events.items[event].named)
+			continue;
+		/* perf takes an attr without a size for the end of the list, and makes up a name.
+		 */
+		if (!attr.size)
+			name = attr_name_with_modifiers(
+				&header->events.items[event].attr, &header->arena);
+		PC_TRY_ALLOC(name);
+		PC_TRY(set_name(header, event, name));
 	}
 	return NULL;
 }
@@ -212,6 +223,27 @@ static struct pc_error *apply_tracepoint_names(struct perf_header *header, struc
 	return NULL;
 }
 
+/** Events such as cycles:u and cycles:k would otherwise be given one name. */
+static struct pc_error *tell_made_names_apart(struct perf_header *header)
+{
+	PC_DEINIT(map) struct map uses = { 0 };
+
+	vec_for_each (event, &header->events) {
+		struct map_entry *entry =
+			map_insert(&uses, hash_bytes(event->name, strlen(event->name)), NULL);
+		PC_TRY_ALLOC(entry);
+		entry->value++;
+	}
+	vec_for_each (event, &header->events) {
+		if (event->named ||
+			map_find(&uses, hash_bytes(event->name, strlen(event->name)))->value == 1)
+			continue;
+		event->name = attr_name_with_modifiers(&event->attr, &header->arena);
+		PC_TRY_ALLOC(event->name);
+	}
+	return NULL;
+}
+
 struct pc_error *index_apply_features(struct recording *recording)
 {
 	static const struct {
@@ -239,5 +271,5 @@ struct pc_error *index_apply_features(struct recording *recording)
 			recording_note_damage(recording, recording->index->sources.items,
 				"has a damaged header: %s", error->message);
 	}
-	return NULL;
+	return tell_made_names_apart(&recording->header);
 }

@@ -17,7 +17,10 @@ static const struct object *object_of(const struct printer *printer, const struc
 const char *printer_object_path(const struct printer *printer, const struct frame *frame)
 {
 	const struct object *object = object_of(printer, frame);
-	return object ? object->path : "[unknown]";
+	if (!object)
+		return "[unknown]";
+	/* As in perf: readers of the text know kernel code by the bracket. */
+	return object->id->kind == BINARY_MODULE ? object->name : object->path;
 }
 
 static struct binary *binary_of(struct printer *printer, const struct frame *frame)
