@@ -1,6 +1,7 @@
 /* Opens a recording, and builds from it what naming its samples takes. */
 #include "profile/input.h"
 
+#include "base/clock.h"
 #include "perfdata/machine_features.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
@@ -89,6 +90,9 @@ static struct pc_error *open_binaries(struct input *input, const struct input_op
 		.kernel_build_id = kernel_build_id(input),
 		.kernel_release = perf_header_string(input->header, FEATURE_OSRELEASE),
 	};
+	const struct perf_event_attr *attr = &input->header->events.items[0].attr;
+	store.foreign_clock =
+		!input->recording->timed || !attr->use_clockid || attr->clockid != CLOCK_MONOTONIC;
 	set_wall_clock(input, &store);
 	return binary_store_create(&store, &input->binaries);
 }

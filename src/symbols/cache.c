@@ -33,7 +33,7 @@ static struct pc_error *keep_file(struct cache *cache, const struct binary_id *i
 		name = cache_name_by_inode(id);
 		size_t used = strlen(name.text);
 		snprintf(name.text + used, sizeof(name.text) - used, "%" PRIx64,
-			cache_changed_ns(&status));
+			cache_changed_ns(id, fd, &status));
 	}
 	return cache_touch(cache, name.text) ? NULL : cache_put_copy(cache, name.text, fd);
 }

@@ -33,7 +33,7 @@ struct cache_name cache_name_archived(
 	const char *prefix, const struct binary_id *id, uint64_t started_wall_ns);
 
 /** When the file's contents may last have changed, by the wall clock. */
-uint64_t cache_changed_ns(const struct stat *status);
+uint64_t cache_changed_ns(const struct binary_id *id, int fd, const struct stat *status);
 uint64_t cache_timespec_ns(struct timespec time);
 
 /** Whether status is of the inode that id names, as far as an overlay lets one tell. */

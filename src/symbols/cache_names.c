@@ -1,4 +1,5 @@
 /* Where caches are, and what their files are called. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -56,10 +57,22 @@ uint64_t cache_timespec_ns(struct timespec time)
 	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-uint64_t cache_changed_ns(const struct stat *status)
+uint64_t cache_changed_ns(const struct binary_id *id, int fd, const struct stat *status)
 {
-	/* cp -p sets mtime back, so ctime it is, except that removing a file moves its ctime. */
-	return cache_timespec_ns(status->st_nlink ? status->st_ctim : status->st_mtim);
+	/* cp -p sets mtime back, so only ctime shows every overwrite. But it also moves when a file
+	 * is removed or linked, and perf links the system's libraries into ~/.debug at every run.
+	 * Packages replace their files and never overwrite them, which the time of birth shows. */
+	bool packaged =
+		(text_starts_with(id->path, "/usr/") || text_starts_with(id->path, "/lib")) &&
+		!text_starts_with(id->path, "/usr/local/");
+	if (status->st_nlink == 1 && !packaged)
+		return cache_timespec_ns(status->st_ctim);
+	uint64_t changed_ns = cache_timespec_ns(status->st_mtim);
+	struct statx more;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) < 0 || !(more.stx_mask & STATX_BTIME))
+		return changed_ns;
+	struct timespec born = { more.stx_btime.tv_sec, more.stx_btime.tv_nsec };
+	return PC_MAX(changed_ns, cache_timespec_ns(born));
 }
 
 bool cache_same_inode(const struct binary_id *id, const struct stat *status)

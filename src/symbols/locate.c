@@ -184,17 +184,17 @@ static uint64_t change_deadline_ns(const struct binary *binary)
 								  UINT64_MAX;
 }
 
-static bool is_unchanged(const struct binary *binary, const struct stat *status)
+static bool is_unchanged(const struct binary *binary, int fd, const struct stat *status)
 {
 	return cache_same_inode(&binary->id, status) &&
-		cache_changed_ns(status) <= change_deadline_ns(binary);
+		cache_changed_ns(&binary->id, fd, status) <= change_deadline_ns(binary);
 }
 
 static bool take_unchanged(struct binary *binary, const char *path, void *context)
 {
 	struct stat status;
 	PC_AUTO_CLOSE int fd = locate_open(path, &status);
-	return fd >= 0 && is_unchanged(binary, &status) && take(binary, path, fd, NULL);
+	return fd >= 0 && is_unchanged(binary, fd, &status) && take(binary, path, fd, NULL);
 }
 
 /** Takes a copy of the version that was current from the first mapping to the last. */
@@ -249,7 +249,7 @@ static bool explain_path(struct binary *binary, const char *path, void *context)
 		binary_complain(binary, "this user may not read it, and no copy was kept");
 	else if (fd < 0)
 		return false;
-	else if (!binary->id.build_id.size && !is_unchanged(binary, &status))
+	else if (!binary->id.build_id.size && !is_unchanged(binary, fd, &status))
 		binary_complain(binary,
 			"it has no build id, was changed after it was mapped, and no one copy covers the run");
 	else if (!build_id_read(fd, &found))
@@ -356,7 +356,7 @@ void locate_offered(struct binary *binary, int fd)
 	struct stat status;
 	if (binary->file.path || binary->loaded || id->kind != BINARY_FILE ||
 		fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-		(!id->build_id.size && !is_unchanged(binary, &status)))
+		(!id->build_id.size && !is_unchanged(binary, fd, &status)))
 		return;
 	if (shared_add(&binary->store->held_count, 1) >= HELD_LIMIT)
 		locate_file(binary);
