@@ -33,7 +33,8 @@ PC_CHECKED struct pc_error *capture_run(const struct plan *plan, struct sink *co
 typedef struct pc_error *lane_visit_fn(void *context, struct lane *lane, void *state);
 
 /** Has every open lane, offline ones too, drain its ring and then call visit, side by side, and
- * waits for them. Threads: only in the hooks enable, started, timer, signal, woken and stopped. */
+ * waits for them. The totals up to each visit have reached the timeline when it returns.
+ * Threads: only in the hooks enable, started, timer, signal, woken and stopped. */
 PC_CHECKED struct pc_error *capture_visit_lanes(
 	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context);
 

@@ -1,4 +1,7 @@
 sources += files(
+  'engine/attrs.c',
+  'engine/budget.c',
+  'engine/probe.c',
   'stage/unwind.c',
   'store/layout.c',
   'store/output.c',

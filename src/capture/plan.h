@@ -10,9 +10,9 @@
 #include "base/arena.h"
 #include "base/notes.h"
 #include "capture/request.h"
+#include "sys/limits.h"
 
 struct event_spec;
-struct sys_roots;
 struct topology;
 
 /** The name of the event that samples each thread as it leaves its CPU. */
@@ -31,7 +31,6 @@ struct plan_event {
 	struct perf_event_attr attr; /* as it is opened */
 	size_t leader;		     /* the index of its group's leader; its own if it is alone */
 	const struct cpuset *cpus;   /* where it may open; NULL: anywhere */
-	bool cpu_wide;		     /* also true of an uncore event beside a command */
 };
 
 enum plan_scope {
@@ -43,12 +42,14 @@ enum plan_scope {
 struct plan {
 	struct capture_request request;
 	const struct sys_roots *roots;
+	struct limits limits;
 	struct topology *topology; /* at the start */
 
 	enum plan_scope scope;
 	bool has_command;
 	/** The events are CPU-wide although the scope is not: the engine narrows the samples. */
 	bool follows_by_cpu;
+	bool cpu_wide; /* the scope is SCOPE_SYSTEM, or follows_by_cpu is set */
 	bool has_uid;
 	uint32_t uid;
 
@@ -58,11 +59,16 @@ struct plan {
 	bool inline_sideband;
 	bool kernel_hidden; /* this user may not see the kernel, so the events leave it out */
 
-	struct cpuset cpus;	    /* whose events are watched, whenever they are online */
+	struct u32_vec pids,
+		tids;	    /* the running targets: no repeats, and no tid of one of the pids */
+	struct cpuset cpus; /* whose events are watched, whenever they are online */
 	struct cpuset lane_cpus;    /* that can get a lane: cpus, and those with sideband only */
 	struct cpuset housekeeping; /* where our threads may run, if online */
 	uint64_t ring_bytes, sideband_ring_bytes;
-	uint64_t descriptors; /* needed at the start */
+	uint64_t least_ring_bytes; /* how far a ring may still shrink if it cannot be locked */
+	uint64_t bytes_per_second; /* a guess at what one busy CPU writes */
+	uint64_t threads;	   /* that events are opened on, unless they are CPU-wide */
+	uint64_t descriptors;	   /* needed at the start */
 
 	struct arena arena;
 };

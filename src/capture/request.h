@@ -25,6 +25,9 @@ struct capture_target {
 
 enum call_graph_mode { CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
 
+/** Reads "fp", "dwarf", "lbr" or "no". */
+bool call_graph_mode_of(const char *name, enum call_graph_mode *ret);
+
 struct call_graph {
 	enum call_graph_mode mode;
 	uint32_t stack_bytes; /* copied with each sample, for CALL_GRAPH_DWARF */
@@ -37,8 +40,8 @@ struct capture_sampling {
 	uint64_t frequency_hz, period; /* an event's own terms come first */
 	struct call_graph call_graph;
 	uint64_t ring_bytes;
-	bool sample_cpu, sample_address, sample_weight;
-	bool all_user, all_kernel;
+	bool omit_cpu; /* from samples, where they are not CPU-wide */
+	bool sample_address, sample_weight;
 	bool switch_events;
 	bool off_cpu;
 	bool overwrite; /* rings are drained only by capture_visit_lanes(), and at the end */
@@ -75,7 +78,12 @@ struct capture_request {
 	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
 	 * there are lanes only for a system-wide target. */
 	bool counting;
-	uint32_t counters; /* when counting: the descriptors for each CPU or task */
-	bool live_tasks;   /* a stage or the sink reads the tracker's view */
-	bool weighted;	   /* samples get a weight field, for a stage to fill */
+	uint32_t counters;	   /* when counting: the descriptors for each CPU or task */
+	bool live_tasks;	   /* a stage or the sink reads the tracker's view */
+	bool weighted;		   /* samples get a weight field, for a stage to fill */
+	uint32_t sink_descriptors; /* that the chain holds for each CPU */
+
+	/* These go to the tracker: see struct tracker_options. */
+	bool restatable, keep_binaries;
+	const char *jit_folder;
 };

@@ -16,6 +16,7 @@ struct capture;
 struct sink;
 struct timeline_entry;
 struct tracker;
+struct tracker_lane;
 
 /** What is fixed once the events are open. It lives until end has returned. */
 struct capture_setup {
@@ -41,7 +42,9 @@ struct lane {
 	const struct capture_setup *setup;
 	int cpu;
 	bool online;
-	struct lane_tally *tallies; /* one for each of the plan's events */
+	struct tracker_lane *tracker; /* NULL when counting; the engine releases it after drains */
+	uint64_t oldest_ns;	      /* no record that is still to come is older */
+	struct lane_tally *tallies;   /* one for each of the plan's events */
 };
 
 /** The rest of one lane's chain. */
@@ -92,11 +95,13 @@ struct sink_ops {
 	struct pc_error *(*lane_open)(
 		struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state);
 	/** The records are borrowed, mostly straight from the ring, and cannot be written. They are
-	 * samples, and LOST, THROTTLE and SWITCH records; see also the plan's inline_sideband. With
-	 * live_tasks, the tracker's view is complete past all of them. NULL passes them on. */
+	 * samples, and LOST, THROTTLE and SWITCH records; see also the plan's inline_sideband. NULL
+	 * passes them on. */
 	struct pc_error *(*batch)(void *state, struct batch batch);
 	/** After every drain, so about once a second at least. Not when counting. */
 	struct pc_error *(*tick)(void *state, uint64_t now_ns);
+	/** A later member of the chain is about to visit: pass on what is held back. */
+	struct pc_error *(*flush)(void *state);
 	/** lane->online has changed. The ring was drained first. A trip offline that was over
 	 * before it was seen, such as a suspend, still gives both calls. */
 	struct pc_error *(*cpu_changed)(void *state);

@@ -18,7 +18,7 @@ extern const struct option_spec capture_inherit_options[];
 /** struct capture_target, for sampling only: -u, --follow. */
 extern const struct option_spec capture_follow_options[];
 
-/** struct capture_sampling: -F, -c, -g, --call-graph, -m, --all-user, --all-kernel. */
+/** struct capture_sampling: -F, -c, -g, --call-graph, -m. */
 extern const struct option_spec capture_sampling_options[];
 
 /** struct capture_sampling, for files only: --sample-cpu, -d, -W, -T, -P, --switch-events,

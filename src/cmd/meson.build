@@ -3,6 +3,7 @@ sources += files(
   'archive.c',
   'buildid_list.c',
   'cache.c',
+  'capture_options.c',
   'commands.c',
   'describe/completion.c',
   'describe/manual.c',

@@ -19,6 +19,9 @@ struct perf_place {
 /** The bare call, close-on-exec: a descriptor, or -1 with errno set. */
 int perf_open(const struct perf_event_attr *attr, struct perf_place place);
 
+/** An event that counts nothing, is on the samples' clock, and needs no privilege of its own. */
+struct perf_event_attr perf_dummy_attr(void);
+
 /** Turns that errno into a PC_ERROR_OS with its likely cause and remedy. name is the event's. */
 PC_CHECKED PC_NEVER_NULL struct pc_error *perf_open_error(const struct sys_roots *roots,
 	int os_errno, const char *name, const struct perf_event_attr *attr,

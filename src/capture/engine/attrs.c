@@ -1,0 +1,276 @@
+/* Turns the events and sampling options of a request into the attrs to open. */
+#include <inttypes.h>
+#include <time.h>
+
+#include "capture/engine/planning.h"
+#include "sys/event/event.h"
+#include "sys/perf_open.h"
+
+#define FREQUENCY_DEFAULT_HZ 4000
+#define STACK_BYTES_DEFAULT 8192
+#define ATTR_BYTES 128 /* perf 6.1 rejects longer ones */
+#define READ_FORMAT_LOST (1U << 4)
+
+#if defined(__x86_64__)
+#define UNWIND_REGISTERS 0xff0fffULL /* all but the four data segments */
+#define LINK_REGISTER 0
+#elif defined(__aarch64__)
+#define UNWIND_REGISTERS 0x1ffffffffULL
+#define LINK_REGISTER (1ULL << 30)
+#else
+#define UNWIND_REGISTERS 0
+#define LINK_REGISTER 0
+#endif
+
+bool call_graph_mode_of(const char *name, enum call_graph_mode *ret)
+{
+	static const char *const names[] = { [CALL_GRAPH_NONE] = "no",
+		[CALL_GRAPH_FP] = "fp",
+		[CALL_GRAPH_DWARF] = "dwarf",
+		[CALL_GRAPH_LBR] = "lbr" };
+	for (size_t i = 0; i < PC_COUNT(names); i++) {
+		if (strcmp(name, names[i]) == 0) {
+			*ret = (enum call_graph_mode)i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_given(const struct plan_event *event, enum event_given part)
+{
+	return event->spec && (event->spec->given & part);
+}
+
+static struct pc_error *add_event(
+	struct plan *plan, const char *name, enum plan_role role, struct perf_event_attr attr)
+{
+	struct plan_event event = {
+		.name = name, .role = role, .attr = attr, .leader = plan->events.count
+	};
+	PC_TRY_ALLOC(vec_push(&plan->events, event));
+	return NULL;
+}
+
+static struct pc_error *add_asked(struct plan *plan, const struct event_spec *spec)
+{
+	if (spec->kind == EVENT_TOOL)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use it with percore stat"),
+			"%s cannot be sampled", spec->name);
+	if ((spec->kind == EVENT_UNCORE || spec->cgroup) && !plan->cpu_wide)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add -a or -C"),
+			"%s %s, so it cannot follow a task", spec->name,
+			spec->cgroup ? "is tied to a cgroup" : "belongs to a whole package");
+	struct plan_event event = { .name = spec->name,
+		.spec = spec,
+		.attr = spec->attr,
+		.leader = spec->leader,
+		.cpus = spec->cpus };
+	PC_TRY_ALLOC(vec_push(&plan->events, event));
+	return NULL;
+}
+
+static void set_rate(const struct plan *plan, struct plan_event *event)
+{
+	const struct capture_sampling *sampling = &plan->request.sampling;
+	struct perf_event_attr *attr = &event->attr;
+	bool discrete = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT ||
+		(event->spec && event->spec->kind == EVENT_TRACEPOINT);
+	if (is_given(event, EVENT_GIVEN_RATE))
+		return;
+	attr->freq = !sampling->period && (sampling->frequency_hz || !discrete);
+	if (attr->freq)
+		attr->sample_freq = sampling->frequency_hz ?: FREQUENCY_DEFAULT_HZ;
+	else
+		attr->sample_period = sampling->period ?: 1;
+}
+
+static void limit_rate(struct plan *plan, const struct notes *notes)
+{
+	uint64_t most = plan->limits.max_rate_hz, asked = 0;
+	vec_for_each (event, &plan->events) {
+		if (!event->attr.freq || event->attr.sample_freq <= most)
+			continue;
+		asked = event->attr.sample_freq;
+		event->attr.sample_freq = most;
+	}
+	if (asked == FREQUENCY_MAX)
+		notes_add(notes, NOTE_INFO, "sampling at %" PRIu64 " Hz, the kernel's highest rate",
+			most);
+	else if (asked)
+		notes_add(notes, NOTE_WARNING,
+			"sampling at %" PRIu64 " Hz, not %" PRIu64
+			": that is kernel.perf_event_max_sample_rate",
+			most, asked);
+}
+
+/* A software event that is asked for its period takes every hit as a sample. */
+static bool can_carry_period(const struct perf_event_attr *attr)
+{
+	bool stepped = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT ||
+		(attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(attr));
+	return attr->freq || !stepped || attr->sample_period <= 1;
+}
+
+static struct pc_error *set_call_graph(const struct plan *plan, struct plan_event *event)
+{
+	struct call_graph graph = plan->request.sampling.call_graph;
+	const struct event_spec *spec = event->spec;
+	struct perf_event_attr *attr = &event->attr;
+	if (spec && spec->call_graph && !call_graph_mode_of(spec->call_graph, &graph.mode))
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use fp, dwarf, lbr or no"),
+			"%s: '%s' is no way to record stacks", event->name, spec->call_graph);
+	if (spec && spec->stack_size)
+		graph.stack_bytes = (uint32_t)pc_align_up(spec->stack_size, sizeof(uint64_t));
+	if (event->role == ROLE_OFF_CPU && graph.mode != CALL_GRAPH_DWARF)
+		graph.mode = CALL_GRAPH_FP;
+	if (graph.mode == CALL_GRAPH_NONE && is_given(event, EVENT_GIVEN_MAX_STACK))
+		graph.mode = CALL_GRAPH_FP;
+	if (graph.mode == CALL_GRAPH_NONE)
+		return NULL;
+
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (!is_given(event, EVENT_GIVEN_MAX_STACK))
+		attr->sample_max_stack = graph.max_frames;
+	if (attr->sample_max_stack > plan->limits.max_stack_frames)
+		return pc_error_new(PC_ERROR_LIMIT,
+			PC_REMEDY("ask for fewer, or raise kernel.perf_event_max_stack"),
+			"the kernel records at most %" PRIu64 " frames of a stack, not %u",
+			plan->limits.max_stack_frames, attr->sample_max_stack);
+
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	attr->exclude_callchain_user = graph.mode != CALL_GRAPH_FP;
+	if (graph.mode == CALL_GRAPH_DWARF) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = UNWIND_REGISTERS;
+		attr->sample_stack_user = graph.stack_bytes ?: STACK_BYTES_DEFAULT;
+	} else if (graph.mode == CALL_GRAPH_LBR) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+			PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+	} else if (LINK_REGISTER != 0) {
+		/* A leaf function keeps its caller's address there, and not on the stack. */
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = LINK_REGISTER;
+	}
+	return NULL;
+}
+
+static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_event *event)
+{
+	const struct capture_request *request = &plan->request;
+	struct perf_event_attr *attr = &event->attr;
+	if (can_carry_period(attr))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	else if (request->weighted)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use -c 1 or -F"),
+			"samples of %s cannot be added up with a fixed period above 1",
+			event->name);
+	if (event->spec && event->spec->kind == EVENT_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (request->sampling.sample_address)
+		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	if (request->sampling.sample_weight || request->weighted)
+		attr->sample_type |= PERF_SAMPLE_WEIGHT;
+	return set_call_graph(plan, event);
+}
+
+/* With :S only a group's leader samples, and its samples carry the counts of all. */
+static void set_group_reading(struct plan *plan, size_t index)
+{
+	struct plan_event *event = &plan->events.items[index];
+	struct plan_event *leader = &plan->events.items[event->leader];
+	if (!leader->spec || !leader->spec->sample_read)
+		return;
+	event->attr.sample_type |= PERF_SAMPLE_READ;
+	if (event == leader)
+		return;
+	leader->attr.read_format |= PERF_FORMAT_GROUP;
+	event->attr.read_format |= PERF_FORMAT_GROUP;
+	event->attr.freq = 0;
+	event->attr.sample_period = 0;
+}
+
+static void set_common(const struct plan *plan, struct plan_event *event)
+{
+	const struct capture_request *request = &plan->request;
+	struct perf_event_attr *attr = &event->attr;
+	attr->size = PC_MIN(sizeof(*attr), ATTR_BYTES);
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	if (plan->cpu_wide || !request->sampling.omit_cpu)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (plan->events.count > 1)
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+	attr->read_format |= PERF_FORMAT_ID | READ_FORMAT_LOST;
+	attr->sample_id_all = 1;
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->write_backward = request->sampling.overwrite && event->role != ROLE_SIDEBAND;
+	if (!is_given(event, EVENT_GIVEN_INHERIT))
+		attr->inherit = !plan->cpu_wide && !request->target.no_inherit;
+}
+
+static void carry_sideband(const struct plan *plan, struct perf_event_attr *attr)
+{
+	attr->mmap = attr->mmap2 = attr->build_id = 1;
+	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
+	attr->mmap_data = plan->request.sampling.sample_address;
+}
+
+/* Saves each fork of the workload an event for every CPU. The price is that a loss cannot be told
+ * apart into samples and sideband, so it is not paid where losses are likely or counts exact. */
+static bool sideband_can_ride(const struct plan *plan)
+{
+	const struct capture_request *request = &plan->request;
+	if (plan->scope != SCOPE_COMMAND || plan->cpu_wide || request->live_tasks ||
+		request->timing.delay_ms || request->timing.control ||
+		request->sampling.overwrite || request->sampling.ring_bytes)
+		return false;
+	vec_for_each (event, &plan->events)
+		if (!event->attr.freq || event->cpus || is_given(event, EVENT_GIVEN_INHERIT) ||
+			(event->attr.sample_type & PERF_SAMPLE_STACK_USER))
+			return false;
+	return true;
+}
+
+static struct pc_error *add_sampled_events(struct plan *plan)
+{
+	const struct event_list *list = plan->request.events;
+	for (size_t i = 0; list && i < list->count; i++)
+		PC_TRY(add_asked(plan, &list->items[i]));
+	vec_for_each (event, &plan->events)
+		set_rate(plan, event);
+	if (plan->request.sampling.off_cpu) {
+		struct perf_event_attr switches = { .type = PERF_TYPE_SOFTWARE,
+			.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+			.sample_period = 1,
+			.context_switch = 1 };
+		PC_TRY(add_event(plan, OFF_CPU_EVENT_NAME, ROLE_OFF_CPU, switches));
+	} else if (plan->request.sampling.switch_events && plan->events.count) {
+		/* Each core type of a hybrid CPU has a first event of its own. */
+		vec_for_each (event, &plan->events)
+			event->attr.context_switch = event->spec->primary == 0;
+	}
+	vec_for_each (event, &plan->events)
+		PC_TRY(set_sample_fields(plan, event));
+	return NULL;
+}
+
+struct pc_error *plan_make_events(struct plan *plan, const struct notes *notes)
+{
+	PC_TRY(add_sampled_events(plan));
+	limit_rate(plan, notes);
+	plan->inline_sideband = sideband_can_ride(plan);
+	if (!plan->inline_sideband) {
+		struct perf_event_attr dummy = perf_dummy_attr();
+		dummy.sample_period = 1;
+		PC_TRY(add_event(plan, "dummy:u", ROLE_SIDEBAND, dummy));
+	}
+	size_t carrier = plan->inline_sideband ? 0 : plan->events.count - 1;
+	carry_sideband(plan, &plan->events.items[carrier].attr);
+	for (size_t i = 0; i < plan->events.count; i++) {
+		set_common(plan, &plan->events.items[i]);
+		set_group_reading(plan, i);
+	}
+	return NULL;
+}

@@ -1,0 +1,134 @@
+/* Opens events, and explains the kernel's refusals. */
+#include "sys/perf_open.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "sys/limits.h"
+
+int perf_open(const struct perf_event_attr *attr, struct perf_place place)
+{
+	struct perf_event_attr copy = *attr; /* the kernel writes to it on E2BIG */
+	bool by_cgroup = place.cgroup_fd >= 0;
+	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	return (int)syscall(SYS_perf_event_open, &copy, by_cgroup ? place.cgroup_fd : place.tid,
+		place.cpu, place.group_fd, flags);
+}
+
+struct perf_event_attr perf_dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = PERF_ATTR_SIZE_VER5,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+bool perf_errno_is_unsupported(int os_errno)
+{
+	return os_errno == ENOENT || os_errno == EOPNOTSUPP || os_errno == ENXIO ||
+		os_errno == ENODEV;
+}
+
+/* Whether the most harmless event of all opens, which tells a closed door from a narrow one. */
+static bool anything_opens(void)
+{
+	struct perf_event_attr attr = perf_dummy_attr();
+	PC_AUTO_CLOSE int fd = perf_open(&attr, PERF_PLACE(0, -1));
+	return fd >= 0;
+}
+
+static struct pc_error *explain_closed_door(struct pc_error *error, int os_errno, int paranoid)
+{
+	if (prctl(PR_GET_SECCOMP) > 0 && os_errno != EACCES)
+		return pc_error_advise(error,
+			"a seccomp filter, as in a container, seems to block perf_event_open: allow "
+			"that call (docker run --cap-add PERFMON, or --security-opt "
+			"seccomp=unconfined)");
+	if (os_errno == ENOSYS)
+		return pc_error_advise(error, "use a kernel that is built with CONFIG_PERF_EVENTS");
+	if (paranoid > 2)
+		return pc_error_advise(error,
+			"kernel.perf_event_paranoid is %d, which forbids all profiling: run as root, "
+			"or sudo sysctl kernel.perf_event_paranoid=2",
+			paranoid);
+	return pc_error_advise(error,
+		"a security module such as SELinux, or a sandbox, forbids perf_event_open: see "
+		"the audit log");
+}
+
+static struct pc_error *explain_denial(struct pc_error *error, int os_errno, int paranoid,
+	const struct perf_event_attr *attr, struct perf_place place)
+{
+	if (!anything_opens())
+		return explain_closed_door(error, os_errno, paranoid);
+	if (place.tid < 0 && paranoid > 0)
+		return pc_error_advise(error,
+			"watching whole CPUs needs root, CAP_PERFMON or sysctl "
+			"kernel.perf_event_paranoid=0 (it is %d); without them, give a command or -p",
+			paranoid);
+	if (!attr->exclude_kernel && paranoid > 1)
+		return pc_error_advise(error,
+			"watching the kernel needs root, CAP_PERFMON or sysctl "
+			"kernel.perf_event_paranoid=1 (it is %d); without them, add :u to the event",
+			paranoid);
+	if (attr->type == PERF_TYPE_TRACEPOINT && paranoid >= 0)
+		return pc_error_advise(error,
+			"tracepoints need root, CAP_PERFMON or sysctl kernel.perf_event_paranoid=-1");
+	if (place.tid > 0)
+		return pc_error_advise(error,
+			"that task is another user's, or is not dumpable: run as its owner or as root");
+	return pc_error_advise(error, "run as root, or with CAP_PERFMON");
+}
+
+static const char *remedy_for(int os_errno, const struct perf_event_attr *attr)
+{
+	switch (os_errno) {
+	case EMFILE:
+		return "raise the limit on file descriptors (ulimit -n), or watch fewer events, "
+		       "threads or CPUs";
+	case EBUSY:
+		return "another program holds the counters for itself: end it, or use cpu-clock";
+	case ENOSPC:
+		return "the CPU has too few breakpoint registers: watch fewer addresses";
+	case EOVERFLOW:
+		return "ask for fewer frames, or raise kernel.perf_event_max_stack";
+	case E2BIG:
+		return "this kernel is too old for one of the event's terms";
+	case EINVAL:
+		return "check the event's terms and modifiers, and that it can be used in this way; "
+		       "a group must fit the hardware's counters";
+	default:
+		break;
+	}
+	if (!perf_errno_is_unsupported(os_errno))
+		return NULL;
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		return "if this CPU has no branch records, use --call-graph fp or dwarf";
+	return "see 'percore list' for what it has; cpu-clock works everywhere";
+}
+
+struct pc_error *perf_open_error(const struct sys_roots *roots, int os_errno, const char *name,
+	const struct perf_event_attr *attr, struct perf_place place)
+{
+	char where[64] = "";
+	if (place.tid > 0)
+		snprintf(where, sizeof(where), " on task %d", place.tid);
+	else if (place.cpu >= 0)
+		snprintf(where, sizeof(where), " on CPU %d", place.cpu);
+
+	struct pc_error *error = pc_error_os(os_errno, remedy_for(os_errno, attr),
+		"cannot open %s%s%s", name, where,
+		perf_errno_is_unsupported(os_errno) ? ", which this machine does not support" : "");
+	if (!perf_errno_is_denied(os_errno) && os_errno != ENOSYS)
+		return error;
+	struct limits limits;
+	limits_read(roots, &limits);
+	return explain_denial(error, os_errno, limits.paranoid, attr, place);
+}

@@ -1,0 +1,19 @@
+/* A task's state and the CPU time that it has used, from /proc. Threads: any. */
+#pragma once
+
+#include "sys/machine.h"
+
+struct task_stat {
+	char state; /* 'R' running, 'S' sleeping, 'Z' zombie... */
+	uint32_t parent_pid, thread_count;
+	uint64_t user_ns, system_ns; /* for a process, with the children that it has waited for */
+	uint64_t start_ns;	     /* on CLOCK_BOOTTIME, rounded down to a clock tick */
+};
+
+/** Describes one thread, or with tid 0 the whole process. False if it has gone. */
+bool task_stat_read(
+	const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct task_stat *ret);
+
+/** How long a thread has run, to a scheduler tick. False if it has gone, or if the kernel does not
+ * tell. */
+bool task_read_runtime(const struct sys_roots *roots, uint32_t pid, uint32_t tid, uint64_t *ret_ns);
