@@ -10,9 +10,9 @@
 #include "base/arena.h"
 #include "base/notes.h"
 #include "capture/request.h"
+#include "sys/event/event.h"
 #include "sys/limits.h"
 
-struct event_spec;
 struct topology;
 
 /** The name of the event that samples each thread as it leaves its CPU. */
@@ -70,6 +70,7 @@ struct plan {
 	uint64_t threads;	   /* that events are opened on, unless they are CPU-wide */
 	uint64_t descriptors;	   /* needed at the start */
 
+	struct event_list default_events;
 	struct arena arena;
 };
 

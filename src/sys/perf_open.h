@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "sys/machine.h"
 
+/** PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
+#define READ_FORMAT_LOST (1U << 4)
+
 /** What an event watches. -1 is "any" or "none" in each field. */
 struct perf_place {
 	int tid; /* 0 is the caller */

@@ -9,7 +9,6 @@
 #define FREQUENCY_DEFAULT_HZ 4000
 #define STACK_BYTES_DEFAULT 8192
 #define ATTR_BYTES 128 /* perf 6.1 rejects longer ones */
-#define READ_FORMAT_LOST (1U << 4)
 
 #if defined(__x86_64__)
 #define UNWIND_REGISTERS 0xff0fffULL /* all but the four data segments */

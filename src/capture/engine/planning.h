@@ -3,6 +3,9 @@
 
 #include "capture/plan.h"
 
+/** Where our threads may run, given the affinity that we were started with. */
+void plan_choose_housekeeping(struct plan *plan, const struct cpuset *affinity);
+
 /** Makes the events from the request, with the attrs that the newest kernel would take. */
 PC_CHECKED struct pc_error *plan_make_events(struct plan *plan, const struct notes *notes);
 

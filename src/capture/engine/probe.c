@@ -4,8 +4,6 @@
 #include "sys/perf_open.h"
 #include "sys/topology.h"
 
-#define READ_FORMAT_LOST (1U << 4)
-
 struct probe {
 	struct plan *plan;
 	const struct notes *notes;

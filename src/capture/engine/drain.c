@@ -1,0 +1,139 @@
+/* The path of every sample: from the ring to the first of the chain. */
+#include "capture/engine/drain.h"
+
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "capture/track/tracker.h"
+
+#define RECORD_BYTES_LIMIT 65536
+
+/* A record gets its time a little before it shows in the ring; a virtual CPU can stall between. */
+#define WRITE_DELAY_NS (50 * NS_PER_MS)
+
+struct pc_error *outlet_pass(const struct outlet *next, struct batch batch)
+{
+	for (; next && next->sink && batch.size; next++)
+		if (next->sink->ops->batch)
+			return next->sink->ops->batch(next->state, batch);
+	return NULL;
+}
+
+static void note_losses(struct lane_engine *engine)
+{
+	const struct plan *plan = engine->tap.plan;
+	bool grew = false;
+	for (size_t i = 0; i < plan->events.count; i++) {
+		grew |= engine->lane.tallies[i].lost != engine->losses[i];
+		engine->lane.tallies[i].lost = engine->losses[i];
+	}
+	if (!grew)
+		return;
+	shared_publish(&engine->has_new_losses, true);
+	if (plan->inline_sideband)
+		tracker_doubt(engine->shared->setup->tracker, engine->drained_ns, clock_now_ns());
+}
+
+/* Before Linux 6.0 a loss shows only as a record, which comes ahead of the next one that fits. */
+static void count_lost_records(struct lane_engine *engine, struct batch batch)
+{
+	struct {
+		struct perf_event_header header;
+		uint64_t id, lost;
+	} record;
+	for (size_t at = 0; at + sizeof(record) <= batch.size; at += record.header.size) {
+		memcpy(&record, batch.bytes + at, sizeof(record));
+		if (!record.header.size)
+			break;
+		if (record.header.type != PERF_RECORD_LOST)
+			continue;
+		const struct map_entry *entry =
+			map_find(&engine->shared->setup->event_of_id, record.id);
+		engine->losses[entry ? entry->value : 0] += record.lost;
+	}
+	note_losses(engine);
+}
+
+static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
+{
+	struct buf *scratch = &engine->scratch;
+	if (engine->relabeling.event_of_id.count && batch.size) {
+		/* A ring cannot be written to. */
+		if (batch.bytes != (const uint8_t *)scratch->bytes) {
+			scratch->size = 0;
+			buf_add(scratch, batch.bytes, batch.size);
+			PC_TRY(buf_check(scratch));
+		}
+		relabel_records(&engine->relabeling, (uint8_t *)scratch->bytes, batch.size);
+		batch.bytes = (const uint8_t *)scratch->bytes;
+	}
+	if (!tap_counts_losses(&engine->tap))
+		count_lost_records(engine, batch);
+	return outlet_pass(engine->outlets, batch);
+}
+
+static struct pc_error *drain_forward(struct lane_engine *engine, bool *ret_was_full)
+{
+	struct ring *ring = &engine->tap.samples.ring;
+	uint64_t head = ring_head(ring), old_tail = ring->tail;
+	while (ring->tail != head) {
+		struct batch batch;
+		PC_TRY(ring_peek(ring, head, &batch));
+		PC_TRY(deliver(engine, batch));
+		ring_release(ring, batch.size);
+	}
+	uint64_t filled = ring_head(ring) - old_tail;
+	*ret_was_full = filled && filled + RECORD_BYTES_LIMIT >= ring->size;
+	return NULL;
+}
+
+static struct pc_error *drain_backward(struct lane_engine *engine, uint64_t now_ns)
+{
+	struct tap_ring *samples = &engine->tap.samples;
+	engine->scratch.size = 0;
+	ioctl(samples->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
+	struct pc_error *error = ring_take_backward(&samples->ring, &engine->scratch);
+	ioctl(samples->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
+	PC_TRY(error);
+	engine->lap_start_ns = now_ns;
+	engine->lap_head = samples->ring.tail;
+	return deliver(
+		engine, (struct batch){ (const uint8_t *)engine->scratch.bytes, engine->scratch.size });
+}
+
+struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
+{
+	if (engine->broken)
+		return NULL;
+	bool may_have_lost = engine->tap.samples.ring.page;
+	struct pc_error *error = NULL;
+	if (may_have_lost && engine->tap.plan->request.sampling.overwrite)
+		error = drain_backward(engine, now_ns);
+	else if (may_have_lost)
+		error = drain_forward(engine, &may_have_lost);
+	engine->broken = error;
+
+	/* Asking costs a system call for each descriptor, so it is done only when there is cause. */
+	if (may_have_lost && tap_counts_losses(&engine->tap)) {
+		tap_read_losses(&engine->tap, engine->losses);
+		note_losses(engine);
+	}
+	engine->drained_ns = now_ns;
+	engine->lane.oldest_ns = PC_MAX(engine->lane.oldest_ns, now_ns - WRITE_DELAY_NS);
+	return error;
+}
+
+void lane_age_ring(struct lane_engine *engine, uint64_t now_ns)
+{
+	const struct ring *ring = &engine->tap.samples.ring;
+	uint64_t head = ring_head(ring);
+	if (head == ring->tail)
+		engine->lap_start_ns = now_ns;
+	else if (engine->lap_head - head < ring->size)
+		return;
+	engine->lane.oldest_ns =
+		PC_MAX(engine->lane.oldest_ns, engine->lap_start_ns - WRITE_DELAY_NS);
+	engine->lap_start_ns = now_ns;
+	engine->lap_head = head;
+}

@@ -1,0 +1,332 @@
+/* Takes one lane through its phases, and brings it back after its CPU has been away. */
+#include "capture/engine/lane.h"
+
+#include "base/clock.h"
+#include "capture/engine/drain.h"
+#include "capture/track/tracker.h"
+#include "sys/perf_open.h"
+
+#define IDLE_NS NS_PER_S
+
+/* A lane that carries sideband looks sooner, while a short-lived process's files can be opened. */
+#define SIDEBAND_BUSY_NS (50 * NS_PER_MS)
+#define SIDEBAND_IDLE_NS (250 * NS_PER_MS)
+
+struct pc_error *lane_create(const struct lane_shared *shared, int cpu, struct lane_engine **ret)
+{
+	const struct plan *plan = shared->setup->plan;
+	PC_SCOPED(lane_engine) struct lane_engine *engine = calloc(1, sizeof(*engine));
+	PC_TRY_ALLOC(engine);
+	engine->shared = shared;
+	engine->pulse_fd = -1;
+	PC_TRY(tap_init(&engine->tap, plan, cpu));
+
+	size_t events = plan->events.count + 1; /* never 0, for calloc() */
+	engine->lane = (struct lane){ .setup = shared->setup, .cpu = cpu };
+	engine->snapshot = calloc(events, sizeof(struct lane_tally));
+	engine->reported = calloc(events, sizeof(struct lane_tally));
+	engine->stable_ids = calloc(events, sizeof(uint64_t));
+	engine->losses = calloc(events, sizeof(uint64_t));
+	engine->outlets = calloc(shared->chain->count + 1, sizeof(struct outlet));
+	PC_TRY_ALLOC(engine->snapshot && engine->reported && engine->stable_ids && engine->losses &&
+		engine->outlets);
+	engine->relabeling = (struct relabeling){ .plan = plan, .stable_ids = engine->stable_ids };
+	*ret = PC_MOVE(engine);
+	return NULL;
+}
+
+void lane_engine_destroy(struct lane_engine *engine)
+{
+	if (!engine)
+		return;
+	tracker_lane_leave(engine->lane.tracker);
+	tap_deinit(&engine->tap);
+	pc_close(&engine->pulse_fd);
+	map_deinit(&engine->relabeling.event_of_id);
+	buf_deinit(&engine->scratch);
+	free(engine->lane.tallies);
+	free(engine->snapshot);
+	free(engine->reported);
+	free(engine->stable_ids);
+	free(engine->losses);
+	free(engine->outlets);
+	free(engine);
+}
+
+static const struct plan *plan_of(const struct lane_engine *engine)
+{
+	return engine->tap.plan;
+}
+
+static struct pc_error *open_cpu_wide(struct lane_engine *engine)
+{
+	struct perf_event_attr attr = perf_dummy_attr();
+	struct perf_place place = PERF_PLACE(-1, engine->lane.cpu);
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	engine->opened_ns = clock_now_ns();
+	engine->pulse_fd = perf_open(&attr, place);
+	if (engine->pulse_fd < 0)
+		return perf_open_error(plan_of(engine)->roots, errno, "an event", &attr, place);
+	return tap_open(&engine->tap, -1, TAP_DISABLED);
+}
+
+static void close_events(struct lane_engine *engine)
+{
+	tap_close(&engine->tap);
+	pc_close(&engine->pulse_fd);
+}
+
+void lane_relinquish(struct lane_engine *engine)
+{
+	close_events(engine);
+	tap_unmap(&engine->tap);
+	engine->acquired = false;
+}
+
+/* An offline CPU is no failure. */
+static struct pc_error *unless_offline(struct pc_error *error)
+{
+	if (error->os_errno != ENODEV)
+		return error;
+	pc_error_destroy(error);
+	return NULL;
+}
+
+struct pc_error *lane_acquire(struct lane_engine *engine, bool for_command)
+{
+	const struct lane_shared *shared = engine->shared;
+	const struct plan *plan = plan_of(engine);
+	struct pc_error *error =
+		tap_map(&engine->tap, shared->ring_bytes, shared->sideband_ring_bytes);
+	if (!error && plan->cpu_wide && engine->pulse_fd < 0)
+		error = open_cpu_wide(engine);
+	else if (!error && for_command && !engine->tap.opened.count)
+		error = tap_open(&engine->tap, shared->setup->workload_pid,
+			plan->request.timing.delay_ms ? TAP_DISABLED : TAP_AT_EXEC);
+	engine->acquired = !error;
+	if (!error || error->code == PC_ERROR_LIMIT)
+		return error;
+	lane_relinquish(engine);
+	return unless_offline(error);
+}
+
+struct pc_error *lane_adopt_ids(struct lane_engine *engine)
+{
+	/* A ring that overwrites may still hold records with earlier ids. */
+	if (!plan_of(engine)->request.sampling.overwrite)
+		map_clear(&engine->relabeling.event_of_id);
+	vec_for_each(opened, &engine->tap.opened) {
+		struct map_entry *entry =
+			map_insert(&engine->relabeling.event_of_id, opened->id, NULL);
+		PC_TRY_ALLOC(entry);
+		entry->value = opened->event;
+	}
+	return NULL;
+}
+
+static struct pc_error *open_outlets(struct lane_engine *engine)
+{
+	const struct chain *chain = engine->shared->chain;
+	for (size_t i = 0; i < chain->count; i++) {
+		struct sink *sink = chain->items[i];
+		struct outlet *outlet = &engine->outlets[i];
+		if (sink->ops->lane_open)
+			PC_TRY(sink->ops->lane_open(sink, &engine->lane,
+				i + 1 < chain->count ? outlet + 1 : NULL, &outlet->state));
+		outlet->sink = sink;
+	}
+	return NULL;
+}
+
+struct pc_error *lane_prepare(struct lane_engine *engine)
+{
+	const struct plan *plan = plan_of(engine);
+	struct tracker *tracker = engine->shared->setup->tracker;
+	struct tap *tap = &engine->tap;
+
+	/* These are written for every sample, so they get cache lines of their own. */
+	size_t bytes = pc_align_up((plan->events.count + 1) * sizeof(struct lane_tally), PC_CACHE_LINE);
+	engine->lane.tallies = aligned_alloc(PC_CACHE_LINE, bytes);
+	PC_TRY_ALLOC(engine->lane.tallies);
+	memset(engine->lane.tallies, 0, bytes);
+
+	engine->phase = LANE_PREPARED;
+	engine->lane.oldest_ns = engine->drained_ns = engine->lap_start_ns = clock_now_ns();
+	if (tracker)
+		PC_TRY(tracker_lane_join(tracker, &engine->lane.tracker));
+	PC_TRY(open_outlets(engine));
+	if (!tap->sideband.ring.page)
+		return NULL;
+	PC_TRY(tap_connect(tap, true));
+	return tracker_watch(tracker, tap->cpu, &tap->sideband.ring, tap->sideband.fd,
+		engine->stable_ids[plan->events.count - 1]);
+}
+
+static struct pc_error *let_samples_flow(struct lane_engine *engine)
+{
+	const struct plan *plan = plan_of(engine);
+	bool enabled = engine->shared->enabled;
+	/* Events on running tasks were opened enabled; those on a command wait for its exec. */
+	if (!plan->cpu_wide && !enabled)
+		tap_enable(&engine->tap, false);
+	PC_TRY(tap_connect(&engine->tap, false));
+	if (plan->cpu_wide && enabled)
+		tap_enable(&engine->tap, true);
+	engine->started_ns = clock_now_ns();
+	return NULL;
+}
+
+struct pc_error *lane_start(struct lane_engine *engine)
+{
+	PC_TRY(let_samples_flow(engine));
+	engine->phase = LANE_RUNNING;
+	engine->pulse_due_ns = engine->started_ns + IDLE_NS;
+	engine->due_ns =
+		engine->started_ns + (plan_of(engine)->inline_sideband ? SIDEBAND_BUSY_NS : IDLE_NS);
+	return NULL;
+}
+
+static uint64_t pulse_ns(const struct lane_engine *engine)
+{
+	uint64_t words[2] = { 0 };
+	return read(engine->pulse_fd, words, sizeof(words)) == sizeof(words) ? words[1] : 0;
+}
+
+/* A CPU that goes offline, or is suspended, ends its events in silence: their clocks stand. */
+static bool pulse_has_stopped(const struct lane_engine *engine)
+{
+	if (engine->pulse_fd < 0)
+		return false;
+	uint64_t before = pulse_ns(engine);
+	return pulse_ns(engine) == before && pulse_ns(engine) == before;
+}
+
+static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
+{
+	for (struct outlet *outlet = engine->outlets; outlet->sink && !engine->broken; outlet++) {
+		if (!outlet->sink->ops->tick)
+			continue;
+		struct pc_error *error = outlet->sink->ops->tick(outlet->state, now_ns);
+		engine->broken = error;
+		PC_TRY(error);
+	}
+	tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
+	return NULL;
+}
+
+struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns)
+{
+	const struct plan *plan = plan_of(engine);
+	const struct ring *ring = &engine->tap.samples.ring;
+	uint64_t pause_ns = IDLE_NS;
+	if (plan->inline_sideband)
+		pause_ns = ring_head(ring) != ring->tail ? SIDEBAND_BUSY_NS : SIDEBAND_IDLE_NS;
+	engine->due_ns = now_ns + pause_ns;
+
+	if (now_ns >= engine->pulse_due_ns) {
+		engine->pulse_due_ns = now_ns + IDLE_NS;
+		if (pulse_has_stopped(engine))
+			shared_publish(&engine->suspects_death, true);
+	}
+	if (plan->request.counting)
+		return NULL;
+	if (plan->request.sampling.overwrite)
+		lane_age_ring(engine, now_ns);
+	else
+		PC_TRY(lane_drain(engine, now_ns));
+	return tick(engine, now_ns);
+}
+
+void lane_take_snapshot(struct lane_engine *engine)
+{
+	memcpy(engine->snapshot, engine->lane.tallies,
+		plan_of(engine)->events.count * sizeof(struct lane_tally));
+}
+
+struct pc_error *lane_visit(
+	struct lane_engine *engine, const struct sink *sink, lane_visit_fn *visit, void *context)
+{
+	if (!plan_of(engine)->request.counting)
+		PC_TRY(lane_drain(engine, clock_now_ns()));
+	struct outlet *outlet = engine->outlets;
+	for (; outlet->sink && outlet->sink != sink; outlet++)
+		if (outlet->sink->ops->flush && !engine->broken)
+			PC_TRY(outlet->sink->ops->flush(outlet->state));
+	lane_take_snapshot(engine);
+	return visit(context, &engine->lane, outlet->state);
+}
+
+static struct pc_error *set_online(struct lane_engine *engine, bool online)
+{
+	if (engine->lane.online == online)
+		return NULL;
+	engine->lane.online = online;
+	for (struct outlet *outlet = engine->outlets; outlet->sink; outlet++)
+		if (outlet->sink->ops->cpu_changed)
+			PC_TRY(outlet->sink->ops->cpu_changed(outlet->state));
+	return NULL;
+}
+
+static struct pc_error *retire(struct lane_engine *engine)
+{
+	const struct capture_request *request = &plan_of(engine)->request;
+	uint64_t now_ns = clock_now_ns();
+	engine->died_ns = PC_MIN(engine->opened_ns + pulse_ns(engine), now_ns);
+	if (!request->counting && !request->sampling.overwrite)
+		PC_TRY(lane_drain(engine, now_ns));
+	close_events(engine);
+	return set_online(engine, false);
+}
+
+static struct pc_error *reopen(struct lane_engine *engine)
+{
+	PC_TRY(open_cpu_wide(engine));
+	PC_TRY(lane_adopt_ids(engine));
+	PC_TRY(tap_connect(&engine->tap, true));
+	return let_samples_flow(engine);
+}
+
+struct pc_error *lane_revive(struct lane_engine *engine, bool online)
+{
+	if (!plan_of(engine)->cpu_wide)
+		return set_online(engine, online);
+	if (pulse_has_stopped(engine))
+		PC_TRY(retire(engine));
+	if (engine->pulse_fd >= 0)
+		return NULL;
+	struct pc_error *error = reopen(engine);
+	if (!error)
+		return set_online(engine, true);
+	close_events(engine);
+	return unless_offline(error);
+}
+
+struct pc_error *lane_finish(struct lane_engine *engine)
+{
+	struct pc_error *error = NULL;
+	if (engine->phase == LANE_RUNNING && !plan_of(engine)->request.counting)
+		error = lane_drain(engine, clock_now_ns());
+	/* A stage may pass records on as it closes, unless the rest of its chain never opened. */
+	for (struct outlet *outlet = engine->outlets; outlet->sink; outlet++)
+		if (outlet->sink->ops->lane_close)
+			error = pc_error_first(error, outlet->sink->ops->lane_close(outlet->state));
+	if (engine->phase != LANE_IDLE)
+		lane_take_snapshot(engine);
+	if (engine->lane.tracker)
+		tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
+	engine->phase = LANE_FINISHED;
+	close_events(engine);
+	return error;
+}
+
+bool lane_looks_starved(struct lane_engine *engine)
+{
+	const struct ring *ring = &engine->tap.samples.ring;
+	if (engine->phase != LANE_RUNNING || !ring->page ||
+		plan_of(engine)->request.sampling.overwrite)
+		return false;
+	uint64_t tail = gauge_read(&ring->page->data_tail), unread = ring_head(ring) - tail;
+	bool stood_still = tail == engine->tail_at_last_look;
+	engine->tail_at_last_look = tail;
+	return stood_still && unread > ring->size / TAP_WAKE_FRACTION + ring->size / 8;
+}

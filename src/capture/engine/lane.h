@@ -1,0 +1,92 @@
+/* The life of one lane: its events and rings, the drain into the chain, and trips offline.
+ *
+ * In order: create, acquire, adopt_ids, prepare, start, { drain, visit, revive... }, finish.
+ * Threads: the lane's own. The conductor may use a lane that has not started, between jobs.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/engine/chain.h"
+#include "capture/engine/relabel.h"
+#include "capture/engine/tap.h"
+
+/** What the lanes of a capture share. Only the conductor writes it, and never during a job. */
+struct lane_shared {
+	const struct capture_setup *setup;
+	const struct chain *chain;
+	uint64_t ring_bytes, sideband_ring_bytes;
+	bool enabled; /* events should run now */
+};
+
+enum lane_phase { LANE_IDLE, LANE_PREPARED, LANE_RUNNING, LANE_FINISHED };
+
+struct lane_engine {
+	struct lane lane;
+	const struct lane_shared *shared;
+	struct lane_engine *next_in_thread;
+
+	/* Jobs change these, so the conductor may read them between jobs. */
+	enum lane_phase phase;
+	bool acquired;		     /* it has its rings; and its events, unless they are attached */
+	uint64_t died_ns;	     /* when its CPU last stopped its events */
+	uint64_t opened_ns;	     /* when they were last opened */
+	uint64_t started_ns;	     /* and when they were then running */
+	uint64_t *stable_ids;	     /* by event: the id that stands for it on this CPU */
+	struct lane_tally *snapshot; /* by event: the tallies as of the latest job that took them */
+
+	/* The conductor's own. */
+	struct lane_tally *reported;
+	uint64_t tail_at_last_look;
+
+	/* The lane raises these flags, and the conductor takes them. */
+	bool suspects_death, has_new_losses;
+
+	struct tap tap;
+	int pulse_fd; /* a CPU-wide event that is always enabled: its clock shows life */
+	struct outlet *outlets;
+	struct relabeling relabeling;
+	struct buf scratch;
+	uint64_t *losses; /* by event */
+	bool broken;	  /* the chain has failed, and gets no more records */
+	uint64_t due_ns, pulse_due_ns, drained_ns;
+	uint64_t lap_start_ns, lap_head; /* for a ring that overwrites */
+};
+
+PC_CHECKED struct pc_error *lane_create(
+	const struct lane_shared *shared, int cpu, struct lane_engine **ret);
+void lane_engine_destroy(struct lane_engine *engine);
+PC_DEFINE_SCOPED(lane_engine)
+
+/** Maps the rings, and opens the events unless they are attached to running tasks: on the workload
+ * if for_command. If the CPU turns out to be offline, the lane just stays unacquired. */
+PC_CHECKED struct pc_error *lane_acquire(struct lane_engine *engine, bool for_command);
+
+/** Gives back what a lane that was never prepared holds. */
+void lane_relinquish(struct lane_engine *engine);
+
+/** For events that were opened after the ids were announced: their records will be relabeled. */
+PC_CHECKED struct pc_error *lane_adopt_ids(struct lane_engine *engine);
+
+/** Opens the chain, and lets sideband flow to the tracker. */
+PC_CHECKED struct pc_error *lane_prepare(struct lane_engine *engine);
+
+/** Lets samples flow. The tracker has started. */
+PC_CHECKED struct pc_error *lane_start(struct lane_engine *engine);
+
+/** Drains the ring, unless it overwrites, does the periodic work, and sets due_ns. */
+PC_CHECKED struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns);
+
+/** Drains, flushes the stages ahead of sink, takes a snapshot and calls visit. */
+PC_CHECKED struct pc_error *lane_visit(
+	struct lane_engine *engine, const struct sink *sink, lane_visit_fn *visit, void *context);
+void lane_take_snapshot(struct lane_engine *engine);
+
+/** Follows its CPU off and on. A CPU-wide lane finds out for itself; one that follows tasks, whose
+ * events survive, believes online. */
+PC_CHECKED struct pc_error *lane_revive(struct lane_engine *engine, bool online);
+
+/** Drains a last time, closes the chain and the events, and takes a snapshot. */
+PC_CHECKED struct pc_error *lane_finish(struct lane_engine *engine);
+
+/** Whether the ring is filling up with no one draining it. Threads: the conductor's. */
+bool lane_looks_starved(struct lane_engine *engine);

@@ -1,0 +1,68 @@
+/* Finds the event ids in records, and replaces them. */
+#include "capture/engine/relabel.h"
+
+#include "base/cursor.h"
+
+#define WORD sizeof(uint64_t)
+
+/* Gives the event whose id was in that word of the record, or NULL. The header is word 0. */
+static const struct plan_event *replace(
+	const struct relabeling *relabeling, uint8_t *record, size_t words, size_t word)
+{
+	if (word >= words)
+		return NULL;
+	const struct map_entry *entry =
+		map_find(&relabeling->event_of_id, load_u64(record + word * WORD));
+	if (!entry)
+		return NULL;
+	memcpy(record + word * WORD, &relabeling->stable_ids[entry->value], WORD);
+	return &relabeling->plan->events.items[entry->value];
+}
+
+/* Each count that a sample carries is three words, or two without losses: value, id, losses. */
+static void relabel_counts(const struct relabeling *relabeling, uint8_t *record, size_t words,
+	const struct perf_event_attr *attr)
+{
+	const uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+		PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	size_t at = 1 + (size_t)__builtin_popcountll(attr->sample_type & before);
+	size_t stride = 1 + (size_t)__builtin_popcountll(attr->read_format & ~PERF_FORMAT_GROUP);
+	uint64_t count = 1;
+	if ((attr->read_format & PERF_FORMAT_GROUP) && at < words)
+		count = load_u64(record + at++ * WORD);
+	for (; count && at < words; count--, at += stride)
+		replace(relabeling, record, words, at + 1);
+}
+
+static void relabel_record(
+	const struct relabeling *relabeling, uint32_t type, uint8_t *record, size_t words)
+{
+	const struct plan_event *event = &relabeling->plan->events.items[0];
+	bool identified = event->attr.sample_type & PERF_SAMPLE_IDENTIFIER;
+	if (type == PERF_RECORD_SAMPLE) {
+		if (identified)
+			event = replace(relabeling, record, words, 1);
+		if (event && (event->attr.sample_type & PERF_SAMPLE_READ))
+			relabel_counts(relabeling, record, words, &event->attr);
+		return;
+	}
+	if (identified)
+		replace(relabeling, record, words, words - 1);
+	if (type == PERF_RECORD_LOST)
+		replace(relabeling, record, words, 1);
+	if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
+		replace(relabeling, record, words, 2);
+		replace(relabeling, record, words, 3);
+	}
+}
+
+void relabel_records(const struct relabeling *relabeling, uint8_t *records, size_t size)
+{
+	struct perf_event_header header;
+	for (size_t at = 0; size - at >= sizeof(header); at += header.size) {
+		memcpy(&header, records + at, sizeof(header));
+		if (header.size < sizeof(header) || header.size > size - at)
+			return;
+		relabel_record(relabeling, header.type, records + at, header.size / WORD);
+	}
+}

@@ -1,0 +1,273 @@
+/* Makes a plan: settles the targets and the CPUs, then has the events and rings fitted. */
+#include "capture/plan.h"
+
+#include <pwd.h>
+
+#include "base/parse.h"
+#include "capture/engine/planning.h"
+#include "sys/perf_open.h"
+#include "sys/proc.h"
+#include "sys/task_stat.h"
+#include "sys/topology.h"
+
+static struct pc_error *usage(const char *message, const char *remedy)
+{
+	return pc_error_new(PC_ERROR_USAGE, remedy, "%s", message);
+}
+
+static struct pc_error *resolve_user(struct plan *plan, const char *user)
+{
+	struct passwd entry, *found = NULL;
+	char strings[4096];
+	uint64_t uid = 0;
+	if (pc_failed(parse_u64(user, 0, UINT32_MAX - 1, &uid))) {
+		if (getpwnam_r(user, &entry, strings, sizeof(strings), &found) || !found)
+			return pc_error_new(
+				PC_ERROR_USAGE, PC_NO_REMEDY, "there is no user '%s'", user);
+		uid = found->pw_uid;
+	}
+	plan->has_uid = true;
+	plan->uid = (uint32_t)uid;
+	return NULL;
+}
+
+static bool holds(const struct u32_vec *ids, uint32_t id)
+{
+	vec_for_each(item, ids)
+		if (*item == id)
+			return true;
+	return false;
+}
+
+static struct pc_error *add_running(struct plan *plan, uint32_t id, bool whole_process)
+{
+	struct proc_status status;
+	struct task_stat stat;
+	if (pc_failed(proc_read_status(plan->roots, id, &status)) ||
+		!task_stat_read(plan->roots, status.pid, 0, &stat) ||
+		(status.state == 'Z' && (!whole_process || stat.thread_count <= 1)))
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "there is no running %s %u",
+			whole_process ? "process" : "thread", id);
+	if (holds(&plan->pids, status.pid) || holds(&plan->tids, id))
+		return NULL;
+	plan->threads += whole_process ? stat.thread_count : 1;
+	struct u32_vec *ids = whole_process ? &plan->pids : &plan->tids;
+	PC_TRY_ALLOC(vec_push(ids, whole_process ? status.pid : id));
+	return NULL;
+}
+
+/* Without the right to watch whole CPUs, a user's processes are attached to one by one. */
+static struct pc_error *add_processes_of_user(struct plan *plan)
+{
+	PC_DEINIT(vec) struct u32_vec all = { 0 };
+	PC_TRY(proc_list_processes(plan->roots, &all));
+	struct perf_event_attr dummy = perf_dummy_attr();
+	vec_for_each(pid, &all) {
+		struct proc_status status;
+		if (*pid == (uint32_t)getpid() ||
+			pc_failed(proc_read_status(plan->roots, *pid, &status)) ||
+			status.uid != plan->uid)
+			continue;
+		PC_AUTO_CLOSE int fd = perf_open(&dummy, PERF_PLACE((int)*pid, -1));
+		if (fd >= 0)
+			pc_error_destroy(add_running(plan, *pid, true));
+	}
+	if (!plan->pids.count)
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("run as that user, or as root"),
+			"user %s has no process that you may watch", plan->request.target.user);
+	plan->has_uid = false;
+	return NULL;
+}
+
+static bool may_watch_cpus(const struct plan *plan)
+{
+	struct perf_event_attr dummy = perf_dummy_attr();
+	dummy.disabled = 1;
+	int cpu = cpuset_next(&plan->topology->online, -1);
+	PC_AUTO_CLOSE int fd = perf_open(&dummy, PERF_PLACE(-1, cpu));
+	return fd >= 0;
+}
+
+static struct pc_error *choose_scope(struct plan *plan, const struct notes *notes)
+{
+	const struct capture_target *target = &plan->request.target;
+	bool running = target->pids.count || target->tids.count;
+	plan->has_command = target->command && target->command[0];
+	if (running && target->user)
+		return usage("-u cannot be combined with -p or -t", PC_NO_REMEDY);
+	if (running && target->all_cpus)
+		notes_add(notes, NOTE_INFO, "-p and -t take the place of -a");
+
+	vec_for_each(pid, &target->pids)
+		PC_TRY(add_running(plan, *pid, true));
+	vec_for_each(tid, &target->tids)
+		PC_TRY(add_running(plan, *tid, false));
+	if (target->user) {
+		PC_TRY(resolve_user(plan, target->user));
+		running = target->follow == FOLLOW_INHERIT || !may_watch_cpus(plan);
+		if (running && target->follow != FOLLOW_CPU)
+			PC_TRY(add_processes_of_user(plan));
+	}
+
+	if (running) {
+		plan->scope = SCOPE_TASKS;
+	} else if (plan->has_command && !target->all_cpus && !target->user &&
+		cpuset_is_empty(&target->cpus)) {
+		plan->scope = SCOPE_COMMAND;
+		plan->threads = 1;
+	} else {
+		plan->scope = SCOPE_SYSTEM;
+	}
+	return NULL;
+}
+
+static struct pc_error *cpu_list_error(const struct cpuset *asked, const struct cpuset *possible)
+{
+	PC_DEINIT(buf) struct buf these = { 0 }, all = { 0 };
+	cpuset_format(asked, &these);
+	cpuset_format(possible, &all);
+	return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
+		"this machine can never have CPU %s: its possible CPUs are %s", buf_string(&these),
+		buf_string(&all));
+}
+
+static struct pc_error *choose_cpus(struct plan *plan, const struct notes *notes)
+{
+	const struct topology *topology = plan->topology;
+	const struct cpuset *asked = &plan->request.target.cpus;
+	struct cpuset missing = *asked;
+	cpuset_subtract(&missing, &topology->possible);
+	if (!cpuset_is_empty(&missing))
+		return cpu_list_error(&missing, &topology->possible);
+
+	plan->cpus = cpuset_is_empty(asked) ? topology->possible : *asked;
+	if (!plan->request.counting)
+		plan->lane_cpus = topology->possible;
+	else if (plan->scope == SCOPE_SYSTEM)
+		plan->lane_cpus = plan->cpus;
+
+	missing = *asked;
+	cpuset_subtract(&missing, &topology->online);
+	if (!cpuset_is_empty(&missing)) {
+		PC_DEINIT(buf) struct buf list = { 0 };
+		cpuset_format(&missing, &list);
+		notes_add(notes, NOTE_INFO, "CPU %s is offline: waiting for it to come up",
+			buf_string(&list));
+	}
+	return NULL;
+}
+
+void plan_choose_housekeeping(struct plan *plan, const struct cpuset *affinity)
+{
+	const struct topology *topology = plan->topology;
+	struct cpuset barred = topology->online;
+	cpuset_subtract(&barred, &topology->isolated);
+	cpuset_subtract(&barred, affinity);
+
+	/* The kernel leaves offline CPUs out of any affinity, so only a full one extends to them. */
+	plan->housekeeping = cpuset_is_empty(&barred) ? topology->possible : *affinity;
+	cpuset_subtract(&plan->housekeeping, &topology->isolated);
+	cpuset_subtract(&plan->housekeeping, &topology->nohz_full);
+
+	struct cpuset usable = plan->housekeeping;
+	cpuset_intersect(&usable, &topology->online);
+	if (cpuset_is_empty(&usable))
+		plan->housekeeping = *affinity;
+}
+
+static struct pc_error *choose_following(struct plan *plan, const struct notes *notes)
+{
+	const struct capture_request *request = &plan->request;
+	enum follow_mode follow = request->target.follow;
+	if (plan->scope != SCOPE_SYSTEM && !request->counting) {
+		/* The filter knows processes and their descendants, but no single threads. */
+		bool narrowable = !plan->tids.count && !request->target.no_inherit;
+		if (follow == FOLLOW_CPU && !narrowable)
+			return usage("--follow=cpu follows whole processes and their descendants",
+				PC_REMEDY("leave out -t and -i, or use --follow=inherit"));
+		uint64_t needed = plan_count_descriptors(plan, request->events->count + 1);
+		bool crowded = follow == FOLLOW_AUTO && narrowable &&
+			needed > plan->limits.descriptors && may_watch_cpus(plan);
+		if (crowded)
+			notes_add(notes, NOTE_INFO,
+				"using --follow=cpu: inherited events would need %ju file descriptors",
+				(uintmax_t)needed);
+		plan->follows_by_cpu = follow == FOLLOW_CPU || crowded;
+	}
+	plan->cpu_wide = plan->scope == SCOPE_SYSTEM || plan->follows_by_cpu;
+	plan->request.live_tasks |= plan->follows_by_cpu || plan->has_uid;
+	return NULL;
+}
+
+static struct pc_error *choose_default_event(struct plan *plan)
+{
+	const struct event_list *events = plan->request.events;
+	if (events && events->count)
+		return NULL;
+	plan->request.events = &plan->default_events;
+	return event_list_parse(&plan->default_events, plan->roots->sys, "cycles");
+}
+
+static struct pc_error *check_options(const struct capture_request *request)
+{
+	if (request->sampling.frequency_hz && request->sampling.period)
+		return usage("-F and -c cannot be combined", PC_REMEDY("give a rate or a period"));
+	if (request->timing.delay_ms < 0 && !request->timing.control)
+		return usage("with -D -1 nothing would ever start",
+			PC_REMEDY("add --control, and send it enable"));
+	return NULL;
+}
+
+static struct pc_error *read_machine(struct plan *plan)
+{
+	enum topology_depth depth = plan->request.counting ? TOPOLOGY_SETS : TOPOLOGY_FULL;
+	if (plan->request.counting && plan->request.threads.lanes.grouping != LANES_BY_CPU)
+		depth = TOPOLOGY_PLACES;
+	PC_TRY(topology_read(plan->roots, depth, &plan->topology));
+	limits_read(plan->roots, &plan->limits);
+	struct cpuset affinity;
+	PC_TRY(cpuset_get_affinity(&affinity));
+	plan_choose_housekeeping(plan, &affinity);
+	return NULL;
+}
+
+struct pc_error *plan_create(const struct capture_request *request, const struct sys_roots *roots,
+	const struct notes *notes, struct plan **ret)
+{
+	PC_TRY(check_options(request));
+	PC_SCOPED(plan) struct plan *plan = calloc(1, sizeof(*plan));
+	PC_TRY_ALLOC(plan);
+	plan->request = *request;
+	plan->roots = arena_copy(&plan->arena, roots, sizeof(*roots));
+	PC_TRY_ALLOC(plan->roots);
+
+	PC_TRY(read_machine(plan));
+	PC_TRY(choose_scope(plan, notes));
+	PC_TRY(choose_cpus(plan, notes));
+	if (!request->counting)
+		PC_TRY(choose_default_event(plan));
+	PC_TRY(choose_following(plan, notes));
+	if (!request->counting) {
+		PC_TRY(plan_make_events(plan, notes));
+		PC_TRY(plan_probe_events(plan, notes));
+		PC_TRY(plan_fit_rings(plan, notes));
+	}
+	plan->descriptors = plan_count_descriptors(
+		plan, request->counting ? request->counters : plan->events.count);
+	PC_TRY(limits_check_descriptors(&plan->limits, plan->descriptors));
+	*ret = PC_MOVE(plan);
+	return NULL;
+}
+
+void plan_destroy(struct plan *plan)
+{
+	if (!plan)
+		return;
+	topology_destroy(plan->topology);
+	vec_deinit(&plan->events);
+	vec_deinit(&plan->pids);
+	vec_deinit(&plan->tids);
+	event_list_deinit(&plan->default_events);
+	arena_deinit(&plan->arena);
+	free(plan);
+}
