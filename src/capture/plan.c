@@ -33,7 +33,7 @@ static struct pc_error *resolve_user(struct plan *plan, const char *user)
 
 static bool holds(const struct u32_vec *ids, uint32_t id)
 {
-	vec_for_each(item, ids)
+	vec_for_each (item, ids)
 		if (*item == id)
 			return true;
 	return false;
@@ -62,7 +62,7 @@ static struct pc_error *add_processes_of_user(struct plan *plan)
 	PC_DEINIT(vec) struct u32_vec all = { 0 };
 	PC_TRY(proc_list_processes(plan->roots, &all));
 	struct perf_event_attr dummy = perf_dummy_attr();
-	vec_for_each(pid, &all) {
+	vec_for_each (pid, &all) {
 		struct proc_status status;
 		if (*pid == (uint32_t)getpid() ||
 			pc_failed(proc_read_status(plan->roots, *pid, &status)) ||
@@ -98,9 +98,9 @@ static struct pc_error *choose_scope(struct plan *plan, const struct notes *note
 	if (running && target->all_cpus)
 		notes_add(notes, NOTE_INFO, "-p and -t take the place of -a");
 
-	vec_for_each(pid, &target->pids)
+	vec_for_each (pid, &target->pids)
 		PC_TRY(add_running(plan, *pid, true));
-	vec_for_each(tid, &target->tids)
+	vec_for_each (tid, &target->tids)
 		PC_TRY(add_running(plan, *tid, false));
 	if (target->user) {
 		PC_TRY(resolve_user(plan, target->user));
@@ -164,7 +164,8 @@ void plan_choose_housekeeping(struct plan *plan, const struct cpuset *affinity)
 	cpuset_subtract(&barred, &topology->isolated);
 	cpuset_subtract(&barred, affinity);
 
-	/* The kernel leaves offline CPUs out of any affinity, so only a full one extends to them. */
+	/* The kernel leaves offline CPUs out of any affinity, so only a full one extends to them.
+	 */
 	plan->housekeeping = cpuset_is_empty(&barred) ? topology->possible : *affinity;
 	cpuset_subtract(&plan->housekeeping, &topology->isolated);
 	cpuset_subtract(&plan->housekeeping, &topology->nohz_full);

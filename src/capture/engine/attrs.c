@@ -222,7 +222,7 @@ static bool sideband_can_ride(const struct plan *plan)
 {
 	const struct capture_request *request = &plan->request;
 	if (plan->scope != SCOPE_COMMAND || plan->cpu_wide || request->live_tasks ||
-		request->timing.delay_ms || request->timing.control ||
+		request->restatable || request->timing.delay_ms || request->timing.control ||
 		request->sampling.overwrite || request->sampling.ring_bytes)
 		return false;
 	vec_for_each (event, &plan->events)

@@ -6,7 +6,7 @@
 #include "sys/event/event.h"
 #include "sys/topology.h"
 
-#define KIB 1024ULL
+#define KIB UINT64_C(1024)
 #define RING_BYTES_LEAST (512 * KIB)
 #define RING_BYTES_MOST (8192 * KIB)
 #define ALL_RINGS_BYTES_MOST (KIB * KIB * KIB) /* above this, rings stay at their least */

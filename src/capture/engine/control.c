@@ -12,8 +12,8 @@ static struct pc_error *open_fifo(const char *path, int *ret_fd)
 {
 	struct stat status;
 	if (stat(path, &status) == 0 && !S_ISFIFO(status.st_mode))
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("make it with mkfifo"),
-			"%s is not a FIFO", path);
+		return pc_error_new(
+			PC_ERROR_USAGE, PC_REMEDY("make it with mkfifo"), "%s is not a FIFO", path);
 	/* Holding both ends means that the other side may come and go. */
 	*ret_fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (*ret_fd < 0)

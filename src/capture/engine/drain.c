@@ -98,8 +98,8 @@ static struct pc_error *drain_backward(struct lane_engine *engine, uint64_t now_
 	PC_TRY(error);
 	engine->lap_start_ns = now_ns;
 	engine->lap_head = samples->ring.tail;
-	return deliver(
-		engine, (struct batch){ (const uint8_t *)engine->scratch.bytes, engine->scratch.size });
+	return deliver(engine,
+		(struct batch){ (const uint8_t *)engine->scratch.bytes, engine->scratch.size });
 }
 
 struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
@@ -114,7 +114,8 @@ struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
 		error = drain_forward(engine, &may_have_lost);
 	engine->broken = error;
 
-	/* Asking costs a system call for each descriptor, so it is done only when there is cause. */
+	/* Asking costs a system call for each descriptor, so it is done only when there is cause.
+	 */
 	if (may_have_lost && tap_counts_losses(&engine->tap)) {
 		tap_read_losses(&engine->tap, engine->losses);
 		note_losses(engine);

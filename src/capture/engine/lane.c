@@ -115,7 +115,7 @@ struct pc_error *lane_adopt_ids(struct lane_engine *engine)
 	/* A ring that overwrites may still hold records with earlier ids. */
 	if (!plan_of(engine)->request.sampling.overwrite)
 		map_clear(&engine->relabeling.event_of_id);
-	vec_for_each(opened, &engine->tap.opened) {
+	vec_for_each (opened, &engine->tap.opened) {
 		struct map_entry *entry =
 			map_insert(&engine->relabeling.event_of_id, opened->id, NULL);
 		PC_TRY_ALLOC(entry);
@@ -145,7 +145,8 @@ struct pc_error *lane_prepare(struct lane_engine *engine)
 	struct tap *tap = &engine->tap;
 
 	/* These are written for every sample, so they get cache lines of their own. */
-	size_t bytes = pc_align_up((plan->events.count + 1) * sizeof(struct lane_tally), PC_CACHE_LINE);
+	size_t bytes =
+		pc_align_up((plan->events.count + 1) * sizeof(struct lane_tally), PC_CACHE_LINE);
 	engine->lane.tallies = aligned_alloc(PC_CACHE_LINE, bytes);
 	PC_TRY_ALLOC(engine->lane.tallies);
 	memset(engine->lane.tallies, 0, bytes);
@@ -181,8 +182,8 @@ struct pc_error *lane_start(struct lane_engine *engine)
 	PC_TRY(let_samples_flow(engine));
 	engine->phase = LANE_RUNNING;
 	engine->pulse_due_ns = engine->started_ns + IDLE_NS;
-	engine->due_ns =
-		engine->started_ns + (plan_of(engine)->inline_sideband ? SIDEBAND_BUSY_NS : IDLE_NS);
+	engine->due_ns = engine->started_ns +
+		(plan_of(engine)->inline_sideband ? SIDEBAND_BUSY_NS : IDLE_NS);
 	return NULL;
 }
 
@@ -193,7 +194,7 @@ static uint64_t pulse_ns(const struct lane_engine *engine)
 }
 
 /* A CPU that goes offline, or is suspended, ends its events in silence: their clocks stand. */
-static bool pulse_has_stopped(const struct lane_engine *engine)
+bool lane_has_died(const struct lane_engine *engine)
 {
 	if (engine->pulse_fd < 0)
 		return false;
@@ -225,7 +226,7 @@ struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns)
 
 	if (now_ns >= engine->pulse_due_ns) {
 		engine->pulse_due_ns = now_ns + IDLE_NS;
-		if (pulse_has_stopped(engine))
+		if (lane_has_died(engine))
 			shared_publish(&engine->suspects_death, true);
 	}
 	if (plan->request.counting)
@@ -290,7 +291,7 @@ struct pc_error *lane_revive(struct lane_engine *engine, bool online)
 {
 	if (!plan_of(engine)->cpu_wide)
 		return set_online(engine, online);
-	if (pulse_has_stopped(engine))
+	if (lane_has_died(engine))
 		PC_TRY(retire(engine));
 	if (engine->pulse_fd >= 0)
 		return NULL;

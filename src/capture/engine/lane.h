@@ -27,11 +27,11 @@ struct lane_engine {
 
 	/* Jobs change these, so the conductor may read them between jobs. */
 	enum lane_phase phase;
-	bool acquired;		     /* it has its rings; and its events, unless they are attached */
-	uint64_t died_ns;	     /* when its CPU last stopped its events */
-	uint64_t opened_ns;	     /* when they were last opened */
-	uint64_t started_ns;	     /* and when they were then running */
-	uint64_t *stable_ids;	     /* by event: the id that stands for it on this CPU */
+	bool acquired;	      /* it has its rings; and its events, unless they are attached */
+	uint64_t died_ns;     /* when its CPU last stopped its events */
+	uint64_t opened_ns;   /* when they were last opened */
+	uint64_t started_ns;  /* and when they were then running */
+	uint64_t *stable_ids; /* by event: the id that stands for it on this CPU */
 	struct lane_tally *snapshot; /* by event: the tallies as of the latest job that took them */
 
 	/* The conductor's own. */
@@ -87,6 +87,9 @@ PC_CHECKED struct pc_error *lane_revive(struct lane_engine *engine, bool online)
 
 /** Drains a last time, closes the chain and the events, and takes a snapshot. */
 PC_CHECKED struct pc_error *lane_finish(struct lane_engine *engine);
+
+/** Whether its CPU-wide events are open but dead. Threads: also the conductor's, between jobs. */
+bool lane_has_died(const struct lane_engine *engine);
 
 /** Whether the ring is filling up with no one draining it. Threads: the conductor's. */
 bool lane_looks_starved(struct lane_engine *engine);

@@ -28,7 +28,8 @@ struct pc_error *process_state_enter(struct process_state *state)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot wait for signals");
 	pthread_sigmask(SIG_BLOCK, &wanted, &state->mask);
 
-	const struct sigaction ignore = { .sa_handler = SIG_IGN }, usual = { .sa_handler = SIG_DFL };
+	const struct sigaction ignore = { .sa_handler = SIG_IGN },
+			       usual = { .sa_handler = SIG_DFL };
 	sigaction(SIGCHLD, &usual, &state->on_child);
 	sigaction(SIGPIPE, &ignore, &state->on_pipe);
 	sigaction(SIGXFSZ, &ignore, &state->on_file_size);

@@ -20,7 +20,7 @@ struct pc_error *tap_init(struct tap *tap, const struct plan *plan, int cpu)
 
 void tap_deinit(struct tap *tap)
 {
-	vec_for_each(opened, &tap->opened)
+	vec_for_each (opened, &tap->opened)
 		close(opened->fd);
 	vec_deinit(&tap->opened);
 	tap_unmap(tap);
@@ -177,7 +177,7 @@ static uint64_t read_lost(const struct tap *tap, const struct tap_event *opened)
 void tap_read_losses(const struct tap *tap, uint64_t *lost)
 {
 	memmove(lost, tap->closed_lost, tap->plan->events.count * sizeof(*lost));
-	vec_for_each(opened, &tap->opened)
+	vec_for_each (opened, &tap->opened)
 		if (event_of(tap, opened)->role != ROLE_SIDEBAND)
 			lost[opened->event] += read_lost(tap, opened);
 }
@@ -185,7 +185,7 @@ void tap_read_losses(const struct tap *tap, uint64_t *lost)
 void tap_close(struct tap *tap)
 {
 	tap_read_losses(tap, tap->closed_lost);
-	vec_for_each(opened, &tap->opened)
+	vec_for_each (opened, &tap->opened)
 		close(opened->fd);
 	tap->opened.count = 0;
 }
@@ -193,7 +193,7 @@ void tap_close(struct tap *tap)
 struct pc_error *tap_connect(struct tap *tap, bool sideband)
 {
 	int ring_fd = sideband ? tap->sideband.fd : tap->samples.fd;
-	vec_for_each(opened, &tap->opened) {
+	vec_for_each (opened, &tap->opened) {
 		const struct plan_event *event = event_of(tap, opened);
 		if ((event->role == ROLE_SIDEBAND) != sideband)
 			continue;
@@ -210,11 +210,11 @@ void tap_enable(struct tap *tap, bool on)
 	/* A child that is being forked meanwhile can miss the first round. */
 	int rounds = tap->plan->cpu_wide ? 1 : 2;
 	for (int round = 0; round < rounds; round++) {
-		vec_for_each(opened, &tap->opened) {
+		vec_for_each (opened, &tap->opened) {
 			const struct plan_event *event = event_of(tap, opened);
 			if (event->role != ROLE_SIDEBAND && event->leader == opened->event)
-				ioctl(opened->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-					0);
+				ioctl(opened->fd,
+					on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 		}
 	}
 }

@@ -1,0 +1,281 @@
+/* The order of a capture: set up, start, run, and take down whatever came to be. */
+#include "capture/capture.h"
+
+#include "base/clock.h"
+#include "capture/engine/attach.h"
+#include "capture/engine/conductor.h"
+#include "capture/engine/doorbell.h"
+#include "capture/engine/journal.h"
+#include "capture/engine/tracking.h"
+
+/* Ctrl-C reaches the command too, which gets this long to act on it before we end it. */
+#define INTERRUPT_GRACE_NS (250 * NS_PER_MS)
+
+/* The output is not held back for longer by a command that is slow to end. */
+#define TERMINATE_GRACE_NS (2 * NS_PER_S)
+
+static void on_lane_alert(void *context, struct pc_error *error)
+{
+	struct capture *capture = context;
+	struct pc_error *none = NULL;
+	if (error && !shared_swap_if(&capture->lane_error, &none, error))
+		pc_error_destroy(error);
+	doorbell_ring(capture->doorbell_fd);
+}
+
+static void restore_for_workload(const void *state)
+{
+	process_state_restore(state);
+}
+
+static struct pc_error *make_chain(
+	struct capture *capture, struct sink *const *chain, size_t length)
+{
+	if (capture->plan->follows_by_cpu || capture->plan->has_uid)
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY,
+			"this build cannot narrow whole CPUs to some tasks");
+	PC_TRY_ALLOC(vec_append(&capture->chain, chain, length));
+	capture->timer_due_ns = calloc(capture->chain.count + 1, sizeof(uint64_t));
+	PC_TRY_ALLOC(capture->timer_due_ns);
+	return NULL;
+}
+
+/* All that can be refused is tried here, before the chain has made any file. */
+static struct pc_error *set_up(struct capture *capture)
+{
+	const struct plan *plan = capture->plan;
+	if (plan->request.timing.control)
+		PC_TRY(control_init(&capture->control, plan->request.timing.control));
+	if (plan->has_command)
+		PC_TRY(workload_fork(&capture->workload, plan->request.target.command,
+			restore_for_workload, &capture->process));
+	capture->setup.workload_pid = capture->workload.pid;
+	process_state_confine(&capture->process, &plan->housekeeping);
+
+	PC_TRY(doorbell_open(&capture->doorbell_fd));
+	const struct crew_options crew = { plan, on_lane_alert, capture };
+	PC_TRY(roster_init(
+		&capture->roster, &capture->setup, &capture->chain, &crew, capture->notes));
+	if (!cpuset_is_empty(&plan->lane_cpus))
+		PC_TRY(hotplug_init(&capture->hotplug, &capture->roster));
+	PC_TRY(roster_acquire(&capture->roster));
+	return plan->request.counting ? NULL : tracking_create(capture);
+}
+
+static struct pc_error *open_counters(void *chain, int pid, int tid)
+{
+	return CHAIN_CALL((const struct chain *)chain, task_open, pid, tid);
+}
+
+static void close_counters(void *context, int tid)
+{
+	const struct chain *chain = context;
+	vec_for_each (sink, chain)
+		if ((*sink)->ops->task_close)
+			(*sink)->ops->task_close(*sink, tid);
+}
+
+static struct pc_error *attach_counters(struct capture *capture)
+{
+	const struct plan *plan = capture->plan;
+	if (!plan->request.counting || plan->scope == SCOPE_SYSTEM)
+		return NULL;
+	if (plan->scope == SCOPE_COMMAND)
+		return open_counters(&capture->chain, capture->workload.pid, capture->workload.pid);
+	const struct attach_request request = {
+		.targets = { plan->roots, plan->pids, plan->tids },
+		.inherit = !plan->request.target.no_inherit,
+		.online = &plan->topology->online,
+		.notes = capture->notes,
+		.open = open_counters,
+		.close = close_counters,
+		.context = &capture->chain,
+	};
+	return attach_threads(&request);
+}
+
+static struct pc_error *start(struct capture *capture)
+{
+	const struct plan *plan = capture->plan;
+	int delay_ms = plan->request.timing.delay_ms;
+	PC_TRY(journal_start(&capture->chain, plan, clock_now_ns()));
+	PC_TRY(attach_counters(capture));
+	PC_TRY(roster_prepare(&capture->roster, NULL, &plan->topology->online));
+	if (capture->setup.tracker)
+		PC_TRY(tracking_start(capture));
+
+	capture->roster.shared.enabled = !delay_ms;
+	capture->was_paused = delay_ms;
+	PC_TRY(roster_start(&capture->roster, NULL));
+	PC_TRY(target_watch_init(&capture->targets, plan));
+	if (capture->setup.tracker)
+		crew_start_sweep(capture->roster.crew);
+
+	capture->result->start_ns = clock_now_ns();
+	capture->start_ns = capture->result->start_ns + (uint64_t)PC_MAX(delay_ms, 0) * NS_PER_MS;
+	if (!delay_ms)
+		PC_TRY(CHAIN_CALL(&capture->chain, enable, true));
+	if (plan->has_command)
+		PC_TRY(workload_release(&capture->workload, capture->result));
+	return CHAIN_CALL(&capture->chain, started);
+}
+
+static struct pc_error *run_to_the_end(struct capture *capture)
+{
+	PC_TRY(start(capture));
+	struct pc_error *error = conductor_run(capture);
+	capture->result->end_ns = clock_now_ns();
+	if (capture->plan->scope == SCOPE_TASKS)
+		target_watch_update(&capture->targets);
+	error = pc_error_first(error, roster_enable(&capture->roster, false));
+	PC_TRY(error);
+	if (capture->hotplug.roster)
+		PC_TRY(hotplug_finish(&capture->hotplug));
+	return CHAIN_CALL(&capture->chain, stopped);
+}
+
+static void terminate_workload(struct capture *capture)
+{
+	if (!capture->workload.pid || capture->result->command_stopped)
+		return;
+	if (capture->result->stop_signal == SIGINT &&
+		conductor_await_workload(capture, INTERRUPT_GRACE_NS))
+		return;
+	capture->result->command_stopped = true;
+	kill(capture->workload.pid, SIGTERM);
+}
+
+static struct pc_error *put_workload(struct capture *capture, const struct tracker_totals *totals)
+{
+	const struct plan *plan = capture->plan;
+	const struct capture_result *result = capture->result;
+	struct timeline_workload used = { result->user_ns, result->system_ns,
+		result->end_ns - result->start_ns, totals->tasks_started, totals->short_tasks };
+	if (plan->scope == SCOPE_TASKS)
+		target_watch_usage(&capture->targets, &used.user_ns, &used.system_ns);
+
+	/* It is there to be set against the samples, so both must be of the same stretch of work.
+	 */
+	if (plan->scope == SCOPE_SYSTEM || capture->was_paused || plan->request.target.no_inherit ||
+		!cpuset_is_empty(&plan->request.target.cpus) || plan->request.sampling.overwrite ||
+		(plan->scope == SCOPE_COMMAND && capture->workload.pid))
+		return NULL;
+	return journal_put(&capture->chain,
+		(struct timeline_entry){
+			.kind = TIMELINE_WORKLOAD, .time_ns = result->end_ns, .workload = used });
+}
+
+static struct pc_error *put_last_entries(struct capture *capture,
+	const struct tracker_totals *totals, const struct pc_error *failure)
+{
+	static const char *const reasons[] = { [ENDING_NONE] = "error",
+		[ENDING_EXIT] = "exit",
+		[ENDING_SIGNAL] = "signal",
+		[ENDING_STOP] = "stop",
+		[ENDING_LEAVE] = "size",
+		[ENDING_ERROR] = "error" };
+	const struct capture_result *result = capture->result;
+	PC_TRY(journal_totals(&capture->chain, &capture->roster, result->end_ns, true));
+	if (totals->lost_records)
+		PC_TRY(journal_put(&capture->chain,
+			(struct timeline_entry){ .kind = TIMELINE_SIDEBAND_LOST,
+				.cpu = TIMELINE_ANY,
+				.time_ns = result->start_ns,
+				.sideband_lost.records = totals->lost_records }));
+	if (!failure)
+		PC_TRY(put_workload(capture, totals));
+	return journal_put(&capture->chain,
+		(struct timeline_entry){ .kind = TIMELINE_END,
+			.time_ns = result->end_ns,
+			.end = { reasons[capture->ending], failure ? failure->message : NULL,
+				result->exit_status, result->exit_signal } });
+}
+
+/* Consumes the error that ended the run, if any, and returns the first of all. */
+static struct pc_error *wind_down(struct capture *capture, struct pc_error *error)
+{
+	if (!capture->result->end_ns)
+		capture->result->end_ns = clock_now_ns();
+	workload_cancel(&capture->workload);
+	error = pc_error_first(error, roster_finish(&capture->roster));
+	error = pc_error_first(shared_swap(&capture->lane_error, NULL), error);
+	struct tracker_totals totals = { 0 };
+	if (capture->setup.tracker)
+		error = pc_error_first(error, tracker_finish(capture->setup.tracker, &totals));
+
+	if (capture->ending != ENDING_NONE && capture->ending != ENDING_LEAVE) {
+		terminate_workload(capture);
+		conductor_await_workload(capture, TERMINATE_GRACE_NS);
+	}
+	if (error)
+		capture->ending = ENDING_ERROR;
+	return pc_error_first(error, put_last_entries(capture, &totals, error));
+}
+
+static struct pc_error *run_chain(struct capture *capture)
+{
+	struct pc_error *error = NULL;
+	size_t begun = 0;
+	for (; begun < capture->chain.count; begun++) {
+		struct sink *sink = capture->chain.items[begun];
+		if (sink->ops->begin && (error = sink->ops->begin(sink, &capture->setup)))
+			break;
+	}
+	if (!error)
+		error = wind_down(capture, run_to_the_end(capture));
+	for (size_t i = 0; i < begun; i++) {
+		struct sink *sink = capture->chain.items[i];
+		if (sink->ops->end)
+			error = pc_error_first(error, sink->ops->end(sink, error));
+	}
+	return error;
+}
+
+static void take_down(struct capture *capture, const struct pc_error *error)
+{
+	workload_cancel(&capture->workload);
+	roster_deinit(&capture->roster);
+	tracker_destroy(capture->setup.tracker);
+	hotplug_deinit(&capture->hotplug);
+	target_watch_deinit(&capture->targets);
+	control_deinit(&capture->control);
+	pc_close(&capture->doorbell_fd);
+	vec_deinit(&capture->chain);
+	vec_deinit(&capture->tracked_pids);
+	free(capture->timer_due_ns);
+
+	/* The error itself is printed only once the command has ended, which may be hours away. */
+	if (error && !conductor_await_workload(capture, TERMINATE_GRACE_NS))
+		notes_add(capture->notes, NOTE_WARNING, "no longer watching %s, which runs on",
+			capture->workload.name);
+	if (!capture->result->stop_signal || capture->result->command_stopped)
+		conductor_await_workload(capture, UINT64_MAX);
+	if (capture->workload.pid)
+		kill(capture->workload.pid, SIGTERM);
+	process_state_restore(&capture->process);
+}
+
+struct pc_error *capture_run(const struct plan *plan, struct sink *const *chain,
+	size_t chain_length, const struct notes *notes, struct capture_result *ret)
+{
+	*ret = (struct capture_result){ 0 };
+	struct capture capture = {
+		.plan = plan,
+		.notes = notes,
+		.result = ret,
+		.setup = { .capture = &capture, .plan = plan },
+		.workload.gate_fd = -1,
+		.targets.exit_fd = -1,
+		.control = CONTROL_CLOSED,
+		.hotplug = HOTPLUG_CLOSED,
+		.doorbell_fd = -1,
+	};
+	PC_TRY(process_state_enter(&capture.process));
+	struct pc_error *error = make_chain(&capture, chain, chain_length);
+	if (!error)
+		error = set_up(&capture);
+	if (!error)
+		error = run_chain(&capture);
+	take_down(&capture, error);
+	return error;
+}

@@ -1,0 +1,303 @@
+/* The main thread's loop while a capture runs. */
+#include "capture/engine/conductor.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "capture/engine/doorbell.h"
+#include "capture/engine/journal.h"
+
+#define NEVER UINT64_MAX
+#define LOOK_NS_LEAST (10 * NS_PER_MS)
+#define LOOK_NS_MOST (250 * NS_PER_MS)
+#define LOOKS_PER_RING 6 /* in the time that a busy CPU takes to fill its ring */
+#define LOSSES_NS NS_PER_S
+
+/* A wait that was shorter than this did not sleep, and one that is this late was held up. */
+#define SLEPT_NS (300 * NS_PER_US)
+#define OVERSLEPT_NS (20 * NS_PER_MS)
+
+enum {
+	WAIT_SIGNAL,
+	WAIT_DOORBELL,
+	WAIT_CONTROL,
+	WAIT_TARGET,
+	WAIT_UEVENT,
+	WAIT_RESUME,
+	WAIT_COUNT
+};
+
+static void end_by(struct capture *capture, enum ending ending)
+{
+	if (capture->ending == ENDING_NONE)
+		capture->ending = ending;
+}
+
+struct pc_error *conductor_enable(struct capture *capture, bool on)
+{
+	capture->enable_due_ns = NEVER;
+	if (capture->roster.shared.enabled == on)
+		return NULL;
+	capture->was_paused = true;
+	PC_TRY(roster_enable(&capture->roster, on));
+	return CHAIN_CALL(&capture->chain, enable, on);
+}
+
+static bool is_stop_signal(int number)
+{
+	return number == SIGINT || number == SIGTERM || number == SIGHUP;
+}
+
+static struct pc_error *take_signals(struct capture *capture)
+{
+	for (int number; (number = process_state_take_signal(&capture->process));) {
+		if (is_stop_signal(number)) {
+			capture->result->stop_signal = number;
+			end_by(capture, ENDING_SIGNAL);
+		} else if (number != SIGCHLD) {
+			PC_TRY(CHAIN_CALL(&capture->chain, signal, number));
+		} else if (capture->workload.pid &&
+			workload_reap(&capture->workload, capture->result)) {
+			end_by(capture, ENDING_EXIT);
+		}
+	}
+	return NULL;
+}
+
+static struct pc_error *answer_doorbell(struct capture *capture)
+{
+	doorbell_answer(capture->doorbell_fd);
+	PC_TRY(shared_swap(&capture->lane_error, NULL));
+	end_by(capture, shared_observe(&capture->asked_ending));
+	if (shared_swap(&capture->asked_to_wake, false))
+		return CHAIN_CALL(&capture->chain, woken);
+	return NULL;
+}
+
+static struct pc_error *obey_control(struct capture *capture)
+{
+	enum control_word word = control_next(&capture->control);
+	if (word == CONTROL_NONE)
+		return NULL;
+	if (word == CONTROL_ENABLE || word == CONTROL_DISABLE)
+		PC_TRY(conductor_enable(capture, word == CONTROL_ENABLE));
+	else if (word == CONTROL_SNAPSHOT)
+		PC_TRY(CHAIN_CALL(&capture->chain, signal, SIGUSR2));
+	else if (word == CONTROL_STOP)
+		end_by(capture, ENDING_STOP);
+	else if (word == CONTROL_UNKNOWN)
+		notes_add(capture->notes, NOTE_WARNING,
+			"ignoring the control command '%s': use enable, disable, snapshot, ping or stop",
+			capture->control.line);
+	control_acknowledge(&capture->control);
+	return NULL;
+}
+
+static struct pc_error *run_timers(struct capture *capture)
+{
+	for (size_t i = 0; i < capture->chain.count; i++) {
+		struct sink *sink = capture->chain.items[i];
+		uint64_t now_ns = clock_now_ns();
+		if (now_ns < capture->timer_due_ns[i])
+			continue;
+		PC_TRY(sink->ops->timer(sink, now_ns));
+		uint64_t interval_ns = sink->interval_ns, since_ns = now_ns - capture->start_ns;
+		capture->timer_due_ns[i] =
+			interval_ns ? now_ns - since_ns % interval_ns + interval_ns : NEVER;
+	}
+	return NULL;
+}
+
+/* Losses go on record as they happen, so that they have a time and outlive a crash. */
+static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
+{
+	bool any = false;
+	capture->losses_due_ns = now_ns + LOSSES_NS;
+	roster_for_each(engine, &capture->roster) any |=
+		shared_swap(&engine->has_new_losses, false);
+	if (!any)
+		return NULL;
+	PC_TRY(roster_take_snapshots(&capture->roster));
+	return journal_totals(&capture->chain, &capture->roster, now_ns, false);
+}
+
+static uint64_t look_interval_ns(const struct capture *capture)
+{
+	const struct plan *plan = capture->plan;
+	if (!plan->bytes_per_second || plan->request.sampling.overwrite)
+		return LOOK_NS_MOST;
+	uint64_t fill_ns = capture->roster.shared.ring_bytes * NS_PER_S / plan->bytes_per_second;
+	return PC_MAX(PC_MIN(fill_ns / LOOKS_PER_RING, LOOK_NS_MOST), LOOK_NS_LEAST);
+}
+
+static void look_at_targets(struct capture *capture)
+{
+	if (capture->plan->scope == SCOPE_TASKS && !target_watch_update(&capture->targets))
+		end_by(capture, ENDING_EXIT);
+}
+
+static struct pc_error *look_around(struct capture *capture, uint64_t now_ns)
+{
+	capture->look_due_ns = now_ns + look_interval_ns(capture);
+	crew_watch(capture->roster.crew, now_ns);
+	look_at_targets(capture);
+	return now_ns >= capture->losses_due_ns ? record_losses(capture, now_ns) : NULL;
+}
+
+static uint64_t timeout_due_ns(const struct capture *capture)
+{
+	uint64_t timeout_ns = capture->plan->request.timing.timeout_ns;
+	return timeout_ns ? capture->start_ns + timeout_ns : NEVER;
+}
+
+static bool has_lanes(const struct capture *capture)
+{
+	return capture->hotplug.roster;
+}
+
+static uint64_t next_due_ns(const struct capture *capture)
+{
+	uint64_t due_ns = PC_MIN(capture->enable_due_ns, timeout_due_ns(capture));
+	for (size_t i = 0; i < capture->chain.count; i++)
+		due_ns = PC_MIN(due_ns, capture->timer_due_ns[i]);
+	if (has_lanes(capture))
+		due_ns = PC_MIN(due_ns, hotplug_due_ns(&capture->hotplug));
+	if (has_lanes(capture) || capture->plan->scope == SCOPE_TASKS)
+		due_ns = PC_MIN(due_ns, capture->look_due_ns);
+	return due_ns;
+}
+
+static void wait_until(struct pollfd *fds, size_t count, uint64_t now_ns, uint64_t due_ns)
+{
+	struct timespec pause = clock_timespec(due_ns > now_ns ? due_ns - now_ns : 0);
+	ppoll(fds, count, due_ns == NEVER ? NULL : &pause, NULL);
+}
+
+static struct pc_error *take_turn(struct capture *capture)
+{
+	struct pollfd fds[WAIT_COUNT] = {
+		[WAIT_SIGNAL] = { capture->process.signal_fd, POLLIN },
+		[WAIT_DOORBELL] = { capture->doorbell_fd, POLLIN },
+		[WAIT_CONTROL] = { capture->control.fd, POLLIN },
+		[WAIT_TARGET] = { capture->targets.exit_fd, POLLIN },
+		[WAIT_UEVENT] = { capture->hotplug.uevent_fd, POLLIN },
+		[WAIT_RESUME] = { capture->hotplug.resume_fd, POLLIN },
+	};
+	uint64_t before_ns = clock_now_ns(), due_ns = next_due_ns(capture);
+	wait_until(fds, WAIT_COUNT, before_ns, due_ns);
+	uint64_t now_ns = clock_now_ns();
+
+	if (fds[WAIT_DOORBELL].revents)
+		PC_TRY(answer_doorbell(capture));
+	bool stirred =
+		fds[WAIT_UEVENT].revents || fds[WAIT_RESUME].revents || fds[WAIT_DOORBELL].revents;
+	bool prompt = now_ns - before_ns > SLEPT_NS && now_ns - OVERSLEPT_NS < due_ns;
+	if (has_lanes(capture) && (stirred || now_ns >= hotplug_due_ns(&capture->hotplug)))
+		PC_TRY(hotplug_update(&capture->hotplug, prompt));
+	else if (!fds[WAIT_UEVENT].revents)
+		capture->hotplug.heard_ns = now_ns;
+
+	if (now_ns >= capture->enable_due_ns)
+		PC_TRY(conductor_enable(capture, true));
+	if (fds[WAIT_CONTROL].revents)
+		PC_TRY(obey_control(capture));
+	if (fds[WAIT_SIGNAL].revents)
+		PC_TRY(take_signals(capture));
+	if (fds[WAIT_TARGET].revents)
+		look_at_targets(capture);
+	if (capture->ending != ENDING_NONE)
+		return NULL;
+
+	PC_TRY(run_timers(capture));
+	if (now_ns >= timeout_due_ns(capture))
+		end_by(capture, ENDING_STOP);
+	/* A look that is nearly due is taken now, to save a wake-up. */
+	if (now_ns + LOOK_NS_LEAST / 2 >= capture->look_due_ns)
+		PC_TRY(look_around(capture, now_ns));
+	return NULL;
+}
+
+struct pc_error *conductor_run(struct capture *capture)
+{
+	int delay_ms = capture->plan->request.timing.delay_ms;
+	capture->enable_due_ns = delay_ms > 0 ? capture->start_ns : NEVER;
+	for (size_t i = 0; i < capture->chain.count; i++) {
+		const struct sink *sink = capture->chain.items[i];
+		bool timed = sink->ops->timer && sink->interval_ns;
+		capture->timer_due_ns[i] = timed ? capture->start_ns + sink->interval_ns : NEVER;
+	}
+	while (capture->ending == ENDING_NONE)
+		PC_TRY(take_turn(capture));
+	return NULL;
+}
+
+bool conductor_await_workload(struct capture *capture, uint64_t patience_ns)
+{
+	uint64_t due_ns = patience_ns == NEVER ? NEVER : clock_now_ns() + patience_ns;
+	struct pollfd signals = { capture->process.signal_fd, POLLIN };
+	for (;;) {
+		bool interrupted = false;
+		for (int number; (number = process_state_take_signal(&capture->process));) {
+			if (is_stop_signal(number)) {
+				capture->result->stop_signal = number;
+				interrupted = true;
+			}
+		}
+		if (workload_reap(&capture->workload, capture->result))
+			return true;
+		uint64_t now_ns = clock_now_ns();
+		if (interrupted || now_ns >= due_ns)
+			return false;
+		wait_until(&signals, 1, now_ns, due_ns);
+	}
+}
+
+static void ask_to_end(struct capture *capture, enum ending ending)
+{
+	enum ending none = ENDING_NONE;
+	shared_swap_if(&capture->asked_ending, &none, ending);
+	doorbell_ring(capture->doorbell_fd);
+}
+
+void capture_stop(struct capture *capture)
+{
+	ask_to_end(capture, ENDING_STOP);
+}
+
+void capture_leave(struct capture *capture)
+{
+	ask_to_end(capture, ENDING_LEAVE);
+}
+
+void capture_wake(struct capture *capture)
+{
+	shared_publish(&capture->asked_to_wake, true);
+	doorbell_ring(capture->doorbell_fd);
+}
+
+uint64_t capture_start_ns(const struct capture *capture)
+{
+	return capture->start_ns;
+}
+
+struct visit {
+	const struct sink *sink;
+	lane_visit_fn *visit;
+	void *context;
+};
+
+static struct pc_error *visit_job(struct lane_engine *engine, void *context)
+{
+	const struct visit *visit = context;
+	if (engine->phase != LANE_RUNNING)
+		return NULL;
+	return lane_visit(engine, visit->sink, visit->visit, visit->context);
+}
+
+struct pc_error *capture_visit_lanes(
+	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context)
+{
+	PC_TRY(crew_run(
+		capture->roster.crew, NULL, visit_job, &(struct visit){ sink, visit, context }));
+	return journal_totals(&capture->chain, &capture->roster, clock_now_ns(), false);
+}

@@ -1,0 +1,78 @@
+/* Makes the timeline's entries for the start of a capture and for its totals. */
+#include "capture/engine/journal.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+
+struct pc_error *journal_start(const struct chain *chain, const struct plan *plan, uint64_t time_ns)
+{
+	static const enum timeline_mode modes[] = { [SCOPE_COMMAND] = TIMELINE_COMMAND,
+		[SCOPE_TASKS] = TIMELINE_ATTACH,
+		[SCOPE_SYSTEM] = TIMELINE_SYSTEM };
+	const struct capture_target *target = &plan->request.target;
+	PC_DEINIT(buf) struct buf command = { 0 }, cpus = { 0 };
+	for (size_t i = 0; plan->has_command && target->command[i]; i++)
+		buf_printf(&command, "%s%s", i ? " " : "", target->command[i]);
+	cpuset_format(&target->cpus, &cpus);
+	struct utsname host = { 0 };
+	uname(&host);
+
+	struct timeline_entry entry = { .kind = TIMELINE_START, .time_ns = time_ns };
+	entry.start = (struct timeline_start){
+		.wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - time_ns),
+		.host = host.nodename,
+		.command = command.size ? buf_string(&command) : NULL,
+		.mode = modes[plan->scope],
+		.kernel_allowed = !plan->kernel_hidden,
+		.follows_by_cpu = plan->follows_by_cpu,
+		.cpus = cpus.size ? buf_string(&cpus) : NULL,
+	};
+	PC_TRY(buf_check(&command));
+	PC_TRY(buf_check(&cpus));
+	PC_TRY(journal_put(chain, entry));
+	return journal_put(chain,
+		(struct timeline_entry){ .kind = TIMELINE_TOPOLOGY,
+			.time_ns = time_ns,
+			.topology = plan->topology });
+}
+
+static struct timeline_counts difference(
+	const struct lane_tally *now, const struct lane_tally *then)
+{
+	return (struct timeline_counts){
+		.samples = now->samples - then->samples,
+		.lost = now->lost - then->lost,
+		.filtered = now->filtered - then->filtered,
+		.folded = now->folded - then->folded,
+		.throttled = now->throttled - then->throttled,
+		.cut_stacks = now->cut_stacks - then->cut_stacks,
+	};
+}
+
+static struct pc_error *put_lane_totals(
+	const struct chain *chain, struct lane_engine *engine, uint64_t time_ns, bool last)
+{
+	const struct plan *plan = engine->tap.plan;
+	bool watched = engine->started_ns && cpuset_has(&plan->cpus, engine->lane.cpu) &&
+		(plan->cpu_wide || engine->lane.online);
+	for (size_t i = 0; i < plan->events.count; i++) {
+		struct lane_tally *now = &engine->snapshot[i], *then = &engine->reported[i];
+		if (memcmp(now, then, sizeof(*now)) == 0 && !(last && watched && i == 0))
+			continue;
+		struct timeline_entry entry = { .kind = TIMELINE_TOTALS,
+			.cpu = engine->lane.cpu,
+			.time_ns = time_ns,
+			.totals = { (int)i, difference(now, then) } };
+		*then = *now;
+		PC_TRY(journal_put(chain, entry));
+	}
+	return NULL;
+}
+
+struct pc_error *journal_totals(
+	const struct chain *chain, struct roster *roster, uint64_t time_ns, bool last)
+{
+	roster_for_each(engine, roster) PC_TRY(put_lane_totals(chain, engine, time_ns, last));
+	return NULL;
+}

@@ -1,0 +1,90 @@
+/* Derives the tracker's options from the plan. */
+#include "capture/engine/tracking.h"
+
+#include "base/clock.h"
+
+static struct pc_error *write_sideband(void *context, int cpu, const void *records, size_t size)
+{
+	struct capture *capture = context;
+	struct pc_error *error =
+		CHAIN_CALL(&capture->chain, sideband, cpu, (struct batch){ records, size });
+	/* The tracker keeps the error for the end; without names there is no point in going on. */
+	if (error)
+		capture_leave(capture);
+	return error;
+}
+
+static void wake_lanes(void *context)
+{
+	struct capture *capture = context;
+	crew_start_sweep(capture->roster.crew);
+}
+
+static size_t sideband_event(const struct plan *plan)
+{
+	return plan->inline_sideband ? 0 : plan->events.count - 1;
+}
+
+static bool samples_kernel(const struct plan *plan)
+{
+	vec_for_each (event, &plan->events)
+		if (!event->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static uint64_t period_ns(const struct perf_event_attr *attr)
+{
+	if (!event_is_clock(attr) || !attr->sample_period)
+		return 0;
+	return attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period;
+}
+
+static struct pc_error *list_pids(struct capture *capture)
+{
+	const struct plan *plan = capture->plan;
+	struct u32_vec *pids = &capture->tracked_pids;
+	if (plan->scope == SCOPE_COMMAND)
+		PC_TRY_ALLOC(vec_push(pids, (uint32_t)capture->workload.pid));
+	PC_TRY_ALLOC(vec_append(pids, plan->pids.items, plan->pids.count));
+	PC_TRY_ALLOC(vec_append(pids, plan->tids.items, plan->tids.count));
+	return NULL;
+}
+
+struct pc_error *tracking_create(struct capture *capture)
+{
+	static const enum tracker_scope scopes[] = { [SCOPE_COMMAND] = TRACK_COMMAND,
+		[SCOPE_TASKS] = TRACK_PIDS,
+		[SCOPE_SYSTEM] = TRACK_SYSTEM };
+	const struct plan *plan = capture->plan;
+	const struct capture_request *request = &plan->request;
+	PC_TRY(list_pids(capture));
+	const struct tracker_options options = {
+		.roots = *plan->roots,
+		.scope = scopes[plan->scope],
+		.pids = capture->tracked_pids.items,
+		.pid_count = capture->tracked_pids.count,
+		.follow = plan->follows_by_cpu,
+		.attr = &plan->events.items[sideband_event(plan)].attr,
+		.set_aside = plan->inline_sideband,
+		.kernel = samples_kernel(plan),
+		.data_maps = request->sampling.sample_address,
+		.sweep_width = request->threads.sweepers,
+		.lane_threads = crew_size(capture->roster.crew),
+		.keep_binaries = request->keep_binaries,
+		.jit_folder = request->jit_folder,
+		.restatable = request->restatable,
+		.short_task_ns = period_ns(&plan->events.items[0].attr),
+		.write = write_sideband,
+		.wake_lanes = wake_lanes,
+		.context = capture,
+		.notes = capture->notes,
+	};
+	return tracker_create(&options, &capture->setup.tracker);
+}
+
+struct pc_error *tracking_start(struct capture *capture)
+{
+	const struct u64_vec *ids = &capture->setup.ids[sideband_event(capture->plan)];
+	return tracker_start(capture->setup.tracker, ids->items[0]);
+}

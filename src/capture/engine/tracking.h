@@ -1,0 +1,11 @@
+/* Sets up a capture's tracker, and joins it to the chain and the lanes' threads. */
+#pragma once
+
+#include "capture/engine/conductor.h"
+#include "capture/track/tracker.h"
+
+/** Sets capture->setup.tracker. The lanes have their events. */
+PC_CHECKED struct pc_error *tracking_create(struct capture *capture);
+
+/** The lanes are prepared, so sideband flows. */
+PC_CHECKED struct pc_error *tracking_start(struct capture *capture);
