@@ -90,11 +90,11 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 	return NULL;
 }
 
-static uint32_t column_of(const struct histogram_options *options, uint32_t event)
+static uint32_t column_of(const struct histogram_options *options, const struct profile_context *context)
 {
 	for (uint32_t column = 0; column < options->event_count; column++)
-		if (options->events[column] == event)
-			return column;
+		if (options->events[column] == context->event)
+			return options->by_state ? context->state : column;
 	return options->events ? PROFILE_NONE : 0;
 }
 
@@ -121,7 +121,7 @@ static struct pc_error *classify(struct summing *summing)
 
 	for (size_t i = 0; i < contexts; i++) {
 		const struct profile_context *context = &profile->contexts.items[i];
-		histogram->context_column[i] = column_of(summing->options, context->event);
+		histogram->context_column[i] = column_of(summing->options, context);
 		if (histogram->context_column[i] == PROFILE_NONE ||
 			!zoom_keeps(&histogram->zoom, profile, context))
 			histogram->context_class[i] = PROFILE_NONE;
@@ -289,6 +289,8 @@ struct pc_error *histogram_create(const struct profile *profile,
 		.children = options->children,
 		.zoom = options->zoom,
 		.column_count = options->events ? options->event_count : 1 };
+	if (options->by_state)
+		histogram->column_count = STATE_COUNT;
 	histogram->totals =
 		arena_alloc(&histogram->arena, histogram->column_count, sizeof(struct weight));
 

@@ -1,4 +1,5 @@
 /* Makes one list each of the events, threads and contexts of all tallies. */
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/parallel_sort.h"
 #include "base/text.h"
@@ -11,15 +12,32 @@ static bool is_software(const struct header_event *event, uint64_t config)
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
 }
 
+static bool is_clock(const struct header_event *event)
+{
+	return is_software(event, PERF_COUNT_SW_CPU_CLOCK) || is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/** Of other events, only cycles come steadily enough for a frequency to hold. */
+static uint64_t sample_ns_of(const struct header_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	bool is_cycles = attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+	if (!attr->freq)
+		return is_clock(event) ? attr->sample_period : 0;
+	return attr->sample_freq && (is_cycles || is_clock(event)) ? NS_PER_S / attr->sample_freq : 0;
+}
+
 static struct profile_event describe_event(const struct header_event *event)
 {
 	bool off_cpu = text_starts_with(event->name, OFF_CPU_EVENT_NAME);
 	return (struct profile_event){
 		.name = event->name,
 		.off_cpu = off_cpu,
-		.in_ns = off_cpu || is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
-			is_software(event, PERF_COUNT_SW_TASK_CLOCK),
+		.in_ns = off_cpu || is_clock(event),
 		.has_chains = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN,
+		.user_only = event->attr.exclude_kernel,
+		.unwound = event->attr.exclude_callchain_user,
+		.sample_ns = sample_ns_of(event),
 		.is_dummy = !off_cpu && is_software(event, PERF_COUNT_SW_DUMMY),
 	};
 }
@@ -178,6 +196,9 @@ struct pc_error *merge_contexts(struct merge *merge)
 			struct profile_context context =
 				*(const struct profile_context *)tally_item(&tally->contexts, i);
 			context.event = merge->events[tally->options.input][context.event];
+			/* perf's own offcpu-time does not say why a thread waited. */
+			if (!context.state && merge->profile->events.items[context.event].off_cpu)
+				context.state = STATE_SLEEPING;
 			context.thread = threads[source - merge->sources.items][context.thread];
 			all.items[all.count++] =
 				(struct found_context){ context, &source->contexts[i] };

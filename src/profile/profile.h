@@ -58,6 +58,9 @@ struct profile_event {
 	bool in_ns;	      /* the period is a time: cpu-clock, task-clock, offcpu-time */
 	bool off_cpu;	      /* it is offcpu-time */
 	bool has_chains;      /* call chains were recorded */
+	bool user_only; /* time in the kernel was not sampled */
+	bool unwound; /* its user stacks come from unwind tables, not from frame pointers */
+	uint64_t sample_ns; /* the CPU time between two samples, where it is known; else 0 */
 	bool is_dummy;	      /* it carries only sideband */
 	struct weight total;  /* of its entries */
 	struct weight hidden; /* what the filters on names and ids left out */
@@ -101,7 +104,7 @@ struct profile_stack {
 	uint32_t depth;		/* 1 or more */
 };
 
-enum thread_state { STATE_RUNNING, STATE_SLEEPING, STATE_PREEMPTED };
+enum thread_state { STATE_RUNNING, STATE_SLEEPING, STATE_PREEMPTED, STATE_COUNT };
 
 static inline const char *thread_state_name(enum thread_state state)
 {
@@ -134,10 +137,13 @@ struct profile {
 	VEC(struct profile_entry) entries;	/* by stack and context */
 
 	unsigned detail;
+	unsigned max_stack;
 	uint64_t time_bucket_ns;
 	uint64_t first_ns, last_ns; /* the times of the first and the last sample */
 	uint64_t folded_samples;    /* those whose stack did not fit a capped tally */
 	bool filtered;		    /* a filter was given */
+
+	bool partial; /* it leaves out some CPUs or times */
 
 	bool owns_inputs;
 	struct arena arena;

@@ -1,0 +1,220 @@
+/* Sums the timelines of a profile's inputs, and looks over its stacks. */
+#include "profile/account.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "perfdata/recording.h"
+#include "perfdata/timeline.h"
+#include "profile/off_cpu.h"
+
+enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4 };
+
+static void add_timeline(struct account *account, const struct timeline *timeline)
+{
+	account->complete &= timeline_is_complete(timeline);
+	account->filtered += timeline->counts.filtered;
+	account->folded += timeline->counts.folded;
+	account->throttled += timeline->counts.throttled;
+	account->sideband_lost += timeline->sideband_lost;
+	account->gaps += timeline->gaps;
+	account->gap_ns += timeline->gap_ns;
+	vec_for_each(entry, &timeline->entries)
+		if (entry->kind == TIMELINE_GAP && entry->cpu >= 0 && entry->cpu < CPUSET_LIMIT)
+			cpuset_add(&account->gap_cpus, entry->cpu);
+
+	const struct timeline_start *start = &timeline->start->start;
+	account->kernel_refused |= !start->kernel_allowed;
+	account->inherited |= start->mode != TIMELINE_SYSTEM && !start->follows_by_cpu;
+	account->some_cpus |= start->cpus != NULL;
+	/* The workload's times are of the whole run, so they say nothing of one piece of it. */
+	if (!timeline->workload || start->mode == TIMELINE_SYSTEM || start->piece) {
+		account->has_workload = false;
+		return;
+	}
+	const struct timeline_workload *workload = &timeline->workload->workload;
+	account->user_ns += workload->user_ns;
+	account->system_ns += workload->system_ns;
+	account->wall_ns += workload->wall_ns;
+	account->tasks += workload->tasks;
+	account->short_tasks += workload->short_tasks;
+}
+
+static void add_input(struct account *account, const struct input *input)
+{
+	const struct recording_totals *totals = &input->recording->totals;
+	const struct timeline *timeline = input->timeline && input->timeline->start ? input->timeline : NULL;
+	/* All three tell of the same losses, and each may miss some. */
+	uint64_t lost = PC_MAX(totals->lost_events, totals->lost_samples);
+	account->lost += timeline && timeline_is_complete(timeline) ?
+		timeline->counts.lost :
+		PC_MAX(lost, timeline ? timeline->counts.lost : 0);
+	account->complete &= !input->recording->damaged;
+	if (timeline) {
+		add_timeline(account, timeline);
+	} else {
+		account->has_workload = false;
+		account->throttled += totals->records[PERF_RECORD_THROTTLE];
+	}
+}
+
+static void measure_time(const struct profile *profile, struct account *account)
+{
+	for (uint32_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		account->samples += event->total.samples;
+		account->cut_stacks += event->cut_samples;
+		if (event->off_cpu)
+			account->off_cpu_event = i;
+		else if (event->sample_ns && account->event == PROFILE_NONE)
+			account->event = i;
+	}
+	if (account->event == PROFILE_NONE)
+		return;
+	const struct profile_event *event = &profile->events.items[account->event];
+	struct weight all = event->total;
+	weight_add(&all, event->hidden);
+	account->covered_ns = event->in_ns ? all.period : all.samples * event->sample_ns;
+	account->ns_per_period = all.period ? (double)account->covered_ns / (double)all.period : 1;
+	account->state_ns[STATE_RUNNING] = (uint64_t)((double)event->total.period * account->ns_per_period);
+}
+
+enum frame_role { ROLE_OTHER, ROLE_KERNEL, ROLE_ENTRY, ROLE_STRIPPED_RUNTIME };
+
+static enum frame_role role_of(const struct profile_function *function, const struct profile_object *object)
+{
+	static const char *const entries[] = { "main", "_start", "_dl_start", "_dl_start_user",
+		"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main", "start_thread",
+		"clone", "__clone", "clone3", "__clone3", "thread_start", "runtime.goexit",
+		"runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.mcall" };
+	if (object->level != '.')
+		return ROLE_KERNEL;
+	if (!function->named)
+		return text_starts_with(object->name, "libc.so") || text_starts_with(object->name, "libc-2.") ||
+				text_starts_with(object->name, "libpthread") ?
+			ROLE_STRIPPED_RUNTIME :
+			ROLE_OTHER;
+	for (size_t i = 0; i < PC_COUNT(entries); i++)
+		if (*function->name == *entries[i] && strcmp(function->name, entries[i]) == 0)
+			return ROLE_ENTRY;
+	return ROLE_OTHER;
+}
+
+struct survey {
+	uint64_t walked, broken, off_cpu_ns[STATE_COUNT];
+	uint64_t *unnamed; /* by object */
+} __attribute__((aligned(PC_CACHE_LINE)));
+
+struct surveying {
+	const struct profile *profile;
+	uint8_t *roles; /* by function */
+	struct survey *surveys;
+};
+
+static void judge_stack(const struct surveying *surveying, const struct profile_entry *entry, struct survey *survey)
+{
+	const struct profile *profile = surveying->profile;
+	const struct profile_stack *stack = profile_stack_of(profile, entry);
+	bool whole = false;
+	for (uint32_t i = 1; i <= PC_MIN(stack->depth, OUTER_FRAMES) && !whole; i++) {
+		enum frame_role role = surveying->roles[profile->frames.items[stack->frames[stack->depth - i]].function];
+		if (i == 1 && role == ROLE_KERNEL)
+			return;
+		/* A stripped C library has no name for the function that calls main(). */
+		whole = role == ROLE_ENTRY || (i == 1 && role == ROLE_STRIPPED_RUNTIME && stack->depth > 1);
+	}
+	survey->walked += entry->weight.samples;
+	survey->broken += whole ? 0 : entry->weight.samples;
+}
+
+static struct pc_error *survey_slice(void *context, size_t slice, unsigned worker)
+{
+	const struct surveying *surveying = context;
+	const struct profile *profile = surveying->profile;
+	struct survey *survey = &surveying->surveys[worker];
+	size_t end = PC_MIN((slice + 1) * SLICE_ENTRIES, profile->entries.count);
+	for (size_t i = slice * SLICE_ENTRIES; i < end; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		const struct profile_context *in = profile_context_of(profile, entry);
+		const struct profile_event *event = &profile->events.items[in->event];
+		const struct profile_function *leaf =
+			profile_function_of(profile, profile_stack_of(profile, entry)->frames[0]);
+		if (!leaf->named)
+			survey->unnamed[leaf->object] += entry->weight.samples;
+		if (event->off_cpu)
+			survey->off_cpu_ns[in->state] += entry->weight.period;
+		else if (surveying->roles && event->has_chains && !event->unwound)
+			judge_stack(surveying, entry, survey);
+	}
+	return NULL;
+}
+
+static int compare_unnamed(const void *a, const void *b)
+{
+	const struct unnamed_object *x = a, *y = b;
+	return PC_COMPARE(y->samples, x->samples) ?: PC_COMPARE(x->object, y->object);
+}
+
+static struct pc_error *sum_surveys(const struct surveying *surveying, unsigned jobs, struct account *account)
+{
+	const struct profile *profile = surveying->profile;
+	for (const struct survey *survey = surveying->surveys; survey < surveying->surveys + jobs; survey++) {
+		account->walked_stacks += survey->walked;
+		account->broken_stacks += survey->broken;
+		for (int state = STATE_SLEEPING; state < STATE_COUNT; state++)
+			account->state_ns[state] += survey->off_cpu_ns[state];
+	}
+	account->broken_stacks -= PC_MIN(account->broken_stacks, account->cut_stacks);
+	for (size_t i = 0; i < profile->objects.count; i++) {
+		struct unnamed_object found = { &profile->objects.items[i] };
+		for (unsigned job = 0; job < jobs; job++)
+			found.samples += surveying->surveys[job].unnamed[i];
+		if (found.samples && found.object->why_unnamed)
+			PC_TRY_ALLOC(vec_push(&account->unnamed, found));
+	}
+	vec_sort(&account->unnamed, compare_unnamed);
+	return NULL;
+}
+
+static struct pc_error *survey_entries(const struct profile *profile, unsigned jobs, struct account *account)
+{
+	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
+	jobs = (unsigned)PC_MIN(jobs, slices + 1);
+	PC_DEINIT(arena) struct arena arena = { 0 };
+	PC_AUTO_FREE struct survey *surveys = parallel_states(jobs, sizeof(*surveys));
+	PC_TRY_ALLOC(surveys);
+	for (unsigned i = 0; i < jobs; i++)
+		PC_TRY_ALLOC(surveys[i].unnamed = arena_alloc(&arena, profile->objects.count, sizeof(uint64_t)));
+	struct surveying surveying = { profile, NULL, surveys };
+	if (profile->detail & PROFILE_STACKS && !profile->max_stack) {
+		PC_TRY_ALLOC(surveying.roles = arena_alloc(&arena, profile->functions.count, 1));
+		for (size_t i = 0; i < profile->functions.count; i++) {
+			const struct profile_function *function = &profile->functions.items[i];
+			surveying.roles[i] = role_of(function, &profile->objects.items[function->object]);
+		}
+	}
+	PC_TRY(parallel_for(slices, jobs, survey_slice, &surveying));
+	return sum_surveys(&surveying, jobs, account);
+}
+
+struct pc_error *account_take(const struct profile *profile, unsigned jobs, struct account *account)
+{
+	account->event = account->off_cpu_event = PROFILE_NONE;
+	account->complete = true;
+	account->has_workload = !profile->partial;
+	account->folded = profile->folded_samples;
+	vec_for_each(input, &profile->inputs) {
+		if (!(*input)->recording) {
+			account->has_workload = false;
+			continue;
+		}
+		add_input(account, *input);
+		account->off_cpu_stackless |= (*input)->off_cpu && !(*input)->off_cpu->has_stacks;
+	}
+	measure_time(profile, account);
+	return survey_entries(profile, parallel_jobs(jobs), account);
+}
+
+void account_deinit(struct account *account)
+{
+	vec_deinit(&account->unnamed);
+}

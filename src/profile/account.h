@@ -1,0 +1,51 @@
+/* How far a profile can be trusted: what its samples cover of the time that the workload really
+ * used, what hides the rest, and how whole its stacks and names are.
+ *
+ * Threads: immutable once taken. It borrows from the profile.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct unnamed_object {
+	const struct profile_object *object;
+	uint64_t samples; /* whose own address is in it and has no name */
+};
+
+/** Sums over all inputs. Times are in ns. */
+struct account {
+	uint32_t event;	     /* the one that measures CPU time, or PROFILE_NONE */
+	uint64_t samples;    /* of all events */
+	uint64_t covered_ns; /* by that event's samples, those that a filter hides included */
+
+	/* These are known only if has_workload. */
+	bool has_workload;
+	uint64_t user_ns, system_ns, wall_ns;
+	uint64_t tasks, short_tasks;
+
+	bool complete;	     /* every recorder ended in good order */
+	bool kernel_refused; /* the user was not allowed to sample the kernel */
+	bool inherited;	     /* tasks were followed by inheritance, which misses short ones */
+	bool some_cpus;	     /* only some CPUs were asked for */
+	uint64_t lost, filtered, folded, throttled, sideband_lost;
+	uint64_t gaps, gap_ns;
+	struct cpuset gap_cpus;
+
+	/* Time by enum thread_state, of the samples that the filter keeps. */
+	uint32_t off_cpu_event; /* or PROFILE_NONE */
+	uint64_t state_ns[STATE_COUNT];
+	double ns_per_period; /* of event */
+	bool off_cpu_stackless;
+
+	/* In samples, and known only with PROFILE_STACKS. */
+	uint64_t cut_stacks;
+	uint64_t walked_stacks; /* user stacks that come from frame pointers */
+	uint64_t broken_stacks; /* those of them that reach no entry point, and are not cut */
+
+	VEC(struct unnamed_object) unnamed; /* those that can say why, the most samples first */
+};
+
+/** Fills in a zeroed account. jobs may be 0, for one for each CPU. */
+PC_CHECKED struct pc_error *account_take(
+	const struct profile *profile, unsigned jobs, struct account *account);
+void account_deinit(struct account *account);

@@ -1,0 +1,161 @@
+/* Lays out titles and rows as perf does. */
+#include "view/report/columns.h"
+
+#include "base/text.h"
+#include "view/report/words.h"
+
+enum { PERCENT_WIDTH = 8, NUMBER_WIDTH = 12, INDENT = 3, LAST_WIDTH_ROWS = 50, LAST_WIDTH_LIMIT = 60 };
+
+enum number { NUMBER_CHILDREN, NUMBER_SELF, NUMBER_SAMPLES, NUMBER_PERIOD, NUMBER_COUNT };
+
+static bool shows_number(const struct table *table, enum number number)
+{
+	return (bool[]){ table->histogram->children, true, table->options->show_samples,
+		table->options->show_period }[number];
+}
+
+static size_t number_width(enum number number)
+{
+	return number <= NUMBER_SELF ? PERCENT_WIDTH : NUMBER_WIDTH;
+}
+
+static const char *format_cell(struct columns *columns, const struct histogram_row *row, enum sort_key key)
+{
+	columns->cell.size = 0;
+	histogram_format(columns->table->histogram, row, key, &columns->cell);
+	return buf_string(&columns->cell);
+}
+
+void columns_init(struct columns *columns, const struct table *table)
+{
+	const struct histogram *histogram = table->histogram;
+	const struct sort_order *order = &histogram->order;
+	*columns = (struct columns){ table };
+	for (unsigned i = 0; i < order->count && !table->options->separator; i++) {
+		/* Nothing lines up after the last column, so only its dots need a width. */
+		bool last = i + 1 == order->count;
+		size_t count = last ? PC_MIN(histogram->rows.count, LAST_WIDTH_ROWS) : histogram->rows.count;
+		size_t width = strlen(sort_key_title(order->keys[i]));
+		for (const struct histogram_row *row = histogram->rows.items; count--; row++) {
+			size_t needed = table_shows(table, row) ? text_width(format_cell(columns, row, order->keys[i])) : 0;
+			width = PC_MAX(width, needed);
+		}
+		columns->widths[i] = last ? PC_MIN(width, LAST_WIDTH_LIMIT) : width;
+	}
+}
+
+void columns_deinit(struct columns *columns)
+{
+	buf_deinit(&columns->cell);
+}
+
+static void put_number_titles(const struct table *table, bool dots, struct buf *out)
+{
+	const char *separator = table->options->separator;
+	const char *titles[] = { "Children", table->histogram->children ? "Self" : "Overhead", "Samples", "Period" };
+	size_t count = table->histogram->column_count;
+	size_t extra = table->options->hierarchy ? INDENT * (table->histogram->order.count - 1) : 0;
+	buf_puts(out, "# ");
+	for (enum number number = 0; number < NUMBER_COUNT; number++) {
+		if (!shows_number(table, number))
+			continue;
+		size_t width = number_width(number) * count + extra;
+		extra = 0;
+		if (separator)
+			for (size_t i = 0; i < count; i++)
+				buf_printf(out, "%s%s", titles[number], separator);
+		else if (dots)
+			buf_repeat(out, '.', width);
+		else
+			buf_printf(out, "%*s", (int)width, titles[number]);
+		buf_puts(out, separator ? "" : "  ");
+	}
+}
+
+static void put_key_titles(const struct columns *columns, bool dots, struct buf *out)
+{
+	const struct report_options *options = columns->table->options;
+	const struct sort_order *order = &columns->table->histogram->order;
+	for (unsigned i = 0; i < order->count; i++) {
+		const char *title = sort_key_title(order->keys[i]);
+		bool last = i + 1 == order->count, bare = options->separator || options->hierarchy;
+		if (bare)
+			title += strspn(title, " ");
+		if (dots)
+			buf_repeat(out, '.', bare ? strlen(title) : columns->widths[i]);
+		else
+			buf_printf(out, "%-*s", bare || last ? 0 : (int)columns->widths[i], title);
+		if (!last)
+			buf_puts(out, options->separator ?: !options->hierarchy ? "  " : dots ? "..." : " / ");
+	}
+	buf_putc(out, '\n');
+}
+
+void columns_put_titles(struct columns *columns, struct buf *out)
+{
+	put_number_titles(columns->table, false, out);
+	put_key_titles(columns, false, out);
+	if (columns->table->options->separator)
+		return;
+	put_number_titles(columns->table, true, out);
+	put_key_titles(columns, true, out);
+	buf_puts(out, "#\n");
+}
+
+static void put_numbers(const struct table *table, const struct histogram_row *row, struct buf *out)
+{
+	const char *separator = table->options->separator;
+	for (enum number number = 0; number < NUMBER_COUNT; number++) {
+		if (!shows_number(table, number))
+			continue;
+		size_t width = separator ? 0 : number_width(number);
+		buf_puts(out, separator ? "" : "  ");
+		for (uint32_t column = 0; column < table->histogram->column_count; column++) {
+			const struct histogram_cell *cell = &row->cells[column];
+			uint64_t period = number == NUMBER_CHILDREN ? cell->children.period : cell->self.period;
+			if (number <= NUMBER_SELF)
+				put_percent(out, percent_of(period, table->wholes.items[column]), width, table->options->color);
+			else
+				buf_decimal(out, number == NUMBER_SAMPLES ? cell->self.samples : period, width, ' ');
+			if (separator)
+				buf_puts(out, separator);
+		}
+	}
+}
+
+/** As in perf, a separator inside a name becomes dots, so that every line has the same fields. */
+static void put_field(struct buf *out, const char *text, const char *separator)
+{
+	size_t at = out->size, length = strlen(separator);
+	text_put_printable(out, text);
+	for (; length && at + length <= out->size; at++)
+		if (memcmp(out->bytes + at, separator, length) == 0)
+			memset(out->bytes + at, '.', length);
+}
+
+void columns_put_row(
+	struct columns *columns, const struct histogram_row *row, unsigned first_key, struct buf *out)
+{
+	const struct table *table = columns->table;
+	const struct sort_order *order = &table->histogram->order;
+	const char *separator = table->options->separator;
+	buf_repeat(out, ' ', (size_t)INDENT * first_key);
+	put_numbers(table, row, out);
+	if (table->options->hierarchy && !separator)
+		buf_repeat(out, ' ', (size_t)INDENT * (table->options->order.count - 1));
+	for (unsigned i = first_key; i < order->count; i++) {
+		const char *text = format_cell(columns, row, order->keys[i]);
+		bool last = i + 1 == order->count;
+		if (separator) {
+			put_field(out, order->keys[i] == SORT_COMM ? text : text + strspn(text, " "), separator);
+			buf_puts(out, last ? "" : separator);
+			continue;
+		}
+		buf_puts(out, "  ");
+		size_t used = text_put_clipped(out, text, SIZE_MAX);
+		if (!last)
+			buf_repeat(out, ' ', columns->widths[i] - PC_MIN(used, columns->widths[i]));
+	}
+	buf_putc(out, '\n');
+	out->failed |= columns->cell.failed;
+}

@@ -1,0 +1,240 @@
+/* Puts the account of a profile into words. */
+#include "view/report/head.h"
+
+#include "base/text.h"
+#include "perfdata/recording.h"
+#include "view/report/words.h"
+
+enum { UNNAMED_OBJECTS_SHOWN = 3 };
+
+/** A cause is named from this share of the time on: below it lies the noise of sampling. */
+#define WORTH_NAMING 0.05
+
+struct head {
+	const struct profile *profile;
+	const struct account *account;
+	const char *prefix;
+	struct buf *out;
+	bool in_list;
+};
+
+static void start_line(const struct head *head, const char *text)
+{
+	buf_puts(head->out, head->prefix);
+	buf_puts(head->out, text);
+}
+
+static void put_count(struct buf *out, uint64_t count, const char *noun)
+{
+	buf_grouped(out, count);
+	buf_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+static uint64_t used_ns(const struct account *account)
+{
+	return account->has_workload ? account->user_ns + account->system_ns : 0;
+}
+
+static void put_coverage(const struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
+	bool measured = account->event != PROFILE_NONE;
+	if (!measured && !account->has_workload)
+		return;
+	start_line(head, measured ? "Time: the samples cover " : "Time: the workload used ");
+	put_time(out, measured ? account->covered_ns : used_ns(account));
+	if (measured && account->has_workload) {
+		buf_printf(out, " (%.0f%%) of the ", percent_of(account->covered_ns, used_ns(account)));
+		put_time(out, used_ns(account));
+	}
+	buf_puts(out, " of CPU time");
+	if (account->has_workload) {
+		buf_puts(out, measured ? " that the workload used in " : " in ");
+		put_time(out, account->wall_ns);
+	} else if (head->profile->inputs.count == 1 && head->profile->last_ns > head->profile->first_ns &&
+		head->profile->inputs.items[0]->recording->timed) {
+		buf_puts(out, ", taken over ");
+		put_time(out, head->profile->last_ns - head->profile->first_ns);
+	}
+	buf_putc(out, '\n');
+}
+
+static struct buf *next_cause(struct head *head)
+{
+	if (head->in_list)
+		buf_puts(head->out, "; ");
+	else
+		start_line(head, "Not in the tables: ");
+	head->in_list = true;
+	return head->out;
+}
+
+static void put_sample_cause(struct head *head, uint64_t samples, const char *noun, const char *remedy)
+{
+	if (!samples)
+		return;
+	put_count(next_cause(head), samples, noun);
+	buf_printf(head->out, " (%.1f%%%s)", percent_of(samples, samples + head->account->samples), remedy);
+}
+
+static void put_kernel_cause(struct head *head)
+{
+	const struct account *account = head->account;
+	if (account->event == PROFILE_NONE || !head->profile->events.items[account->event].user_only)
+		return;
+	if (!account->has_workload) {
+		buf_puts(next_cause(head), "time in the kernel");
+	} else if ((double)account->system_ns > WORTH_NAMING * (double)used_ns(account)) {
+		put_time(next_cause(head), account->system_ns);
+		buf_puts(head->out, " in the kernel");
+	} else {
+		return;
+	}
+	buf_puts(head->out, account->kernel_refused ? ", which this user may not sample" : ", which the event leaves out");
+}
+
+static void put_workload_causes(struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
+	uint64_t used = used_ns(account), explained = account->covered_ns;
+	if (account->event != PROFILE_NONE && head->profile->events.items[account->event].user_only)
+		explained += account->system_ns;
+	bool falls_short = account->event != PROFILE_NONE && (double)explained < (1 - WORTH_NAMING) * (double)used;
+	if (falls_short && account->short_tasks && account->inherited) {
+		put_count(next_cause(head), account->short_tasks, "short task");
+		buf_puts(out, " that ended within one sampling period (record with --follow=cpu, or a higher -F)");
+	}
+	if (falls_short && account->some_cpus)
+		buf_puts(next_cause(head), "time on the CPUs that -C left out");
+	/* Threads that run side by side can hide any amount of waiting, so this is the least. */
+	if (account->off_cpu_event == PROFILE_NONE && (double)used < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
+		put_time(next_cause(head), account->wall_ns - used);
+		buf_puts(out, " off the CPU (record with --off-cpu)");
+	}
+}
+
+static void put_causes(struct head *head)
+{
+	const struct account *account = head->account;
+	put_sample_cause(head, account->lost, "lost sample", ": raise -m, or lower -F");
+	put_sample_cause(head, account->filtered, "filtered sample", "");
+	put_kernel_cause(head);
+	if (account->throttled) {
+		put_count(next_cause(head), account->throttled, "pause");
+		buf_puts(head->out, " in which the kernel throttled sampling (lower -F)");
+	}
+	if (account->has_workload)
+		put_workload_causes(head);
+	if (head->in_list)
+		buf_putc(head->out, '\n');
+
+	double covered = percent_of(account->covered_ns, used_ns(account));
+	if (covered > 0 && covered < 80) {
+		start_line(head, "Shares are of the samples: ");
+		buf_printf(head->out, "100%% below is %.0f%% of the CPU time\n", covered);
+	}
+}
+
+static void put_states(const struct head *head)
+{
+	const uint64_t *state_ns = head->account->state_ns;
+	struct buf *out = head->out;
+	if (head->account->off_cpu_event == PROFILE_NONE)
+		return;
+	uint64_t off_ns = state_ns[STATE_SLEEPING] + state_ns[STATE_PREEMPTED];
+	start_line(head, "Wall time of all threads: ");
+	put_time(out, state_ns[STATE_RUNNING] + off_ns);
+	buf_puts(out, " = ");
+	put_time(out, state_ns[STATE_RUNNING]);
+	buf_puts(out, " on-CPU + ");
+	put_time(out, off_ns);
+	buf_puts(out, " off-CPU (");
+	put_time(out, state_ns[STATE_SLEEPING]);
+	buf_puts(out, " sleeping, ");
+	put_time(out, state_ns[STATE_PREEMPTED]);
+	buf_puts(out, " preempted)\n");
+	if (head->account->off_cpu_stackless)
+		start_line(head, "Time off the CPU has no stacks: they need root, CAP_PERFMON or "
+				 "kernel.perf_event_paranoid = 1\n");
+}
+
+static void put_faults(const struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
+	if (!account->complete)
+		start_line(head, "The recording is incomplete: this is what was written\n");
+	if (account->gaps) {
+		start_line(head, "Gaps: ");
+		put_count(out, account->gaps, "gap");
+		buf_puts(out, ", ");
+		put_time(out, account->gap_ns);
+		buf_puts(out, " in all, with a CPU online and not watched");
+		if (!cpuset_is_empty(&account->gap_cpus)) {
+			buf_puts(out, " (CPU ");
+			cpuset_format(&account->gap_cpus, out);
+			buf_putc(out, ')');
+		}
+		buf_puts(out, "; percore info lists each\n");
+	}
+	if (account->sideband_lost) {
+		start_line(head, "Names: ");
+		put_count(out, account->sideband_lost, "record");
+		buf_puts(out, " of processes and mappings got lost, so some names may be missing\n");
+	}
+}
+
+static void put_stacks(const struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
+	if (account->cut_stacks) {
+		start_line(head, "Stacks: ");
+		buf_grouped(out, account->cut_stacks);
+		buf_printf(out, " (%.1f%%) were cut short; ", percent_of(account->cut_stacks, account->samples));
+		buf_puts(out, account->walked_stacks ? "raise kernel.perf_event_max_stack\n" :
+						       "for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
+	}
+	if (account->broken_stacks > account->walked_stacks / 2) {
+		start_line(head, "Stacks: ");
+		buf_printf(out, "%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
+			percent_of(account->broken_stacks, account->walked_stacks));
+	}
+	if (account->folded) {
+		start_line(head, "Stacks: ");
+		put_count(out, account->folded, "sample");
+		buf_puts(out, " did not fit in memory with their callers, and were folded\n");
+	}
+}
+
+static void put_names(const struct head *head)
+{
+	const struct account *account = head->account;
+	size_t shown = PC_MIN(account->unnamed.count, UNNAMED_OBJECTS_SHOWN);
+	for (size_t i = 0; i < shown; i++) {
+		const struct unnamed_object *unnamed = &account->unnamed.items[i];
+		start_line(head, "No names for ");
+		text_put_printable(head->out, unnamed->object->name);
+		buf_printf(head->out, " (%.1f%%): ", percent_of(unnamed->samples, account->samples));
+		text_put_printable(head->out, unnamed->object->why_unnamed);
+		if (i + 1 == shown && account->unnamed.count > shown) {
+			buf_puts(head->out, "; nor for ");
+			put_count(head->out, account->unnamed.count - shown, "lesser object");
+		}
+		buf_putc(head->out, '\n');
+	}
+}
+
+void head_put_account(
+	const struct profile *profile, const struct account *account, const char *prefix, struct buf *out)
+{
+	struct head head = { profile, account, prefix, out };
+	put_coverage(&head);
+	put_causes(&head);
+	put_states(&head);
+	put_faults(&head);
+	put_stacks(&head);
+	put_names(&head);
+}

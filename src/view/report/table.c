@@ -1,0 +1,119 @@
+/* Decides which events share a table, and builds the rows and trees of one. */
+#include "view/report/table.h"
+
+#include <math.h>
+
+static bool has_recorded_groups(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->events.count; i++)
+		if (profile->events.items[i].leader != i)
+			return true;
+	return false;
+}
+
+struct pc_error *table_plans_make(
+	const struct profile *profile, const struct report_options *options, struct table_plans *plans)
+{
+	bool one_column = sort_order_has(&options->order, SORT_EVENT);
+	bool one_table = one_column || (options->grouping == GROUP_ALWAYS && !has_recorded_groups(profile));
+	uint32_t leader = PROFILE_NONE;
+	for (uint32_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		if (event->is_dummy && !event->total.samples)
+			continue;
+		bool joins = one_table || (options->grouping != GROUP_NEVER && event->leader == leader);
+		if (!plans->count || !joins)
+			PC_TRY_ALLOC(vec_push(plans, (struct table_plan){ .one_column = one_column }));
+		PC_TRY_ALLOC(vec_push(&plans->items[plans->count - 1].events, i));
+		leader = event->leader;
+	}
+	return NULL;
+}
+
+void table_plans_deinit(struct table_plans *plans)
+{
+	vec_for_each(plan, plans)
+		vec_deinit(&plan->events);
+	vec_deinit(plans);
+}
+
+static bool has_chains(const struct table *table)
+{
+	vec_for_each(event, &table->plan->events)
+		if (table->profile->events.items[*event].has_chains)
+			return table->profile->detail & PROFILE_STACKS;
+	return false;
+}
+
+static struct pc_error *find_wholes(struct table *table)
+{
+	const struct histogram *histogram = table->histogram;
+	for (uint32_t column = 0; column < histogram->column_count; column++) {
+		uint64_t whole = 0;
+		if (table->options->relative && table->options->row_filter)
+			vec_for_each(row, &histogram->rows)
+				whole += row->cells[column].self.period;
+		PC_TRY_ALLOC(vec_push(&table->wholes, whole ?: histogram->totals[column].period));
+	}
+	for (size_t i = 0; !table->options->relative && i < table->plan->events.count; i++)
+		table->wholes.items[table->plan->one_column ? 0 : i] +=
+			table->profile->events.items[table->plan->events.items[i]].hidden.period;
+	return NULL;
+}
+
+static struct pc_error *grow_trees(struct table *table)
+{
+	const struct histogram *histogram = table->histogram;
+	const struct chain_options *chains = &table->options->chains;
+	bool caller_first = chains->order == CHAINS_BY_DEFAULT ? histogram->children :
+								 chains->order == CHAINS_CALLER_FIRST;
+	table->min_chain_period = (uint64_t)ceil((double)table->wholes.items[0] * chains->min_percent / 100);
+	const struct call_tree_options options = {
+		.direction = caller_first ? CALLS_FROM_ROOT : CALLS_CALLERS,
+		.min_period = table->min_chain_period,
+		.jobs = table->options->jobs,
+	};
+	size_t count = histogram->rows.count;
+	while (count && (histogram->rows.items[count - 1].cells[0].children.period < options.min_period ||
+				!table_shows(table, &histogram->rows.items[count - 1])))
+		count--;
+	while (table->trees.count < count)
+		PC_TRY_ALLOC(vec_add(&table->trees));
+	return call_trees_build(histogram, 0, count, &options, table->trees.items);
+}
+
+struct pc_error *table_build(const struct profile *profile, const struct report_options *options,
+	const struct table_plan *plan, unsigned key_count, struct table *table)
+{
+	*table = (struct table){ profile, options, plan };
+	struct histogram_options wanted = {
+		.order = options->order,
+		.events = plan->one_column ? NULL : plan->events.items,
+		.event_count = plan->one_column ? 0 : (uint32_t)plan->events.count,
+		.children = options->children && has_chains(table),
+		.filter = options->row_filter,
+		.jobs = options->jobs,
+	};
+	wanted.order.count = key_count;
+	wanted.order.leading = PC_MIN(wanted.order.leading, key_count);
+	PC_TRY(histogram_create(profile, &wanted, &table->histogram));
+	PC_TRY(find_wholes(table));
+	if (key_count < options->order.count || options->chains.style == CHAINS_NONE || !has_chains(table))
+		return NULL;
+	return grow_trees(table);
+}
+
+void table_deinit(struct table *table)
+{
+	vec_for_each(tree, &table->trees)
+		vec_deinit(tree);
+	vec_deinit(&table->trees);
+	vec_deinit(&table->wholes);
+	histogram_destroy(PC_MOVE(table->histogram));
+}
+
+bool table_shows(const struct table *table, const struct histogram_row *row)
+{
+	return percent_of(row->cells[0].children.period, table->wholes.items[0]) >=
+		table->options->percent_limit;
+}

@@ -1,0 +1,39 @@
+/* One table of a report, before it is text or JSON: its events, rows and call trees. */
+#pragma once
+
+#include "view/report/report.h"
+
+#define REPORT_OUTPUT_NAME "the report"
+
+/** The events that share a table. */
+struct table_plan {
+	struct u32_vec events;
+	bool one_column; /* they are told apart by a sort key */
+};
+
+struct table_plans {
+	VEC_FIELDS(struct table_plan);
+};
+
+PC_CHECKED struct pc_error *table_plans_make(
+	const struct profile *profile, const struct report_options *options, struct table_plans *plans);
+void table_plans_deinit(struct table_plans *plans);
+
+struct table {
+	const struct profile *profile;
+	const struct report_options *options;
+	const struct table_plan *plan;
+	struct histogram *histogram;
+	struct u64_vec wholes;	     /* by column: the period that is 100% */
+	VEC(struct call_tree) trees; /* of the first rows; the others are too light for one */
+	uint64_t min_chain_period;
+};
+
+/** Fills in a zeroed table, by the first key_count sort keys. Only all keys give call trees. */
+PC_CHECKED struct pc_error *table_build(const struct profile *profile,
+	const struct report_options *options, const struct table_plan *plan, unsigned key_count,
+	struct table *table);
+void table_deinit(struct table *table);
+
+/** Tells whether the row passes --percent-limit. */
+bool table_shows(const struct table *table, const struct histogram_row *row);

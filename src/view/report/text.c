@@ -1,0 +1,84 @@
+/* The report as text, in perf's layout. Every line that is not a row starts with '#'. */
+#include "base/text.h"
+#include "view/report/chains.h"
+#include "view/report/columns.h"
+#include "view/report/head.h"
+#include "view/report/hierarchy.h"
+
+static struct pc_error *put_head(
+	const struct profile *profile, const struct report_options *options, struct buf *out)
+{
+	PC_DEINIT(account) struct account account = { 0 };
+	PC_TRY(account_take(profile, options->jobs, &account));
+	size_t start = out->size;
+	head_put_account(profile, &account, "# ", out);
+	if (out->size > start)
+		buf_puts(out, "#\n");
+	if (options->summary)
+		PC_TRY(head_put_summary(profile, &account, options, out));
+	buf_puts(out, "# Total Lost Samples: ");
+	buf_decimal(out, account.lost, 0, ' ');
+	buf_puts(out, "\n#\n");
+	return NULL;
+}
+
+static void put_caption(const struct table *table, struct buf *out)
+{
+	const struct u32_vec *events = &table->plan->events;
+	struct weight all = { 0 }, hidden = { 0 };
+	vec_for_each(event, events) {
+		weight_add(&all, table->profile->events.items[*event].total);
+		weight_add(&hidden, table->profile->events.items[*event].hidden);
+	}
+	if (!table->options->relative)
+		weight_add(&all, hidden);
+	buf_puts(out, "# Samples: ");
+	buf_decimal(out, all.samples, 0, ' ');
+	buf_puts(out, events->count > 1 ? "  of events '" : "  of event '");
+	vec_for_each(event, events) {
+		buf_puts(out, event > events->items ? ", " : "");
+		text_put_printable(out, table->profile->events.items[*event].name);
+	}
+	buf_puts(out, "'\n# Event count (approx.): ");
+	buf_decimal(out, all.period, 0, ' ');
+	buf_puts(out, "\n#\n");
+}
+
+static struct pc_error *put_table(const struct profile *profile, const struct report_options *options,
+	const struct table_plan *plan, struct buf *out, int fd)
+{
+	PC_DEINIT(table) struct table table = { 0 };
+	PC_DEINIT(columns) struct columns columns = { 0 };
+	PC_TRY(table_build(profile, options, plan, options->order.count, &table));
+	columns_init(&columns, &table);
+	if (!options->quiet) {
+		put_caption(&table, out);
+		columns_put_titles(&columns, out);
+	}
+	if (options->hierarchy)
+		return hierarchy_put(&table, out, fd);
+	for (size_t i = 0; i < table.histogram->rows.count; i++) {
+		const struct histogram_row *row = &table.histogram->rows.items[i];
+		if (!table_shows(&table, row))
+			continue;
+		columns_put_row(&columns, row, 0, out);
+		PC_TRY(chains_put(&table, i, out, fd));
+		PC_TRY(buf_spill(out, fd, REPORT_OUTPUT_NAME));
+	}
+	return NULL;
+}
+
+struct pc_error *report_write_text(
+	const struct profile *profile, const struct report_options *options, int fd)
+{
+	PC_DEINIT(buf) struct buf out = { 0 };
+	PC_DEINIT(table_plans) struct table_plans plans = { 0 };
+	PC_TRY(table_plans_make(profile, options, &plans));
+	if (!options->quiet)
+		PC_TRY(put_head(profile, options, &out));
+	vec_for_each(plan, &plans) {
+		buf_puts(&out, plan > plans.items ? "\n\n" : "");
+		PC_TRY(put_table(profile, options, plan, &out, fd));
+	}
+	return buf_flush(&out, fd, REPORT_OUTPUT_NAME);
+}

@@ -1,0 +1,43 @@
+/* Formats shares, times and function names. */
+#include "view/report/words.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+void put_percent(struct buf *out, double percent, size_t width, bool color)
+{
+	color = color && percent >= 0.5;
+	if (color)
+		buf_puts(out, percent >= 5 ? "\033[31m" : "\033[32m");
+	/* By hand, since printf() would take longer than all the rest of a row. */
+	uint64_t hundredths = (uint64_t)nearbyint(fmin(percent, 1e15) * 100);
+	buf_decimal(out, hundredths / 100, width > 4 ? width - 4 : 0, ' ');
+	char rest[] = { '.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10), '%' };
+	buf_add(out, rest, sizeof(rest));
+	if (color)
+		buf_puts(out, "\033[m");
+}
+
+void put_time(struct buf *out, uint64_t ns)
+{
+	if (ns >= NS_PER_S)
+		buf_printf(out, "%.2f s", (double)ns / NS_PER_S);
+	else
+		buf_printf(out, "%.*f ms", !ns || ns >= 100 * NS_PER_MS ? 0 : ns >= NS_PER_MS ? 1 : 3,
+			(double)ns / NS_PER_MS);
+}
+
+void put_function(struct buf *out, const struct profile_function *function)
+{
+	if (function->named) {
+		text_put_printable(out, function->name);
+		if (function->inlined)
+			buf_puts(out, " (inlined)");
+		return;
+	}
+	const char *digits = function->name + 2 + strspn(function->name + 2, "0");
+	buf_puts(out, *digits ? "0x" : "0");
+	buf_puts(out, digits);
+}
