@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(report) \
 	X(script) \
 	X(annotate) \
 	X(info) \

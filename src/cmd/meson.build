@@ -17,6 +17,7 @@ sources += files(
   'profile_options.c',
   'progress_bar.c',
   'repair.c',
+  'report.c',
   'script.c',
   'version.c',
 )

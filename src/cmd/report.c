@@ -6,6 +6,7 @@
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
 #include "view/header.h"
+#include "view/script/script.h"
 
 /** What -g and -G said. A negative threshold is left to the default. */
 struct chain_args {
@@ -23,7 +24,7 @@ struct report_args {
 	enum color_choice color;
 	int percentage;
 	uint64_t time_quantum_ns;
-	bool inverted, stdio, json, stats, header, header_only, show_info;
+	bool inverted, stdio, json, stats, dump, header, header_only, show_info;
 };
 
 static struct pc_error *option_sort(const struct option_use *use, void *field)
@@ -44,9 +45,11 @@ static int find_word(const char *word, const char *const *list)
 	return -1;
 }
 
-static struct pc_error *take_chain_word(const char *word, struct chain_options *chains, unsigned *numbers)
+static struct pc_error *take_chain_word(
+	const char *word, struct chain_options *chains, unsigned *numbers)
 {
-	int style = find_word(word, (const char *[]){ "graph", "fractal", "flat", "folded", "none", NULL });
+	int style = find_word(
+		word, (const char *[]){ "graph", "fractal", "flat", "folded", "none", NULL });
 	int order = find_word(word, (const char *[]){ "caller", "callee", NULL });
 	int value = find_word(word, (const char *[]){ "percent", "period", "count", NULL });
 	if (style >= 0) {
@@ -63,8 +66,9 @@ static struct pc_error *take_chain_word(const char *word, struct chain_options *
 		chains->limit = (unsigned)limit;
 	} else if (strcmp(word, "function") != 0) {
 		return pc_error_new(PC_ERROR_USAGE,
-			PC_REMEDY("give any of graph|fractal|flat|folded|none, a least percentage, a most count, "
-				  "caller|callee and percent|period|count"),
+			PC_REMEDY(
+				"give any of graph|fractal|flat|folded|none, a least percentage, a most count, "
+				"caller|callee and percent|period|count"),
 			"'%s' is not known here", word);
 	}
 	return NULL;
@@ -77,7 +81,7 @@ static struct pc_error *option_chains(const struct option_use *use, void *field)
 	PC_TRY(parse_list(use->text, &use->memory->arena, &words));
 	chains->given = true;
 	unsigned numbers = 0;
-	vec_for_each(word, &words)
+	vec_for_each (word, &words)
 		PC_TRY(take_chain_word(*word, &chains->options, &numbers));
 	return NULL;
 }
@@ -85,49 +89,129 @@ static struct pc_error *option_chains(const struct option_use *use, void *field)
 #define AT(member) .offset = offsetof(struct report_args, member)
 
 static const struct option_spec table_options[] = {
-	{ .name = "sort", .letter = 's', .arg = "KEYS", .parse = option_sort, AT(report.order),
-		.choices = "comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|host|event|time|daddr|state|period|sample|overhead",
+	{ .name = "sort",
+		.letter = 's',
+		.arg = "KEYS",
+		.parse = option_sort,
+		AT(report.order),
+		.choices =
+			"comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|host|event|time|daddr|state|period|sample|overhead",
 		.help = "group samples by these keys (default: comm,dso,sym)",
-		.manual = "The keys are comm, pid, tid, tgid, dso, sym, srcline, srcfile, cpu, core, die, socket, "
-			  "node, host, event, time, daddr, state, period and sample. Rows come heaviest first; keys "
-			  "that stand before the word overhead order them before that." },
-	{ .name = "children", .parse = option_tristate, AT(children),
+		.manual =
+			"The keys are comm, pid, tid, tgid, dso, sym, srcline, srcfile, cpu, core, die, socket, "
+			"node, host, event, time, daddr, state, period and sample. Rows come heaviest first; keys "
+			"that stand before the word overhead order them before that." },
+	{ .name = "children",
+		.parse = option_tristate,
+		AT(children),
 		.help = "count a sample for its callers too (default, with call chains)" },
-	{ .name = "call-graph", .letter = 'g', .arg = "STYLE,...", .implied = "graph", .takes_next = true,
-		.parse = option_chains, AT(chains), .choices = "graph|fractal|flat|folded|none|caller|callee",
+	{ .name = "call-graph",
+		.letter = 'g',
+		.arg = "STYLE,...",
+		.implied = "graph",
+		.takes_next = true,
+		.parse = option_chains,
+		AT(chains),
+		.choices = "graph|fractal|flat|folded|none|caller|callee",
 		.help = "show call chains as graph, fractal, flat, folded or none",
-		.manual = "After the style may come the least percentage to show (0.5), the most branches for a "
-			  "row, caller or callee for which end comes first, and percent, period or count." },
-	{ .name = "inverted", .letter = 'G', .parse = option_flag, AT(inverted), .help = "start call chains at the caller" },
-	{ .name = "percent-limit", .arg = "PERCENT", .parse = option_double, AT(report.percent_limit), .most = 100,
+		.manual =
+			"After the style may come the least percentage to show (0.5), the most branches for a "
+			"row, caller or callee for which end comes first, and percent, period or count." },
+	{ .name = "inverted",
+		.letter = 'G',
+		.parse = option_flag,
+		AT(inverted),
+		.help = "start call chains at the caller" },
+	{ .name = "percent-limit",
+		.arg = "PERCENT",
+		.parse = option_double,
+		AT(report.percent_limit),
+		.most = 100,
 		.help = "hide rows and branches below this share" },
-	{ .name = "percentage", .arg = "KIND", .choices = "absolute|relative", .parse = option_choice, AT(percentage),
+	{ .name = "percentage",
+		.arg = "KIND",
+		.choices = "absolute|relative",
+		.parse = option_choice,
+		AT(percentage),
 		.help = "take shares of all samples, or (relative) of those that filters keep" },
-	{ .name = "show-nr-samples", .letter = 'n', .parse = option_flag, AT(report.show_samples),
+	{ .name = "show-nr-samples",
+		.letter = 'n',
+		.parse = option_flag,
+		AT(report.show_samples),
 		.help = "add a column with the number of samples" },
-	{ .name = "show-total-period", .parse = option_flag, AT(report.show_period),
+	{ .name = "show-total-period",
+		.parse = option_flag,
+		AT(report.show_period),
 		.help = "add a column with the sum of periods" },
-	{ .name = "group", .parse = option_tristate, AT(group), .help = "show events side by side (default: those of a group)" },
-	{ .name = "hierarchy", .letter = 'H', .parse = option_flag, AT(report.hierarchy), .help = "nest the rows, key by key" },
-	{ .name = "time-quantum", .arg = "TIME", .parse = option_seconds, AT(time_quantum_ns), .least = 1,
+	{ .name = "group",
+		.parse = option_tristate,
+		AT(group),
+		.help = "show events side by side (default: those of a group)" },
+	{ .name = "hierarchy",
+		.letter = 'H',
+		.parse = option_flag,
+		AT(report.hierarchy),
+		.help = "nest the rows, key by key" },
+	{ .name = "time-quantum",
+		.arg = "TIME",
+		.parse = option_seconds,
+		AT(time_quantum_ns),
+		.least = 1,
 		.help = "the step of the sort key time (default: 100ms)" },
-	{ .name = "no-branch-stack", .parse = option_no_effect, .help = "report samples, not branches (always so)" },
+	{ .name = "no-branch-stack",
+		.parse = option_no_effect,
+		.help = "report samples, not branches (always so)" },
 	{ 0 },
 };
 
 static const struct option_spec output_options[] = {
-	{ .name = "stdio", .alias = "stdio2", .parse = option_flag, AT(stdio), .help = "print text" },
+	{ .name = "stdio",
+		.alias = "stdio2",
+		.parse = option_flag,
+		AT(stdio),
+		.help = "print text" },
 	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
-	{ .name = "field-separator", .letter = 't', .arg = "SEP", .parse = option_string, AT(report.separator),
+	{ .name = "field-separator",
+		.letter = 't',
+		.arg = "SEP",
+		.parse = option_string,
+		AT(report.separator),
 		.help = "put SEP between columns, and do not pad them" },
-	{ .name = "stdio-color", .arg = "WHEN", .implied = "always", .takes_next = true, .choices = "auto|always|never",
-		.parse = option_choice, AT(color), .help = "use colour: auto, always or never" },
-	{ .name = "quiet", .letter = 'q', .parse = option_flag, AT(report.quiet), .help = "print only the rows" },
-	{ .name = "header", .parse = option_flag, AT(header), .help = "start with the recording's header" },
-	{ .name = "header-only", .parse = option_flag, AT(header_only), .help = "print only that header" },
-	{ .name = "show-info", .letter = 'I', .parse = option_flag, AT(show_info),
+	{ .name = "stdio-color",
+		.arg = "WHEN",
+		.implied = "always",
+		.takes_next = true,
+		.choices = "auto|always|never",
+		.parse = option_choice,
+		AT(color),
+		.help = "use colour: auto, always or never" },
+	{ .name = "quiet",
+		.letter = 'q',
+		.parse = option_flag,
+		AT(report.quiet),
+		.help = "print only the rows" },
+	{ .name = "header",
+		.parse = option_flag,
+		AT(header),
+		.help = "start with the recording's header" },
+	{ .name = "header-only",
+		.parse = option_flag,
+		AT(header_only),
+		.help = "print only that header" },
+	{ .name = "show-info",
+		.letter = 'I',
+		.parse = option_flag,
+		AT(show_info),
 		.help = "list every CPU and cache in the header" },
-	{ .name = "stats", .parse = option_flag, AT(stats), .help = "only count the records, by type" },
+	{ .name = "stats",
+		.parse = option_flag,
+		AT(stats),
+		.help = "only count the records, by type" },
+	{ .name = "dump-raw-trace",
+		.letter = 'D',
+		.parse = option_flag,
+		AT(dump),
+		.help = "list every record, as script -D does" },
 	{ 0 },
 };
 
@@ -135,34 +219,43 @@ static const struct option_spec output_options[] = {
 static struct pc_error *settle_options(struct report_args *args)
 {
 	struct report_options *report = &args->report;
-	if (args->json && (report->hierarchy || report->separator || args->stats || args->header || args->header_only))
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("for the header and the counts, use percore info --json"),
-			"--json does not go with --hierarchy, -t, --stats or --header");
+	if (args->json &&
+		(report->hierarchy || report->separator || args->stats || args->dump ||
+			args->header || args->header_only))
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("for the header and the counts, use percore info --json"),
+			"--json does not go with --hierarchy, -t, -D, --stats or --header");
 	report->chains = args->chains.options;
 	if (report->chains.min_percent < 0)
-		report->chains.min_percent = report->percent_limit >= 0 ? report->percent_limit : 0.5;
+		report->chains.min_percent =
+			report->percent_limit >= 0 ? report->percent_limit : 0.5;
 	if (args->inverted)
 		report->chains.order = CHAINS_CALLER_FIRST;
 	if (args->json && !args->chains.given && !args->inverted)
 		report->chains.style = CHAINS_NONE;
-	report->children = args->children == TRISTATE_UNSET ? !report->hierarchy : args->children == TRISTATE_ON;
+	report->children = args->children == TRISTATE_UNSET ? !report->hierarchy :
+							      args->children == TRISTATE_ON;
 	report->summary = report->children && !report->separator;
-	report->grouping = (enum report_grouping[]){ GROUP_AS_RECORDED, GROUP_NEVER, GROUP_ALWAYS }[args->group];
+	report->grouping = (enum report_grouping[]){ GROUP_AS_RECORDED, GROUP_NEVER,
+		GROUP_ALWAYS }[args->group];
 	report->relative = args->percentage;
 	report->jobs = args->profile.input.jobs;
-	report->color = args->color == COLOR_AUTO ? output_wants_color() : args->color == COLOR_ALWAYS;
+	report->color =
+		args->color == COLOR_AUTO ? output_wants_color() : args->color == COLOR_ALWAYS;
 	if (args->profile.filter.dsos.count || args->profile.filter.symbols.count)
 		report->row_filter = &args->profile.filter;
 	return NULL;
 }
 
-static struct pc_error *load(struct invocation *call, const struct report_args *args, struct profile **ret)
+static struct pc_error *load(
+	struct invocation *call, const struct report_args *args, struct profile **ret)
 {
 	const struct report_options *report = &args->report;
 	/* Objects and symbols choose rows, not samples: a caller keeps its children's share. */
 	struct sample_filter filter = args->profile.filter;
 	filter.dsos.count = filter.symbols.count = 0;
-	struct profile_request request = { .detail = sort_order_detail(&report->order), .filter = &filter };
+	struct profile_request request = { .detail = sort_order_detail(&report->order),
+		.filter = &filter };
 	if (report->children || report->chains.style != CHAINS_NONE)
 		request.detail |= PROFILE_STACKS;
 	if (sort_order_has(&report->order, SORT_TIME))
@@ -170,15 +263,20 @@ static struct pc_error *load(struct invocation *call, const struct report_args *
 	return profile_args_load(call, &args->profile, request, ret);
 }
 
-static struct pc_error *print_without_samples(struct invocation *call, const struct report_args *args)
+static struct pc_error *print_without_samples(
+	struct invocation *call, const struct report_args *args)
 {
 	PC_SCOPED(input) struct input *input = NULL;
 	PC_DEINIT(buf) struct buf out = { 0 };
 	PC_TRY(profile_args_open(call, &args->profile, &input));
 	if (args->header || args->header_only)
 		PC_TRY(header_text_put(input->recording, args->show_info, &out));
-	if (!args->header_only)
-		PC_TRY(report_put_stats(input, args->profile.input.jobs, &out));
+	PC_TRY(command_print(&out));
+	if (args->header_only)
+		return NULL;
+	if (args->dump)
+		PC_TRY(script_dump(input, STDOUT_FILENO));
+	PC_TRY(report_put_stats(input, args->profile.input.jobs, &out));
 	return command_print(&out);
 }
 
@@ -195,12 +293,15 @@ static void note_what_is_missing(
 	struct invocation *call, const struct profile *profile, const struct report_args *args)
 {
 	bool has_cpus = false;
-	vec_for_each(context, &profile->contexts)
+	vec_for_each (context, &profile->contexts)
 		has_cpus |= context->cpu >= 0 || context->socket >= 0;
 	if (!profile->entries.count)
-		notes_add(call->notes, NOTE_WARNING, "%s", profile->filtered ? "no sample passes the filters" : "the recording has no samples");
+		notes_add(call->notes, NOTE_WARNING, "%s",
+			profile->filtered ? "no sample passes the filters" :
+					    "the recording has no samples");
 	else if (!has_cpus && profile->detail & (PROFILE_CPUS | PROFILE_TOPOLOGY))
-		notes_add(call->notes, NOTE_WARNING, "the samples do not say where they were taken: record with --sample-cpu");
+		notes_add(call->notes, NOTE_WARNING,
+			"the samples do not say where they were taken: record with --sample-cpu");
 }
 
 static struct pc_error *run_report(struct invocation *call, void *given)
@@ -208,7 +309,7 @@ static struct pc_error *run_report(struct invocation *call, void *given)
 	struct report_args *args = given;
 	call->quiet = args->report.quiet;
 	PC_TRY(settle_options(args));
-	if (args->stats || args->header_only)
+	if (args->stats || args->dump || args->header_only)
 		return print_without_samples(call, args);
 
 	PC_SCOPED(profile) struct profile *profile = NULL;
@@ -237,7 +338,7 @@ const struct command cmd_report = {
 	.syntax = {
 		.groups = (const struct option_group[]){ { "Tables", table_options }, { "Output", output_options },
 			PROFILE_OPTION_GROUPS(offsetof(struct report_args, profile)), { 0 } },
-		.absent = "b,branch-stack branch-history D,dump-raw-trace F,fields p,parent x,exclude-other "
+		.absent = "b,branch-stack branch-history F,fields p,parent x,exclude-other "
 			  "U,hide-unresolved T,threads m,modules M,disassembler-style w,column-widths v,verbose "
 			  "asm-raw source disable-order full-source-path gtk tui ignore-callees ignore-vmlinux itrace "
 			  "mem-mode mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty raw-trace samples "

@@ -18,7 +18,7 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 	account->sideband_lost += timeline->sideband_lost;
 	account->gaps += timeline->gaps;
 	account->gap_ns += timeline->gap_ns;
-	vec_for_each(entry, &timeline->entries)
+	vec_for_each (entry, &timeline->entries)
 		if (entry->kind == TIMELINE_GAP && entry->cpu >= 0 && entry->cpu < CPUSET_LIMIT)
 			cpuset_add(&account->gap_cpus, entry->cpu);
 
@@ -42,7 +42,8 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 static void add_input(struct account *account, const struct input *input)
 {
 	const struct recording_totals *totals = &input->recording->totals;
-	const struct timeline *timeline = input->timeline && input->timeline->start ? input->timeline : NULL;
+	const struct timeline *timeline =
+		input->timeline && input->timeline->start ? input->timeline : NULL;
 	/* All three tell of the same losses, and each may miss some. */
 	uint64_t lost = PC_MAX(totals->lost_events, totals->lost_samples);
 	account->lost += timeline && timeline_is_complete(timeline) ?
@@ -75,21 +76,24 @@ static void measure_time(const struct profile *profile, struct account *account)
 	weight_add(&all, event->hidden);
 	account->covered_ns = event->in_ns ? all.period : all.samples * event->sample_ns;
 	account->ns_per_period = all.period ? (double)account->covered_ns / (double)all.period : 1;
-	account->state_ns[STATE_RUNNING] = (uint64_t)((double)event->total.period * account->ns_per_period);
+	account->state_ns[STATE_RUNNING] =
+		(uint64_t)((double)event->total.period * account->ns_per_period);
 }
 
 enum frame_role { ROLE_OTHER, ROLE_KERNEL, ROLE_ENTRY, ROLE_STRIPPED_RUNTIME };
 
-static enum frame_role role_of(const struct profile_function *function, const struct profile_object *object)
+static enum frame_role role_of(
+	const struct profile_function *function, const struct profile_object *object)
 {
 	static const char *const entries[] = { "main", "_start", "_dl_start", "_dl_start_user",
-		"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main", "start_thread",
-		"clone", "__clone", "clone3", "__clone3", "thread_start", "runtime.goexit",
-		"runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.mcall" };
+		"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main",
+		"start_thread", "clone", "__clone", "clone3", "__clone3", "thread_start",
+		"runtime.goexit", "runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.mcall" };
 	if (object->level != '.')
 		return ROLE_KERNEL;
 	if (!function->named)
-		return text_starts_with(object->name, "libc.so") || text_starts_with(object->name, "libc-2.") ||
+		return text_starts_with(object->name, "libc.so") ||
+				text_starts_with(object->name, "libc-2.") ||
 				text_starts_with(object->name, "libpthread") ?
 			ROLE_STRIPPED_RUNTIME :
 			ROLE_OTHER;
@@ -110,17 +114,21 @@ struct surveying {
 	struct survey *surveys;
 };
 
-static void judge_stack(const struct surveying *surveying, const struct profile_entry *entry, struct survey *survey)
+static void judge_stack(
+	const struct surveying *surveying, const struct profile_entry *entry, struct survey *survey)
 {
 	const struct profile *profile = surveying->profile;
 	const struct profile_stack *stack = profile_stack_of(profile, entry);
 	bool whole = false;
 	for (uint32_t i = 1; i <= PC_MIN(stack->depth, OUTER_FRAMES) && !whole; i++) {
-		enum frame_role role = surveying->roles[profile->frames.items[stack->frames[stack->depth - i]].function];
+		enum frame_role role =
+			surveying->roles[profile->frames.items[stack->frames[stack->depth - i]]
+						 .function];
 		if (i == 1 && role == ROLE_KERNEL)
 			return;
 		/* A stripped C library has no name for the function that calls main(). */
-		whole = role == ROLE_ENTRY || (i == 1 && role == ROLE_STRIPPED_RUNTIME && stack->depth > 1);
+		whole = role == ROLE_ENTRY ||
+			(i == 1 && role == ROLE_STRIPPED_RUNTIME && stack->depth > 1);
 	}
 	survey->walked += entry->weight.samples;
 	survey->broken += whole ? 0 : entry->weight.samples;
@@ -154,10 +162,12 @@ static int compare_unnamed(const void *a, const void *b)
 	return PC_COMPARE(y->samples, x->samples) ?: PC_COMPARE(x->object, y->object);
 }
 
-static struct pc_error *sum_surveys(const struct surveying *surveying, unsigned jobs, struct account *account)
+static struct pc_error *sum_surveys(
+	const struct surveying *surveying, unsigned jobs, struct account *account)
 {
 	const struct profile *profile = surveying->profile;
-	for (const struct survey *survey = surveying->surveys; survey < surveying->surveys + jobs; survey++) {
+	for (const struct survey *survey = surveying->surveys; survey < surveying->surveys + jobs;
+		survey++) {
 		account->walked_stacks += survey->walked;
 		account->broken_stacks += survey->broken;
 		for (int state = STATE_SLEEPING; state < STATE_COUNT; state++)
@@ -175,7 +185,8 @@ static struct pc_error *sum_surveys(const struct surveying *surveying, unsigned 
 	return NULL;
 }
 
-static struct pc_error *survey_entries(const struct profile *profile, unsigned jobs, struct account *account)
+static struct pc_error *survey_entries(
+	const struct profile *profile, unsigned jobs, struct account *account)
 {
 	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
 	jobs = (unsigned)PC_MIN(jobs, slices + 1);
@@ -183,13 +194,15 @@ static struct pc_error *survey_entries(const struct profile *profile, unsigned j
 	PC_AUTO_FREE struct survey *surveys = parallel_states(jobs, sizeof(*surveys));
 	PC_TRY_ALLOC(surveys);
 	for (unsigned i = 0; i < jobs; i++)
-		PC_TRY_ALLOC(surveys[i].unnamed = arena_alloc(&arena, profile->objects.count, sizeof(uint64_t)));
+		PC_TRY_ALLOC(surveys[i].unnamed =
+				     arena_alloc(&arena, profile->objects.count, sizeof(uint64_t)));
 	struct surveying surveying = { profile, NULL, surveys };
 	if (profile->detail & PROFILE_STACKS && !profile->max_stack) {
 		PC_TRY_ALLOC(surveying.roles = arena_alloc(&arena, profile->functions.count, 1));
 		for (size_t i = 0; i < profile->functions.count; i++) {
 			const struct profile_function *function = &profile->functions.items[i];
-			surveying.roles[i] = role_of(function, &profile->objects.items[function->object]);
+			surveying.roles[i] =
+				role_of(function, &profile->objects.items[function->object]);
 		}
 	}
 	PC_TRY(parallel_for(slices, jobs, survey_slice, &surveying));
@@ -202,7 +215,7 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 	account->complete = true;
 	account->has_workload = !profile->partial;
 	account->folded = profile->folded_samples;
-	vec_for_each(input, &profile->inputs) {
+	vec_for_each (input, &profile->inputs) {
 		if (!(*input)->recording) {
 			account->has_workload = false;
 			continue;

@@ -90,7 +90,8 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 	return NULL;
 }
 
-static uint32_t column_of(const struct histogram_options *options, const struct profile_context *context)
+static uint32_t column_of(
+	const struct histogram_options *options, const struct profile_context *context)
 {
 	for (uint32_t column = 0; column < options->event_count; column++)
 		if (options->events[column] == context->event)

@@ -18,7 +18,7 @@ struct histogram_options {
 	struct sort_order order;
 	const uint32_t *events; /* a column for each; NULL puts all events in one column */
 	uint32_t event_count;
-	bool by_state; /* instead, those events share a column for each enum thread_state */
+	bool by_state;	   /* instead, those events share a column for each enum thread_state */
 	bool children;	   /* a sample also counts, once, for each row among its callers */
 	bool sort_by_self; /* although children are counted */
 	struct zoom zoom;

@@ -14,17 +14,20 @@ static bool is_software(const struct header_event *event, uint64_t config)
 
 static bool is_clock(const struct header_event *event)
 {
-	return is_software(event, PERF_COUNT_SW_CPU_CLOCK) || is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+	return is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
+		is_software(event, PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /** Of other events, only cycles come steadily enough for a frequency to hold. */
 static uint64_t sample_ns_of(const struct header_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	bool is_cycles = attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+	bool is_cycles = attr->type == PERF_TYPE_HARDWARE &&
+		(uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
 	if (!attr->freq)
 		return is_clock(event) ? attr->sample_period : 0;
-	return attr->sample_freq && (is_cycles || is_clock(event)) ? NS_PER_S / attr->sample_freq : 0;
+	return attr->sample_freq && (is_cycles || is_clock(event)) ? NS_PER_S / attr->sample_freq :
+								     0;
 }
 
 static struct profile_event describe_event(const struct header_event *event)

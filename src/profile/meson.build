@@ -1,4 +1,5 @@
 sources += files(
+  'account.c',
   'call_tree.c',
   'filter.c',
   'histogram.c',
@@ -16,4 +17,5 @@ sources += files(
   'tally.c',
   'unwind_tables.c',
   'unwinder.c',
+  'wall_time.c',
 )

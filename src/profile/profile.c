@@ -50,7 +50,8 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 	profile->max_stack = request->max_stack;
 	profile->time_bucket_ns = request->time_bucket_ns;
 	profile->filtered = request->filter && !filter_is_empty(request->filter);
-	profile->partial = profile->filtered && (request->filter->times.count || !cpuset_is_empty(&request->filter->cpus));
+	profile->partial = profile->filtered &&
+		(request->filter->times.count || !cpuset_is_empty(&request->filter->cpus));
 
 	PC_DEINIT(merge) struct merge merge = { profile, request, parallel_jobs(request->jobs) };
 	for (size_t i = 0; i < tally_count; i++)

@@ -58,9 +58,9 @@ struct profile_event {
 	bool in_ns;	      /* the period is a time: cpu-clock, task-clock, offcpu-time */
 	bool off_cpu;	      /* it is offcpu-time */
 	bool has_chains;      /* call chains were recorded */
-	bool user_only; /* time in the kernel was not sampled */
-	bool unwound; /* its user stacks come from unwind tables, not from frame pointers */
-	uint64_t sample_ns; /* the CPU time between two samples, where it is known; else 0 */
+	bool user_only;	      /* time in the kernel was not sampled */
+	bool unwound;	      /* its user stacks come from unwind tables, not from frame pointers */
+	uint64_t sample_ns;   /* the CPU time between two samples, where it is known; else 0 */
 	bool is_dummy;	      /* it carries only sideband */
 	struct weight total;  /* of its entries */
 	struct weight hidden; /* what the filters on names and ids left out */

@@ -6,8 +6,10 @@
 static int compare_rows(const void *a, const void *b)
 {
 	const struct wall_row *x = a, *y = b;
-	return PC_COMPARE(y->wall_ns, x->wall_ns) ?: PC_COMPARE(x->level, y->level) ?:
-		PC_COMPARE(x->frame, y->frame) ?: PC_COMPARE(x->context, y->context);
+	return PC_COMPARE(y->wall_ns, x->wall_ns) ?:
+		PC_COMPARE(x->level, y->level)	  ?:
+		PC_COMPARE(x->frame, y->frame)	  ?:
+						    PC_COMPARE(x->context, y->context);
 }
 
 struct pc_error *wall_rows_find(const struct profile *profile, const struct account *account,
@@ -24,12 +26,13 @@ struct pc_error *wall_rows_find(const struct profile *profile, const struct acco
 	};
 	PC_SCOPED(histogram) struct histogram *histogram = NULL;
 	PC_TRY(histogram_create(profile, &options, &histogram));
-	vec_for_each(from, &histogram->rows) {
+	vec_for_each (from, &histogram->rows) {
 		struct wall_row row = { from->context, from->frame, from->level };
 		for (int state = 0; state < STATE_COUNT; state++) {
 			row.state_ns[state] = from->cells[state].children.period;
 			if (state == STATE_RUNNING)
-				row.state_ns[state] = (uint64_t)((double)row.state_ns[state] * account->ns_per_period);
+				row.state_ns[state] = (uint64_t)((double)row.state_ns[state] *
+					account->ns_per_period);
 			row.wall_ns += row.state_ns[state];
 		}
 		PC_TRY_ALLOC(vec_push(rows, row));

@@ -44,10 +44,12 @@ static void drawing_deinit(struct drawing *drawing)
 static void put_value(const struct drawing *drawing, struct weight weight, uint64_t whole)
 {
 	if (drawing->options->value == CHAINS_PERCENT)
-		put_percent(drawing->out, percent_of(weight.period, whole), 0, drawing->table->options->color);
+		put_percent(drawing->out, percent_of(weight.period, whole), 0,
+			drawing->table->options->color);
 	else
 		buf_decimal(drawing->out,
-			drawing->options->value == CHAINS_COUNT ? weight.samples : weight.period, 0, ' ');
+			drawing->options->value == CHAINS_COUNT ? weight.samples : weight.period, 0,
+			' ');
 }
 
 static void put_name(const struct drawing *drawing, const struct call_node *node)
@@ -61,7 +63,8 @@ static void put_margin(const struct drawing *drawing)
 }
 
 /** The one child that all of a node's samples go on to, or NULL. */
-static const struct call_node *sole_child(const struct drawing *drawing, const struct call_node *node)
+static const struct call_node *sole_child(
+	const struct drawing *drawing, const struct call_node *node)
 {
 	if (node->child_count != 1)
 		return NULL;
@@ -97,7 +100,8 @@ static struct pc_error *put_branch(struct drawing *drawing, struct fork *fork)
 	put_margin(drawing);
 	buf_puts(drawing->out, last ? " --" : "|--");
 	put_value(drawing, child->total,
-		drawing->options->style == CHAINS_FRACTAL ? parent->total.period : drawing->table->wholes.items[0]);
+		drawing->options->style == CHAINS_FRACTAL ? parent->total.period :
+							    drawing->table->wholes.items[0]);
 	buf_puts(drawing->out, "--");
 	buf_puts(&drawing->margin, last ? NO_BAR : BAR);
 	return put_run(drawing, child);
@@ -111,7 +115,8 @@ static struct pc_error *put_graph(struct drawing *drawing)
 		buf_puts(drawing->out, MARGIN "|\n" MARGIN "---");
 		PC_TRY(put_run(drawing, trunk));
 	} else {
-		PC_TRY_ALLOC(vec_push(&drawing->forks, (struct fork){ root, 0, drawing->margin.size }));
+		PC_TRY_ALLOC(
+			vec_push(&drawing->forks, (struct fork){ root, 0, drawing->margin.size }));
 	}
 	unsigned limit = drawing->options->limit;
 	for (unsigned branches = 0; drawing->forks.count && (!limit || branches < limit);) {
@@ -142,7 +147,8 @@ static struct pc_error *find_chains(struct drawing *drawing)
 		for (uint32_t child = 0; child < node->child_count; child++)
 			drawing->parents.items[node->first_child + child] = i;
 		if (node->ending.samples && node->ending.period >= drawing->table->min_chain_period)
-			PC_TRY_ALLOC(vec_push(&drawing->chains, (struct chain){ i, node->ending.period }));
+			PC_TRY_ALLOC(vec_push(
+				&drawing->chains, (struct chain){ i, node->ending.period }));
 	}
 	vec_sort(&drawing->chains, compare_chains);
 	if (drawing->options->limit)
@@ -176,12 +182,13 @@ struct pc_error *chains_put(const struct table *table, size_t row, struct buf *o
 {
 	if (row >= table->trees.count || !table->trees.items[row].items[0].child_count)
 		return NULL;
-	PC_DEINIT(drawing) struct drawing drawing = { table, &table->options->chains,
-		&table->trees.items[row], out, fd };
+	PC_DEINIT(drawing)
+	struct drawing drawing = { table, &table->options->chains, &table->trees.items[row], out,
+		fd };
 	if (drawing.options->style == CHAINS_GRAPH || drawing.options->style == CHAINS_FRACTAL)
 		return put_graph(&drawing);
 	PC_TRY(find_chains(&drawing));
-	vec_for_each(chain, &drawing.chains)
+	vec_for_each (chain, &drawing.chains)
 		PC_TRY(put_chain(&drawing, chain->node));
 	return NULL;
 }

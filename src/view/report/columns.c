@@ -4,7 +4,13 @@
 #include "base/text.h"
 #include "view/report/words.h"
 
-enum { PERCENT_WIDTH = 8, NUMBER_WIDTH = 12, INDENT = 3, LAST_WIDTH_ROWS = 50, LAST_WIDTH_LIMIT = 60 };
+enum {
+	PERCENT_WIDTH = 8,
+	NUMBER_WIDTH = 12,
+	INDENT = 3,
+	LAST_WIDTH_ROWS = 50,
+	LAST_WIDTH_LIMIT = 60
+};
 
 enum number { NUMBER_CHILDREN, NUMBER_SELF, NUMBER_SAMPLES, NUMBER_PERIOD, NUMBER_COUNT };
 
@@ -19,7 +25,8 @@ static size_t number_width(enum number number)
 	return number <= NUMBER_SELF ? PERCENT_WIDTH : NUMBER_WIDTH;
 }
 
-static const char *format_cell(struct columns *columns, const struct histogram_row *row, enum sort_key key)
+static const char *format_cell(
+	struct columns *columns, const struct histogram_row *row, enum sort_key key)
 {
 	columns->cell.size = 0;
 	histogram_format(columns->table->histogram, row, key, &columns->cell);
@@ -34,10 +41,13 @@ void columns_init(struct columns *columns, const struct table *table)
 	for (unsigned i = 0; i < order->count && !table->options->separator; i++) {
 		/* Nothing lines up after the last column, so only its dots need a width. */
 		bool last = i + 1 == order->count;
-		size_t count = last ? PC_MIN(histogram->rows.count, LAST_WIDTH_ROWS) : histogram->rows.count;
+		size_t count = last ? PC_MIN(histogram->rows.count, LAST_WIDTH_ROWS) :
+				      histogram->rows.count;
 		size_t width = strlen(sort_key_title(order->keys[i]));
 		for (const struct histogram_row *row = histogram->rows.items; count--; row++) {
-			size_t needed = table_shows(table, row) ? text_width(format_cell(columns, row, order->keys[i])) : 0;
+			size_t needed = table_shows(table, row) ?
+				text_width(format_cell(columns, row, order->keys[i])) :
+				0;
 			width = PC_MAX(width, needed);
 		}
 		columns->widths[i] = last ? PC_MIN(width, LAST_WIDTH_LIMIT) : width;
@@ -52,7 +62,8 @@ void columns_deinit(struct columns *columns)
 static void put_number_titles(const struct table *table, bool dots, struct buf *out)
 {
 	const char *separator = table->options->separator;
-	const char *titles[] = { "Children", table->histogram->children ? "Self" : "Overhead", "Samples", "Period" };
+	const char *titles[] = { "Children", table->histogram->children ? "Self" : "Overhead",
+		"Samples", "Period" };
 	size_t count = table->histogram->column_count;
 	size_t extra = table->options->hierarchy ? INDENT * (table->histogram->order.count - 1) : 0;
 	buf_puts(out, "# ");
@@ -86,7 +97,11 @@ static void put_key_titles(const struct columns *columns, bool dots, struct buf 
 		else
 			buf_printf(out, "%-*s", bare || last ? 0 : (int)columns->widths[i], title);
 		if (!last)
-			buf_puts(out, options->separator ?: !options->hierarchy ? "  " : dots ? "..." : " / ");
+			buf_puts(out,
+				options->separator	    ?:
+					!options->hierarchy ? "  " :
+					dots		    ? "..." :
+							      " / ");
 	}
 	buf_putc(out, '\n');
 }
@@ -112,11 +127,15 @@ static void put_numbers(const struct table *table, const struct histogram_row *r
 		buf_puts(out, separator ? "" : "  ");
 		for (uint32_t column = 0; column < table->histogram->column_count; column++) {
 			const struct histogram_cell *cell = &row->cells[column];
-			uint64_t period = number == NUMBER_CHILDREN ? cell->children.period : cell->self.period;
+			uint64_t period = number == NUMBER_CHILDREN ? cell->children.period :
+								      cell->self.period;
 			if (number <= NUMBER_SELF)
-				put_percent(out, percent_of(period, table->wholes.items[column]), width, table->options->color);
+				put_percent(out, percent_of(period, table->wholes.items[column]),
+					width, table->options->color);
 			else
-				buf_decimal(out, number == NUMBER_SAMPLES ? cell->self.samples : period, width, ' ');
+				buf_decimal(out,
+					number == NUMBER_SAMPLES ? cell->self.samples : period,
+					width, ' ');
 			if (separator)
 				buf_puts(out, separator);
 		}
@@ -133,8 +152,8 @@ static void put_field(struct buf *out, const char *text, const char *separator)
 			memset(out->bytes + at, '.', length);
 }
 
-void columns_put_row(
-	struct columns *columns, const struct histogram_row *row, unsigned first_key, struct buf *out)
+void columns_put_row(struct columns *columns, const struct histogram_row *row, unsigned first_key,
+	struct buf *out)
 {
 	const struct table *table = columns->table;
 	const struct sort_order *order = &table->histogram->order;
@@ -147,7 +166,9 @@ void columns_put_row(
 		const char *text = format_cell(columns, row, order->keys[i]);
 		bool last = i + 1 == order->count;
 		if (separator) {
-			put_field(out, order->keys[i] == SORT_COMM ? text : text + strspn(text, " "), separator);
+			put_field(out,
+				order->keys[i] == SORT_COMM ? text : text + strspn(text, " "),
+				separator);
 			buf_puts(out, last ? "" : separator);
 			continue;
 		}

@@ -18,5 +18,5 @@ void columns_deinit(struct columns *columns);
 void columns_put_titles(struct columns *columns, struct buf *out);
 
 /** One line: a row's numbers, and its keys from first_key on. */
-void columns_put_row(
-	struct columns *columns, const struct histogram_row *row, unsigned first_key, struct buf *out);
+void columns_put_row(struct columns *columns, const struct histogram_row *row, unsigned first_key,
+	struct buf *out);

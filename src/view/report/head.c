@@ -45,14 +45,16 @@ static void put_coverage(const struct head *head)
 	start_line(head, measured ? "Time: the samples cover " : "Time: the workload used ");
 	put_time(out, measured ? account->covered_ns : used_ns(account));
 	if (measured && account->has_workload) {
-		buf_printf(out, " (%.0f%%) of the ", percent_of(account->covered_ns, used_ns(account)));
+		buf_printf(out, " (%.0f%%) of the ",
+			percent_of(account->covered_ns, used_ns(account)));
 		put_time(out, used_ns(account));
 	}
 	buf_puts(out, " of CPU time");
 	if (account->has_workload) {
 		buf_puts(out, measured ? " that the workload used in " : " in ");
 		put_time(out, account->wall_ns);
-	} else if (head->profile->inputs.count == 1 && head->profile->last_ns > head->profile->first_ns &&
+	} else if (head->profile->inputs.count == 1 &&
+		head->profile->last_ns > head->profile->first_ns &&
 		head->profile->inputs.items[0]->recording->timed) {
 		buf_puts(out, ", taken over ");
 		put_time(out, head->profile->last_ns - head->profile->first_ns);
@@ -70,18 +72,21 @@ static struct buf *next_cause(struct head *head)
 	return head->out;
 }
 
-static void put_sample_cause(struct head *head, uint64_t samples, const char *noun, const char *remedy)
+static void put_sample_cause(
+	struct head *head, uint64_t samples, const char *noun, const char *remedy)
 {
 	if (!samples)
 		return;
 	put_count(next_cause(head), samples, noun);
-	buf_printf(head->out, " (%.1f%%%s)", percent_of(samples, samples + head->account->samples), remedy);
+	buf_printf(head->out, " (%.1f%%%s)", percent_of(samples, samples + head->account->samples),
+		remedy);
 }
 
 static void put_kernel_cause(struct head *head)
 {
 	const struct account *account = head->account;
-	if (account->event == PROFILE_NONE || !head->profile->events.items[account->event].user_only)
+	if (account->event == PROFILE_NONE ||
+		!head->profile->events.items[account->event].user_only)
 		return;
 	if (!account->has_workload) {
 		buf_puts(next_cause(head), "time in the kernel");
@@ -91,7 +96,9 @@ static void put_kernel_cause(struct head *head)
 	} else {
 		return;
 	}
-	buf_puts(head->out, account->kernel_refused ? ", which this user may not sample" : ", which the event leaves out");
+	buf_puts(head->out,
+		account->kernel_refused ? ", which this user may not sample" :
+					  ", which the event leaves out");
 }
 
 static void put_workload_causes(struct head *head)
@@ -101,15 +108,18 @@ static void put_workload_causes(struct head *head)
 	uint64_t used = used_ns(account), explained = account->covered_ns;
 	if (account->event != PROFILE_NONE && head->profile->events.items[account->event].user_only)
 		explained += account->system_ns;
-	bool falls_short = account->event != PROFILE_NONE && (double)explained < (1 - WORTH_NAMING) * (double)used;
+	bool falls_short = account->event != PROFILE_NONE &&
+		(double)explained < (1 - WORTH_NAMING) * (double)used;
 	if (falls_short && account->short_tasks && account->inherited) {
 		put_count(next_cause(head), account->short_tasks, "short task");
-		buf_puts(out, " that ended within one sampling period (record with --follow=cpu, or a higher -F)");
+		buf_puts(out,
+			" that ended within one sampling period (record with --follow=cpu, or a higher -F)");
 	}
 	if (falls_short && account->some_cpus)
 		buf_puts(next_cause(head), "time on the CPUs that -C left out");
 	/* Threads that run side by side can hide any amount of waiting, so this is the least. */
-	if (account->off_cpu_event == PROFILE_NONE && (double)used < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
+	if (account->off_cpu_event == PROFILE_NONE &&
+		(double)used < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
 		put_time(next_cause(head), account->wall_ns - used);
 		buf_puts(out, " off the CPU (record with --off-cpu)");
 	}
@@ -156,8 +166,9 @@ static void put_states(const struct head *head)
 	put_time(out, state_ns[STATE_PREEMPTED]);
 	buf_puts(out, " preempted)\n");
 	if (head->account->off_cpu_stackless)
-		start_line(head, "Time off the CPU has no stacks: they need root, CAP_PERFMON or "
-				 "kernel.perf_event_paranoid = 1\n");
+		start_line(head,
+			"Time off the CPU has no stacks: they need root, CAP_PERFMON or "
+			"kernel.perf_event_paranoid = 1\n");
 }
 
 static void put_faults(const struct head *head)
@@ -182,7 +193,8 @@ static void put_faults(const struct head *head)
 	if (account->sideband_lost) {
 		start_line(head, "Names: ");
 		put_count(out, account->sideband_lost, "record");
-		buf_puts(out, " of processes and mappings got lost, so some names may be missing\n");
+		buf_puts(
+			out, " of processes and mappings got lost, so some names may be missing\n");
 	}
 }
 
@@ -193,13 +205,17 @@ static void put_stacks(const struct head *head)
 	if (account->cut_stacks) {
 		start_line(head, "Stacks: ");
 		buf_grouped(out, account->cut_stacks);
-		buf_printf(out, " (%.1f%%) were cut short; ", percent_of(account->cut_stacks, account->samples));
-		buf_puts(out, account->walked_stacks ? "raise kernel.perf_event_max_stack\n" :
-						       "for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
+		buf_printf(out, " (%.1f%%) were cut short; ",
+			percent_of(account->cut_stacks, account->samples));
+		buf_puts(out,
+			account->walked_stacks ?
+				"raise kernel.perf_event_max_stack\n" :
+				"for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
 	}
 	if (account->broken_stacks > account->walked_stacks / 2) {
 		start_line(head, "Stacks: ");
-		buf_printf(out, "%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
+		buf_printf(out,
+			"%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
 			percent_of(account->broken_stacks, account->walked_stacks));
 	}
 	if (account->folded) {
@@ -217,7 +233,8 @@ static void put_names(const struct head *head)
 		const struct unnamed_object *unnamed = &account->unnamed.items[i];
 		start_line(head, "No names for ");
 		text_put_printable(head->out, unnamed->object->name);
-		buf_printf(head->out, " (%.1f%%): ", percent_of(unnamed->samples, account->samples));
+		buf_printf(
+			head->out, " (%.1f%%): ", percent_of(unnamed->samples, account->samples));
 		text_put_printable(head->out, unnamed->object->why_unnamed);
 		if (i + 1 == shown && account->unnamed.count > shown) {
 			buf_puts(head->out, "; nor for ");
@@ -227,8 +244,8 @@ static void put_names(const struct head *head)
 	}
 }
 
-void head_put_account(
-	const struct profile *profile, const struct account *account, const char *prefix, struct buf *out)
+void head_put_account(const struct profile *profile, const struct account *account,
+	const char *prefix, struct buf *out)
 {
 	struct head head = { profile, account, prefix, out };
 	put_coverage(&head);

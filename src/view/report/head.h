@@ -5,8 +5,8 @@
 #include "view/report/report.h"
 
 /** Appends a line for each thing worth saying, each after prefix and safe for a terminal. */
-void head_put_account(
-	const struct profile *profile, const struct account *account, const char *prefix, struct buf *out);
+void head_put_account(const struct profile *profile, const struct account *account,
+	const char *prefix, struct buf *out);
 
 /** Appends, as comment lines, the functions with the most samples of their own and their usual
  * callers; or, if time off the CPU was recorded, those with the most wall time. */

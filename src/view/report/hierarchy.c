@@ -29,7 +29,8 @@ static void hierarchy_deinit(struct hierarchy *hierarchy)
 
 static uint64_t classes_in(const struct histogram *histogram, const struct histogram_row *row)
 {
-	return (uint64_t)histogram->context_class[row->context] << 32 | histogram->frame_class[row->frame];
+	return (uint64_t)histogram->context_class[row->context] << 32 |
+		histogram->frame_class[row->frame];
 }
 
 /** parent is NULL for the first level. */
@@ -38,7 +39,8 @@ static struct pc_error *link_rows(struct level *parent, struct level *level)
 	const struct histogram *above = parent ? parent->table->histogram : NULL;
 	PC_DEINIT(map) struct map parents = { 0 };
 	for (size_t i = 0; above && i < above->rows.count; i++) {
-		struct map_entry *entry = map_insert(&parents, classes_in(above, &above->rows.items[i]), NULL);
+		struct map_entry *entry =
+			map_insert(&parents, classes_in(above, &above->rows.items[i]), NULL);
 		PC_TRY_ALLOC(entry);
 		entry->value = i;
 	}
@@ -46,7 +48,9 @@ static struct pc_error *link_rows(struct level *parent, struct level *level)
 	for (uint32_t i = (uint32_t)histogram->rows.count; i > 0; i--) {
 		uint32_t *first = &level->next;
 		if (above)
-			first = &parent->first_child[map_find(&parents, classes_in(above, &histogram->rows.items[i - 1]))->value];
+			first = &parent->first_child[map_find(
+				&parents, classes_in(above, &histogram->rows.items[i - 1]))
+							     ->value];
 		level->next_sibling[i - 1] = *first;
 		*first = i;
 	}
@@ -60,7 +64,8 @@ static struct pc_error *build_levels(struct hierarchy *hierarchy, const struct t
 		struct level *level = &hierarchy->levels[i];
 		level->table = i + 1 < count ? &level->own : table;
 		if (i + 1 < count)
-			PC_TRY(table_build(table->profile, table->options, table->plan, i + 1, &level->own));
+			PC_TRY(table_build(
+				table->profile, table->options, table->plan, i + 1, &level->own));
 		level->columns.table = level->table;
 		size_t rows = level->table->histogram->rows.count;
 		level->first_child = arena_alloc(&hierarchy->arena, rows, sizeof(uint32_t));

@@ -59,7 +59,8 @@ static struct pc_error *put_notes(struct writing *writing, const struct account 
 	return NULL;
 }
 
-static void put_function_keys(struct jsonw *json, const struct profile *profile, uint32_t number, bool with_dso)
+static void put_function_keys(
+	struct jsonw *json, const struct profile *profile, uint32_t number, bool with_dso)
 {
 	const struct profile_function *function = &profile->functions.items[number];
 	if (with_dso)
@@ -90,7 +91,10 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 	case SORT_CPU:
 	case SORT_SOCKET:
 	case SORT_NODE:
-		jsonw_i64(json, name, key == SORT_CPU ? context->cpu : key == SORT_NODE ? context->node : context->socket);
+		jsonw_i64(json, name,
+			key == SORT_CPU		 ? context->cpu :
+				key == SORT_NODE ? context->node :
+						   context->socket);
 		break;
 	case SORT_TIME:
 		jsonw_u64(json, "time_ns", context->time_ns);
@@ -145,7 +149,8 @@ static struct pc_error *put_row(struct writing *writing, const struct table *tab
 	if (histogram->children) {
 		jsonw_u64(json, "children_samples", cell->children.samples);
 		jsonw_u64(json, "children_period", cell->children.period);
-		jsonw_double(json, "children_percent", percent_of(cell->children.period, table->wholes.items[0]), 4);
+		jsonw_double(json, "children_percent",
+			percent_of(cell->children.period, table->wholes.items[0]), 4);
 	}
 	if (position < table->trees.count)
 		PC_TRY(put_calls(writing, &table->trees.items[position]));
@@ -158,7 +163,8 @@ static struct pc_error *put_event(struct writing *writing, uint32_t number)
 	const struct profile_event *event = &writing->profile->events.items[number];
 	const struct table_plan plan = { { &number, 1 } };
 	PC_DEINIT(table) struct table table = { 0 };
-	PC_TRY(table_build(writing->profile, writing->options, &plan, writing->options->order.count, &table));
+	PC_TRY(table_build(
+		writing->profile, writing->options, &plan, writing->options->order.count, &table));
 	struct jsonw *json = &writing->json;
 	jsonw_object(json, NULL);
 	jsonw_string(json, "name", event->name);
@@ -181,11 +187,12 @@ static struct pc_error *put_wall_time(struct writing *writing, const struct acco
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
 	PC_TRY(wall_rows_find(profile, account, writing->options->jobs, &rows));
 	jsonw_array(json, "wall");
-	vec_for_each(row, &rows) {
+	vec_for_each (row, &rows) {
 		if (filter && !profile_keeps_frame(profile, filter, row->frame))
 			continue;
 		jsonw_object(json, NULL);
-		jsonw_string(json, "comm", profile->threads.items[profile->contexts.items[row->context].thread].comm);
+		jsonw_string(json, "comm",
+			profile->threads.items[profile->contexts.items[row->context].thread].comm);
 		put_function_keys(json, profile, profile->frames.items[row->frame].function, true);
 		jsonw_u64(json, "wall_ns", row->wall_ns);
 		jsonw_u64(json, "running_ns", row->state_ns[STATE_RUNNING]);
@@ -198,9 +205,11 @@ static struct pc_error *put_wall_time(struct writing *writing, const struct acco
 	return NULL;
 }
 
-struct pc_error *report_write_json(const struct profile *profile, const struct report_options *options, int fd)
+struct pc_error *report_write_json(
+	const struct profile *profile, const struct report_options *options, int fd)
 {
-	PC_DEINIT(writing) struct writing writing = { profile, options, { .out = &writing.out }, .fd = fd };
+	PC_DEINIT(writing)
+	struct writing writing = { profile, options, { .out = &writing.out }, .fd = fd };
 	PC_DEINIT(account) struct account account = { 0 };
 	PC_TRY(account_take(profile, options->jobs, &account));
 	struct jsonw *json = &writing.json;

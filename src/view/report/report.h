@@ -41,4 +41,5 @@ PC_CHECKED struct pc_error *report_write_json(
 	const struct profile *profile, const struct report_options *options, int fd);
 
 /** Appends the counts of records by type, and of samples by event. */
-PC_CHECKED struct pc_error *report_put_stats(const struct input *input, unsigned jobs, struct buf *out);
+PC_CHECKED struct pc_error *report_put_stats(
+	const struct input *input, unsigned jobs, struct buf *out);

@@ -15,7 +15,8 @@ struct pc_error *report_put_stats(const struct input *input, unsigned jobs, stru
 	for (uint32_t type = 0; type < RECORD_TYPE_COUNT; type++)
 		if (records[type])
 			buf_printf(out, "%16s events: %10" PRIu64 "  (%4.1f%%)\n",
-				record_type_name(type) ?: "UNKNOWN", records[type], percent_of(records[type], total));
+				record_type_name(type) ?: "UNKNOWN", records[type],
+				percent_of(records[type], total));
 
 	const struct timeline empty = { 0 };
 	PC_DEINIT(census) struct census census = { 0 };
@@ -24,7 +25,8 @@ struct pc_error *report_put_stats(const struct input *input, unsigned jobs, stru
 		if (!census.events.items[i].samples)
 			continue;
 		text_put_printable(out, input->header->events.items[i].name);
-		buf_printf(out, " stats:\n%16s events: %10" PRIu64 "\n", "SAMPLE", census.events.items[i].samples);
+		buf_printf(out, " stats:\n%16s events: %10" PRIu64 "\n", "SAMPLE",
+			census.events.items[i].samples);
 	}
 	return NULL;
 }

@@ -22,7 +22,8 @@ static void hottest_deinit(struct hottest *hottest)
 /** Appends a function's name and object, and gives the columns that they took. */
 static size_t put_place(struct buf *out, const struct profile *profile, uint32_t frame)
 {
-	size_t columns = text_put_clipped(out, profile_function_of(profile, frame)->name, NAME_COLUMNS);
+	size_t columns =
+		text_put_clipped(out, profile_function_of(profile, frame)->name, NAME_COLUMNS);
 	const char *object = profile_object_of(profile, frame)->name;
 	buf_puts(out, *object == '[' ? " " : " (");
 	columns += text_put_clipped(out, object, NAME_COLUMNS);
@@ -31,8 +32,8 @@ static size_t put_place(struct buf *out, const struct profile *profile, uint32_t
 }
 
 /** Follows the callers for as long as one of them has most of the row's samples. */
-static void put_usual_callers(
-	struct buf *out, const struct profile *profile, const struct call_tree *tree, size_t columns)
+static void put_usual_callers(struct buf *out, const struct profile *profile,
+	const struct call_tree *tree, size_t columns)
 {
 	const struct call_node *root = tree->items, *node = root;
 	while (node->child_count) {
@@ -42,7 +43,8 @@ static void put_usual_callers(
 		if (is_row)
 			continue;
 		columns += text_width(function->name) + 4;
-		if (2 * node->total.period <= root->total.period || !function->named || columns > LINE_COLUMNS)
+		if (2 * node->total.period <= root->total.period || !function->named ||
+			columns > LINE_COLUMNS)
 			return;
 		buf_puts(out, " <- ");
 		put_function(out, function);
@@ -59,8 +61,11 @@ static struct pc_error *put_hottest(
 	const struct profile_event *about = &profile->events.items[event];
 	if (!about->has_chains || !about->total.samples)
 		return NULL;
-	const struct histogram_options wanted = { .order = { { SORT_SYMBOL }, 1 }, .events = &event,
-		.event_count = 1, .filter = options->row_filter, .jobs = options->jobs };
+	const struct histogram_options wanted = { .order = { { SORT_SYMBOL }, 1 },
+		.events = &event,
+		.event_count = 1,
+		.filter = options->row_filter,
+		.jobs = options->jobs };
 	PC_DEINIT(hottest) struct hottest hottest = { 0 };
 	PC_TRY(histogram_create(profile, &wanted, &hottest.histogram));
 	const struct histogram_row *rows = hottest.histogram->rows.items;
@@ -70,8 +75,8 @@ static struct pc_error *put_hottest(
 		count--;
 	if (!count)
 		return NULL;
-	const struct call_tree_options callers = { CALLS_CALLERS, rows[count - 1].cells->self.period / 2,
-		options->jobs };
+	const struct call_tree_options callers = { CALLS_CALLERS,
+		rows[count - 1].cells->self.period / 2, options->jobs };
 	PC_TRY(call_trees_build(hottest.histogram, 0, count, &callers, hottest.trees));
 
 	buf_puts(out, "# Hottest functions, by their own samples, with their usual callers:\n");
@@ -79,7 +84,8 @@ static struct pc_error *put_hottest(
 		buf_putc(out, '#');
 		put_percent(out, percent_of(rows[i].cells->self.period, whole), 9, options->color);
 		buf_puts(out, "  ");
-		put_usual_callers(out, profile, &hottest.trees[i], 12 + put_place(out, profile, rows[i].frame));
+		put_usual_callers(out, profile, &hottest.trees[i],
+			12 + put_place(out, profile, rows[i].frame));
 		buf_putc(out, '\n');
 	}
 	buf_puts(out, "#\n");
@@ -91,19 +97,22 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 {
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
 	PC_TRY(wall_rows_find(profile, account, options->jobs, &rows));
-	buf_puts(out, "# Seconds by function in user space, callees included:\n"
-		      "#       Wall     On-CPU   Sleeping  Preempted  Command: function\n");
+	buf_puts(out,
+		"# Seconds by function in user space, callees included:\n"
+		"#       Wall     On-CPU   Sleeping  Preempted  Command: function\n");
 	size_t shown = 0;
-	vec_for_each(row, &rows) {
+	vec_for_each (row, &rows) {
 		const struct profile_object *object = profile_object_of(profile, row->frame);
 		if (object->level == 'k' || row->wall_ns < rows.items[0].wall_ns / 100 ||
-			(options->row_filter && !profile_keeps_frame(profile, options->row_filter, row->frame)))
+			(options->row_filter &&
+				!profile_keeps_frame(profile, options->row_filter, row->frame)))
 			continue;
 		buf_printf(out, "#%11.3f", (double)row->wall_ns / NS_PER_S);
 		for (int state = 0; state < STATE_COUNT; state++)
 			buf_printf(out, "%11.3f", (double)row->state_ns[state] / NS_PER_S);
 		buf_puts(out, "  ");
-		text_put_printable(out, profile->threads.items[profile->contexts.items[row->context].thread].comm);
+		text_put_printable(out,
+			profile->threads.items[profile->contexts.items[row->context].thread].comm);
 		buf_puts(out, ": ");
 		if (object->binary)
 			put_place(out, profile, row->frame);

@@ -11,19 +11,22 @@ static bool has_recorded_groups(const struct profile *profile)
 	return false;
 }
 
-struct pc_error *table_plans_make(
-	const struct profile *profile, const struct report_options *options, struct table_plans *plans)
+struct pc_error *table_plans_make(const struct profile *profile,
+	const struct report_options *options, struct table_plans *plans)
 {
 	bool one_column = sort_order_has(&options->order, SORT_EVENT);
-	bool one_table = one_column || (options->grouping == GROUP_ALWAYS && !has_recorded_groups(profile));
+	bool one_table =
+		one_column || (options->grouping == GROUP_ALWAYS && !has_recorded_groups(profile));
 	uint32_t leader = PROFILE_NONE;
 	for (uint32_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *event = &profile->events.items[i];
 		if (event->is_dummy && !event->total.samples)
 			continue;
-		bool joins = one_table || (options->grouping != GROUP_NEVER && event->leader == leader);
+		bool joins =
+			one_table || (options->grouping != GROUP_NEVER && event->leader == leader);
 		if (!plans->count || !joins)
-			PC_TRY_ALLOC(vec_push(plans, (struct table_plan){ .one_column = one_column }));
+			PC_TRY_ALLOC(
+				vec_push(plans, (struct table_plan){ .one_column = one_column }));
 		PC_TRY_ALLOC(vec_push(&plans->items[plans->count - 1].events, i));
 		leader = event->leader;
 	}
@@ -32,14 +35,14 @@ struct pc_error *table_plans_make(
 
 void table_plans_deinit(struct table_plans *plans)
 {
-	vec_for_each(plan, plans)
+	vec_for_each (plan, plans)
 		vec_deinit(&plan->events);
 	vec_deinit(plans);
 }
 
 static bool has_chains(const struct table *table)
 {
-	vec_for_each(event, &table->plan->events)
+	vec_for_each (event, &table->plan->events)
 		if (table->profile->events.items[*event].has_chains)
 			return table->profile->detail & PROFILE_STACKS;
 	return false;
@@ -51,7 +54,7 @@ static struct pc_error *find_wholes(struct table *table)
 	for (uint32_t column = 0; column < histogram->column_count; column++) {
 		uint64_t whole = 0;
 		if (table->options->relative && table->options->row_filter)
-			vec_for_each(row, &histogram->rows)
+			vec_for_each (row, &histogram->rows)
 				whole += row->cells[column].self.period;
 		PC_TRY_ALLOC(vec_push(&table->wholes, whole ?: histogram->totals[column].period));
 	}
@@ -65,17 +68,20 @@ static struct pc_error *grow_trees(struct table *table)
 {
 	const struct histogram *histogram = table->histogram;
 	const struct chain_options *chains = &table->options->chains;
-	bool caller_first = chains->order == CHAINS_BY_DEFAULT ? histogram->children :
-								 chains->order == CHAINS_CALLER_FIRST;
-	table->min_chain_period = (uint64_t)ceil((double)table->wholes.items[0] * chains->min_percent / 100);
+	bool caller_first = chains->order == CHAINS_BY_DEFAULT ?
+		histogram->children :
+		chains->order == CHAINS_CALLER_FIRST;
+	table->min_chain_period =
+		(uint64_t)ceil((double)table->wholes.items[0] * chains->min_percent / 100);
 	const struct call_tree_options options = {
 		.direction = caller_first ? CALLS_FROM_ROOT : CALLS_CALLERS,
 		.min_period = table->min_chain_period,
 		.jobs = table->options->jobs,
 	};
 	size_t count = histogram->rows.count;
-	while (count && (histogram->rows.items[count - 1].cells[0].children.period < options.min_period ||
-				!table_shows(table, &histogram->rows.items[count - 1])))
+	while (count &&
+		(histogram->rows.items[count - 1].cells[0].children.period < options.min_period ||
+			!table_shows(table, &histogram->rows.items[count - 1])))
 		count--;
 	while (table->trees.count < count)
 		PC_TRY_ALLOC(vec_add(&table->trees));
@@ -98,14 +104,15 @@ struct pc_error *table_build(const struct profile *profile, const struct report_
 	wanted.order.leading = PC_MIN(wanted.order.leading, key_count);
 	PC_TRY(histogram_create(profile, &wanted, &table->histogram));
 	PC_TRY(find_wholes(table));
-	if (key_count < options->order.count || options->chains.style == CHAINS_NONE || !has_chains(table))
+	if (key_count < options->order.count || options->chains.style == CHAINS_NONE ||
+		!has_chains(table))
 		return NULL;
 	return grow_trees(table);
 }
 
 void table_deinit(struct table *table)
 {
-	vec_for_each(tree, &table->trees)
+	vec_for_each (tree, &table->trees)
 		vec_deinit(tree);
 	vec_deinit(&table->trees);
 	vec_deinit(&table->wholes);

@@ -15,8 +15,8 @@ struct table_plans {
 	VEC_FIELDS(struct table_plan);
 };
 
-PC_CHECKED struct pc_error *table_plans_make(
-	const struct profile *profile, const struct report_options *options, struct table_plans *plans);
+PC_CHECKED struct pc_error *table_plans_make(const struct profile *profile,
+	const struct report_options *options, struct table_plans *plans);
 void table_plans_deinit(struct table_plans *plans);
 
 struct table {

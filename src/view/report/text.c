@@ -26,7 +26,7 @@ static void put_caption(const struct table *table, struct buf *out)
 {
 	const struct u32_vec *events = &table->plan->events;
 	struct weight all = { 0 }, hidden = { 0 };
-	vec_for_each(event, events) {
+	vec_for_each (event, events) {
 		weight_add(&all, table->profile->events.items[*event].total);
 		weight_add(&hidden, table->profile->events.items[*event].hidden);
 	}
@@ -35,7 +35,7 @@ static void put_caption(const struct table *table, struct buf *out)
 	buf_puts(out, "# Samples: ");
 	buf_decimal(out, all.samples, 0, ' ');
 	buf_puts(out, events->count > 1 ? "  of events '" : "  of event '");
-	vec_for_each(event, events) {
+	vec_for_each (event, events) {
 		buf_puts(out, event > events->items ? ", " : "");
 		text_put_printable(out, table->profile->events.items[*event].name);
 	}
@@ -44,8 +44,9 @@ static void put_caption(const struct table *table, struct buf *out)
 	buf_puts(out, "\n#\n");
 }
 
-static struct pc_error *put_table(const struct profile *profile, const struct report_options *options,
-	const struct table_plan *plan, struct buf *out, int fd)
+static struct pc_error *put_table(const struct profile *profile,
+	const struct report_options *options, const struct table_plan *plan, struct buf *out,
+	int fd)
 {
 	PC_DEINIT(table) struct table table = { 0 };
 	PC_DEINIT(columns) struct columns columns = { 0 };
@@ -76,7 +77,7 @@ struct pc_error *report_write_text(
 	PC_TRY(table_plans_make(profile, options, &plans));
 	if (!options->quiet)
 		PC_TRY(put_head(profile, options, &out));
-	vec_for_each(plan, &plans) {
+	vec_for_each (plan, &plans) {
 		buf_puts(&out, plan > plans.items ? "\n\n" : "");
 		PC_TRY(put_table(profile, options, plan, &out, fd));
 	}

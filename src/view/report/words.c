@@ -14,7 +14,8 @@ void put_percent(struct buf *out, double percent, size_t width, bool color)
 	/* By hand, since printf() would take longer than all the rest of a row. */
 	uint64_t hundredths = (uint64_t)nearbyint(fmin(percent, 1e15) * 100);
 	buf_decimal(out, hundredths / 100, width > 4 ? width - 4 : 0, ' ');
-	char rest[] = { '.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10), '%' };
+	char rest[] = { '.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10),
+		'%' };
 	buf_add(out, rest, sizeof(rest));
 	if (color)
 		buf_puts(out, "\033[m");
@@ -25,7 +26,10 @@ void put_time(struct buf *out, uint64_t ns)
 	if (ns >= NS_PER_S)
 		buf_printf(out, "%.2f s", (double)ns / NS_PER_S);
 	else
-		buf_printf(out, "%.*f ms", !ns || ns >= 100 * NS_PER_MS ? 0 : ns >= NS_PER_MS ? 1 : 3,
+		buf_printf(out, "%.*f ms",
+			!ns || ns >= 100 * NS_PER_MS ? 0 :
+				ns >= NS_PER_MS	     ? 1 :
+						       3,
 			(double)ns / NS_PER_MS);
 }
 
