@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #define FLAG_KERNEL_THREAD 0x00200000UL
@@ -89,7 +90,7 @@ static void copy_comm(char comm[PROC_COMM_SIZE], const char *text, size_t length
 
 struct pc_error *proc_read_stat(int process_fd, struct proc_stat *ret)
 {
-	enum { PARENT = 4, FLAGS = 9, THREADS = 20 }; /* as proc(5) numbers them */
+	enum { PARENT = 4, FLAGS = 9, THREADS = 20, STARTED = 22 }; /* as proc(5) numbers them */
 	char text[1024];
 	if (read_small(process_fd, "stat", text, sizeof(text)) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot read a process's state");
@@ -100,12 +101,13 @@ struct pc_error *proc_read_stat(int process_fd, struct proc_stat *ret)
 	copy_comm(ret->comm, name + 1, (size_t)(at - name - 1));
 	ret->state = at[2];
 	at += 3;
-	unsigned long fields[THREADS + 1];
-	for (int field = PARENT; field <= THREADS; field++)
+	unsigned long fields[STARTED + 1];
+	for (int field = PARENT; field <= STARTED; field++)
 		fields[field] = strtoul(at, &at, 10);
 	ret->parent_pid = (uint32_t)fields[PARENT];
 	ret->kernel_thread = fields[FLAGS] & FLAG_KERNEL_THREAD;
 	ret->thread_count = (uint32_t)fields[THREADS];
+	ret->started_ns = fields[STARTED] * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 	return NULL;
 }
 

@@ -39,6 +39,7 @@ PC_CHECKED struct pc_error *proc_read_status(
 struct proc_stat {
 	char comm[PROC_COMM_SIZE];
 	uint32_t parent_pid, thread_count;
+	uint64_t started_ns; /* by CLOCK_BOOTTIME, rounded down to a clock tick */
 	char state;
 	bool kernel_thread;
 };

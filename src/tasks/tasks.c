@@ -358,6 +358,18 @@ bool tasks_has_process(const struct tasks *tasks, uint32_t pid)
 	return history_latest(&tasks->processes, pid);
 }
 
+uint64_t tasks_last_change(const struct tasks *tasks, uint32_t pid)
+{
+	const struct moment *latest = history_latest(&tasks->processes, pid);
+	return latest ? latest->from : 0;
+}
+
+struct pc_error *tasks_identify(
+	struct tasks *tasks, const struct sideband *record, struct mapping *ret)
+{
+	return objects_map(&tasks->objects, record, ret);
+}
+
 struct pc_error *tasks_visit(
 	const struct tasks *tasks, uint64_t time, tasks_visit_fn *visit, void *context)
 {

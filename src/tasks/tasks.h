@@ -112,6 +112,13 @@ bool tasks_maps_kernel(const struct sideband *record);
 /** Whether anything is known of a process, at any time. */
 bool tasks_has_process(const struct tasks *tasks, uint32_t pid);
 
+/** The time of the last fork, exec or mapping of a process, or 0. */
+uint64_t tasks_last_change(const struct tasks *tasks, uint32_t pid);
+
+/** What a mmap record maps, without applying it. */
+PC_CHECKED struct pc_error *tasks_identify(
+	struct tasks *tasks, const struct sideband *record, struct mapping *ret);
+
 /** Takes in a row of a recording's build-id table, before any record: mappings of that path that
  * carry no build id get this one. kernel is true for the host's kernel and its modules. */
 PC_CHECKED struct pc_error *tasks_add_build_id(

@@ -102,6 +102,10 @@ struct tracker_totals {
  * their binaries are kept, and ends the thread. ret may be NULL. */
 PC_CHECKED struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *ret);
 
+/** Copies the perf maps and jitdumps of sampled processes into a recording's own folder, which is
+ * made only if there are any. For pieces that end early: tracker_finish() sees to jit_folder. */
+PC_CHECKED struct pc_error *tracker_save_jit_files(struct tracker *tracker, const char *folder);
+
 /** The live view. Objects may be read at any time; for the rest, see tracker_lane_task(). */
 const struct tasks *tracker_tasks(const struct tracker *tracker);
 

@@ -1,0 +1,49 @@
+/* Opens the very file that a process has mapped, whatever has become of its path. */
+#include "capture/track/mapped_file.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+/* Device numbers are not compared: btrfs and overlays show others to stat() than in a mapping. */
+static bool is_that_file(int fd, const struct stat *status, const struct binary_id *id)
+{
+	struct build_id found;
+	if (id->build_id.size)
+		return build_id_read(fd, &found) && build_id_equal(&found, &id->build_id);
+	return status->st_ino == id->inode;
+}
+
+PC_PRINTF(2, 3) static int try_path(const struct binary_id *id, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+	va_start(args, format);
+	int length = vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	PC_AUTO_CLOSE int fd = -1;
+	struct stat status;
+	if (length >= PATH_MAX || pc_failed(file_open_regular(AT_FDCWD, path, 0, &status, &fd)))
+		return -1;
+	return is_that_file(fd, &status, id) ? pc_move_fd(&fd) : -1;
+}
+
+int mapped_file_open(
+	const struct sys_roots *roots, const struct sighting *where, const struct binary_id *id)
+{
+	const char *proc = roots->proc;
+	int fd = try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc, where->pid,
+		where->start, where->end);
+	if (fd < 0)
+		fd = try_path(id, "%s/%u/root%s", proc, where->pid, id->path);
+	if (fd < 0)
+		fd = try_path(id, "%s", id->path);
+	if (fd < 0)
+		fd = try_path(id, "%s/%u/exe", proc, where->pid);
+	if (fd < 0)
+		fd = try_path(id, "%s/%u/root%s", proc, where->parent_pid, id->path);
+	return fd;
+}

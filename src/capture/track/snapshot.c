@@ -1,0 +1,133 @@
+/* Reads one process from /proc. */
+#include "capture/track/snapshot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+
+/* Records of the kernel's hold no more; /proc adds a worker's current job to its name. */
+#define COMM_LENGTH 15
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	vec_deinit(&snapshot->threads);
+	vec_deinit(&snapshot->maps);
+	arena_deinit(&snapshot->paths);
+	free(snapshot);
+}
+
+struct sideband made_up_fork(uint32_t pid, uint32_t tid, uint32_t parent_pid, uint64_t time)
+{
+	return (struct sideband){ .kind = SIDEBAND_FORK,
+		.time = time,
+		.pid = pid,
+		.tid = tid,
+		.task = { .parent_pid = tid == pid ? parent_pid : pid,
+			.parent_tid = tid == pid ? parent_pid : pid,
+			.synthesized = true } };
+}
+
+struct sideband made_up_comm(uint32_t pid, uint32_t tid, const char *name, uint64_t time)
+{
+	return (struct sideband){
+		.kind = SIDEBAND_COMM, .time = time, .pid = pid, .tid = tid, .comm.name = name
+	};
+}
+
+static struct pc_error *add_mapping(void *context, const struct proc_mapping *mapping)
+{
+	struct snapshot *snapshot = context;
+	struct sideband *record = vec_add(&snapshot->maps);
+	PC_TRY_ALLOC(record);
+	record->kind = SIDEBAND_MMAP;
+	record->cpumode = PERF_RECORD_MISC_USER;
+	record->pid = record->tid = snapshot->pid;
+	record->mmap = (struct sideband_mmap){
+		.start = mapping->start,
+		.size = mapping->end - mapping->start,
+		.pgoff = mapping->pgoff,
+		.path = *mapping->path ? arena_string(&snapshot->paths, mapping->path) : "//anon",
+		.prot = mapping->prot,
+		.flags = mapping->shared ? MAP_SHARED : MAP_PRIVATE,
+		.executable = mapping->prot & PROT_EXEC,
+		.build_id_size = mapping->build_id_size,
+	};
+	PC_TRY_ALLOC(record->mmap.path);
+	memcpy(record->mmap.build_id, mapping->build_id, sizeof(mapping->build_id));
+	if (!mapping->build_id_size) {
+		record->mmap.major = mapping->major;
+		record->mmap.minor = mapping->minor;
+		record->mmap.inode = mapping->inode;
+	}
+	return NULL;
+}
+
+/* A process that has gone, or that is closed to us, is simply not described. */
+static struct pc_error *only_if_ours(struct pc_error *error)
+{
+	if (error && error->code == PC_ERROR_OS && error->os_errno != EMFILE &&
+		error->os_errno != ENFILE && error->os_errno != ENOMEM) {
+		pc_error_destroy(error);
+		return NULL;
+	}
+	return error;
+}
+
+static struct pc_error *read_maps(struct snapshot *snapshot, int process_fd, bool data)
+{
+	const struct proc_maps_options options = { .data = data };
+	PC_TRY(proc_read_maps(process_fd, &options, add_mapping, snapshot));
+	/* A leader that has exited shows none, though its other threads run on. */
+	for (size_t at = 1; !snapshot->maps.count && at < snapshot->threads.count; at++) {
+		char path[32];
+		snprintf(path, sizeof(path), "task/%u", snapshot->threads.items[at].tid);
+		PC_AUTO_CLOSE int fd = openat(process_fd, path, O_PATH | O_CLOEXEC);
+		if (fd >= 0)
+			PC_TRY(only_if_ours(proc_read_maps(fd, &options, add_mapping, snapshot)));
+	}
+	return NULL;
+}
+
+static struct pc_error *read_process(
+	struct snapshot *snapshot, const struct sys_roots *roots, bool data)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	struct proc_stat stat;
+	PC_TRY(sys_open_folder(roots->proc, &fd, "%u", snapshot->pid));
+	PC_TRY(proc_read_stat(fd, &stat));
+	snapshot->parent_pid = stat.parent_pid;
+	snapshot->kernel_thread = stat.kernel_thread;
+	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - stat.started_ns;
+	snapshot->born_ns = snapshot->start_ns - PC_MIN(age_ns, snapshot->start_ns);
+	if (stat.thread_count > 1) {
+		PC_TRY(proc_read_threads(fd, &snapshot->threads));
+	} else {
+		struct proc_thread *leader = vec_add(&snapshot->threads);
+		PC_TRY_ALLOC(leader);
+		leader->tid = snapshot->pid;
+		memcpy(leader->comm, stat.comm, sizeof(leader->comm));
+	}
+	return stat.kernel_thread ? NULL : read_maps(snapshot, fd, data);
+}
+
+struct pc_error *snapshot_take(
+	const struct sys_roots *roots, uint32_t pid, bool data, struct snapshot **ret)
+{
+	PC_SCOPED(snapshot) struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
+	PC_TRY_ALLOC(snapshot);
+	snapshot->pid = pid;
+	snapshot->start_ns = clock_now_ns();
+	PC_TRY(only_if_ours(read_process(snapshot, roots, data)));
+	snapshot->end_ns = clock_now_ns();
+	/* /proc also answers to the id of a thread that has taken the place of a process. */
+	if (snapshot->threads.count && snapshot->threads.items[0].tid != pid)
+		snapshot->threads.count = snapshot->maps.count = 0;
+	vec_for_each (thread, &snapshot->threads)
+		thread->comm[COMM_LENGTH] = '\0';
+	*ret = PC_MOVE(snapshot);
+	return NULL;
+}
