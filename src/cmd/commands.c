@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(record) \
 	X(report) \
 	X(script) \
 	X(annotate) \

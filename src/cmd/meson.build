@@ -16,8 +16,11 @@ sources += files(
   'pager.c',
   'profile_options.c',
   'progress_bar.c',
+  'record.c',
+  'record_summary.c',
   'repair.c',
   'report.c',
   'script.c',
+  'store_options.c',
   'version.c',
 )

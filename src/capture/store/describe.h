@@ -1,0 +1,20 @@
+/* Makes the header that describes a capture. Threads: one at a time for each header. */
+#pragma once
+
+#include "capture/sink.h"
+#include "perfdata/header.h"
+
+struct description_options {
+	char *const *command_line; /* ends with NULL */
+	bool directory;
+	bool aggregated; /* a stage puts the number of samples in each one's weight */
+	int compression;
+};
+
+/** Fills an empty header with the events, and with all that does not depend on the topology. */
+PC_CHECKED struct pc_error *describe_capture(const struct capture_setup *setup,
+	const struct description_options *options, struct perf_header *header);
+
+/** Sets, or replaces, the features of the machine. */
+PC_CHECKED struct pc_error *describe_machine(
+	const struct sys_roots *roots, const struct topology *topology, struct perf_header *header);

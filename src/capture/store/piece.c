@@ -1,0 +1,281 @@
+/* One recording while it is written: a directory of append-only files, or a stream. */
+#include "capture/store/piece.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "capture/store/layout.h"
+#include "perfdata/timeline.h"
+#include "perfdata/write/header.h"
+#include "perfdata/write/records.h"
+
+struct log_file {
+	int fd;
+	bool failed;
+	bool holds_text;
+	uint64_t size;
+	char name[24];
+};
+
+struct cpu_files {
+	struct log_file samples, side;
+	pthread_mutex_t side_lock; /* the lane and the tracker may both have sideband */
+} __attribute__((aligned(PC_CACHE_LINE)));
+
+struct piece {
+	char *path;
+	int folder_fd;
+	bool has_header;
+	struct log_file timeline;
+
+	struct cpu_files *cpus; /* by number */
+	int first_cpu, cpu_limit;
+
+	struct log_file stream;
+	pthread_mutex_t stream_lock;
+};
+
+static struct piece *piece_alloc(const char *path)
+{
+	PC_SCOPED(piece) struct piece *piece = malloc(sizeof(*piece));
+	if (!piece)
+		return NULL;
+	*piece = (struct piece){
+		.path = strdup(path),
+		.folder_fd = -1,
+		.timeline = { .fd = -1, .holds_text = true, .name = TIMELINE_FILE_NAME },
+		.stream = { .fd = -1 },
+		.stream_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	return piece->path ? PC_MOVE(piece) : NULL;
+}
+
+struct pc_error *piece_create(
+	int folder_fd, const char *path, const struct cpuset *cpus, struct piece **ret)
+{
+	PC_AUTO_CLOSE int fd = folder_fd;
+	PC_SCOPED(piece) struct piece *piece = piece_alloc(path);
+	PC_TRY_ALLOC(piece);
+	piece->folder_fd = pc_move_fd(&fd);
+	piece->first_cpu = PC_MAX(cpuset_next(cpus, -1), 0);
+	int limit = PC_MAX(cpuset_last(cpus), 0) + 1;
+	piece->cpus = aligned_alloc(PC_CACHE_LINE, (size_t)limit * sizeof(*piece->cpus));
+	PC_TRY_ALLOC(piece->cpus);
+	for (int cpu = 0; cpu < limit; cpu++)
+		piece->cpus[cpu] = (struct cpu_files){
+			.samples.fd = -1, .side.fd = -1, .side_lock = PTHREAD_MUTEX_INITIALIZER
+		};
+	piece->cpu_limit = limit;
+	*ret = PC_MOVE(piece);
+	return NULL;
+}
+
+struct pc_error *piece_create_stream(int fd, const char *path, struct piece **ret)
+{
+	PC_TRY_ALLOC(*ret = piece_alloc(path));
+	(*ret)->stream.fd = fd;
+	return NULL;
+}
+
+int piece_folder(const struct piece *piece)
+{
+	return piece->folder_fd;
+}
+
+static bool is_stream(const struct piece *piece)
+{
+	return piece->stream.fd >= 0;
+}
+
+static struct pc_error *create_file(const struct piece *piece, const char *name, int *ret_fd)
+{
+	*ret_fd = openat(piece->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		S_IRUSR | S_IWUSR);
+	if (*ret_fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s/%s", piece->path, name);
+	return NULL;
+}
+
+/* perf crashes on a torn record. A file that cannot be cut is left for percore repair. */
+static void cut_back(struct log_file *file, const struct iovec *run)
+{
+	off_t end = lseek(file->fd, 0, SEEK_CUR);
+	if (end < 0 || (uint64_t)end <= file->size)
+		return;
+	size_t written = PC_MIN((uint64_t)end - file->size, run->iov_len);
+	size_t whole = file->holds_text ? 0 : records_whole_size(run->iov_base, written);
+	if (ftruncate(file->fd, (off_t)(file->size + whole)) == 0)
+		file->size += whole;
+}
+
+/* What follows a writev() that did only the first done bytes. */
+static struct pc_error *append_rest(const struct piece *piece, struct log_file *file,
+	const struct iovec *runs, size_t count, size_t done)
+{
+	for (const struct iovec *run = runs; run < runs + count; run++) {
+		size_t skip = PC_MIN(done, run->iov_len);
+		done -= skip;
+		struct pc_error *error = file_write_all(file->fd, (const char *)run->iov_base + skip,
+			run->iov_len - skip, piece->path);
+		if (error) {
+			file->failed = true;
+			if (!is_stream(piece))
+				cut_back(file, run);
+			return error;
+		}
+		file->size += run->iov_len;
+	}
+	return NULL;
+}
+
+static struct pc_error *append(
+	const struct piece *piece, struct log_file *file, const struct iovec *runs, size_t count)
+{
+	if (file->failed)
+		return NULL;
+	size_t total = 0;
+	for (size_t i = 0; i < count; i++)
+		total += runs[i].iov_len;
+	ssize_t written = writev(file->fd, runs, (int)count);
+	if (PC_UNLIKELY((size_t)written != total))
+		return append_rest(piece, file, runs, count, (size_t)PC_MAX(written, 0));
+	file->size += total;
+	return NULL;
+}
+
+static struct pc_error *append_to_stream(struct piece *piece, const struct iovec *runs, size_t count)
+{
+	pthread_mutex_lock(&piece->stream_lock);
+	struct pc_error *error = append(piece, &piece->stream, runs, count);
+	pthread_mutex_unlock(&piece->stream_lock);
+	return error;
+}
+
+static struct pc_error *write_header_file(
+	const struct piece *piece, const char *name, struct buf *bytes)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	PC_TRY(create_file(piece, name, &fd));
+	return buf_flush(bytes, fd, piece->path);
+}
+
+static struct pc_error *replace_header_file(const struct piece *piece, struct buf *bytes)
+{
+	int folder = piece->folder_fd;
+	struct pc_error *error = write_header_file(piece, LAYOUT_NEXT_HEADER, bytes);
+	if (!error && renameat(folder, LAYOUT_NEXT_HEADER, folder, LAYOUT_HEADER) < 0)
+		error = pc_error_os(
+			errno, PC_NO_REMEDY, "cannot replace the header of %s", piece->path);
+	if (error)
+		unlinkat(folder, LAYOUT_NEXT_HEADER, 0);
+	return error;
+}
+
+struct pc_error *piece_write_header(struct piece *piece, const struct perf_header *header)
+{
+	PC_DEINIT(buf) struct buf bytes = { 0 };
+	bool again = piece->has_header;
+	piece->has_header = true;
+	if (is_stream(piece)) {
+		if (again)
+			return NULL;
+		PC_TRY(header_encode_pipe(header, &bytes));
+		return append_to_stream(piece, &(struct iovec){ bytes.bytes, bytes.size }, 1);
+	}
+	/* perf takes an empty data section for a failed recording, so it holds an empty index. */
+	header_encode_front(header, RECORD_HEADER_SIZE + sizeof(uint64_t), &bytes);
+	record_put_header(&bytes, RECORD_ID_INDEX, 0, RECORD_HEADER_SIZE + sizeof(uint64_t));
+	buf_u64(&bytes, 0);
+	header_encode_back(header, bytes.size, &bytes);
+	if (again)
+		return replace_header_file(piece, &bytes);
+	PC_TRY(write_header_file(piece, LAYOUT_HEADER, &bytes));
+	return create_file(piece, piece->timeline.name, &piece->timeline.fd);
+}
+
+static struct pc_error *open_log(
+	const struct piece *piece, struct log_file *file, int cpu, const char *suffix)
+{
+	snprintf(file->name, sizeof(file->name), "data.cpu%d%s", cpu, suffix);
+	struct pc_error *error = create_file(piece, file->name, &file->fd);
+	file->failed = error != NULL;
+	return error;
+}
+
+struct pc_error *piece_open_cpu(struct piece *piece, int cpu)
+{
+	return is_stream(piece) ? NULL : open_log(piece, &piece->cpus[cpu].samples, cpu, "");
+}
+
+struct pc_error *piece_write_samples(
+	struct piece *piece, int cpu, const struct iovec *runs, size_t count)
+{
+	if (is_stream(piece))
+		return append_to_stream(piece, runs, count);
+	return append(piece, &piece->cpus[cpu].samples, runs, count);
+}
+
+struct pc_error *piece_write_side(struct piece *piece, int cpu, const void *records, size_t size)
+{
+	const struct iovec run = { (void *)records, size };
+	if (is_stream(piece))
+		return append_to_stream(piece, &run, 1);
+	if (cpu < 0 || cpu >= piece->cpu_limit)
+		cpu = piece->first_cpu;
+	struct cpu_files *files = &piece->cpus[cpu];
+	pthread_mutex_lock(&files->side_lock);
+	struct pc_error *error = NULL;
+	if (files->side.fd < 0 && !files->side.failed)
+		error = open_log(piece, &files->side, cpu, ".side");
+	if (!error)
+		error = append(piece, &files->side, &run, 1);
+	pthread_mutex_unlock(&files->side_lock);
+	return error;
+}
+
+struct pc_error *piece_write_timeline(struct piece *piece, const char *text, size_t size)
+{
+	if (!is_stream(piece))
+		return append(piece, &piece->timeline, &(struct iovec){ (void *)text, size }, 1);
+	PC_DEINIT(buf) struct buf records = { 0 };
+	timeline_records_encode(text, size, &records);
+	PC_TRY(buf_check(&records));
+	return append_to_stream(piece, &(struct iovec){ records.bytes, records.size }, 1);
+}
+
+uint64_t piece_size(const struct piece *piece)
+{
+	uint64_t size = piece->stream.size;
+	for (int cpu = 0; cpu < piece->cpu_limit; cpu++)
+		size += piece->cpus[cpu].samples.size + piece->cpus[cpu].side.size;
+	return size;
+}
+
+static struct pc_error *close_log(const struct piece *piece, struct log_file *file)
+{
+	if (file->fd < 0 || close(pc_move_fd(&file->fd)) == 0 || errno == EINTR)
+		return NULL;
+	return pc_error_os(errno, PC_NO_REMEDY, "cannot write %s/%s", piece->path, file->name);
+}
+
+struct pc_error *piece_close_files(struct piece *piece)
+{
+	struct pc_error *error = close_log(piece, &piece->timeline);
+	for (int cpu = 0; cpu < piece->cpu_limit; cpu++) {
+		error = pc_error_first(error, close_log(piece, &piece->cpus[cpu].samples));
+		error = pc_error_first(error, close_log(piece, &piece->cpus[cpu].side));
+	}
+	return error;
+}
+
+void piece_destroy(struct piece *piece)
+{
+	if (!piece)
+		return;
+	pc_error_destroy(piece_close_files(piece));
+	pc_close(&piece->folder_fd);
+	free(piece->cpus);
+	free(piece->path);
+	free(piece);
+}

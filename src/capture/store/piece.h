@@ -1,0 +1,50 @@
+/* One recording while it is written: a directory of append-only files, or a stream.
+ *
+ * A write that fails leaves its file ending on a whole record, and returns the error. That file
+ * then takes no more, in silence.
+ * Threads: a CPU's samples belong to its lane, the header and the timeline to the conductor; side
+ * files take any thread. A stream is shared by all, under a lock.
+ */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/cpuset.h"
+#include "perfdata/header.h"
+
+struct piece;
+
+/** Takes folder_fd, an empty directory, even if it fails. path is copied, for errors. */
+PC_CHECKED struct pc_error *piece_create(
+	int folder_fd, const char *path, const struct cpuset *cpus, struct piece **ret);
+
+/** Borrows fd. */
+PC_CHECKED struct pc_error *piece_create_stream(int fd, const char *path, struct piece **ret);
+void piece_destroy(struct piece *piece);
+PC_DEFINE_SCOPED(piece)
+
+/** Borrowed; -1 for a stream. */
+int piece_folder(const struct piece *piece);
+
+/** Comes before any other write. Later calls replace a directory's header, and leave a stream. */
+PC_CHECKED struct pc_error *piece_write_header(struct piece *piece, const struct perf_header *header);
+
+/** Makes a CPU's file of samples. */
+PC_CHECKED struct pc_error *piece_open_cpu(struct piece *piece, int cpu);
+
+/** Appends runs of whole records, at most IOV_MAX. */
+PC_CHECKED struct pc_error *piece_write_samples(
+	struct piece *piece, int cpu, const struct iovec *runs, size_t count);
+
+/** A CPU that the piece lacks, such as -1, stands for its first. */
+PC_CHECKED struct pc_error *piece_write_side(
+	struct piece *piece, int cpu, const void *records, size_t size);
+
+/** Appends whole lines. */
+PC_CHECKED struct pc_error *piece_write_timeline(struct piece *piece, const char *text, size_t size);
+
+/** The bytes of records so far. Only while nothing is being written. */
+uint64_t piece_size(const struct piece *piece);
+
+/** Closes all but the directory itself. Some file systems tell only now that a write failed. */
+PC_CHECKED struct pc_error *piece_close_files(struct piece *piece);

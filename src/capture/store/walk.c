@@ -1,0 +1,121 @@
+/* The one look that a recording takes at each record: its header, and a sample's pid. */
+#include "capture/store/walk.h"
+
+#include "capture/track/tracker.h"
+
+#define TYPE_BIT(type) (1U << (type))
+#define SIDEBAND_TYPES                                                                           \
+	(TYPE_BIT(PERF_RECORD_MMAP) | TYPE_BIT(PERF_RECORD_MMAP2) | TYPE_BIT(PERF_RECORD_COMM) | \
+		TYPE_BIT(PERF_RECORD_FORK) | TYPE_BIT(PERF_RECORD_EXIT) |                        \
+		TYPE_BIT(PERF_RECORD_NAMESPACES) | TYPE_BIT(RECORD_KSYMBOL) |                    \
+		TYPE_BIT(RECORD_BPF_EVENT) | TYPE_BIT(RECORD_CGROUP))
+
+/* It follows the header and the time. */
+enum { THROTTLE_ID_AT = 16 };
+
+void walk_init(struct walk *walk, struct lane *lane)
+{
+	const struct plan *plan = lane->setup->plan;
+	size_t sampling = 0;
+	vec_for_each(event, &plan->events)
+		sampling += event->role != ROLE_SIDEBAND;
+	*walk = (struct walk){ .lane = lane, .several_events = sampling > 1 };
+	sample_layout_init(&walk->layout, &plan->events.items[0].attr);
+}
+
+void walk_deinit(struct walk *walk)
+{
+	buf_deinit(&walk->sideband);
+}
+
+static struct lane_tally *tally_of(const struct walk *walk, const uint8_t *id)
+{
+	const struct map_entry *entry = walk->several_events ?
+		map_find(&walk->lane->setup->event_of_id, load_u64(id)) :
+		NULL;
+	return &walk->lane->tallies[entry ? entry->value : 0];
+}
+
+/* The hot loop: passes the samples that follow one another from one event and one process. */
+static PC_ALWAYS_INLINE const uint8_t *pass_samples(
+	const struct walk *walk, const uint8_t *at, const uint8_t *end, bool several_events)
+{
+	const size_t pid_at = walk->layout.pid_at, id_at = walk->layout.id_at;
+	const uint32_t pid = load_u32(at + pid_at);
+	const uint64_t id = load_u64(at + id_at);
+	struct lane_tally *tally = several_events ? tally_of(walk, at + id_at) : walk->lane->tallies;
+	tracker_lane_sampled(walk->lane->tracker, pid);
+
+	uint64_t count = 0;
+	do {
+		count++;
+		at += perf_record_at(at).size;
+	} while (at < end && perf_record_at(at).type == PERF_RECORD_SAMPLE &&
+		load_u32(at + pid_at) == pid && (!several_events || load_u64(at + id_at) == id));
+	tally->samples += count;
+	return at;
+}
+
+static bool is_sideband(const uint8_t *at)
+{
+	uint32_t type = perf_record_at(at).type;
+	return type < 32 && (SIDEBAND_TYPES & TYPE_BIT(type));
+}
+
+static const uint8_t *pass_run(const struct walk *walk, const uint8_t *at, const uint8_t *end)
+{
+	while (at < end) {
+		struct perf_record record = perf_record_at(at);
+		if (PC_LIKELY(record.type == PERF_RECORD_SAMPLE)) {
+			at = walk->several_events ? pass_samples(walk, at, end, true) :
+						    pass_samples(walk, at, end, false);
+			continue;
+		}
+		if (is_sideband(at))
+			break;
+		if (record.type == PERF_RECORD_THROTTLE)
+			tally_of(walk, at + THROTTLE_ID_AT)->throttled++;
+		at += record.size;
+	}
+	return at;
+}
+
+size_t walk_batch(struct walk *walk, struct batch batch)
+{
+	const uint8_t *at = batch.bytes, *end = at + batch.size;
+	while (at < end && walk->run_count < WALK_RUN_LIMIT) {
+		const uint8_t *start = at;
+		at = pass_run(walk, at, end);
+		if (at > start)
+			walk->runs[walk->run_count++] =
+				(struct iovec){ (void *)start, (size_t)(at - start) };
+		for (start = at; at < end && is_sideband(at);)
+			at += perf_record_at(at).size;
+		if (at > start)
+			buf_add(&walk->sideband, start, (size_t)(at - start));
+	}
+	return (size_t)(at - batch.bytes);
+}
+
+void walk_drop(struct walk *walk, struct batch batch)
+{
+	for (size_t done = 0; done < batch.size;) {
+		struct perf_record record = perf_record_at(batch.bytes + done);
+		if (record.type == PERF_RECORD_SAMPLE)
+			tally_of(walk, record.bytes + walk->layout.id_at)->filtered++;
+		done += record.size;
+	}
+}
+
+size_t walk_size_before(const struct walk *walk, struct batch batch, uint64_t time_ns)
+{
+	size_t size = 0;
+	while (size < batch.size) {
+		struct perf_record record = perf_record_at(batch.bytes + size);
+		if (record.type == PERF_RECORD_SAMPLE &&
+			load_u64(record.bytes + walk->layout.time_at) >= time_ns)
+			break;
+		size += record.size;
+	}
+	return size;
+}

@@ -1,0 +1,38 @@
+/* A lane's end of the file sink: walks each batch, and writes it straight from the ring.
+ *
+ * Threads: its lane's, unless a function says otherwise.
+ */
+#pragma once
+
+#include "capture/sink.h"
+#include "capture/store/piece.h"
+
+/** What all lanes have in common. They write to it only if a size was limited, once a batch. */
+struct writer_rules {
+	struct capture *capture;
+	int compression;
+	uint64_t max_bytes;    /* the capture stops there; 0: never */
+	uint64_t switch_bytes; /* the conductor is woken when a piece has as many; 0: never */
+
+	/* Gauges. */
+	uint64_t total_bytes, piece_bytes;
+	bool full;	     /* max_bytes has cost a record */
+	uint64_t horizon_ns; /* older samples are dropped, as they could not be named */
+};
+
+/** Counts bytes against the limits. Threads: any. */
+void writer_rules_spend(struct writer_rules *rules, uint64_t bytes);
+
+struct writer;
+
+/** Borrows all three. */
+PC_CHECKED struct pc_error *writer_create(
+	struct writer_rules *rules, struct lane *lane, struct piece *piece, struct writer **ret);
+void writer_destroy(struct writer *writer);
+PC_DEFINE_SCOPED(writer)
+
+/** Holds nothing back: the records are in their files when it returns. */
+PC_CHECKED struct pc_error *writer_take(struct writer *writer, struct batch batch);
+
+/** Goes on in another piece. */
+PC_CHECKED struct pc_error *writer_move(struct writer *writer, struct piece *piece);

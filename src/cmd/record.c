@@ -1,0 +1,117 @@
+/* percore record: samples a command, running tasks or the whole machine into a recording. */
+#include "cmd/capture_options.h"
+#include "cmd/event_options.h"
+#include "cmd/record_summary.h"
+#include "cmd/store_options.h"
+#include "sys/machine.h"
+
+#define ARGS(field) offsetof(struct record_args, field)
+
+enum { CHAIN_LIMIT = 8 };
+
+struct record_args {
+	struct capture_request request;
+	struct event_options events;
+	struct store_options store;
+	bool quiet, no_cache, dry_run;
+};
+
+static const struct option_spec record_options[] = {
+	{ .name = "quiet", .letter = 'q', .parse = option_flag, .offset = ARGS(quiet),
+		.help = "print only warnings and errors" },
+	{ .name = "no-buildid-cache", .letter = 'N', .parse = option_flag, .offset = ARGS(no_cache),
+		.help = "keep no copies of the programs that ran" },
+	{ .name = "dry-run", .parse = option_flag, .offset = ARGS(dry_run),
+		.help = "check the options, the events and the output, then exit" },
+	{ .name = "no-buildid", .letter = 'B', .parse = option_no_effect,
+		.help = "no effect: build ids take no pass over the samples" },
+	{ .name = "buildid-mmap", .alias = "buildid-all", .parse = option_no_effect,
+		.help = "no effect: every mapping has its build id" },
+	{ .name = "no-bpf-event", .parse = option_no_effect,
+		.help = "no effect: the code of BPF programs is never recorded" },
+	{ .name = "proc-map-timeout", .arg = "MS", .parse = option_no_effect,
+		.help = "no effect: /proc is read beside the sampling, and never cut short" },
+	{ 0 },
+};
+
+static const struct option_group record_groups[] = {
+	{ "Target", capture_target_options, ARGS(request.target) },
+	{ "Target", capture_inherit_options, ARGS(request.target) },
+	{ "Target", capture_follow_options, ARGS(request.target) },
+	{ "Events", event_option_specs, ARGS(events) },
+	{ "Sampling", capture_sampling_options, ARGS(request.sampling) },
+	{ "Sampling", capture_recording_options, ARGS(request.sampling) },
+	{ "Timing", capture_timing_options, ARGS(request.timing) },
+	{ "Output", store_option_specs, ARGS(store) },
+	{ "Threads", capture_thread_options, ARGS(request.threads) },
+	{ "Other", record_options, 0 },
+	{ 0 },
+};
+
+static struct pc_error *record(struct invocation *call, const struct plan *plan, struct store *store)
+{
+	struct sink *chain[CHAIN_LIMIT];
+	size_t chain_length = 0;
+	chain[chain_length++] = store_sink(store);
+
+	struct capture_result result = { 0 };
+	struct pc_error *error = capture_run(plan, chain, chain_length, call->notes, &result);
+	struct store_summary summary;
+	error = pc_error_first(error, store_finish(store, &summary));
+	if (!error && summary.pieces)
+		record_summary_tell(plan, &summary, call->notes);
+	capture_pass_on_status(call, plan, &result);
+	return error;
+}
+
+static struct pc_error *run_record(struct invocation *call, void *parsed)
+{
+	struct record_args *args = parsed;
+	struct capture_request *request = &args->request;
+	const struct sys_roots roots = SYS_ROOTS_HOST;
+	call->quiet = args->quiet;
+
+	PC_DEINIT(event_list) struct event_list events = { 0 };
+	PC_TRY(event_options_build(&args->events, roots.sys, NULL, NULL, &events));
+	request->events = &events;
+	request->target.command = call->operands;
+	request->keep_binaries = !args->no_cache;
+
+	PC_SCOPED(store) struct store *store = NULL;
+	PC_TRY(store_options_settle(call, request, &args->store));
+	PC_TRY(store_create(&args->store, &store));
+	store_prepare(store, request);
+
+	PC_SCOPED(plan) struct plan *plan = NULL;
+	PC_TRY(plan_create(request, &roots, call->notes, &plan));
+	return args->dry_run ? NULL : record(call, plan, store);
+}
+
+const struct command cmd_record = {
+	.name = "record",
+	.summary = "sample a command, running processes or the whole machine",
+	.usage = "[OPTIONS] [--] COMMAND [ARGS]\n"
+		 "[OPTIONS] {-p PID | -t TID | -u USER | -a | -C CPUS} [-- COMMAND]",
+	.description =
+		"Takes samples with one thread and one file for each CPU, and writes them to the "
+		"directory perf.data, which 'percore report' and perf both read. Beside another "
+		"target, a command only sets how long to record. Ctrl-C ends the recording.\n\n"
+		"The exit status is the command's, unless the recording itself fails.",
+	.examples = "percore record -g -- make -j8\n"
+		    "percore record -g -p 1234 -- sleep 10\n"
+		    "percore record -a -F 99 -z --switch-output=1h --switch-max-files=24",
+	.syntax = {
+		.groups = record_groups,
+		.stop_at_operand = true,
+		.absent = "b,branch-any j,branch-filter I,intr-regs k,clockid n,no-samples "
+			  "R,raw-samples r,realtime S,snapshot s,stat v,verbose affinity all-cgroups "
+			  "aux-sample clang-opt clang-path code-page-size data-mmap data-page-size "
+			  "debuginfod exclude-perf group kcore kernel-callchains latency mmap-flush "
+			  "namespaces no-buffering off-cpu-thresh per-thread phys-data running-time "
+			  "sample-identifier sample-mem-info setup-filter strict-freq "
+			  "switch-output-event synth tail-synthesize timestamp-boundary "
+			  "timestamp-filename transaction user-callchains user-regs vmlinux",
+	},
+	.args_size = sizeof(struct record_args),
+	.run = run_record,
+};
