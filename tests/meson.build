@@ -5,3 +5,4 @@ endif
 if get_option('fuzz')
   subdir('fuzz')
 endif
+subdir('faults')

@@ -17,19 +17,34 @@ struct record_args {
 };
 
 static const struct option_spec record_options[] = {
-	{ .name = "quiet", .letter = 'q', .parse = option_flag, .offset = ARGS(quiet),
+	{ .name = "quiet",
+		.letter = 'q',
+		.parse = option_flag,
+		.offset = ARGS(quiet),
 		.help = "print only warnings and errors" },
-	{ .name = "no-buildid-cache", .letter = 'N', .parse = option_flag, .offset = ARGS(no_cache),
+	{ .name = "no-buildid-cache",
+		.letter = 'N',
+		.parse = option_flag,
+		.offset = ARGS(no_cache),
 		.help = "keep no copies of the programs that ran" },
-	{ .name = "dry-run", .parse = option_flag, .offset = ARGS(dry_run),
+	{ .name = "dry-run",
+		.parse = option_flag,
+		.offset = ARGS(dry_run),
 		.help = "check the options, the events and the output, then exit" },
-	{ .name = "no-buildid", .letter = 'B', .parse = option_no_effect,
+	{ .name = "no-buildid",
+		.letter = 'B',
+		.parse = option_no_effect,
 		.help = "no effect: build ids take no pass over the samples" },
-	{ .name = "buildid-mmap", .alias = "buildid-all", .parse = option_no_effect,
+	{ .name = "buildid-mmap",
+		.alias = "buildid-all",
+		.parse = option_no_effect,
 		.help = "no effect: every mapping has its build id" },
-	{ .name = "no-bpf-event", .parse = option_no_effect,
+	{ .name = "no-bpf-event",
+		.parse = option_no_effect,
 		.help = "no effect: the code of BPF programs is never recorded" },
-	{ .name = "proc-map-timeout", .arg = "MS", .parse = option_no_effect,
+	{ .name = "proc-map-timeout",
+		.arg = "MS",
+		.parse = option_no_effect,
 		.help = "no effect: /proc is read beside the sampling, and never cut short" },
 	{ 0 },
 };
@@ -48,7 +63,8 @@ static const struct option_group record_groups[] = {
 	{ 0 },
 };
 
-static struct pc_error *record(struct invocation *call, const struct plan *plan, struct store *store)
+static struct pc_error *record(
+	struct invocation *call, const struct plan *plan, struct store *store)
 {
 	struct sink *chain[CHAIN_LIMIT];
 	size_t chain_length = 0;

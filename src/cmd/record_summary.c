@@ -12,7 +12,7 @@ static void put_counted(struct buf *out, uint64_t count, const char *noun)
 static void put_events(struct buf *out, const struct plan *plan)
 {
 	size_t count = 0;
-	vec_for_each(event, &plan->events)
+	vec_for_each (event, &plan->events)
 		count += event->role != ROLE_SIDEBAND;
 	if (count > NAMED_EVENT_LIMIT) {
 		put_counted(out, count, "event");
@@ -44,7 +44,8 @@ static void tell_doubts(const struct timeline_counts *counts, const struct notes
 	if (counts->lost) {
 		buf_puts(&line, "lost ");
 		put_counted(&line, counts->lost, "sample");
-		buf_printf(&line, " (%.1f%%) while a buffer was full; raise -m, or sample less often",
+		buf_printf(&line,
+			" (%.1f%%) while a buffer was full; raise -m, or sample less often",
 			100.0 * (double)counts->lost /
 				(double)(counts->samples + counts->filtered + counts->lost));
 		tell(notes, NOTE_WARNING, &line);

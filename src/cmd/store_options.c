@@ -46,36 +46,62 @@ static struct pc_error *parse_rotation(const struct option_use *use, void *field
 	struct rotation_options *rotation = field;
 	PC_DEINIT(vec) struct string_vec triggers = { 0 };
 	PC_TRY(parse_list(use->text, &use->memory->arena, &triggers));
-	vec_for_each(trigger, &triggers)
+	vec_for_each (trigger, &triggers)
 		PC_TRY(parse_trigger(*trigger, rotation));
 	rotation->enabled = true;
 	return NULL;
 }
 
 const struct option_spec store_option_specs[] = {
-	{ .name = "output", .letter = 'o', .arg = "PATH", .parse = option_string,
-		.offset = STORE(path), .complete = COMPLETE_FILE,
+	{ .name = "output",
+		.letter = 'o',
+		.arg = "PATH",
+		.parse = option_string,
+		.offset = STORE(path),
+		.complete = COMPLETE_FILE,
 		.help = "where to write, or - for standard output (default: perf.data)",
 		.manual = "A recording that is there already becomes PATH.old. An empty file is "
 			  "filled, as with --single-file, and keeps its owner." },
-	{ .name = "single-file", .parse = option_flag, .offset = STORE(finished.single_file),
+	{ .name = "single-file",
+		.parse = option_flag,
+		.offset = STORE(finished.single_file),
 		.help = "merge the CPUs' files into one ordinary perf.data at the end",
 		.manual = "Tools other than perf and percore need this form." },
-	{ .name = "compression-level", .letter = 'z', .arg = "LEVEL", .implied = "1",
-		.parse = parse_level, .offset = STORE(finished.compression),
+	{ .name = "compression-level",
+		.letter = 'z',
+		.arg = "LEVEL",
+		.implied = "1",
+		.parse = parse_level,
+		.offset = STORE(finished.compression),
 		.help = "compress samples with zstd, at a level from 1 (the default) to 22" },
-	{ .name = "switch-output", .arg = "WHEN", .implied = "signal", .parse = parse_rotation,
+	{ .name = "switch-output",
+		.arg = "WHEN",
+		.implied = "signal",
+		.parse = parse_rotation,
 		.offset = STORE(rotation),
 		.help = "start a new piece at SIGUSR2, and after a time (30s) or a size (100M)",
 		.manual = "Each piece is named PATH.DATE and stands alone." },
-	{ .name = "switch-max-files", .arg = "N", .parse = option_unsigned, .least = 1,
-		.offset = STORE(finished.max_files), .help = "keep only the newest N pieces" },
-	{ .name = "max-size", .arg = "SIZE", .parse = option_size, .offset = STORE(max_bytes),
+	{ .name = "switch-max-files",
+		.arg = "N",
+		.parse = option_unsigned,
+		.least = 1,
+		.offset = STORE(finished.max_files),
+		.help = "keep only the newest N pieces" },
+	{ .name = "max-size",
+		.arg = "SIZE",
+		.parse = option_size,
+		.offset = STORE(max_bytes),
 		.help = "stop, and end the command, when this much has been written" },
-	{ .name = "history", .arg = "TIME", .parse = option_seconds, .offset = STORE(history_ns),
+	{ .name = "history",
+		.arg = "TIME",
+		.parse = option_seconds,
+		.offset = STORE(history_ns),
 		.help = "with --overwrite, keep samples up to this old (default: 60s)",
 		.manual = "The names of processes that have ended stay in memory for so long." },
-	{ .name = "aio", .arg = "N", .implied = "1", .parse = option_no_effect,
+	{ .name = "aio",
+		.arg = "N",
+		.implied = "1",
+		.parse = option_no_effect,
 		.help = "no effect: each CPU has its own writer" },
 	{ 0 },
 };
@@ -94,7 +120,8 @@ struct pc_error *store_options_settle(const struct invocation *call,
 	options->finished.single_file |= call->as_perf;
 	bool has_pieces = options->rotation.enabled || options->overwrite;
 	if (!options->path)
-		options->path = call->as_perf && !has_pieces && stdout_is_pipe() ? "-" : "perf.data";
+		options->path =
+			call->as_perf && !has_pieces && stdout_is_pipe() ? "-" : "perf.data";
 
 	if (options->finished.max_files && !has_pieces)
 		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,

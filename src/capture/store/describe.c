@@ -34,7 +34,7 @@ static struct pc_error *add_events(
 		if (aggregated && event->role == ROLE_ASKED)
 			attr.sig_data = ATTR_MARK_AGGREGATED;
 		PC_TRY(perf_header_add_event(header, &attr, sizeof(attr), event->name));
-		vec_for_each(id, &setup->ids[i])
+		vec_for_each (id, &setup->ids[i])
 			PC_TRY(perf_header_add_id(header, i, *id));
 		if (event->leader != i) {
 			header->events.items[i].leader = (uint32_t)event->leader;
@@ -86,7 +86,7 @@ static struct pc_error *put_tracing_data(const struct plan *plan, struct buf *ou
 	PC_AUTO_FREE struct event_spec *specs = calloc(plan->events.count, sizeof(*specs));
 	PC_TRY_ALLOC(specs);
 	size_t count = 0;
-	vec_for_each(event, &plan->events)
+	vec_for_each (event, &plan->events)
 		if (event->spec && event->spec->kind == EVENT_TRACEPOINT)
 			specs[count++] = *event->spec;
 	return count ? tracing_data_build(plan->roots->sys, specs, count, out) : NULL;

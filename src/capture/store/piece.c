@@ -90,8 +90,8 @@ static bool is_stream(const struct piece *piece)
 
 static struct pc_error *create_file(const struct piece *piece, const char *name, int *ret_fd)
 {
-	*ret_fd = openat(piece->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-		S_IRUSR | S_IWUSR);
+	*ret_fd = openat(
+		piece->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	if (*ret_fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s/%s", piece->path, name);
 	return NULL;
@@ -116,8 +116,8 @@ static struct pc_error *append_rest(const struct piece *piece, struct log_file *
 	for (const struct iovec *run = runs; run < runs + count; run++) {
 		size_t skip = PC_MIN(done, run->iov_len);
 		done -= skip;
-		struct pc_error *error = file_write_all(file->fd, (const char *)run->iov_base + skip,
-			run->iov_len - skip, piece->path);
+		struct pc_error *error = file_write_all(file->fd,
+			(const char *)run->iov_base + skip, run->iov_len - skip, piece->path);
 		if (error) {
 			file->failed = true;
 			if (!is_stream(piece))
@@ -144,7 +144,8 @@ static struct pc_error *append(
 	return NULL;
 }
 
-static struct pc_error *append_to_stream(struct piece *piece, const struct iovec *runs, size_t count)
+static struct pc_error *append_to_stream(
+	struct piece *piece, const struct iovec *runs, size_t count)
 {
 	pthread_mutex_lock(&piece->stream_lock);
 	struct pc_error *error = append(piece, &piece->stream, runs, count);

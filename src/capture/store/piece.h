@@ -27,7 +27,8 @@ PC_DEFINE_SCOPED(piece)
 int piece_folder(const struct piece *piece);
 
 /** Comes before any other write. Later calls replace a directory's header, and leave a stream. */
-PC_CHECKED struct pc_error *piece_write_header(struct piece *piece, const struct perf_header *header);
+PC_CHECKED struct pc_error *piece_write_header(
+	struct piece *piece, const struct perf_header *header);
 
 /** Makes a CPU's file of samples. */
 PC_CHECKED struct pc_error *piece_open_cpu(struct piece *piece, int cpu);
@@ -41,7 +42,8 @@ PC_CHECKED struct pc_error *piece_write_side(
 	struct piece *piece, int cpu, const void *records, size_t size);
 
 /** Appends whole lines. */
-PC_CHECKED struct pc_error *piece_write_timeline(struct piece *piece, const char *text, size_t size);
+PC_CHECKED struct pc_error *piece_write_timeline(
+	struct piece *piece, const char *text, size_t size);
 
 /** The bytes of records so far. Only while nothing is being written. */
 uint64_t piece_size(const struct piece *piece);

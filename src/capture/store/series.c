@@ -23,7 +23,8 @@ static struct pc_error *open_piece(struct series *series, struct piece **ret)
 	}
 	int fd;
 	PC_TRY(output_stage(output, &fd));
-	struct pc_error *error = piece_create(fd, output->path, &series->setup->plan->lane_cpus, ret);
+	struct pc_error *error =
+		piece_create(fd, output->path, &series->setup->plan->lane_cpus, ret);
 	if (!error)
 		error = piece_write_header(*ret, &series->header);
 	if (error) {

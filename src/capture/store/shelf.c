@@ -104,7 +104,8 @@ static struct pc_error *give_date(struct shelf *shelf)
 	/* Whoever collects dated pieces never sees one change its form. */
 	size_t length = strlen(shelf->from.text);
 	if (shelf->options.single_file)
-		snprintf(shelf->from.text + length, sizeof(shelf->from.text) - length, OUTPUT_STAGED);
+		snprintf(shelf->from.text + length, sizeof(shelf->from.text) - length,
+			OUTPUT_STAGED);
 	return output_rename(shelf->output, "", shelf->from.text);
 }
 
@@ -120,7 +121,8 @@ struct pc_error *shelf_put(struct shelf *shelf, struct piece *piece, bool dated)
 		PC_TRY(give_date(shelf));
 	shelf->piece = PC_MOVE(owned);
 	bool slow = shelf->options.single_file || shelf->options.hook || shelf->options.max_files;
-	shelf->running = dated && slow && !pc_failed(thread_start("shelf", run, shelf, &shelf->thread));
+	shelf->running =
+		dated && slow && !pc_failed(thread_start("shelf", run, shelf, &shelf->thread));
 	return shelf->running ? NULL : finish(shelf);
 }
 

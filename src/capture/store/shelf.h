@@ -13,7 +13,7 @@ typedef struct pc_error *shelf_hook_fn(void *context, const char *path);
 struct shelf_options {
 	bool single_file;
 	int compression;
-	unsigned max_files; /* dated pieces to keep; 0: all */
+	unsigned max_files;  /* dated pieces to keep; 0: all */
 	shelf_hook_fn *hook; /* may be NULL */
 	void *context;
 };

@@ -17,7 +17,7 @@ void walk_init(struct walk *walk, struct lane *lane)
 {
 	const struct plan *plan = lane->setup->plan;
 	size_t sampling = 0;
-	vec_for_each(event, &plan->events)
+	vec_for_each (event, &plan->events)
 		sampling += event->role != ROLE_SIDEBAND;
 	*walk = (struct walk){ .lane = lane, .several_events = sampling > 1 };
 	sample_layout_init(&walk->layout, &plan->events.items[0].attr);
@@ -43,7 +43,8 @@ static PC_ALWAYS_INLINE const uint8_t *pass_samples(
 	const size_t pid_at = walk->layout.pid_at, id_at = walk->layout.id_at;
 	const uint32_t pid = load_u32(at + pid_at);
 	const uint64_t id = load_u64(at + id_at);
-	struct lane_tally *tally = several_events ? tally_of(walk, at + id_at) : walk->lane->tallies;
+	struct lane_tally *tally =
+		several_events ? tally_of(walk, at + id_at) : walk->lane->tallies;
 	tracker_lane_sampled(walk->lane->tracker, pid);
 
 	uint64_t count = 0;
