@@ -6,6 +6,21 @@ foreach layer : ['base', 'sys', 'perfdata', 'symbols', 'tasks', 'profile', 'capt
   subdir(layer)
 endforeach
 
+sources += custom_target(
+  output: 'flame_page.c',
+  input: files(
+    'export/flame/page/page.html',
+    'export/flame/page/page.css',
+    'export/flame/page/model.js',
+    'export/flame/page/calls.js',
+    'export/flame/page/look.js',
+    'export/flame/page/graph.js',
+    'export/flame/page/heat.js',
+    'export/flame/page/main.js',
+  ),
+  command: [find_program('../scripts/embed'), '@OUTPUT@', 'flame_page', '@INPUT@'],
+)
+
 core_library = static_library('percore-core', sources, dependencies: dependencies)
 core = declare_dependency(
   link_with: core_library,

@@ -8,6 +8,8 @@
 	X(report) \
 	X(script) \
 	X(annotate) \
+	X(flame) \
+	X(export) \
 	X(info) \
 	X(evlist) \
 	X(buildid_list) \

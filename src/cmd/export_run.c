@@ -1,0 +1,203 @@
+/* Chooses a format, loads what it needs, and writes it. */
+#include "cmd/export_run.h"
+
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "export/export.h"
+#include "export/perf.h"
+#include "perfdata/recording.h"
+
+#define AT(member) .offset = offsetof(struct export_args, member)
+
+const struct option_spec export_common_options[] = {
+	{ .name = "output",
+		.letter = 'o',
+		.arg = "FILE",
+		.parse = option_string,
+		AT(output),
+		.complete = COMPLETE_FILE,
+		.help = "write to this file; - is standard output" },
+	{ .name = "event",
+		.letter = 'e',
+		.arg = "NAME",
+		.parse = option_string,
+		AT(event),
+		.help = "only this event",
+		.manual =
+			"Without it, folded and svg take the first event, and the others take all." },
+	{ .name = "title",
+		.arg = "TEXT",
+		.parse = option_string,
+		AT(title),
+		.help = "the heading of a flame graph (default: the recorded command)" },
+	{ .name = "no-heat-map",
+		.parse = option_flag,
+		AT(no_heat_map),
+		.help = "leave CPUs and time out of the page, which makes it smaller" },
+	{ .name = "by-samples",
+		.parse = option_flag,
+		AT(by_samples),
+		.help = "for folded and svg: count samples, not their periods" },
+	{ .name = "quiet",
+		.letter = 'q',
+		.parse = option_flag,
+		AT(quiet),
+		.help = "print only warnings and errors" },
+	{ 0 },
+};
+
+static const struct format {
+	const char *suffix;
+	const char *default_path;
+	export_fn *write;
+	bool one_event, binary;
+} formats[] = {
+	[EXPORT_FLAMEGRAPH] = { ".html", "flame.html", export_flame_page },
+	[EXPORT_SVG] = { ".svg", "flame.svg", export_flame_svg, .one_event = true },
+	[EXPORT_PERF] = { ".data", "merged.data", .binary = true },
+	[EXPORT_PPROF] = { ".pb.gz", "profile.pb.gz", export_pprof, .binary = true },
+	[EXPORT_FOLDED] = { ".folded", "-", export_folded, .one_event = true },
+	[EXPORT_FIREFOX] = { ".json", "profile.json", export_firefox },
+	[EXPORT_CSV] = { ".csv", "-", export_csv },
+	[EXPORT_JSONL] = { ".jsonl", "-", export_jsonl },
+};
+
+static struct pc_error *choose_format(const struct export_args *args, enum export_format *ret)
+{
+	enum export_format named = EXPORT_UNCHOSEN;
+	for (size_t at = 0; args->output && at < PC_COUNT(formats); at++)
+		if (text_ends_with(args->output, formats[at].suffix))
+			named = (enum export_format)at;
+	bool is_still = args->format == EXPORT_FLAMEGRAPH && named == EXPORT_SVG;
+	*ret = args->format == EXPORT_UNCHOSEN || is_still ? named : args->format;
+	if (*ret == EXPORT_UNCHOSEN)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add --format " EXPORT_FORMAT_NAMES),
+			"no format was chosen");
+	return NULL;
+}
+
+static struct pc_error *check_options(const struct export_args *args, enum export_format format)
+{
+	bool is_table = format == EXPORT_CSV || format == EXPORT_JSONL;
+	const struct {
+		bool is_wrong;
+		const char *complaint;
+	} rules[] = {
+		{ args->interval_ns && !is_table, "--interval is for csv and jsonl" },
+		{ args->per_cpu && !is_table, "--per-cpu is for csv and jsonl" },
+		{ args->lines && format != EXPORT_PPROF, "--lines is for pprof" },
+		{ args->by_samples && !formats[format].one_event,
+			"--by-samples is for folded and svg" },
+		{ format == EXPORT_PERF &&
+				(args->profile.max_stack || args->profile.inlines == TRISTATE_ON),
+			"the perf format keeps stacks as they were recorded, so it takes neither "
+			"--max-stack nor --inline" },
+	};
+	for (size_t at = 0; at < PC_COUNT(rules); at++)
+		if (rules[at].is_wrong)
+			return pc_error_new(
+				PC_ERROR_USAGE, PC_NO_REMEDY, "%s", rules[at].complaint);
+	return NULL;
+}
+
+static struct pc_error *check_not_input(const char *path, const struct input *input)
+{
+	struct stat written, read;
+	if (stat(path, &written) == 0 && stat(input->path, &read) == 0 &&
+		written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name another file with -o"),
+			"%s is the recording itself", path);
+	return NULL;
+}
+
+static struct pc_error *write_perf(
+	struct invocation *call, const struct export_args *args, const char *path)
+{
+	PC_SCOPED(input) struct input *input = NULL;
+	PC_DEINIT(outfile) struct outfile output = OUTFILE_INIT;
+	PC_TRY(profile_args_open(call, &args->profile, &input));
+	PC_TRY(check_not_input(path, input));
+	PC_TRY(outfile_open(&output, path, 0600)); /* as private as the recording */
+	PC_TRY(export_perf(input, &args->profile.filter, args->event, &output));
+	return outfile_finish(&output);
+}
+
+static struct pc_error *write_profile(
+	const struct export_job *job, export_fn *write, const char *path)
+{
+	PC_DEINIT(outfile) struct outfile output = OUTFILE_INIT;
+	vec_for_each (input, &job->profile->inputs)
+		PC_TRY(check_not_input(path, *input));
+	PC_TRY(outfile_open(&output, path, 0666));
+	PC_TRY(write(job, &output));
+	return outfile_finish(&output);
+}
+
+static struct profile_request request_for(const struct export_args *args, enum export_format format)
+{
+	bool has_heat_map = format == EXPORT_FLAMEGRAPH && !args->no_heat_map;
+	return (struct profile_request){
+		.detail = PROFILE_STACKS | (has_heat_map || args->per_cpu ? PROFILE_CPUS : 0) |
+			(args->lines ? PROFILE_LINES : 0),
+		.time_bucket_ns = format == EXPORT_FIREFOX ? 1 : args->interval_ns,
+		.time_buckets = has_heat_map ? EXPORT_PAGE_COLUMNS : 0,
+	};
+}
+
+static void tell_what_is_missing(
+	const struct export_job *job, bool was_chosen, const struct notes *notes)
+{
+	const struct profile_event *shown = &job->profile->events.items[job->event];
+	if (!shown->total.samples)
+		notes_add(notes, NOTE_WARNING, "there are no samples of %s%s", shown->name,
+			job->profile->filtered ? " that pass the filters" : "");
+	else if (!shown->has_chains)
+		notes_add(notes, NOTE_INFO,
+			"the recording has no call chains: add -g to percore record");
+	vec_for_each (event, &job->profile->events)
+		if (!was_chosen && !job->all_events && event != shown && event->total.samples)
+			notes_add(notes, NOTE_INFO, "this holds only %s; -e %s gives that event",
+				shown->name, event->name);
+}
+
+static struct pc_error *load_and_write(struct invocation *call, const struct export_args *args,
+	enum export_format format, const char *path)
+{
+	PC_SCOPED(profile) struct profile *profile = NULL;
+	PC_TRY(profile_args_load(call, &args->profile, request_for(args, format), &profile));
+	struct export_job job = { profile, .all_events = !args->event && !formats[format].one_event,
+		.by_samples = args->by_samples, .title = args->title };
+	PC_TRY(profile_find_event(profile, args->event, &job.event));
+	tell_what_is_missing(&job, args->event != NULL, call->notes);
+	return write_profile(&job, formats[format].write, path);
+}
+
+struct pc_error *export_run(struct invocation *call, const struct export_args *args)
+{
+	enum export_format format;
+	call->quiet = args->quiet;
+	PC_TRY(choose_format(args, &format));
+	PC_TRY(check_options(args, format));
+	const char *path = args->output ?: formats[format].default_path;
+	bool to_stdout = strcmp(path, "-") == 0;
+	if (to_stdout && formats[format].binary && isatty(STDOUT_FILENO))
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name a file with -o, or use a pipe"),
+			"this format is not text, and the output is a terminal");
+	PC_TRY(format == EXPORT_PERF ? write_perf(call, args, path) :
+				       load_and_write(call, args, format, path));
+	if (!to_stdout)
+		notes_add(call->notes, NOTE_INFO, "wrote %s", path);
+	return NULL;
+}
+
+struct pc_error *export_comparison(const struct profile *before, uint32_t before_event,
+	const struct profile *after, uint32_t after_event, const char *path)
+{
+	const struct export_job job = { after, after_event, .baseline = before,
+		.baseline_event = before_event };
+	vec_for_each (input, &before->inputs)
+		PC_TRY(check_not_input(path, *input));
+	return write_profile(
+		&job, text_ends_with(path, ".svg") ? export_flame_svg : export_flame_page, path);
+}

@@ -1,0 +1,98 @@
+/* Applies the filters to the samples of a merge. */
+#include "export/perf.h"
+
+#include "perfdata/write/merge.h"
+#include "profile/resolve.h"
+#include "symbols/binary.h"
+#include "tasks/tasks.h"
+
+struct sieve {
+	const struct input *input;
+	const struct sample_filter *filter;
+	const char *event;
+	struct resolver *resolver;
+};
+
+static void sieve_deinit(struct sieve *sieve)
+{
+	resolver_destroy(sieve->resolver);
+}
+
+/* "cycles" also names "cycles:u". */
+static bool is_named(const struct header_event *event, const char *name)
+{
+	size_t length = strlen(name);
+	return strncmp(event->name, name, length) == 0 &&
+		(!event->name[length] || event->name[length] == ':');
+}
+
+static struct pc_error *keeps_function(struct sieve *sieve, const struct sample *sample, bool *ret)
+{
+	struct frame frame = resolver_place(sieve->resolver, sample, sample->cpumode, sample->ip);
+	const char *unknown = "[unknown]";
+	if (frame.object == OBJECT_NONE) {
+		*ret = filter_keeps_function(sieve->filter, unknown, unknown, unknown);
+		return NULL;
+	}
+	const struct object *object = tasks_object(sieve->input->tasks, frame.object);
+	const char *function = unknown;
+	if (sieve->filter->symbols.count) {
+		struct binary *binary = NULL;
+		struct symbol symbol;
+		PC_TRY(binary_store_get(sieve->input->binaries, object->id, &binary));
+		PC_TRY(binary_load(binary));
+		if (binary_find(binary, frame.offset, &symbol))
+			function = symbol.name;
+	}
+	*ret = filter_keeps_function(sieve->filter, object->name, object->path, function);
+	return NULL;
+}
+
+static struct pc_error *keeps(void *context, const struct placed_record *placed, bool *ret)
+{
+	struct sieve *sieve = context;
+	const struct recording *recording = sieve->input->recording;
+	const struct sample_filter *filter = sieve->filter;
+	uint32_t number = perf_header_sample_event(&recording->header, &placed->record);
+	if (number == HEADER_NO_EVENT)
+		return NULL;
+	const struct header_event *event = &recording->header.events.items[number];
+	struct sample sample;
+	PC_TRY(sample_parse(&event->layout, &placed->record, &sample));
+	sample.event = number;
+	sample.time = placed->time;
+	if (sample.cpu == SAMPLE_NO_ID)
+		sample.cpu = recording_position_cpu(recording, placed->position);
+	*ret = (!sieve->event || is_named(event, sieve->event)) &&
+		filter_keeps_cpu(filter, (int)sample.cpu) &&
+		filter_keeps_time(filter, sample.time, recording->totals.first_time,
+			recording->totals.last_time) &&
+		filter_keeps_thread(
+			filter, sample.pid, sample.tid, resolver_comm(sieve->resolver, &sample));
+	if (*ret && (filter->dsos.count || filter->symbols.count))
+		return keeps_function(sieve, &sample, ret);
+	return NULL;
+}
+
+static struct pc_error *check_event(const struct perf_header *header, const char *name)
+{
+	vec_for_each (event, &header->events)
+		if (is_named(event, name))
+			return NULL;
+	return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("percore evlist shows its events"),
+		"the recording has no event '%s'", name);
+}
+
+struct pc_error *export_perf(const struct input *input, const struct sample_filter *filter,
+	const char *event, struct outfile *output)
+{
+	PC_DEINIT(sieve) struct sieve sieve = { input, filter, event };
+	if (event)
+		PC_TRY(check_event(input->header, event));
+	PC_TRY(resolver_create(input, &sieve.resolver));
+	const struct merge_options options = { .fd = output->fd,
+		.name = output->name,
+		.keep = event || !filter_is_empty(filter) ? keeps : NULL,
+		.context = &sieve };
+	return merge_recording(input->recording, &options);
+}
