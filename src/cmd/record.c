@@ -1,4 +1,5 @@
 /* percore record: samples a command, running tasks or the whole machine into a recording. */
+#include "capture/stage/unwind.h"
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
 #include "cmd/record_summary.h"
@@ -13,7 +14,7 @@ struct record_args {
 	struct capture_request request;
 	struct event_options events;
 	struct store_options store;
-	bool quiet, no_cache, dry_run;
+	bool quiet, no_cache, no_unwind, dry_run;
 };
 
 static const struct option_spec record_options[] = {
@@ -27,6 +28,10 @@ static const struct option_spec record_options[] = {
 		.parse = option_flag,
 		.offset = ARGS(no_cache),
 		.help = "keep no copies of the programs that ran" },
+	{ .name = "no-unwind",
+		.parse = option_flag,
+		.offset = ARGS(no_unwind),
+		.help = "with --call-graph dwarf, store the copied stacks as perf does" },
 	{ .name = "dry-run",
 		.parse = option_flag,
 		.offset = ARGS(dry_run),
@@ -63,11 +68,13 @@ static const struct option_group record_groups[] = {
 	{ 0 },
 };
 
-static struct pc_error *record(
-	struct invocation *call, const struct plan *plan, struct store *store)
+static struct pc_error *record(struct invocation *call, const struct plan *plan,
+	struct unwind_stage *unwind, struct store *store)
 {
 	struct sink *chain[CHAIN_LIMIT];
 	size_t chain_length = 0;
+	if (unwind)
+		chain[chain_length++] = unwind_stage_sink(unwind);
 	chain[chain_length++] = store_sink(store);
 
 	struct capture_result result = { 0 };
@@ -93,6 +100,12 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 	request->target.command = call->operands;
 	request->keep_binaries = !args->no_cache;
 
+	PC_SCOPED(unwind_stage) struct unwind_stage *unwind = NULL;
+	if (!args->no_unwind && unwind_stage_is_needed(request)) {
+		PC_TRY(unwind_stage_create(true, call->notes, &unwind));
+		request->live_tasks = true;
+	}
+
 	PC_SCOPED(store) struct store *store = NULL;
 	PC_TRY(store_options_settle(call, request, &args->store));
 	PC_TRY(store_create(&args->store, &store));
@@ -100,7 +113,7 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 
 	PC_SCOPED(plan) struct plan *plan = NULL;
 	PC_TRY(plan_create(request, &roots, call->notes, &plan));
-	return args->dry_run ? NULL : record(call, plan, store);
+	return args->dry_run ? NULL : record(call, plan, unwind, store);
 }
 
 const struct command cmd_record = {

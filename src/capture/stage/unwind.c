@@ -6,6 +6,7 @@
 #include "capture/track/tracker.h"
 #include "profile/unwinder.h"
 #include "symbols/binary.h"
+#include "sys/event/event.h"
 
 enum { PASS_BYTES = 1 << 18 };
 
@@ -302,6 +303,15 @@ static struct pc_error *on_end(struct sink *sink, bool failed)
 			"--call-graph dwarf,SIZE, up to 65528",
 			100.0 * (double)stage->past_copy / (double)stage->unwound);
 	return NULL;
+}
+
+bool unwind_stage_is_needed(const struct capture_request *request)
+{
+	if (request->events)
+		vec_for_each (spec, request->events)
+			if (spec->call_graph && strcmp(spec->call_graph, "dwarf") == 0)
+				return true;
+	return request->sampling.call_graph.mode == CALL_GRAPH_DWARF;
 }
 
 struct pc_error *unwind_stage_create(

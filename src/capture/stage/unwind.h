@@ -12,6 +12,9 @@
 
 struct unwind_stage;
 
+/** Whether any event of the request will copy stacks. */
+bool unwind_stage_is_needed(const struct capture_request *request);
+
 /** keep_raw: the sink stores raw samples for a later reader. Without it they go on as cut. */
 PC_CHECKED struct pc_error *unwind_stage_create(
 	bool keep_raw, const struct notes *notes, struct unwind_stage **ret);
