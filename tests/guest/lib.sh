@@ -27,3 +27,39 @@ reset_machine() {
 	for file in "$cpus"/cpu[0-9]*/online; do echo 1 >"$file"; done
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
 }
+
+# start_recorder NAME OPTION...: records into NAME, with messages in NAME.log, until stop_recorders.
+# It is sampling when this returns. $launcher, if set, is a command to run it under.
+recorders=''
+start_recorder() {
+	name=$1
+	shift
+	mkfifo "/tmp/$name.$$.ctl" "/tmp/$name.$$.ack"
+	${launcher:-} percore record -o "$name" --control "fifo:/tmp/$name.$$.ctl,/tmp/$name.$$.ack" \
+		"$@" 2>"$name.log" &
+	recorders="$recorders $name:$!"
+	tell_recorder "$name" ping
+}
+
+tell_recorder() {
+	echo "$2" >"/tmp/$1.$$.ctl"
+	read -r _ <"/tmp/$1.$$.ack"
+}
+
+# Returns once each recorder has dealt with every uevent so far.
+sync_recorders() {
+	for recorder in $recorders; do tell_recorder "${recorder%:*}" ping; done
+}
+
+stop_recorders() {
+	for recorder in $recorders; do
+		echo stop >"/tmp/${recorder%:*}.$$.ctl"
+		wait "${recorder#*:}"
+	done
+	recorders=''
+}
+
+# has_gaps NAME COUNT: whether that recording has closed so many gaps.
+has_gaps() {
+	[ "$(grep -c '"gap"' "$1/timeline.jsonl")" -ge "$2" ]
+}
