@@ -45,4 +45,9 @@ sources += files(
   'track/sweep.c',
   'track/tracker.c',
   'track/tracker_lane.c',
+  'count/counter_plan.c',
+  'count/counter_set.c',
+  'count/counting.c',
+  'count/task_counters.c',
+  'count/uncore.c',
 )

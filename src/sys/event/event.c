@@ -74,3 +74,35 @@ void event_list_deinit(struct event_list *list)
 	arena_deinit(&list->arena);
 	*list = (struct event_list){ 0 };
 }
+
+void event_describe(const struct event_spec *spec, struct buf *out)
+{
+	const struct perf_event_attr *attr = &spec->attr;
+	const struct {
+		const char *name;
+		unsigned long long value;
+	} fields[] = {
+		{ "config", attr->config },
+		{ "config1", attr->config1 },
+		{ "config2", attr->config2 },
+		{ "bp_type", attr->bp_type },
+		{ "exclude_user", attr->exclude_user },
+		{ "exclude_kernel", attr->exclude_kernel },
+		{ "exclude_hv", attr->exclude_hv },
+		{ "exclude_idle", attr->exclude_idle },
+		{ "exclude_host", attr->exclude_host },
+		{ "exclude_guest", attr->exclude_guest },
+		{ "precise_ip", attr->precise_ip },
+		{ "pinned", attr->pinned },
+		{ "exclusive", attr->exclusive },
+	};
+	buf_printf(out, "type=%u", attr->type);
+	for (size_t i = 0; i < PC_COUNT(fields); i++)
+		if (fields[i].value)
+			buf_printf(out, fields[i].value < 10 ? " %s=%llu" : " %s=%#llx", fields[i].name,
+				fields[i].value);
+	if (spec->cpus) {
+		buf_puts(out, " cpus=");
+		cpuset_format(spec->cpus, out);
+	}
+}

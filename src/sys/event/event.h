@@ -107,3 +107,6 @@ static inline bool event_is_clock(const struct perf_event_attr *attr)
 		(attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 			attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
+
+/** Appends the encoding as "type=4 config=0x1a8 exclude_kernel=1", without fields that are 0. */
+void event_describe(const struct event_spec *spec, struct buf *out);

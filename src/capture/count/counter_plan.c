@@ -1,0 +1,165 @@
+/* Settles how each event opens by trying it. */
+#include "capture/count/counter_plan.h"
+
+#include <sys/ioctl.h>
+
+#include "sys/topology.h"
+
+struct fitting {
+	struct counter_plan *plan;
+	struct event_list *events;
+	const struct counter_plan_options *options;
+	struct cpuset online;
+	uint32_t leader; /* of the group at hand, once a member has opened */
+	bool has_leader;
+};
+
+int counter_probe(const struct event_spec *spec, struct perf_event_attr *attr, struct perf_place place)
+{
+	struct perf_event_attr tried = *attr;
+	for (;;) {
+		int fd = perf_open(&tried, place);
+		if (fd >= 0)
+			*attr = tried;
+		if (fd >= 0 || (errno != EINVAL && errno != EOPNOTSUPP))
+			return fd;
+		if (spec->step_precise && tried.precise_ip) {
+			tried.precise_ip--;
+		} else if (tried.exclude_guest && !(spec->given & EVENT_GIVEN_GUEST)) {
+			tried.exclude_guest = 0;
+			tried.precise_ip = attr->precise_ip;
+		} else {
+			return -1;
+		}
+	}
+}
+
+static struct perf_place probe_place(const struct fitting *fitting, const struct counter *counter)
+{
+	const struct event_spec *spec = counter->spec;
+	if (!fitting->options->system_wide && spec->kind != EVENT_UNCORE)
+		return PERF_PLACE(0, -1);
+	int cpu = spec->cpus ? cpuset_next(spec->cpus, -1) : -1;
+	struct perf_place place = PERF_PLACE(-1, cpu >= 0 ? cpu : cpuset_next(&fitting->online, -1));
+	place.cgroup_fd = counter->cgroup_fd;
+	return place;
+}
+
+/* Gives 0 or an errno. */
+static int try_open(struct fitting *fitting, struct counter *counter, struct perf_place place)
+{
+	if (fitting->has_leader)
+		place.group_fd = fitting->plan->items[fitting->leader].probe_fd;
+	/* A member that is enabled is counted in when the kernel checks that its group fits. */
+	counter->attr.disabled = !fitting->has_leader;
+	counter->probe_fd = counter_probe(counter->spec, &counter->attr, place);
+	if (counter->probe_fd < 0 && fitting->has_leader && counter->spec->weak_group) {
+		fitting->has_leader = false;
+		place.group_fd = -1;
+		counter->attr.disabled = 1;
+		counter->probe_fd = counter_probe(counter->spec, &counter->attr, place);
+	}
+	return counter->probe_fd < 0 ? errno : 0;
+}
+
+static void tell_why(const struct fitting *fitting, const struct counter *counter, int os_errno,
+	struct perf_place place)
+{
+	const struct counter_plan_options *options = fitting->options;
+	bool lacking = os_errno == ENOENT || os_errno == EOPNOTSUPP || os_errno == ENODEV ||
+		(os_errno == EINVAL && counter->attr.type == PERF_TYPE_HW_CACHE &&
+			!fitting->has_leader);
+	if (lacking && !options->verbose)
+		return;
+	PC_SCOPED(pc_error) struct pc_error *error = perf_open_error(
+		options->roots, os_errno, counter->spec->name, &counter->attr, place);
+	bool crowded = os_errno == EINVAL && fitting->has_leader;
+	notes_add(options->notes, NOTE_WARNING, "%s%s", error->message,
+		crowded ? "; if its group is too large, split it or add :W" : "");
+}
+
+static struct pc_error *check_filter(const struct counter *counter)
+{
+	const struct event_spec *spec = counter->spec;
+	if (!spec->filter || ioctl(counter->probe_fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) == 0)
+		return NULL;
+	return pc_error_advise(pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
+				       "the kernel refuses the filter '%s' for %s", spec->filter,
+				       spec->name),
+		"'percore list --details %s' shows its fields", spec->tracepoint ?: spec->name);
+}
+
+static struct pc_error *fit(struct fitting *fitting, uint32_t index)
+{
+	struct counter_plan *plan = fitting->plan;
+	struct counter *counter = &plan->items[index];
+	const struct event_spec *spec = counter->spec;
+	struct perf_place place = probe_place(fitting, counter);
+	int failure = try_open(fitting, counter, place);
+	if (perf_errno_is_denied(failure) && place.tid == 0 && !(spec->given & EVENT_GIVEN_PRIVILEGE) &&
+		spec->kind != EVENT_OTHER_PMU) {
+		PC_TRY(event_list_restrict_to_user(fitting->events, index));
+		counter->attr.exclude_kernel = counter->attr.exclude_hv = 1;
+		plan->kernel_hidden = true;
+		failure = try_open(fitting, counter, place);
+	}
+	if (perf_errno_is_denied(failure) || failure == EMFILE || failure == ENFILE ||
+		failure == ENOMEM || failure == ENOSYS)
+		return perf_open_error(plan->roots, failure, spec->name, &counter->attr, place);
+	if (failure) {
+		tell_why(fitting, counter, failure, place);
+		return NULL;
+	}
+	if (!fitting->has_leader)
+		fitting->leader = index;
+	fitting->has_leader = counter->supported = true;
+	counter->leader = fitting->leader;
+	plan->supported_count++;
+	plan->has_uncore |= spec->kind == EVENT_UNCORE;
+	return check_filter(counter);
+}
+
+static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
+{
+	const struct event_spec *spec = &fitting->events->items[index];
+	struct counter *counter = vec_add(fitting->plan);
+	PC_TRY_ALLOC(counter);
+	*counter = (struct counter){ spec, spec->attr, false, index, -1, -1 };
+	counter->attr.sample_period = counter->attr.freq = counter->attr.sample_max_stack = 0;
+	counter->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	fitting->has_leader &= spec->leader != index;
+	if (spec->kind == EVENT_TOOL)
+		return NULL;
+	if (spec->cgroup && !fitting->options->system_wide)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add -a"),
+			"a cgroup can only be counted system-wide");
+	if (spec->cgroup)
+		PC_TRY(event_cgroup_open(fitting->plan->roots->proc, spec->cgroup, &counter->cgroup_fd));
+	return fit(fitting, index);
+}
+
+struct pc_error *counter_plan_init(struct counter_plan *plan, struct event_list *events,
+	const struct counter_plan_options *options)
+{
+	*plan = (struct counter_plan){ .roots = options->roots };
+	struct fitting fitting = { plan, events, options };
+	PC_TRY(topology_read_online(options->roots, &fitting.online));
+	for (uint32_t i = 0; i < events->count; i++)
+		PC_TRY(add_counter(&fitting, i));
+
+	/* The first open and the last close of a software event or a tracepoint patch the kernel's
+	 * code, which is slow, so those probes stay. The others could take a scarce slot. */
+	vec_for_each(counter, plan)
+		if (counter->spec->kind != EVENT_SOFTWARE && counter->spec->kind != EVENT_TRACEPOINT)
+			pc_close(&counter->probe_fd);
+	return NULL;
+}
+
+void counter_plan_deinit(struct counter_plan *plan)
+{
+	vec_for_each(counter, plan) {
+		pc_close(&counter->probe_fd);
+		pc_close(&counter->cgroup_fd);
+	}
+	vec_deinit(plan);
+}

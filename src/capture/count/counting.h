@@ -1,0 +1,42 @@
+/* The sink that counts: give it to capture_run() with a plan whose request is counting.
+ *
+ * One serves one run. Threads: the conductor's, which also makes the calls back.
+ */
+#pragma once
+
+#include "capture/count/counter_plan.h"
+#include "capture/count/counts.h"
+#include "capture/sink.h"
+
+struct counting_options {
+	const struct counter_plan *counters;
+	const struct notes *notes;
+	bool with_places, with_names;
+
+	/** Counters on tasks are opened so that SIGUSR1 can switch the hierarchy. */
+	bool switchable;
+	enum hierarchy hierarchy; /* HIERARCHY_COLLECTED needs switchable */
+
+	uint64_t interval_ns;	 /* 0: no intervals */
+	uint64_t interval_limit; /* the run stops after so many; 0: never */
+	/** Takes the totals so far, at the end of each whole interval. They are borrowed. */
+	struct pc_error *(*on_interval)(void *context, const struct counts *counts);
+	void *context;
+};
+
+struct counting;
+
+/** Copies options, but borrows what they point to. */
+PC_CHECKED struct pc_error *counting_create(
+	const struct counting_options *options, struct counting **ret);
+
+struct sink *counting_sink(struct counting *counting);
+
+/** The last totals, which are always full; NULL if the run never got that far. Borrowed. */
+const struct counts *counting_totals(const struct counting *counting);
+
+/** Whether the run ended on the interval limit, so that on_interval has had the last totals. */
+bool counting_reached_limit(const struct counting *counting);
+
+void counting_destroy(struct counting *counting);
+PC_DEFINE_SCOPED(counting)

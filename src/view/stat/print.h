@@ -1,0 +1,32 @@
+/* Sheets as text, in perf's three layouts. None of them depends on the locale.
+ * Threads: one at a time. */
+#pragma once
+
+#include "base/buf.h"
+#include "view/stat/sheet.h"
+
+enum stat_layout { STAT_PLAIN, STAT_CSV, STAT_JSON };
+
+/** Start with the fields before intervals set, and the rest zero. */
+struct stat_printer {
+	const struct stat_frame *frame;
+	enum stat_layout layout;
+	const char *separator; /* for STAT_CSV */
+	bool group_digits;     /* for STAT_PLAIN */
+	bool clear_screen;     /* before each interval */
+	bool mark_summary;     /* in STAT_CSV, a total after intervals has "summary" for its time */
+	bool tell_hierarchy;   /* even while it is the default */
+
+	uint64_t intervals;
+	bool has_told;
+	enum hierarchy told;
+};
+
+/** Appends one interval, which ended at this time since the start. */
+void stat_print_interval(struct stat_printer *printer, const struct stat_sheet *sheet,
+	uint64_t time_ns, struct buf *out);
+
+/** Appends a total. subject, such as "'ls -l'", is for the title. run_times_ns may be NULL; else the
+ * plain layout has a table of them. */
+void stat_print_total(struct stat_printer *printer, const struct stat_sheet *sheet,
+	const char *subject, const struct u64_vec *run_times_ns, struct buf *out);
