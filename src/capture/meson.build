@@ -50,4 +50,9 @@ sources += files(
   'count/counting.c',
   'count/task_counters.c',
   'count/uncore.c',
+  'stage/unwind.c',
+  'store/layout.c',
+  'store/output.c',
+  'store/repair.c',
+  'store/single.c',
 )

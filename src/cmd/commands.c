@@ -10,6 +10,7 @@
 	X(annotate) \
 	X(flame) \
 	X(export) \
+	X(stat) \
 	X(info) \
 	X(evlist) \
 	X(buildid_list) \

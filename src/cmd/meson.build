@@ -25,5 +25,7 @@ sources += files(
   'report.c',
   'script.c',
   'store_options.c',
+  'stat.c',
+  'stat_run.c',
   'version.c',
 )

@@ -156,7 +156,7 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 		args->separator = "\t";
 	PC_TRY(check_combinations(args));
 	/* Results share standard error with notes, and a note would break a program that reads them. */
-	call->quiet = args->quiet || args->json || args->separator;
+	call->quiet = !args->verbose && (args->quiet || args->json || args->separator);
 	return stat_run(call, args);
 }
 

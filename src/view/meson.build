@@ -29,4 +29,9 @@ sources += files(
   'script/records.c',
   'script/script.c',
   'script/tracepoints.c',
+  'stat/frame.c',
+  'stat/line.c',
+  'stat/metric.c',
+  'stat/print.c',
+  'stat/sheet.c',
 )

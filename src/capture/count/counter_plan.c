@@ -1,8 +1,11 @@
 /* Settles how each event opens by trying it. */
 #include "capture/count/counter_plan.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
+#include "sys/limits.h"
 #include "sys/topology.h"
 
 struct fitting {
@@ -138,21 +141,58 @@ static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
 	return fit(fitting, index);
 }
 
+/* A part that is missing would otherwise go unseen in the sum of the others. */
+static void warn_of_missing_parts(const struct counter_plan *plan, const struct notes *notes)
+{
+	vec_for_each(counter, plan) {
+		if (counter->supported || !counter->spec->cpus)
+			continue;
+		vec_for_each(other, plan) {
+			if (!other->supported || other->spec->primary != counter->spec->primary)
+				continue;
+			notes_add(notes, NOTE_WARNING, "%s is not supported on %s, and is counted without it",
+				counter->spec->name, counter->spec->pmu);
+			break;
+		}
+	}
+}
+
+/* The first open and the last close of a software event or a tracepoint patch the kernel's code,
+ * which is slow, so those probes stay open. The others could take a scarce slot. */
+static void keep_probe(struct counter *counter, rlim_t soft_limit)
+{
+	if (counter->spec->kind != EVENT_SOFTWARE && counter->spec->kind != EVENT_TRACEPOINT)
+		pc_close(&counter->probe_fd);
+	if (counter->probe_fd < 0 || (rlim_t)counter->probe_fd < soft_limit / 2)
+		return;
+	/* Leave room below the limit, which is about to be put back for the command to inherit. */
+	int high = fcntl(counter->probe_fd, F_DUPFD_CLOEXEC, (int)soft_limit);
+	pc_close(&counter->probe_fd);
+	counter->probe_fd = high;
+}
+
 struct pc_error *counter_plan_init(struct counter_plan *plan, struct event_list *events,
 	const struct counter_plan_options *options)
 {
 	*plan = (struct counter_plan){ .roots = options->roots };
 	struct fitting fitting = { plan, events, options };
 	PC_TRY(topology_read_online(options->roots, &fitting.online));
-	for (uint32_t i = 0; i < events->count; i++)
-		PC_TRY(add_counter(&fitting, i));
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot read the limit on descriptors");
+	limits_raise_descriptors();
 
-	/* The first open and the last close of a software event or a tracepoint patch the kernel's
-	 * code, which is slow, so those probes stay. The others could take a scarce slot. */
-	vec_for_each(counter, plan)
-		if (counter->spec->kind != EVENT_SOFTWARE && counter->spec->kind != EVENT_TRACEPOINT)
-			pc_close(&counter->probe_fd);
-	return NULL;
+	struct pc_error *error = NULL;
+	for (uint32_t i = 0, kept = 0; !error && i < events->count; i++) {
+		error = add_counter(&fitting, i);
+		bool ends_group = i + 1 == events->count || events->items[i + 1].leader == i + 1;
+		while (ends_group && kept < plan->count)
+			keep_probe(&plan->items[kept++], limit.rlim_cur);
+	}
+	setrlimit(RLIMIT_NOFILE, &limit);
+	if (!error)
+		warn_of_missing_parts(plan, options->notes);
+	return error;
 }
 
 void counter_plan_deinit(struct counter_plan *plan)

@@ -254,17 +254,19 @@ static struct pc_error *find_tracepoint_or_vendor(struct lookup *lookup)
 	struct slice head = lookup->typed->head;
 	const char *colon = memrchr(head.at, ':', head.length);
 	split_head(lookup, colon ? (size_t)(colon - head.at) : head.length);
-	if (!modifiers_are_valid(lookup->modifiers))
+	if (!modifiers_are_valid(lookup->modifiers) && !strchr(lookup->name, ':'))
 		split_head(lookup, head.length);
 
 	PC_SCOPED(pc_error) struct pc_error *no_tracefs = NULL;
 	colon = strchr(lookup->name, ':');
-	if (colon && !strchr(colon + 1, ':')) {
+	if (colon && colon[1] && !strchr(colon + 1, ':')) {
 		int fd;
 		no_tracefs = source_tracefs(lookup->source, &fd);
 		if (!no_tracefs)
 			PC_TRY(find_tracepoints(lookup));
 	}
+	if (!modifiers_are_valid(lookup->modifiers))
+		split_head(lookup, head.length);
 	if (!found_any(lookup))
 		PC_TRY(find_vendor(lookup));
 	if (found_any(lookup))
@@ -281,9 +283,8 @@ static struct pc_error *find(struct lookup *lookup)
 	if (!plain && strcmp(lookup->name, "mem") == 0)
 		return find_breakpoint(lookup);
 
-	/* A system of tracepoints may be named as an event is: "branch", "node". */
-	bool could_be_system = !strchr(lookup->name, '-') && lookup->modifiers.length > 4 &&
-		!modifiers_are_valid(lookup->modifiers);
+	/* A system of tracepoints may be named as an event is, such as 'branch'. */
+	bool could_be_system = memchr(rest.at, '_', rest.length) || memchr(rest.at, '*', rest.length);
 	if (!could_be_system)
 		PC_TRY(find_generic(lookup));
 	if (found_any(lookup))

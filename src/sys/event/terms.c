@@ -319,6 +319,9 @@ static struct pc_error *apply(const struct setting *to, struct slice event, stru
 	for (struct slice rest = terms; syntax_next_term(&rest, &term);) {
 		if (!names_event(to, &term, &name))
 			continue;
+		if (event.at && terms_names_event(to->pmu, name))
+			return syntax_error(to->text, name, PC_REMEDY("give each its own slashes"),
+				"this names two events");
 		if (event.at)
 			return unknown_term(to, name);
 		event = name;
