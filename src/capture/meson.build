@@ -45,6 +45,7 @@ sources += files(
   'track/sweep.c',
   'track/tracker.c',
   'track/tracker_lane.c',
+  'count/access.c',
   'count/counter_plan.c',
   'count/counter_set.c',
   'count/counting.c',

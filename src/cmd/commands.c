@@ -11,11 +11,13 @@
 	X(flame) \
 	X(export) \
 	X(stat) \
+	X(script) \
 	X(info) \
 	X(evlist) \
 	X(buildid_list) \
 	X(archive) \
 	X(cache) \
+	X(list) \
 	X(repair) \
 	X(version) \
 	X(help)

@@ -14,6 +14,7 @@ sources += files(
   'flame.c',
   'help.c',
   'info.c',
+  'list.c',
   'option_values.c',
   'options.c',
   'pager.c',

@@ -4,6 +4,7 @@ sources += files(
   'attr_text.c',
   'build_ids.c',
   'evlist.c',
+  'event_table.c',
   'header.c',
   'info/changes.c',
   'info/json.c',

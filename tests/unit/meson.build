@@ -1,11 +1,14 @@
 support_sources = files(
   'support/check.c',
+  'support/fake_pmus.c',
   'support/fake_sysfs.c',
 )
 
 unit_tests = [
+  'test_event',
   'test_map',
   'test_options',
+  'test_stat_sheet',
   'test_text',
   'test_timeline',
   'test_topology',

@@ -68,12 +68,13 @@ static struct pc_error *find_row(struct stat_sheet *sheet, const struct stat_fra
 	PC_TRY_ALLOC(entry);
 	if (added) {
 		size_t events = frame->plan->count + 1;
-		wanted.cells = arena_alloc(&sheet->arena, events, sizeof(*wanted.cells));
 		wanted.sums = arena_alloc(&sheet->arena, events, sizeof(*wanted.sums));
 		wanted.sources = arena_alloc(&sheet->arena, events, sizeof(*wanted.sources));
 		entry->value = sheet->rows.count;
-		PC_TRY_ALLOC(wanted.cells && wanted.sums && wanted.sources &&
-			vec_push(&sheet->rows, wanted));
+		PC_TRY_ALLOC(wanted.sums && wanted.sources && vec_reserve(&sheet->rows, 1));
+		/* Not from the arena, which does not align for a long double. */
+		PC_TRY_ALLOC(wanted.cells = calloc(events, sizeof(*wanted.cells)));
+		sheet->rows.items[sheet->rows.count++] = wanted;
 	}
 	*ret = &sheet->rows.items[entry->value];
 	return NULL;
@@ -275,6 +276,8 @@ struct pc_error *stat_sheet_add_run(
 
 void stat_sheet_deinit(struct stat_sheet *sheet)
 {
+	vec_for_each(row, &sheet->rows)
+		free(row->cells);
 	vec_deinit(&sheet->rows);
 	arena_deinit(&sheet->arena);
 	*sheet = (struct stat_sheet){ 0 };
