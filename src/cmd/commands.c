@@ -12,12 +12,13 @@
 	X(export) \
 	X(stat) \
 	X(script) \
+	X(annotate) \
 	X(info) \
 	X(evlist) \
 	X(buildid_list) \
+	X(list) \
 	X(archive) \
 	X(cache) \
-	X(list) \
 	X(repair) \
 	X(version) \
 	X(help)
