@@ -59,7 +59,7 @@ def fork_cost(bench: Bench, puppet: Path) -> None:
     }
     rounds = [bench.compare(commands, 1) for _ in range(1 if bench.quick else 7)]
     for name in list(commands)[1:]:
-        added = statistics.median((costs[name].wall - costs["bare"].wall) / forks for costs in rounds)
+        added = statistics.median(costs[name].wall - costs["bare"].wall for costs in rounds) / forks
         bench.row(f"what four counters add to a fork and exit, {name}", f"{added * 1e6:.0f} µs")
 
 

@@ -6,17 +6,15 @@
 #define COMMANDS(X) \
 	X(record) \
 	X(report) \
+	X(stat) \
 	X(script) \
 	X(annotate) \
 	X(flame) \
 	X(export) \
-	X(stat) \
-	X(script) \
-	X(annotate) \
 	X(info) \
+	X(list) \
 	X(evlist) \
 	X(buildid_list) \
-	X(list) \
 	X(archive) \
 	X(cache) \
 	X(repair) \

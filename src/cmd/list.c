@@ -41,7 +41,7 @@ static bool matches(const char *pattern, const char *name)
 
 static bool is_wanted(const struct listing *listing, const struct catalog_entry *entry)
 {
-	vec_for_each(pattern, &listing->patterns)
+	vec_for_each (pattern, &listing->patterns)
 		if (matches(*pattern, entry->name) || matches(*pattern, entry->alias))
 			return true;
 	return !listing->patterns.count;
@@ -57,14 +57,15 @@ static void examine(struct listing *listing, struct event_row *row)
 	if (known && !listing->args->details)
 		return;
 	listing->parsed.count = 0;
-	if (pc_failed(event_list_parse_from(&listing->parsed, &listing->source, row->entry->name))) {
+	if (pc_failed(
+		    event_list_parse_from(&listing->parsed, &listing->source, row->entry->name))) {
 		row->access = tracepoint ? ACCESS_DENIED : ACCESS_FULL;
 		return;
 	}
 	row->spec = listing->parsed.items;
 	if (known)
 		return;
-	vec_for_each(spec, &listing->parsed) {
+	vec_for_each (spec, &listing->parsed) {
 		enum event_access access = event_access_probe(spec);
 		row->access = PC_MAX(row->access, access);
 	}
@@ -82,7 +83,8 @@ static struct pc_error *add_entry(void *context, const struct catalog_entry *ent
 	struct event_row row = { entry };
 	examine(listing, &row);
 	/* Some events of a PMU open only in a certain group, so what the kernel lists is kept. */
-	if (row.access == ACCESS_UNSUPPORTED && entry->section != CATALOG_PMU && !listing->args->all) {
+	if (row.access == ACCESS_UNSUPPORTED && entry->section != CATALOG_PMU &&
+		!listing->args->all) {
 		listing->hidden++;
 		return NULL;
 	}
@@ -99,7 +101,8 @@ static struct pc_error *add_sections(struct listing *listing, const struct notes
 	for (enum catalog_section section = 0; section < CATALOG_SECTIONS; section++) {
 		if (listing->sections && !(listing->sections >> section & 1))
 			continue;
-		PC_SCOPED(pc_error) struct pc_error *error =
+		PC_SCOPED(pc_error)
+		struct pc_error *error =
 			catalog_visit(&listing->source, section, add_entry, listing);
 		if (error && error->code != PC_ERROR_UNSUPPORTED)
 			return PC_MOVE(error);
@@ -108,7 +111,8 @@ static struct pc_error *add_sections(struct listing *listing, const struct notes
 	}
 	event_table_finish(&listing->table);
 	if (listing->hidden)
-		notes_add(notes, NOTE_INFO, "%zu events that this machine cannot count are left out; --all shows them",
+		notes_add(notes, NOTE_INFO,
+			"%zu events that this machine cannot count are left out; --all shows them",
 			listing->hidden);
 	else if (!listing->table.count)
 		notes_add(notes, NOTE_INFO, "no event matches");
@@ -119,10 +123,13 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 {
 	const struct list_args *args = parsed;
 	PC_DEINIT(buf) struct buf out = { 0 };
-	PC_DEINIT(listing) struct listing listing = {
+	PC_DEINIT(listing)
+	struct listing listing = {
 		.args = args,
 		.source = { SYS_ROOTS_HOST.sys, call->arena },
-		.table = { args->json ? EVENT_TABLE_JSON : args->names ? EVENT_TABLE_NAMES : EVENT_TABLE_TEXT,
+		.table = { args->json	    ? EVENT_TABLE_JSON :
+				args->names ? EVENT_TABLE_NAMES :
+					      EVENT_TABLE_TEXT,
 			args->details, { .out = &out } },
 	};
 	for (char **word = call->operands; *word; word++) {
@@ -140,15 +147,26 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 }
 
 static const struct option_spec options[] = {
-	{ .name = "json", .letter = 'j', .parse = option_flag, .offset = offsetof(struct list_args, json),
+	{ .name = "json",
+		.letter = 'j',
+		.parse = option_flag,
+		.offset = offsetof(struct list_args, json),
 		.help = "print a JSON array" },
-	{ .name = "raw-dump", .parse = option_flag, .offset = offsetof(struct list_args, names),
+	{ .name = "raw-dump",
+		.parse = option_flag,
+		.offset = offsetof(struct list_args, names),
 		.help = "print only the names" },
-	{ .name = "details", .parse = option_flag, .offset = offsetof(struct list_args, details),
+	{ .name = "details",
+		.parse = option_flag,
+		.offset = offsetof(struct list_args, details),
 		.help = "also show how each event is encoded, and the fields of tracepoints" },
-	{ .name = "all", .parse = option_flag, .offset = offsetof(struct list_args, all),
+	{ .name = "all",
+		.parse = option_flag,
+		.offset = offsetof(struct list_args, all),
 		.help = "also show the events that this machine cannot count" },
-	{ .name = "desc", .letter = 'd', .parse = option_no_effect,
+	{ .name = "desc",
+		.letter = 'd',
+		.parse = option_no_effect,
 		.help = "show descriptions, which is the default" },
 	{ .name = "long-desc", .letter = 'v', .parse = option_no_effect, .help = "the same" },
 	{ 0 },

@@ -25,8 +25,8 @@ sources += files(
   'repair.c',
   'report.c',
   'script.c',
-  'store_options.c',
   'stat.c',
   'stat_run.c',
+  'store_options.c',
   'version.c',
 )

@@ -14,13 +14,24 @@ static struct pc_error *choose_rows(const struct option_use *use, void *field)
 #define ROWS(kind) .parse = choose_rows, .offset = FIELD(rows), .least = (kind)
 
 static const struct option_spec counting_options[] = {
-	{ .name = "detailed", .letter = 'd', .parse = option_count, .offset = FIELD(detail),
+	{ .name = "detailed",
+		.letter = 'd',
+		.parse = option_count,
+		.offset = FIELD(detail),
 		.help = "add cache events; twice for TLBs, three times for prefetches" },
-	{ .name = "null", .letter = 'n', .parse = option_flag, .offset = FIELD(no_events),
+	{ .name = "null",
+		.letter = 'n',
+		.parse = option_flag,
+		.offset = FIELD(no_events),
 		.help = "count no events, only the time" },
-	{ .name = "no-scale", .parse = option_flag, .offset = FIELD(no_scale),
+	{ .name = "no-scale",
+		.parse = option_flag,
+		.offset = FIELD(no_scale),
 		.help = "show what shared counters really counted, not an estimate" },
-	{ .name = "timeout", .arg = "MS", .parse = option_unsigned, .offset = FIELD(timeout_ms),
+	{ .name = "timeout",
+		.arg = "MS",
+		.parse = option_unsigned,
+		.offset = FIELD(timeout_ms),
 		.help = "stop after this long, and send the command SIGTERM" },
 	{ 0 },
 };
@@ -31,67 +42,128 @@ static const struct option_spec row_options[] = {
 	{ .name = "per-die", ROWS(STAT_PER_DIE), .help = "a row for each die" },
 	{ .name = "per-socket", ROWS(STAT_PER_SOCKET), .help = "a row for each socket" },
 	{ .name = "per-node", ROWS(STAT_PER_NODE), .help = "a row for each NUMA node" },
-	{ .name = "per-thread", ROWS(STAT_PER_THREAD), .help = "a row for each thread of -p or -t" },
-	{ .name = "no-merge", .parse = option_flag, .offset = FIELD(no_merge),
+	{ .name = "per-thread",
+		ROWS(STAT_PER_THREAD),
+		.help = "a row for each thread of -p or -t" },
+	{ .name = "no-merge",
+		.parse = option_flag,
+		.offset = FIELD(no_merge),
 		.help = "a line for each core type of a hybrid CPU, and each box of an uncore" },
-	{ .name = "hybrid-merge", .parse = option_no_effect,
+	{ .name = "hybrid-merge",
+		.parse = option_no_effect,
 		.help = "one line for all core types, which is the default" },
 	{ 0 },
 };
 
 static const struct option_spec interval_options[] = {
-	{ .name = "interval-print", .alias = "interval", .letter = 'I', .arg = "MS",
-		.parse = option_unsigned, .offset = FIELD(interval_ms),
+	{ .name = "interval-print",
+		.alias = "interval",
+		.letter = 'I',
+		.arg = "MS",
+		.parse = option_unsigned,
+		.offset = FIELD(interval_ms),
 		.help = "print what was counted in every so many milliseconds" },
-	{ .name = "interval-count", .arg = "N", .parse = option_u64, .offset = FIELD(interval_count),
+	{ .name = "interval-count",
+		.arg = "N",
+		.parse = option_u64,
+		.offset = FIELD(interval_count),
 		.help = "stop after this many intervals" },
-	{ .name = "interval-clear", .parse = option_flag, .offset = FIELD(interval_clear),
+	{ .name = "interval-clear",
+		.parse = option_flag,
+		.offset = FIELD(interval_clear),
 		.help = "clear the screen before each interval" },
-	{ .name = "summary", .parse = option_flag, .offset = FIELD(summary),
+	{ .name = "summary",
+		.parse = option_flag,
+		.offset = FIELD(summary),
 		.help = "print the total after the last interval" },
-	{ .name = "no-csv-summary", .parse = option_flag, .offset = FIELD(no_csv_summary),
+	{ .name = "no-csv-summary",
+		.parse = option_flag,
+		.offset = FIELD(no_csv_summary),
 		.help = "with -x, leave the word 'summary' out of the total's lines" },
-	{ .name = "hierarchy", .arg = "WHICH", .choices = "full|collected", .parse = option_choice,
+	{ .name = "hierarchy",
+		.arg = "WHICH",
+		.choices = "full|collected",
+		.parse = option_choice,
 		.offset = FIELD(hierarchy),
 		.help = "what an interval reads: every descendant, or only those that have exited",
-		.manual = "A collected reading costs the same however many descendants are alive, and "
-			  "does not hold up their exits. SIGUSR1 switches between the two. The last "
-			  "total is always full." },
+		.manual =
+			"A collected reading costs the same however many descendants are alive, and "
+			"does not hold up their exits. SIGUSR1 switches between the two. The last "
+			"total is always full." },
 	{ 0 },
 };
 
 static const struct option_spec repeat_options[] = {
-	{ .name = "repeat", .letter = 'r', .arg = "N", .parse = option_unsigned,
+	{ .name = "repeat",
+		.letter = 'r',
+		.arg = "N",
+		.parse = option_unsigned,
 		.offset = FIELD(repeat),
 		.help = "run the command N times, and print means and spread; 0 goes on for ever" },
-	{ .name = "table", .parse = option_flag, .offset = FIELD(table),
+	{ .name = "table",
+		.parse = option_flag,
+		.offset = FIELD(table),
 		.help = "list the time of each run" },
-	{ .name = "pre", .arg = "COMMAND", .parse = option_string, .offset = FIELD(pre),
+	{ .name = "pre",
+		.arg = "COMMAND",
+		.parse = option_string,
+		.offset = FIELD(pre),
 		.help = "a shell command to run before each run, uncounted" },
-	{ .name = "post", .arg = "COMMAND", .parse = option_string, .offset = FIELD(post),
+	{ .name = "post",
+		.arg = "COMMAND",
+		.parse = option_string,
+		.offset = FIELD(post),
 		.help = "a shell command to run after each run, uncounted" },
-	{ .name = "sync", .letter = 'S', .parse = option_flag, .offset = FIELD(sync),
+	{ .name = "sync",
+		.letter = 'S',
+		.parse = option_flag,
+		.offset = FIELD(sync),
 		.help = "write out all file systems before each run" },
 	{ 0 },
 };
 
 static const struct option_spec output_options[] = {
-	{ .name = "field-separator", .letter = 'x', .arg = "TEXT", .parse = option_string,
-		.offset = FIELD(separator), .help = "print fields with this between them, as in CSV" },
-	{ .name = "json-output", .letter = 'j', .parse = option_flag, .offset = FIELD(json),
+	{ .name = "field-separator",
+		.letter = 'x',
+		.arg = "TEXT",
+		.parse = option_string,
+		.offset = FIELD(separator),
+		.help = "print fields with this between them, as in CSV" },
+	{ .name = "json-output",
+		.letter = 'j',
+		.parse = option_flag,
+		.offset = FIELD(json),
 		.help = "print a JSON object for each line" },
-	{ .name = "output", .letter = 'o', .arg = "FILE", .parse = option_string,
-		.offset = FIELD(output), .complete = COMPLETE_FILE,
+	{ .name = "output",
+		.letter = 'o',
+		.arg = "FILE",
+		.parse = option_string,
+		.offset = FIELD(output),
+		.complete = COMPLETE_FILE,
 		.help = "write here, not to standard error" },
-	{ .name = "append", .parse = option_flag, .offset = FIELD(append),
+	{ .name = "append",
+		.parse = option_flag,
+		.offset = FIELD(append),
 		.help = "add to the end of that file" },
-	{ .name = "log-fd", .arg = "N", .parse = option_int, .offset = FIELD(log_fd),
+	{ .name = "log-fd",
+		.arg = "N",
+		.parse = option_int,
+		.offset = FIELD(log_fd),
 		.help = "write to this descriptor, not to standard error" },
-	{ .name = "big-num", .letter = 'B', .parse = option_tristate, .offset = FIELD(big_numbers),
+	{ .name = "big-num",
+		.letter = 'B',
+		.parse = option_tristate,
+		.offset = FIELD(big_numbers),
 		.help = "put commas between thousands; the default unless the locale is C" },
-	{ .name = "verbose", .letter = 'v', .parse = option_count, .offset = FIELD(verbose),
+	{ .name = "verbose",
+		.letter = 'v',
+		.parse = option_count,
+		.offset = FIELD(verbose),
 		.help = "say why an event is not supported; twice, show how each is encoded" },
-	{ .name = "quiet", .parse = option_flag, .offset = FIELD(quiet), .help = "print no counts" },
+	{ .name = "quiet",
+		.parse = option_flag,
+		.offset = FIELD(quiet),
+		.help = "print no counts" },
 	{ 0 },
 };
 
@@ -119,8 +191,8 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 		bool broken;
 		const char *message, *remedy;
 	} rules[] = {
-		{ by_place && !system_wide, "rows by CPU, core, die, socket or node are system-wide",
-			"add -a or -C" },
+		{ by_place && !system_wide,
+			"rows by CPU, core, die, socket or node are system-wide", "add -a or -C" },
 		{ args->rows == STAT_PER_THREAD && !has_tasks, "--per-thread needs running tasks",
 			"add -p or -t" },
 		{ chose_hierarchy && system_wide, "--hierarchy is about tasks, not CPUs",
@@ -132,15 +204,17 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 		{ args->repeat != 1 && !has_command, "--repeat needs a command", NULL },
 		{ args->table && args->repeat < 2, "--table lists repeated runs", "add -r N" },
 		{ args->json && args->separator, "-x and -j exclude each other", NULL },
-		{ args->big_numbers == TRISTATE_ON && args->separator, "-B would break the fields of -x",
+		{ args->big_numbers == TRISTATE_ON && args->separator,
+			"-B would break the fields of -x", NULL },
+		{ args->output && args->log_fd >= 0, "--output and --log-fd exclude each other",
 			NULL },
-		{ args->output && args->log_fd >= 0, "--output and --log-fd exclude each other", NULL },
 		{ args->no_events && (args->detail || args->events.words.count),
 			"--null counts no events", "leave out -e and -d" },
 	};
 	for (size_t i = 0; i < PC_COUNT(rules); i++)
 		if (rules[i].broken)
-			return pc_error_new(PC_ERROR_USAGE, rules[i].remedy, "%s", rules[i].message);
+			return pc_error_new(
+				PC_ERROR_USAGE, rules[i].remedy, "%s", rules[i].message);
 	return NULL;
 }
 
@@ -155,7 +229,8 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 	if (args->separator && strcmp(args->separator, "\\t") == 0)
 		args->separator = "\t";
 	PC_TRY(check_combinations(args));
-	/* Results share standard error with notes, and a note would break a program that reads them. */
+	/* Results share standard error with notes, and a note would break a program that reads
+	 * them. */
 	call->quiet = !args->verbose && (args->quiet || args->json || args->separator);
 	return stat_run(call, args);
 }

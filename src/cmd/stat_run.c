@@ -71,7 +71,8 @@ static struct pc_error *choose_events(struct session *session)
 		return NULL;
 	PC_DEINIT(buf) struct buf defaults = { 0 };
 	PC_DEINIT(buf) struct buf more = { 0 };
-	buf_puts(&defaults, stat_is_system_wide(&args->request.target) ? "cpu-clock" : "task-clock");
+	buf_puts(
+		&defaults, stat_is_system_wide(&args->request.target) ? "cpu-clock" : "task-clock");
 	buf_puts(&defaults, ",context-switches,cpu-migrations,page-faults,cycles");
 	add_if_listed(session, "stalled-cycles-frontend", &defaults);
 	add_if_listed(session, "stalled-cycles-backend", &defaults);
@@ -85,7 +86,7 @@ static struct pc_error *choose_events(struct session *session)
 
 static void show_encodings(const struct session *session)
 {
-	vec_for_each(spec, &session->events) {
+	vec_for_each (spec, &session->events) {
 		PC_DEINIT(buf) struct buf text = { 0 };
 		event_describe(spec, &text);
 		notes_add(session->call->notes, NOTE_INFO, "%s: %s", spec->name, buf_string(&text));
@@ -138,7 +139,7 @@ static void describe_subject(const struct capture_target *target, struct buf *ou
 	const struct u32_vec *ids = target->pids.count ? &target->pids : &target->tids;
 	buf_puts(out, !ids->count ? "'" : target->pids.count ? "process id '" : "thread id '");
 	if (ids->count) {
-		vec_for_each(id, ids)
+		vec_for_each (id, ids)
 			buf_printf(out, "%s%" PRIu32, id == ids->items ? "" : ",", *id);
 	} else if (!cpuset_is_empty(&target->cpus)) {
 		buf_puts(out, "CPU(s) ");
@@ -157,16 +158,19 @@ static struct pc_error *prepare(struct session *session)
 	const struct stat_args *args = session->args;
 	bool system_wide = stat_is_system_wide(&args->request.target);
 	PC_TRY(counter_plan_init(&session->counters, &session->events,
-		&(struct counter_plan_options){ &session->roots, session->call->notes, system_wide,
-			args->verbose > 0 }));
+		&(struct counter_plan_options){
+			&session->roots, session->call->notes, system_wide, args->verbose > 0 }));
 	PC_TRY(stat_frame_init(&session->frame, &session->counters,
 		(struct stat_shape){ args->rows, !system_wide, args->no_merge, args->no_scale }));
 	session->printer = (struct stat_printer){
 		.frame = &session->frame,
-		.layout = args->json ? STAT_JSON : args->separator ? STAT_CSV : STAT_PLAIN,
+		.layout = args->json	? STAT_JSON :
+			args->separator ? STAT_CSV :
+					  STAT_PLAIN,
 		.separator = args->separator,
-		.group_digits = args->big_numbers == TRISTATE_UNSET ? locale_groups_digits() :
-								      args->big_numbers == TRISTATE_ON,
+		.group_digits = args->big_numbers == TRISTATE_UNSET ?
+			locale_groups_digits() :
+			args->big_numbers == TRISTATE_ON,
 		.clear_screen = args->interval_clear,
 		.mark_summary = !args->no_csv_summary,
 		.tell_hierarchy = args->hierarchy != HIERARCHY_NOT_CHOSEN,
@@ -178,12 +182,12 @@ static struct pc_error *prepare(struct session *session)
 static bool switching_is_cheap(const struct session *session, size_t cpus)
 {
 	const struct capture_target *target = &session->args->request.target;
-	vec_for_each(counter, &session->counters)
+	vec_for_each (counter, &session->counters)
 		if (counter->supported && counter->spec->kind != EVENT_SOFTWARE &&
 			counter->spec->kind != EVENT_TRACEPOINT)
 			return false;
 	size_t per_task = cpus * session->counters.supported_count, tasks = target->tids.count;
-	vec_for_each(pid, &target->pids) {
+	vec_for_each (pid, &target->pids) {
 		PC_DEINIT(vec) struct u32_vec threads = { 0 };
 		pc_error_destroy(proc_list_threads(&session->roots, (int)*pid, &threads));
 		tasks += threads.count;
@@ -251,16 +255,17 @@ static struct pc_error *count_once(struct session *session)
 	size_t split;
 	PC_TRY(choose_split(session, &split));
 	struct capture_request request = args->request;
-	request.counters = (uint32_t)(session->counters.supported_count * (split ?: 1) + (split > 0));
+	request.counters =
+		(uint32_t)(session->counters.supported_count * (split ?: 1) + (split > 0));
 	PC_SCOPED(plan) struct plan *plan = NULL;
 	PC_TRY(plan_create(&request, &session->roots, call->notes, &plan));
 
 	const struct counting_options options = {
 		.counters = &session->counters,
 		.notes = call->notes,
-		.with_places = args->rows > STAT_PER_CPU && args->rows < STAT_PER_THREAD,
-		.with_names = args->rows == STAT_PER_THREAD,
-		.switchable = split > 0,
+		.with_places = args->rows > STAT_PER_CPU &&
+			args->rows<STAT_PER_THREAD, .with_names = args->rows == STAT_PER_THREAD,
+				.switchable = split> 0,
 		.hierarchy = args->hierarchy == HIERARCHY_CHOSEN_COLLECTED ? HIERARCHY_COLLECTED :
 									     HIERARCHY_FULL,
 		.interval_ns = args->interval_ms * NS_PER_MS,
@@ -279,17 +284,19 @@ static struct pc_error *count_once(struct session *session)
 		capture_pass_on_status(call, plan, &result);
 	session->interrupted = result.stop_signal;
 	const struct stat_usage usage = { result.user_ns, result.system_ns };
-	return error ?: keep_totals(session, counting, plan->scope == SCOPE_COMMAND ? &usage : NULL);
+	return error ?:
+		       keep_totals(session, counting, plan->scope == SCOPE_COMMAND ? &usage : NULL);
 }
 
 static struct pc_error *run_shell(const char *option, const char *command)
 {
-	int status = command ? system(command) : 0; // NOLINT(cert-env33-c): that is the option's job
+	int status =
+		command ? system(command) : 0; // NOLINT(cert-env33-c): that is the option's job
 	if (status < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot run the %s command", option);
 	if (status)
-		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "the %s command %s %d", option,
-			WIFEXITED(status) ? "exited with status" : "died of signal",
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "the %s command %s %d",
+			option, WIFEXITED(status) ? "exited with status" : "died of signal",
 			WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 	return NULL;
 }
@@ -297,7 +304,8 @@ static struct pc_error *run_shell(const char *option, const char *command)
 static struct pc_error *count_all(struct session *session)
 {
 	const struct stat_args *args = session->args;
-	for (unsigned run = 0; !session->interrupted && (!args->repeat || run < args->repeat); run++) {
+	for (unsigned run = 0; !session->interrupted && (!args->repeat || run < args->repeat);
+		run++) {
 		PC_TRY(run_shell("--pre", args->pre));
 		if (args->sync)
 			sync();

@@ -29,7 +29,8 @@ static const struct {
 bool event_table_find_section(const char *word, enum catalog_section *ret)
 {
 	for (*ret = 0; *ret < CATALOG_SECTIONS; ++*ret)
-		if (strcmp(word, sections[*ret].word) == 0 || strcmp(word, sections[*ret].perf_word) == 0)
+		if (strcmp(word, sections[*ret].word) == 0 ||
+			strcmp(word, sections[*ret].perf_word) == 0)
 			return true;
 	return false;
 }
@@ -49,7 +50,8 @@ static void put_text(struct event_table *table, const struct event_row *row, str
 {
 	const struct catalog_entry *entry = row->entry;
 	if (!table->count || table->section != entry->section)
-		buf_printf(out, "%s%s:\n", table->count ? "\n" : "", sections[entry->section].title);
+		buf_printf(
+			out, "%s%s:\n", table->count ? "\n" : "", sections[entry->section].title);
 	size_t start = out->size;
 	buf_puts(out, "  ");
 	text_put_printable(out, entry->name);

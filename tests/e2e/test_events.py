@@ -66,8 +66,8 @@ def test_perf_counts_the_same_tracepoints(tracing, perf, workload):
 
 @pytest.mark.parametrize("output", [(), ("--single-file",)])
 def test_recorded_tracepoints_have_their_fields(tracing, perfs, workload, output):
-    tracing("record", *output, "-e", GETSID, "--filter", "pid == 17", "-e", "sched:sched_process_exit",
-            workload("puppet"), "calls", 17, "calls", 5)
+    tracing("record", *output, "-e", GETSID, "--filter", "pid == 17",
+            "-e", "sched:sched_process_exit", workload("puppet"), "calls", 17, "calls", 5)
     for reader in (tracing, *perfs):
         text = reader("script").stdout
         assert len(re.findall(rf"{GETSID}: pid: 0x0*11\b", text)) == text.count(GETSID) == 17
@@ -108,8 +108,8 @@ def made_up(root, folder):
             (pmu / file).write_text(cpus)
             (pmu / "events" / "ticks").write_text("config=0\n")
         script = f'mount --bind devices {DEVICES} && exec "$@"'
-        return lines_of(root("stat", "-j", *words, prefix=("unshare", "-m", "sh", "-c", script, "sh"))
-                        .stderr)
+        among_them = ("unshare", "-m", "sh", "-c", script, "sh")
+        return lines_of(root("stat", "-j", *words, prefix=among_them).stderr)
     return run
 
 
@@ -136,7 +136,8 @@ def test_an_uncore_counts_only_on_its_cpumask(made_up):
 def test_what_list_offers_can_be_counted(anyone):
     entries = anyone.json("list", "--json", "--all", "hw", "cache", "sw", "tool")
     assert {entry["kind"] for entry in entries} == {"hardware", "cache", "software", "tool"}
-    lines = lines_of(anyone("stat", "-j", *(f"-e{entry['name']}" for entry in entries), "true").stderr)
+    names = ",".join(entry["name"] for entry in entries)
+    lines = lines_of(anyone("stat", "-j", "-e", names, "true").stderr)
     for entry, line in zip(entries, lines, strict=True):
         assert (entry["access"] == "unsupported") == (line["counter-value"] == "<not supported>")
         if entry["access"] != "unsupported":

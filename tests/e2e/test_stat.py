@@ -36,7 +36,7 @@ def test_perf_counts_the_same(root, perfs, puppet):
     words = ("stat", "-x,", "-e", f"{{{WRITES},faults:u}}", puppet, "writes", 77, "child", 3000)
     ours = fields_of(root(*words).stderr)
     for perf in perfs:
-        theirs = fields_of(perf(*words).stderr)
+        theirs = fields_of(perf(*words).stderr)[-2:]
         assert [len(line) for line in theirs] == [len(line) for line in ours]
         assert theirs[0][0] == ours[0][0] == "77"
         assert abs(int(theirs[1][0]) - int(ours[1][0])) < 20
@@ -154,11 +154,9 @@ def test_collected_reading_leaves_out_the_living_until_the_end(anyone, puppet, f
 
 
 def test_the_signal_switches_or_says_how_to_allow_it(percore, puppet, folder):
-    stat = start_puppet(percore, "stat", "-I", 50, "-e", "faults", "-o", "out", puppet)
+    flags = ["--hierarchy=full"] if os.sysconf("SC_NPROCESSORS_CONF") > 32 else []
+    stat = start_puppet(percore, "stat", "-I", 50, *flags, "-e", "faults", "-o", "out", puppet)
     stat.send_signal(signal.SIGUSR1)
-    if len(Path("/sys/devices/system/cpu/possible").read_text()) > len("0-9\n"):
-        assert percore.finish(stat)
-        return
     wait_until(lambda: "# hierarchy: collected" in (folder / "out").read_text(), "the switch")
     percore.finish(stat)
 
@@ -184,7 +182,8 @@ def test_control_pauses_and_resumes(anyone, puppet, folder):
 
 
 def test_nothing_counts_before_the_delay(anyone, puppet):
-    assert counts_of(anyone("stat", "-j", "-D", 100000, "-e", "faults", puppet, "faults", 9)) == [None]
+    result = anyone("stat", "-j", "-D", 100000, "-e", "faults", puppet, "faults", 9)
+    assert counts_of(result) == [None]
 
 
 @pytest.mark.sanitize
@@ -229,8 +228,8 @@ def test_output_goes_where_it_is_sent(percore, folder):
 
 
 def test_times_are_events(percore, puppet):
-    wall, user, system = counts_of(percore("stat", "-j", "-e", "duration_time,user_time,system_time",
-                                           puppet, "spin", 30))
+    times = "duration_time,user_time,system_time"
+    wall, user, system = counts_of(percore("stat", "-j", "-e", times, puppet, "spin", 30))
     assert wall >= 29e6 and user + system >= 29e6
 
 

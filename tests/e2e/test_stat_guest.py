@@ -52,7 +52,8 @@ def test_each_uncore_unit_keeps_one_counter(guest):
 
 @pmu
 def test_hardware_events_count(guest):
-    listed = {entry["name"]: entry["access"] for entry in json.loads((guest / "list.json").read_text())}
+    entries = json.loads((guest / "list.json").read_text())
+    listed = {entry["name"]: entry["access"] for entry in entries}
     assert listed["cycles"] == listed["instructions"] == "full"
     clock, cycles, instructions, by_name = read(guest, "alone")
     assert instructions["count"] == pytest.approx(clock["count"] * 1e6, rel=0.05)

@@ -1,4 +1,5 @@
 fuzz_targets = [
+  'fuzz_event',
   'fuzz_machine_features',
   'fuzz_recording',
   'fuzz_timeline',

@@ -6,7 +6,8 @@
 #include "support/fake_pmus.h"
 #include "sys/event/event.h"
 
-/* Each spec as "NAME ENCODING", with "@LEADER" in a group and "+PRIMARY" if it is a further part. */
+/* Each spec as "NAME ENCODING", with "@LEADER" in a group and "+PRIMARY" if it is a further part.
+ */
 static void check_parse(const char *root, const char *text, const char *expected)
 {
 	PC_DEINIT(event_list) struct event_list list = { 0 };
@@ -47,7 +48,8 @@ static void a_hybrid_event_is_a_spec_for_each_core_type(void **state)
 		"mem-loads type=10 config=0x5d0 config1=3 cpus=16-23 | "
 		"mem-loads type=4 config=0x1cd config1=3 cpus=0-15 +0");
 	check_parse(*state, "slots", "slots type=4 config=0x400 cpus=0-15");
-	check_parse(*state, "cpu_atom/cycles/", "cpu_atom/cycles/ type=0 config=0xa00000000 cpus=16-23");
+	check_parse(*state, "cpu_atom/cycles/",
+		"cpu_atom/cycles/ type=0 config=0xa00000000 cpus=16-23");
 }
 
 static void a_hybrid_group_is_a_group_for_each_core_type(void **state)
@@ -77,8 +79,10 @@ static void terms_fill_the_bits_that_sysfs_names(void **state)
 static void a_field_may_be_in_pieces(void **state)
 {
 	fake_pmus_amd(*state);
-	check_parse(*state, "cpu/event=0x28f,umask=3/", "cpu/event=0x28f,umask=3/ type=4 config=0x20000038f");
-	check_parse(*state, "ibs_op/cnt_ctl/,cycles", "ibs_op/cnt_ctl/ type=11 config=0x80000 | cycles type=0");
+	check_parse(*state, "cpu/event=0x28f,umask=3/",
+		"cpu/event=0x28f,umask=3/ type=4 config=0x20000038f");
+	check_parse(*state, "ibs_op/cnt_ctl/,cycles",
+		"ibs_op/cnt_ctl/ type=11 config=0x80000 | cycles type=0");
 	check_refused(*state, "cpu/event=0x1000/", "from 0 to 4095");
 }
 
@@ -93,13 +97,15 @@ static void a_lone_arm_pmu_is_not_hybrid(void **state)
 static void an_uncore_event_is_on_every_box_with_its_unit(void **state)
 {
 	fake_pmus_uncore(*state);
-	const char *boxes = "x type=20 config=0x304 cpus=0,28 | x type=21 config=0x304 cpus=0,28 +0 | "
-			    "x type=22 config=0x304 cpus=0,28 +0";
+	const char *boxes =
+		"x type=20 config=0x304 cpus=0,28 | x type=21 config=0x304 cpus=0,28 +0 | "
+		"x type=22 config=0x304 cpus=0,28 +0";
 	check_parse(*state, "uncore_imc/cas_count_read,name=x/", boxes);
 	check_parse(*state, "imc/event=4,umask=3,name=x/", boxes);
 	check_parse(*state, "uncore_imc_*/cas_count_read,name=x/", boxes);
 	check_parse(*state, "cas_count_read/name=x/", boxes);
-	check_parse(*state, "uncore_imc_1/event=1/", "uncore_imc_1/event=1/ type=21 config=1 cpus=0,28");
+	check_parse(*state, "uncore_imc_1/event=1/",
+		"uncore_imc_1/event=1/ type=21 config=1 cpus=0,28");
 	check_parse(*state, "{cs,energy-pkg,faults}",
 		"energy-pkg type=24 config=2 cpus=0,28 | cs type=1 config=3 | faults type=1 config=2 @1");
 
@@ -119,7 +125,8 @@ static void an_uncore_event_is_on_every_box_with_its_unit(void **state)
 static void an_event_may_ask_for_a_value(void **state)
 {
 	fake_pmus_uncore(*state);
-	check_parse(*state, "hv_24x7/pcyc,core=2/", "hv_24x7/pcyc,core=2/ type=26 config=0xe000020000");
+	check_parse(
+		*state, "hv_24x7/pcyc,core=2/", "hv_24x7/pcyc,core=2/ type=26 config=0xe000020000");
 	check_refused(*state, "hv_24x7/pcyc/", "needs a value for 'core'");
 	check_refused(*state, "hv_24x7/odd/", "cannot set 'odd'");
 }
@@ -155,7 +162,8 @@ static void terms_and_options_are_kept_for_each_event(void **state)
 	const struct event_spec *specs = list.items;
 	assert_true(specs[0].attr.sample_period == 7 && !specs[0].attr.freq);
 	assert_int_equal(specs[0].attr.sample_max_stack, 2);
-	assert_int_equal(specs[0].given, EVENT_GIVEN_RATE | EVENT_GIVEN_MAX_STACK | EVENT_GIVEN_PRIVILEGE);
+	assert_int_equal(
+		specs[0].given, EVENT_GIVEN_RATE | EVENT_GIVEN_MAX_STACK | EVENT_GIVEN_PRIVILEGE);
 	assert_true(specs[1].attr.sample_freq == 99 && specs[1].attr.freq);
 	assert_string_equal(specs[1].call_graph, "no");
 	assert_string_equal(specs[2].filter, "(a) && (b)");
@@ -167,7 +175,8 @@ static void narrowing_marks_the_name_as_perf_does(void **state)
 	fake_tracepoints(*state);
 	PC_DEINIT(event_list) struct event_list list = { 0 };
 	assert_ok(event_list_parse(&list, *state, "cs,cs:p,cs/period=2/,irq:*,cs:u"));
-	const char *const names[] = { "cs:u", "cs:pu", "cs/period=2/u", "irq:softirq_entry:u", "cs:u" };
+	const char *const names[] = { "cs:u", "cs:pu", "cs/period=2/u", "irq:softirq_entry:u",
+		"cs:u" };
 	for (size_t i = 0; i < list.count; i++) {
 		assert_ok(event_list_restrict_to_user(&list, i));
 		assert_string_equal(list.items[i].name, names[i]);
@@ -217,7 +226,8 @@ static void put_random_list(uint64_t *seed, struct buf *out)
 		uint64_t members = random_next(seed) % 4;
 		buf_puts(out, members ? "{" : "");
 		for (uint64_t i = 0; i < (members ?: 1); i++)
-			buf_printf(out, "%s%s", i ? "," : "", names[random_next(seed) % PC_COUNT(names)]);
+			buf_printf(out, "%s%s", i ? "," : "",
+				names[random_next(seed) % PC_COUNT(names)]);
 		buf_printf(out, "%s%s", members ? "}:W" : "", items > 1 ? "," : "");
 	}
 }
@@ -225,7 +235,8 @@ static void put_random_list(uint64_t *seed, struct buf *out)
 static void check_shape(const struct event_list *list)
 {
 	for (uint32_t i = 0; i < list->count; i++) {
-		const struct event_spec *spec = &list->items[i], *primary = &list->items[spec->primary];
+		const struct event_spec *spec = &list->items[i],
+					*primary = &list->items[spec->primary];
 		assert_true(spec->leader == i || (i && spec->leader == spec[-1].leader));
 		assert_ptr_equal(spec->cpus, list->items[spec->leader].cpus);
 		assert_true(spec->primary <= i && primary->primary == spec->primary);
@@ -246,7 +257,8 @@ static void any_list_keeps_its_shape_and_any_damage_is_survived(void **state)
 		put_random_list(&seed, &text);
 		assert_ok(event_list_parse(&list, *state, buf_string(&text)));
 		size_t count = list.count;
-		text.bytes[random_next(&seed) % text.size] = ",{}/:='* \xff"[random_next(&seed) % 11];
+		text.bytes[random_next(&seed) % text.size] =
+			",{}/:='* \xff"[random_next(&seed) % 11];
 		if (pc_failed(event_list_parse(&list, *state, buf_string(&text))))
 			assert_int_equal(list.count, count);
 		check_shape(&list);

@@ -17,11 +17,12 @@ struct bench {
 	struct buf out;
 };
 
-static void bench_init(struct bench *bench, const char *root, const char *events, struct stat_shape shape)
+static void bench_init(
+	struct bench *bench, const char *root, const char *events, struct stat_shape shape)
 {
 	*bench = (struct bench){ .counts.elapsed_ns = 10 * S };
 	assert_ok(event_list_parse(&bench->events, root, events));
-	vec_for_each(spec, &bench->events)
+	vec_for_each (spec, &bench->events)
 		assert_true(vec_push(&bench->plan, (struct counter){ spec, spec->attr, true }));
 	assert_ok(stat_frame_init(&bench->frame, &bench->plan, shape));
 	bench->printer = (struct stat_printer){ &bench->frame, STAT_CSV, "," };
@@ -29,7 +30,7 @@ static void bench_init(struct bench *bench, const char *root, const char *events
 
 static void bench_deinit(struct bench *bench)
 {
-	vec_for_each(row, &bench->counts.rows)
+	vec_for_each (row, &bench->counts.rows)
 		free(*row);
 	vec_deinit(&bench->counts.rows);
 	buf_deinit(&bench->out);
@@ -54,7 +55,8 @@ static struct reading counted(uint64_t value, uint64_t enabled_ns, uint64_t runn
 static const char *print(struct bench *bench, bool interval)
 {
 	PC_DEINIT(stat_sheet) struct stat_sheet sheet = { 0 };
-	assert_ok(stat_sheet_fill(&sheet, &bench->frame, &bench->counts, NULL, interval ? &bench->history : NULL));
+	assert_ok(stat_sheet_fill(
+		&sheet, &bench->frame, &bench->counts, NULL, interval ? &bench->history : NULL));
 	bench->out.size = 0;
 	if (interval)
 		stat_print_interval(&bench->printer, &sheet, bench->counts.elapsed_ns, &bench->out);
@@ -95,7 +97,8 @@ static void core_types_of_a_task_are_added_and_not_scaled_up(void **state)
 	};
 	for (int no_merge = 0; no_merge < 2; no_merge++) {
 		PC_DEINIT(bench) struct bench bench;
-		bench_init(&bench, *state, "instructions,slots", (struct stat_shape){ STAT_TOTAL, true, no_merge });
+		bench_init(&bench, *state, "instructions,slots",
+			(struct stat_shape){ STAT_TOTAL, true, no_merge });
 		struct reading *readings = add_row(&bench, -1)->readings;
 		readings[0] = counted(2, 10000, 22);
 		readings[1] = counted(1000, 10000, 9978);
@@ -147,7 +150,8 @@ static void uncore_boxes_are_summed_by_socket_in_their_unit(void **state)
 static void figures_are_derived_from_matching_events(void **state)
 {
 	PC_DEINIT(bench) struct bench bench;
-	bench_init(&bench, *state, "task-clock,cycles,instructions,instructions:u,branches,branch-misses",
+	bench_init(&bench, *state,
+		"task-clock,cycles,instructions,instructions:u,branches,branch-misses",
 		(struct stat_shape){ .on_tasks = true });
 	bench.printer = (struct stat_printer){ &bench.frame, STAT_PLAIN, .group_digits = true };
 	const uint64_t values[] = { 5 * S, 15 * S, 18 * S, 9 * S, 2000000, 25000 };

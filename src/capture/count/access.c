@@ -10,7 +10,8 @@ enum event_access event_access_probe(const struct event_spec *spec)
 	struct perf_event_attr attr = spec->attr;
 	attr.disabled = 1;
 	bool uncore = spec->kind == EVENT_UNCORE;
-	struct perf_place place = uncore ? PERF_PLACE(-1, cpuset_next(spec->cpus, -1)) : PERF_PLACE(0, -1);
+	struct perf_place place =
+		uncore ? PERF_PLACE(-1, cpuset_next(spec->cpus, -1)) : PERF_PLACE(0, -1);
 	PC_AUTO_CLOSE int fd = counter_probe(spec, &attr, place);
 	if (fd >= 0)
 		return ACCESS_FULL;

@@ -17,7 +17,8 @@ struct fitting {
 	bool has_leader;
 };
 
-int counter_probe(const struct event_spec *spec, struct perf_event_attr *attr, struct perf_place place)
+int counter_probe(
+	const struct event_spec *spec, struct perf_event_attr *attr, struct perf_place place)
 {
 	struct perf_event_attr tried = *attr;
 	for (;;) {
@@ -43,7 +44,8 @@ static struct perf_place probe_place(const struct fitting *fitting, const struct
 	if (!fitting->options->system_wide && spec->kind != EVENT_UNCORE)
 		return PERF_PLACE(0, -1);
 	int cpu = spec->cpus ? cpuset_next(spec->cpus, -1) : -1;
-	struct perf_place place = PERF_PLACE(-1, cpu >= 0 ? cpu : cpuset_next(&fitting->online, -1));
+	struct perf_place place =
+		PERF_PLACE(-1, cpu >= 0 ? cpu : cpuset_next(&fitting->online, -1));
 	place.cgroup_fd = counter->cgroup_fd;
 	return place;
 }
@@ -74,7 +76,8 @@ static void tell_why(const struct fitting *fitting, const struct counter *counte
 			!fitting->has_leader);
 	if (lacking && !options->verbose)
 		return;
-	PC_SCOPED(pc_error) struct pc_error *error = perf_open_error(
+	PC_SCOPED(pc_error)
+	struct pc_error *error = perf_open_error(
 		options->roots, os_errno, counter->spec->name, &counter->attr, place);
 	bool crowded = os_errno == EINVAL && fitting->has_leader;
 	notes_add(options->notes, NOTE_WARNING, "%s%s", error->message,
@@ -86,9 +89,9 @@ static struct pc_error *check_filter(const struct counter *counter)
 	const struct event_spec *spec = counter->spec;
 	if (!spec->filter || ioctl(counter->probe_fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) == 0)
 		return NULL;
-	return pc_error_advise(pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
-				       "the kernel refuses the filter '%s' for %s", spec->filter,
-				       spec->name),
+	return pc_error_advise(
+		pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
+			"the kernel refuses the filter '%s' for %s", spec->filter, spec->name),
 		"'percore list --details %s' shows its fields", spec->tracepoint ?: spec->name);
 }
 
@@ -99,8 +102,8 @@ static struct pc_error *fit(struct fitting *fitting, uint32_t index)
 	const struct event_spec *spec = counter->spec;
 	struct perf_place place = probe_place(fitting, counter);
 	int failure = try_open(fitting, counter, place);
-	if (perf_errno_is_denied(failure) && place.tid == 0 && !(spec->given & EVENT_GIVEN_PRIVILEGE) &&
-		spec->kind != EVENT_OTHER_PMU) {
+	if (perf_errno_is_denied(failure) && place.tid == 0 &&
+		!(spec->given & EVENT_GIVEN_PRIVILEGE) && spec->kind != EVENT_OTHER_PMU) {
 		PC_TRY(event_list_restrict_to_user(fitting->events, index));
 		counter->attr.exclude_kernel = counter->attr.exclude_hv = 1;
 		plan->kernel_hidden = true;
@@ -137,20 +140,22 @@ static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add -a"),
 			"a cgroup can only be counted system-wide");
 	if (spec->cgroup)
-		PC_TRY(event_cgroup_open(fitting->plan->roots->proc, spec->cgroup, &counter->cgroup_fd));
+		PC_TRY(event_cgroup_open(
+			fitting->plan->roots->proc, spec->cgroup, &counter->cgroup_fd));
 	return fit(fitting, index);
 }
 
 /* A part that is missing would otherwise go unseen in the sum of the others. */
 static void warn_of_missing_parts(const struct counter_plan *plan, const struct notes *notes)
 {
-	vec_for_each(counter, plan) {
+	vec_for_each (counter, plan) {
 		if (counter->supported || !counter->spec->cpus)
 			continue;
-		vec_for_each(other, plan) {
+		vec_for_each (other, plan) {
 			if (!other->supported || other->spec->primary != counter->spec->primary)
 				continue;
-			notes_add(notes, NOTE_WARNING, "%s is not supported on %s, and is counted without it",
+			notes_add(notes, NOTE_WARNING,
+				"%s is not supported on %s, and is counted without it",
 				counter->spec->name, counter->spec->pmu);
 			break;
 		}
@@ -158,10 +163,11 @@ static void warn_of_missing_parts(const struct counter_plan *plan, const struct 
 }
 
 /* The first open and the last close of a software event or a tracepoint patch the kernel's code,
- * which is slow, so those probes stay open. The others could take a scarce slot. */
+ * which is slow, so those probes stay open. Breakpoints stay for now, to find how many fit. */
 static void keep_probe(struct counter *counter, rlim_t soft_limit)
 {
-	if (counter->spec->kind != EVENT_SOFTWARE && counter->spec->kind != EVENT_TRACEPOINT)
+	enum event_kind kind = counter->spec->kind;
+	if (kind != EVENT_SOFTWARE && kind != EVENT_TRACEPOINT && kind != EVENT_BREAKPOINT)
 		pc_close(&counter->probe_fd);
 	if (counter->probe_fd < 0 || (rlim_t)counter->probe_fd < soft_limit / 2)
 		return;
@@ -189,6 +195,9 @@ struct pc_error *counter_plan_init(struct counter_plan *plan, struct event_list 
 		while (ends_group && kept < plan->count)
 			keep_probe(&plan->items[kept++], limit.rlim_cur);
 	}
+	vec_for_each (counter, plan)
+		if (counter->spec->kind == EVENT_BREAKPOINT)
+			pc_close(&counter->probe_fd);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	if (!error)
 		warn_of_missing_parts(plan, options->notes);
@@ -197,7 +206,7 @@ struct pc_error *counter_plan_init(struct counter_plan *plan, struct event_list 
 
 void counter_plan_deinit(struct counter_plan *plan)
 {
-	vec_for_each(counter, plan) {
+	vec_for_each (counter, plan) {
 		pc_close(&counter->probe_fd);
 		pc_close(&counter->cgroup_fd);
 	}

@@ -38,4 +38,5 @@ void counter_plan_deinit(struct counter_plan *plan);
 
 /** Opens an event on our own thread, or on one CPU, with the fallbacks that counting has: less
  * precision, and guests included. Leaves attr as it opened. -1 and errno if it did not. */
-int counter_probe(const struct event_spec *spec, struct perf_event_attr *attr, struct perf_place place);
+int counter_probe(
+	const struct event_spec *spec, struct perf_event_attr *attr, struct perf_place place);

@@ -35,7 +35,8 @@ struct pc_error *counter_set_init(struct counter_set *set, const struct counter_
 static uint32_t group_end(const struct counter_plan *plan, uint32_t leader)
 {
 	uint32_t end = leader + 1;
-	while (end < plan->count && plan->items[end].spec->leader == plan->items[leader].spec->leader)
+	while (end < plan->count &&
+		plan->items[end].spec->leader == plan->items[leader].spec->leader)
 		end++;
 	return end;
 }
@@ -92,7 +93,8 @@ static struct pc_error *open_one(struct counter_set *set, uint32_t slot, struct 
 	own->group_size = read_whole;
 	leader->group_size += !own->leads && leader->group_size;
 	if (read_whole && !set->group_buffer)
-		PC_TRY_ALLOC(set->group_buffer = calloc(GROUP_HEAD_WORDS + set->count, sizeof(uint64_t)));
+		PC_TRY_ALLOC(set->group_buffer =
+				     calloc(GROUP_HEAD_WORDS + set->count, sizeof(uint64_t)));
 	const char *filter = counter->spec->filter;
 	if (filter && ioctl(own->fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot filter %s", counter->spec->name);
@@ -113,7 +115,8 @@ struct pc_error *counter_set_open(struct counter_set *set, struct counter_place 
 /* Members stay enabled, and so follow their leader. */
 void counter_set_enable(struct counter_set *set, bool on)
 {
-	for (const struct open_counter *own = set->counters; own < set->counters + set->count; own++)
+	for (const struct open_counter *own = set->counters; own < set->counters + set->count;
+		own++)
 		if (own->fd >= 0 && own->leads)
 			ioctl(own->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -144,14 +147,16 @@ static uint32_t read_group(struct counter_set *set, uint32_t slot, bool *moved)
 {
 	uint64_t *words = set->group_buffer;
 	uint32_t size = set->counters[slot].group_size;
-	ssize_t got = read(set->counters[slot].fd, words, (GROUP_HEAD_WORDS + size) * sizeof(*words));
+	ssize_t got =
+		read(set->counters[slot].fd, words, (GROUP_HEAD_WORDS + size) * sizeof(*words));
 	if (got <= (ssize_t)(GROUP_HEAD_WORDS * sizeof(*words)))
 		return slot + 1;
 	uint32_t values = words[0] == size ? size : 1;
 	for (uint32_t taken = 0; taken < values; slot++)
 		if (set->counters[slot].fd >= 0)
 			*moved |= advance(set, slot,
-				(struct reading){ words[GROUP_HEAD_WORDS + taken++], words[1], words[2] });
+				(struct reading){
+					words[GROUP_HEAD_WORDS + taken++], words[1], words[2] });
 	return slot;
 }
 
@@ -199,7 +204,8 @@ struct pc_error *counter_set_read_collected(struct counter_set *set)
 		if (page == MAP_FAILED && errno == ENODEV)
 			continue;
 		if (page == MAP_FAILED)
-			return pc_error_os(errno, PC_REMEDY("raise 'ulimit -l', or use --hierarchy=full"),
+			return pc_error_os(errno,
+				PC_REMEDY("raise 'ulimit -l', or use --hierarchy=full"),
 				"cannot map the counter of %s",
 				set->plan->items[set->first + slot].spec->name);
 		struct reading now = { 0 };

@@ -26,7 +26,8 @@ struct counter_set {
 };
 
 /** Covers every event but those of an uncore. */
-PC_CHECKED struct pc_error *counter_set_init(struct counter_set *set, const struct counter_plan *plan);
+PC_CHECKED struct pc_error *counter_set_init(
+	struct counter_set *set, const struct counter_plan *plan);
 
 /** Covers the one uncore group that this event leads. */
 PC_CHECKED struct pc_error *counter_set_init_uncore(

@@ -55,7 +55,8 @@ static struct pc_error *lane_cpu_changed(void *state)
 	own->enabled = shared_observe(&own->counting->enabled);
 	int cpu = own->lane->cpu;
 	return counter_set_open(&own->set,
-		(struct counter_place){ .tid = -1, .cpu = cpu,
+		(struct counter_place){ .tid = -1,
+			.cpu = cpu,
 			.start = own->enabled ? START_ENABLED : START_DISABLED,
 			.reread_cpus = !cpuset_has(&own->counting->plan->topology->online, cpu) });
 }
@@ -74,8 +75,8 @@ static struct pc_error *lane_open(
 	struct lane_counters *own = calloc(1, sizeof(*own));
 	PC_TRY_ALLOC(own);
 	*own = (struct lane_counters){ counting_of(sink), lane };
-	struct pc_error *error =
-		counter_set_init(&own->set, own->counting->options.counters) ?: lane_cpu_changed(own);
+	struct pc_error *error = counter_set_init(&own->set, own->counting->options.counters) ?:
+		lane_cpu_changed(own);
 	if (error)
 		return pc_error_first(error, lane_close(own));
 	*ret_state = own;
@@ -144,7 +145,7 @@ static struct pc_error *look_at_cpus(struct counting *counting)
 		PC_TRY(capture_visit_lanes(counting->capture, &counting->sink, lane_look, NULL));
 
 	PC_TRY(follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
-	vec_for_each(site, &counting->uncore.sites) {
+	vec_for_each (site, &counting->uncore.sites) {
 		struct count_row *row = cpu_row(counting, site->cpu);
 		PC_TRY_ALLOC(row);
 		counter_set_add_to(&site->set, row->readings);
@@ -168,9 +169,11 @@ static struct pc_error *look(struct counting *counting, enum hierarchy hierarchy
 	counts->rows.count = 0;
 	PC_TRY(task_counters_look(&counting->tasks, counts));
 	/* The counters of running tasks are on from the attach, before they are wanted. */
-	vec_for_each(row, &counts->rows)
-		for (size_t i = 0; !counting->ever_enabled && i < counting->options.counters->count; i++)
-			(*row)->readings[i] = (struct reading){ .opened = (*row)->readings[i].opened };
+	vec_for_each (row, &counts->rows)
+		for (size_t i = 0; !counting->ever_enabled && i < counting->options.counters->count;
+			i++)
+			(*row)->readings[i] =
+				(struct reading){ .opened = (*row)->readings[i].opened };
 	return look_at_cpus(counting);
 }
 
@@ -182,7 +185,7 @@ static struct pc_error *add_offline_rows(struct counting *counting)
 	if (cpuset_is_empty(&plan->request.target.cpus))
 		cpuset_intersect(&offline, &plan->topology->present);
 	cpuset_subtract(&offline, &plan->topology->online);
-	cpuset_for_each(cpu, &offline) {
+	cpuset_for_each (cpu, &offline) {
 		PC_TRY_ALLOC(cpu_row(counting, cpu));
 		counting->cpu_rows[cpu]->offline = true;
 	}
@@ -192,7 +195,7 @@ static struct pc_error *add_offline_rows(struct counting *counting)
 static void warn_of_offline_cpus(const struct counting *counting)
 {
 	const struct topology *topology = counting->plan->topology;
-	vec_for_each(counter, counting->options.counters) {
+	vec_for_each (counter, counting->options.counters) {
 		if (!counter->supported || counter->spec->kind != EVENT_HARDWARE ||
 			cpuset_equal(&topology->present, &topology->online))
 			continue;
@@ -216,12 +219,13 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 		.cpus = counting->options.switchable ? &plan->topology->possible : NULL,
 		.inherit = !plan->request.target.no_inherit,
 		.with_names = counting->options.with_names,
-		.start = plan->scope == SCOPE_TASKS ? START_ENABLED :
+		.start = plan->scope == SCOPE_TASKS   ? START_ENABLED :
 			plan->request.timing.delay_ms ? START_DISABLED :
 							START_AT_EXEC,
 	};
 	counting->uncore.plan = counting->options.counters;
-	counting->uncore.wanted = plan->scope == SCOPE_SYSTEM ? &plan->cpus : &plan->topology->possible;
+	counting->uncore.wanted =
+		plan->scope == SCOPE_SYSTEM ? &plan->cpus : &plan->topology->possible;
 	if (counting->options.switchable)
 		warn_of_offline_cpus(counting);
 	if (plan->scope == SCOPE_SYSTEM)
@@ -286,8 +290,8 @@ static struct pc_error *on_signal(struct sink *sink, int number)
 	if (number != SIGUSR1)
 		return NULL;
 	if (counting->options.switchable)
-		counting->hierarchy =
-			counting->hierarchy == HIERARCHY_FULL ? HIERARCHY_COLLECTED : HIERARCHY_FULL;
+		counting->hierarchy = counting->hierarchy == HIERARCHY_FULL ? HIERARCHY_COLLECTED :
+									      HIERARCHY_FULL;
 	else
 		notes_add(counting->options.notes, NOTE_WARNING,
 			"SIGUSR1 can switch the hierarchy only in a run that has -I and --hierarchy");

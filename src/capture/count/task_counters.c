@@ -16,7 +16,7 @@ static void task_destroy(struct task *task)
 {
 	if (!task)
 		return;
-	vec_for_each(set, &task->sets)
+	vec_for_each (set, &task->sets)
 		counter_set_deinit(set);
 	vec_deinit(&task->sets);
 	pc_close(&task->anchor_fd);
@@ -48,12 +48,16 @@ static struct pc_error *open_set(const struct task_counters *all, struct task *t
  * between them cheap. An event that is not inherited keeps the root's counters with the root. */
 static struct pc_error *open_anchor(const struct task_counters *all, struct task *task)
 {
-	const struct perf_event_attr attr = { .size = sizeof(attr), .type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1, .exclude_hv = 1 };
+	const struct perf_event_attr attr = { .size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = 1,
+		.exclude_hv = 1 };
 	struct perf_place place = PERF_PLACE(task->row->tid, -1);
 	task->anchor_fd = perf_open(&attr, place);
-	return task->anchor_fd < 0 ? perf_open_error(all->plan->roots, errno, "dummy", &attr, place) :
-				     NULL;
+	return task->anchor_fd < 0 ?
+		perf_open_error(all->plan->roots, errno, "dummy", &attr, place) :
+		NULL;
 }
 
 struct pc_error *task_counters_open(struct task_counters *all, int pid, int tid)
@@ -64,7 +68,7 @@ struct pc_error *task_counters_open(struct task_counters *all, int pid, int tid)
 	PC_TRY_ALLOC(task->row);
 	if (all->cpus) {
 		PC_TRY(open_anchor(all, task));
-		cpuset_for_each(cpu, all->cpus)
+		cpuset_for_each (cpu, all->cpus)
 			PC_TRY(open_set(all, task, cpu));
 	} else {
 		PC_TRY(open_set(all, task, -1));
@@ -92,32 +96,33 @@ void task_counters_close(struct task_counters *all, int tid)
 
 void task_counters_enable(struct task_counters *all, bool on)
 {
-	vec_for_each(task, &all->tasks)
-		vec_for_each(set, &(*task)->sets)
+	vec_for_each (task, &all->tasks)
+		vec_for_each (set, &(*task)->sets)
 			counter_set_enable(set, on);
 }
 
 void task_counters_restart(struct task_counters *all)
 {
-	vec_for_each(task, &all->tasks)
-		vec_for_each(set, &(*task)->sets)
+	vec_for_each (task, &all->tasks)
+		vec_for_each (set, &(*task)->sets)
 			counter_set_restart(set);
 }
 
 /* The counter on each CPU is enabled wherever the thread runs, so those times do not add up. Only
  * hardware counters are ever shared; the rest ran for all the time that they were wanted. */
-static struct reading sum_over_cpus(const struct task *task, const struct counter_plan *plan,
-	uint32_t event)
+static struct reading sum_over_cpus(
+	const struct task *task, const struct counter_plan *plan, uint32_t event)
 {
 	struct reading sum = { 0 };
 	uint64_t longest_ns = 0;
-	vec_for_each(set, &task->sets) {
+	vec_for_each (set, &task->sets) {
 		struct reading part = counter_set_total(set, event);
 		reading_add(&sum, &part);
 		longest_ns = PC_MAX(longest_ns, part.enabled_ns);
 	}
 	const struct event_spec *leader = plan->items[plan->items[event].leader].spec;
-	bool shared = leader->kind == EVENT_HARDWARE || plan->items[event].spec->kind == EVENT_HARDWARE;
+	bool shared =
+		leader->kind == EVENT_HARDWARE || plan->items[event].spec->kind == EVENT_HARDWARE;
 	if (task->sets.count > 1)
 		sum.enabled_ns = shared ? PC_MAX(longest_ns, sum.running_ns) : sum.running_ns;
 	return sum;
@@ -125,7 +130,8 @@ static struct reading sum_over_cpus(const struct task *task, const struct counte
 
 static int compare_tasks(const void *a, const void *b)
 {
-	return PC_COMPARE((*(struct task *const *)a)->row->tid, (*(struct task *const *)b)->row->tid);
+	return PC_COMPARE(
+		(*(struct task *const *)a)->row->tid, (*(struct task *const *)b)->row->tid);
 }
 
 struct pc_error *task_counters_look(struct task_counters *all, struct counts *counts)
@@ -133,9 +139,9 @@ struct pc_error *task_counters_look(struct task_counters *all, struct counts *co
 	if (!all->sorted)
 		vec_sort(&all->tasks, compare_tasks);
 	all->sorted = true;
-	vec_for_each(item, &all->tasks) {
+	vec_for_each (item, &all->tasks) {
 		struct task *task = *item;
-		vec_for_each(set, &task->sets) {
+		vec_for_each (set, &task->sets) {
 			if (counts->hierarchy == HIERARCHY_COLLECTED)
 				PC_TRY(counter_set_read_collected(set));
 			else
@@ -150,7 +156,7 @@ struct pc_error *task_counters_look(struct task_counters *all, struct counts *co
 
 void task_counters_deinit(struct task_counters *all)
 {
-	vec_for_each(task, &all->tasks)
+	vec_for_each (task, &all->tasks)
 		task_destroy(*task);
 	vec_deinit(&all->tasks);
 }

@@ -15,13 +15,15 @@ static bool is_alive(const struct uncore *uncore, struct uncore_site *site)
 	return alive;
 }
 
-/* The unclaimed CPU that a counter has moved to: one of the same die or socket, if that is known. */
+/* The unclaimed CPU that a counter has moved to: one of the same die or socket, if that is known.
+ */
 static int heir_of(const struct uncore *uncore, int cpu, const struct cpuset *unclaimed)
 {
-	static const enum topology_level levels[] = { TOPOLOGY_CORE, TOPOLOGY_DIE, TOPOLOGY_SOCKET };
+	static const enum topology_level levels[] = { TOPOLOGY_CORE, TOPOLOGY_DIE,
+		TOPOLOGY_SOCKET };
 	for (size_t i = 0; i < PC_COUNT(levels); i++) {
 		int64_t group = topology_group(uncore->places, levels[i], cpu);
-		cpuset_for_each(other, unclaimed)
+		cpuset_for_each (other, unclaimed)
 			if (group >= 0 && topology_group(uncore->places, levels[i], other) == group)
 				return other;
 	}
@@ -31,7 +33,7 @@ static int heir_of(const struct uncore *uncore, int cpu, const struct cpuset *un
 static struct pc_error *open_site(struct uncore *uncore, uint32_t leader, int cpu)
 {
 	struct uncore_site *site = NULL;
-	vec_for_each(old, &uncore->sites)
+	vec_for_each (old, &uncore->sites)
 		if (old->set.first == leader && old->cpu == cpu && !old->open)
 			site = old;
 	if (!site) {
@@ -42,15 +44,16 @@ static struct pc_error *open_site(struct uncore *uncore, uint32_t leader, int cp
 	site->serving_cpu = cpu;
 	site->open = true;
 	return counter_set_open(&site->set,
-		(struct counter_place){
-			.tid = -1, .cpu = cpu, .start = uncore->enabled ? START_ENABLED : START_DISABLED });
+		(struct counter_place){ .tid = -1,
+			.cpu = cpu,
+			.start = uncore->enabled ? START_ENABLED : START_DISABLED });
 }
 
 /* A live counter whose CPU has left the mask was moved: its heir must not get a second one. */
-static void follow_moves(struct uncore *uncore, uint32_t leader, const struct cpuset *mask,
-	struct cpuset *unclaimed)
+static void follow_moves(
+	struct uncore *uncore, uint32_t leader, const struct cpuset *mask, struct cpuset *unclaimed)
 {
-	vec_for_each(site, &uncore->sites) {
+	vec_for_each (site, &uncore->sites) {
 		if (site->set.first != leader || !site->open || cpuset_has(mask, site->serving_cpu))
 			continue;
 		int heir = heir_of(uncore, site->serving_cpu, unclaimed);
@@ -66,7 +69,7 @@ static struct pc_error *follow_group(struct uncore *uncore, uint32_t leader)
 	struct cpuset mask;
 	PC_TRY(event_current_cpus(uncore->plan->items[leader].spec, &mask));
 	struct cpuset unclaimed = mask;
-	vec_for_each(site, &uncore->sites) {
+	vec_for_each (site, &uncore->sites) {
 		if (site->set.first != leader || !site->open)
 			continue;
 		site->stalled = false;
@@ -78,7 +81,7 @@ static struct pc_error *follow_group(struct uncore *uncore, uint32_t leader)
 	}
 	follow_moves(uncore, leader, &mask, &unclaimed);
 	cpuset_intersect(&unclaimed, uncore->wanted);
-	cpuset_for_each(cpu, &unclaimed)
+	cpuset_for_each (cpu, &unclaimed)
 		PC_TRY(open_site(uncore, leader, cpu));
 	return NULL;
 }
@@ -87,7 +90,8 @@ struct pc_error *uncore_follow(struct uncore *uncore)
 {
 	for (uint32_t event = 0; event < uncore->plan->count; event++) {
 		const struct counter *counter = &uncore->plan->items[event];
-		if (counter->supported && counter->spec->kind == EVENT_UNCORE && counter->leader == event)
+		if (counter->supported && counter->spec->kind == EVENT_UNCORE &&
+			counter->leader == event)
 			PC_TRY(follow_group(uncore, event));
 	}
 	return NULL;
@@ -96,7 +100,7 @@ struct pc_error *uncore_follow(struct uncore *uncore)
 void uncore_enable(struct uncore *uncore, bool on)
 {
 	uncore->enabled = on;
-	vec_for_each(site, &uncore->sites)
+	vec_for_each (site, &uncore->sites)
 		counter_set_enable(&site->set, on);
 }
 
@@ -108,7 +112,7 @@ static void read_site(const struct uncore *uncore, struct uncore_site *site)
 
 void uncore_read_on(struct uncore *uncore, int cpu)
 {
-	vec_for_each(site, &uncore->sites)
+	vec_for_each (site, &uncore->sites)
 		if (site->serving_cpu == cpu)
 			read_site(uncore, site);
 }
@@ -116,7 +120,7 @@ void uncore_read_on(struct uncore *uncore, int cpu)
 bool uncore_read_rest(struct uncore *uncore)
 {
 	bool all_moved = true;
-	vec_for_each(site, &uncore->sites) {
+	vec_for_each (site, &uncore->sites) {
 		if (!site->fresh)
 			read_site(uncore, site);
 		site->fresh = false;
@@ -127,7 +131,7 @@ bool uncore_read_rest(struct uncore *uncore)
 
 void uncore_deinit(struct uncore *uncore)
 {
-	vec_for_each(site, &uncore->sites)
+	vec_for_each (site, &uncore->sites)
 		counter_set_deinit(&site->set);
 	vec_deinit(&uncore->sites);
 }

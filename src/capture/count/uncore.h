@@ -9,7 +9,7 @@
 
 /** One group on one unit. */
 struct uncore_site {
-	int cpu; /* where it was opened, and in whose row it stays */
+	int cpu;	 /* where it was opened, and in whose row it stays */
 	int serving_cpu; /* where it is now */
 	bool open;
 	bool fresh;   /* a lane has read it for the look at hand */
@@ -20,7 +20,7 @@ struct uncore_site {
 /** Start with the first three fields set, and the rest zero. */
 struct uncore {
 	const struct counter_plan *plan;
-	const struct cpuset *wanted; /* the CPUs whose units are counted */
+	const struct cpuset *wanted;   /* the CPUs whose units are counted */
 	const struct topology *places; /* may be NULL or out of date */
 	VEC(struct uncore_site) sites;
 	bool enabled;

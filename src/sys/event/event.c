@@ -99,8 +99,8 @@ void event_describe(const struct event_spec *spec, struct buf *out)
 	buf_printf(out, "type=%u", attr->type);
 	for (size_t i = 0; i < PC_COUNT(fields); i++)
 		if (fields[i].value)
-			buf_printf(out, fields[i].value < 10 ? " %s=%llu" : " %s=%#llx", fields[i].name,
-				fields[i].value);
+			buf_printf(out, fields[i].value < 10 ? " %s=%llu" : " %s=%#llx",
+				fields[i].name, fields[i].value);
 	if (spec->cpus) {
 		buf_puts(out, " cpus=");
 		cpuset_format(spec->cpus, out);

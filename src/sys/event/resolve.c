@@ -284,7 +284,8 @@ static struct pc_error *find(struct lookup *lookup)
 		return find_breakpoint(lookup);
 
 	/* A system of tracepoints may be named as an event is, such as 'branch'. */
-	bool could_be_system = memchr(rest.at, '_', rest.length) || memchr(rest.at, '*', rest.length);
+	bool could_be_system =
+		memchr(rest.at, '_', rest.length) || memchr(rest.at, '*', rest.length);
 	if (!could_be_system)
 		PC_TRY(find_generic(lookup));
 	if (found_any(lookup))

@@ -129,7 +129,8 @@ static void put_padded(struct buf *out, const char *text, int width)
 	buf_repeat(out, ' ', width < 0 ? padding : 0);
 }
 
-static void put_plain_remarks(const struct stat_line *line, const struct facts *facts, struct buf *out)
+static void put_plain_remarks(
+	const struct stat_line *line, const struct facts *facts, struct buf *out)
 {
 	const struct metric *metric = &facts->metric;
 	if (metric->unit) {

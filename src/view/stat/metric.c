@@ -18,7 +18,8 @@ struct metric_rule {
 static const struct metric_rule rules[] = {
 	{ HARDWARE(CPU_CYCLES), CLOCK, "GHz", 3 },
 	{ HARDWARE(INSTRUCTIONS), HARDWARE(CPU_CYCLES), "insn per cycle", 2 },
-	{ HARDWARE(STALLED_CYCLES_FRONTEND), HARDWARE(CPU_CYCLES), "frontend cycles idle", 2, true },
+	{ HARDWARE(STALLED_CYCLES_FRONTEND), HARDWARE(CPU_CYCLES), "frontend cycles idle", 2,
+		true },
 	{ HARDWARE(STALLED_CYCLES_BACKEND), HARDWARE(CPU_CYCLES), "backend cycles idle", 2, true },
 	{ HARDWARE(BRANCH_MISSES), HARDWARE(BRANCH_INSTRUCTIONS), "of all branches", 2, true },
 	{ HARDWARE(CACHE_MISSES), HARDWARE(CACHE_REFERENCES), "of all cache refs", 2, true },
@@ -43,7 +44,8 @@ static uint64_t hash_name(const char *name)
 
 /* A count is only divided by one that was taken in the same cgroup and, unless that is the time, at
  * the same privilege levels and on the same core types. */
-static uint64_t key_of(const struct stat_frame *frame, const struct stat_column *column, uint64_t kind)
+static uint64_t key_of(
+	const struct stat_frame *frame, const struct stat_column *column, uint64_t kind)
 {
 	const struct event_spec *spec = column->spec;
 	bool one_type = spec->cpus && (frame->shape.no_merge || !frame->next_part[column->event]);
@@ -51,7 +53,8 @@ static uint64_t key_of(const struct stat_frame *frame, const struct stat_column 
 	if (kind != CLOCK) {
 		const struct perf_event_attr *attr = &spec->attr;
 		key[2] = attr->exclude_user | attr->exclude_kernel << 1 | attr->exclude_hv << 2 |
-			attr->exclude_host << 3 | attr->exclude_guest << 4 | attr->exclude_idle << 5;
+			attr->exclude_host << 3 | attr->exclude_guest << 4 |
+			attr->exclude_idle << 5;
 		key[3] = hash_name(one_type ? spec->pmu : NULL);
 	}
 	return hash_bytes(key, sizeof(key));
@@ -73,7 +76,7 @@ struct pc_error *metric_link_columns(struct stat_frame *frame)
 		PC_TRY_ALLOC(entry);
 		entry->value = i;
 	}
-	vec_for_each(column, &frame->columns) {
+	vec_for_each (column, &frame->columns) {
 		for (const struct metric_rule *rule = rules; rule < rules + PC_COUNT(rules); rule++)
 			if (rule->event == kind_of(column->spec))
 				column->rule = rule;
@@ -100,7 +103,8 @@ struct metric metric_of(const struct stat_frame *frame, const struct stat_sheet 
 	if (row->cells[column].state != CELL_COUNTED || own->spec->kind == EVENT_TOOL)
 		return (struct metric){ 0 };
 	if (kind_of(own->spec) == CLOCK && sheet->elapsed_ns.mean > 0)
-		return (struct metric){ count / (double)sheet->elapsed_ns.mean, "CPUs utilized", 3 };
+		return (struct metric){ count / (double)sheet->elapsed_ns.mean, "CPUs utilized",
+			3 };
 
 	/* A count with a unit of its own, such as joules, has no rate by CPU time. */
 	double base = own->base == STAT_NO_COLUMN ? 0 : (double)row->cells[own->base].count.mean;
@@ -109,6 +113,6 @@ struct metric metric_of(const struct stat_frame *frame, const struct stat_sheet 
 	const struct metric_rule *rule = own->rule;
 	if (!rule)
 		return rate(count / base * 1e9);
-	return (struct metric){ count / base * (rule->percent ? 100 : 1), rule->unit, rule->decimals,
-		rule->percent };
+	return (struct metric){ count / base * (rule->percent ? 100 : 1), rule->unit,
+		rule->decimals, rule->percent };
 }

@@ -17,7 +17,7 @@ static void put_lines(const struct stat_printer *printer, const struct stat_shee
 {
 	const struct stat_frame *frame = printer->frame;
 	struct stat_line line = { printer, sheet, .time = time, .unit_width = 4 };
-	vec_for_each(column, &frame->columns)
+	vec_for_each (column, &frame->columns)
 		line.unit_width = PC_MAX(line.unit_width, (int)text_width(column->spec->unit));
 
 	/* CPUs and threads are compared event by event; larger units are read one at a time. */
@@ -72,13 +72,14 @@ static double seconds(long double ns)
 	return (double)(ns / NS_PER_S);
 }
 
-static void put_run_table(const struct u64_vec *times_ns, double mean, int decimals, struct buf *out)
+static void put_run_table(
+	const struct u64_vec *times_ns, double mean, int decimals, struct buf *out)
 {
 	uint64_t longest_ns = 1;
-	vec_for_each(time, times_ns)
+	vec_for_each (time, times_ns)
 		longest_ns = PC_MAX(longest_ns, *time);
 	buf_puts(out, "          # Table of individual measurements:\n");
-	vec_for_each(time, times_ns) {
+	vec_for_each (time, times_ns) {
 		buf_printf(out, " %17.*f (%+.*f) ", decimals, seconds(*time), decimals,
 			seconds(*time) - mean);
 		buf_repeat(out, '#', 1 + (size_t)(*time * (BAR_WIDTH - 1) / longest_ns));
@@ -87,7 +88,8 @@ static void put_run_table(const struct u64_vec *times_ns, double mean, int decim
 	buf_puts(out, "\n          # Final result:\n");
 }
 
-static void put_times(const struct stat_sheet *sheet, const struct u64_vec *runs_ns, struct buf *out)
+static void put_times(
+	const struct stat_sheet *sheet, const struct u64_vec *runs_ns, struct buf *out)
 {
 	double mean = seconds(sheet->elapsed_ns.mean);
 	if (sheet->elapsed_ns.count > 1) {
@@ -110,7 +112,8 @@ void stat_print_total(struct stat_printer *printer, const struct stat_sheet *she
 	const char *subject, const struct u64_vec *run_times_ns, struct buf *out)
 {
 	if (printer->layout != STAT_PLAIN) {
-		bool marked = printer->layout == STAT_CSV && printer->intervals && printer->mark_summary;
+		bool marked =
+			printer->layout == STAT_CSV && printer->intervals && printer->mark_summary;
 		put_lines(printer, sheet, marked ? "summary" : NULL, out);
 		return;
 	}

@@ -26,7 +26,7 @@ struct stat_printer {
 void stat_print_interval(struct stat_printer *printer, const struct stat_sheet *sheet,
 	uint64_t time_ns, struct buf *out);
 
-/** Appends a total. subject, such as "'ls -l'", is for the title. run_times_ns may be NULL; else the
- * plain layout has a table of them. */
+/** Appends a total. subject, such as "'ls -l'", is for the title. run_times_ns may be NULL; else
+ * the plain layout has a table of them. */
 void stat_print_total(struct stat_printer *printer, const struct stat_sheet *sheet,
 	const char *subject, const struct u64_vec *run_times_ns, struct buf *out);

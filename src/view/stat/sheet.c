@@ -34,7 +34,8 @@ static void locate(enum stat_rows rows, const struct count_row *source, struct s
 		break;
 	case STAT_PER_THREAD:
 		ret->key = source->tid >= 0 ? source->tid : INT64_MAX;
-		snprintf(label, size, "%s-%d", source->tid >= 0 ? source->name : "uncore", source->tid);
+		snprintf(label, size, "%s-%d", source->tid >= 0 ? source->name : "uncore",
+			source->tid);
 		break;
 	case STAT_PER_CPU:
 		ret->key = ret->cpu = source->cpu;
@@ -125,8 +126,8 @@ static long double scaled(uint64_t value, uint64_t enabled_ns, uint64_t running_
 }
 
 /* A task is on one core type at a time, so each type's counter is idle for a while without being
- * shared. Only the time in which none of them ran was missed, and that is known only if the event is
- * counted on them all. Gives the times to scale every part by. */
+ * shared. Only the time in which none of them ran was missed, and that is known only if the event
+ * is counted on them all. Gives the times to scale every part by. */
 static struct reading times_over_core_types(
 	const struct stat_frame *frame, const struct stat_row *row, uint32_t primary)
 {
@@ -141,8 +142,8 @@ static struct reading times_over_core_types(
 	return whole ? times : (struct reading){ 0 };
 }
 
-static struct stat_cell measure(
-	const struct stat_frame *frame, const struct stat_row *row, const struct stat_column *column)
+static struct stat_cell measure(const struct stat_frame *frame, const struct stat_row *row,
+	const struct stat_column *column)
 {
 	const struct event_spec *spec = column->spec;
 	bool roams = frame->shape.on_tasks && spec->cpus && spec->kind != EVENT_UNCORE;
@@ -156,8 +157,9 @@ static struct stat_cell measure(
 	uint32_t part = column->event;
 	do {
 		const struct reading *sum = &row->sums[part], *times = roams ? &shared_times : sum;
-		count += frame->shape.no_scale ? sum->value :
-						 scaled(sum->value, times->enabled_ns, times->running_ns);
+		count += frame->shape.no_scale ?
+			sum->value :
+			scaled(sum->value, times->enabled_ns, times->running_ns);
 		cell.enabled_ns = roams ? PC_MAX(cell.enabled_ns, sum->enabled_ns) :
 					  cell.enabled_ns + sum->enabled_ns;
 		cell.running_ns += sum->running_ns;
@@ -166,7 +168,8 @@ static struct stat_cell measure(
 		opened |= sum->opened;
 	} while (!frame->shape.no_merge && (part = frame->next_part[part]));
 
-	bool everywhere = !spec->cpus || (frame->next_part[column->event] && !frame->shape.no_merge);
+	bool everywhere =
+		!spec->cpus || (frame->next_part[column->event] && !frame->shape.no_merge);
 	if (cell.running_ns || count > 0)
 		cell.state = CELL_COUNTED;
 	else if (row->offline && (opened || (everywhere && spec->kind != EVENT_UNCORE)))
@@ -181,13 +184,14 @@ static struct stat_cell measure(
 static struct stat_cell time_cell(const struct stat_sheet *sheet, const struct event_spec *spec)
 {
 	const struct average *time = spec->attr.config == EVENT_TOOL_DURATION ? &sheet->elapsed_ns :
-		spec->attr.config == EVENT_TOOL_USER_TIME		    ? &sheet->user_ns :
-									      &sheet->system_ns;
+		spec->attr.config == EVENT_TOOL_USER_TIME		      ? &sheet->user_ns :
+										&sheet->system_ns;
 	return (struct stat_cell){ time->count ? CELL_COUNTED : CELL_NOT_COUNTED, 1, *time,
 		(uint64_t)time->mean, (uint64_t)time->mean };
 }
 
-static void fill_cells(struct stat_sheet *sheet, const struct stat_frame *frame, struct stat_row *row)
+static void fill_cells(
+	struct stat_sheet *sheet, const struct stat_frame *frame, struct stat_row *row)
 {
 	for (size_t i = 0; i < frame->columns.count; i++) {
 		const struct stat_column *column = &frame->columns.items[i];
@@ -225,7 +229,7 @@ struct pc_error *stat_sheet_fill(struct stat_sheet *sheet, const struct stat_fra
 		average_add(&sheet->system_ns, usage->system_ns);
 	}
 	PC_DEINIT(map) struct map index = { 0 };
-	vec_for_each(source, &counts->rows) {
+	vec_for_each (source, &counts->rows) {
 		if (!has_a_row(frame->shape.rows, *source, frame->plan->count))
 			continue;
 		struct stat_row wanted = { .offline = true }, *row;
@@ -234,7 +238,7 @@ struct pc_error *stat_sheet_fill(struct stat_sheet *sheet, const struct stat_fra
 		PC_TRY(add_source(row, frame->plan, *source, history));
 	}
 	vec_sort(&sheet->rows, compare_rows);
-	vec_for_each(row, &sheet->rows)
+	vec_for_each (row, &sheet->rows)
 		fill_cells(sheet, frame, row);
 	return NULL;
 }
@@ -259,11 +263,12 @@ struct pc_error *stat_sheet_add_run(
 	}
 	PC_DEINIT(map) struct map index = { 0 };
 	for (size_t i = 0; i < runs->rows.count; i++) {
-		struct map_entry *entry = map_insert(&index, (uint64_t)runs->rows.items[i].key, NULL);
+		struct map_entry *entry =
+			map_insert(&index, (uint64_t)runs->rows.items[i].key, NULL);
 		PC_TRY_ALLOC(entry);
 		entry->value = i;
 	}
-	vec_for_each(from, &run->rows) {
+	vec_for_each (from, &run->rows) {
 		struct stat_row *row;
 		PC_TRY(find_row(runs, frame, &index, *from, &row));
 		row->offline = from->offline;
@@ -276,7 +281,7 @@ struct pc_error *stat_sheet_add_run(
 
 void stat_sheet_deinit(struct stat_sheet *sheet)
 {
-	vec_for_each(row, &sheet->rows)
+	vec_for_each (row, &sheet->rows)
 		free(row->cells);
 	vec_deinit(&sheet->rows);
 	arena_deinit(&sheet->arena);

@@ -31,7 +31,7 @@ struct stat_column {
 	uint32_t event;		       /* that part's index */
 	bool supported;
 	const struct metric_rule *rule; /* see metric.h */
-	uint32_t base;			/* the column that its figure divides by, or STAT_NO_COLUMN */
+	uint32_t base; /* the column that its figure divides by, or STAT_NO_COLUMN */
 };
 
 /** What stays the same from one sheet to the next. */
@@ -70,14 +70,14 @@ double average_error(const struct average *average);
 
 struct stat_cell {
 	enum cell_state state;
-	uint32_t cpus;	    /* that the event was on */
+	uint32_t cpus;	      /* that the event was on */
 	struct average count; /* one value for each run; not yet multiplied by the spec's scale */
 	uint64_t enabled_ns, running_ns;
 };
 
 struct stat_row {
-	int64_t key; /* rows sort by it */
-	int cpu;     /* for STAT_PER_CPU */
+	int64_t key;	/* rows sort by it */
+	int cpu;	/* for STAT_PER_CPU */
 	char label[48]; /* may hold untrusted bytes */
 	bool offline;
 	struct stat_cell *cells;
@@ -88,7 +88,8 @@ struct stat_row {
 /** A zeroed one is empty. */
 struct stat_sheet {
 	VEC(struct stat_row) rows;
-	struct average elapsed_ns, user_ns, system_ns; /* the last two are empty without a command */
+	struct average elapsed_ns, user_ns,
+		system_ns; /* the last two are empty without a command */
 	enum hierarchy hierarchy;
 	struct arena arena;
 };
@@ -107,8 +108,9 @@ struct stat_usage {
 
 /** Fills an empty sheet: with the totals or, given a history, with what has been added since, and
  * then the history moves on. usage may be NULL. */
-PC_CHECKED struct pc_error *stat_sheet_fill(struct stat_sheet *sheet, const struct stat_frame *frame,
-	const struct counts *counts, const struct stat_usage *usage, struct stat_history *history);
+PC_CHECKED struct pc_error *stat_sheet_fill(struct stat_sheet *sheet,
+	const struct stat_frame *frame, const struct counts *counts, const struct stat_usage *usage,
+	struct stat_history *history);
 
 /** Adds the sheet of one run to the means of several. */
 PC_CHECKED struct pc_error *stat_sheet_add_run(

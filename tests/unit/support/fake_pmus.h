@@ -13,5 +13,6 @@ void fake_pmus_arm(const char *root);
 /** uncore_imc_0, _1 and _10 (types 20 to 22) on CPUs 0 and 28; power; msr; hv_24x7. */
 void fake_pmus_uncore(const char *root);
 
-/** A tracefs with sched:sched_switch (300), sched:sched_wakeup (301) and irq:softirq_entry (302). */
+/** A tracefs with sched:sched_switch (300), sched:sched_wakeup (301) and irq:softirq_entry (302).
+ */
 void fake_tracepoints(const char *root);
