@@ -9,6 +9,7 @@
 	X(stat) \
 	X(script) \
 	X(annotate) \
+	X(diff) \
 	X(flame) \
 	X(export) \
 	X(info) \

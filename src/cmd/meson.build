@@ -7,6 +7,7 @@ sources += files(
   'commands.c',
   'describe/completion.c',
   'describe/manual.c',
+  'diff.c',
   'event_options.c',
   'evlist.c',
   'export.c',

@@ -51,16 +51,23 @@ static void summing_deinit(struct summing *summing)
 
 struct classing {
 	const struct profile *profile;
+	const uint32_t *function_groups;
 	struct sort_order order; /* the keys of one kind */
 };
 
 static int compare_members(const void *a, const void *b, void *context)
 {
 	const struct classing *classing = context;
+	const struct profile_frame *frames = classing->profile->frames.items;
+	const uint32_t *groups = classing->function_groups;
+	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
 	int order = 0;
-	for (unsigned i = 0; !order && i < classing->order.count; i++)
-		order = sort_key_compare(classing->profile, classing->order.keys[i],
-			*(const uint32_t *)a, *(const uint32_t *)b);
+	for (unsigned i = 0; !order && i < classing->order.count; i++) {
+		enum sort_key key = classing->order.keys[i];
+		order = groups && key == SORT_SYMBOL ?
+			PC_COMPARE(groups[frames[x].function], groups[frames[y].function]) :
+			sort_key_compare(classing->profile, key, x, y);
+	}
 	return order;
 }
 
@@ -69,7 +76,7 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 	uint32_t *classes, size_t count, struct u32_vec *firsts)
 {
 	const struct sort_order *order = &summing->histogram->order;
-	struct classing classing = { summing->histogram->profile };
+	struct classing classing = { summing->histogram->profile, summing->options->function_groups };
 	for (unsigned i = 0; i < order->count; i++)
 		if (sort_key_is_of_frame(order->keys[i]) == of_frames)
 			classing.order.keys[classing.order.count++] = order->keys[i];

@@ -1,6 +1,7 @@
 sources += files(
   'account.c',
   'call_tree.c',
+  'comparison.c',
   'filter.c',
   'histogram.c',
   'input.c',
@@ -9,6 +10,7 @@ sources += files(
   'merge_stacks.c',
   'naming.c',
   'off_cpu.c',
+  'pairing.c',
   'profile.c',
   'resolve.c',
   'scan.c',

@@ -13,6 +13,7 @@ sources += files(
   'info/words.c',
   'report/chains.c',
   'report/columns.c',
+  'report/diff.c',
   'report/head.c',
   'report/hierarchy.c',
   'report/json.c',

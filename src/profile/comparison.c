@@ -1,0 +1,126 @@
+/* Joins the histograms of two profiles by what their rows are called. */
+#include "profile/comparison.h"
+
+#include <math.h>
+
+/** The number of samples follows Poisson's law, and each brings a period of about the same size. */
+static double variance(struct weight weight, struct weight total)
+{
+	struct weight typical = weight.samples ? weight : total;
+	double period = typical.samples ? (double)typical.period / (double)typical.samples : 0;
+	return period * period * (double)PC_MAX(weight.samples, 1);
+}
+
+struct change change_between(struct weight before, struct weight after, const struct change *totals)
+{
+	double sum = variance(before, totals->weights[BEFORE]) + variance(after, totals->weights[AFTER]);
+	return (struct change){ { before, after }, CHANGE_SIGMAS * sqrt(sum) };
+}
+
+/** Tells whether longer is shorter with modifiers, as "cycles:u" is to "cycles". */
+static bool extends(const char *longer, const char *shorter)
+{
+	size_t length = strlen(shorter);
+	return strncmp(longer, shorter, length) == 0 && (longer[length] == ':' || longer[length] == '/');
+}
+
+uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before)
+{
+	const char *name = pairing->profiles[BEFORE]->events.items[before].name;
+	const struct profile *after = pairing->profiles[AFTER];
+	uint32_t near = PROFILE_NONE;
+	for (uint32_t i = 0; i < after->events.count; i++) {
+		const char *other = after->events.items[i].name;
+		if (strcmp(name, other) == 0)
+			return i;
+		if (near == PROFILE_NONE && (extends(name, other) || extends(other, name)))
+			near = i;
+	}
+	return near;
+}
+
+static void put_cell(const struct pairing *pairing, enum side side, const struct histogram *histogram,
+	const struct histogram_row *row, enum sort_key key, struct buf *out)
+{
+	uint32_t number = pairing->function_of[side][histogram->profile->frames.items[row->frame].function];
+	const struct paired_function *function = &pairing->functions.items[number];
+	if (key == SORT_DSO) {
+		buf_puts(out, pairing_object_name(pairing, function->object));
+	} else if (key == SORT_SYMBOL) {
+		buf_puts(out, function->name);
+		buf_puts(out, function->inlined ? " (inlined)" : "");
+	} else {
+		histogram_format(histogram, row, key, out);
+	}
+	buf_putc(out, 0);
+}
+
+static struct pc_error *add_side(
+	struct comparison *comparison, const struct comparison_options *options, enum side side)
+{
+	const struct pairing *pairing = comparison->pairing;
+	const struct histogram_options wanted = { .order = options->order, .events = &options->events[side],
+		.event_count = 1, .children = options->children, .filter = options->filter,
+		.function_groups = pairing->function_of[side], .jobs = options->jobs };
+	PC_SCOPED(histogram) struct histogram *histogram = NULL;
+	PC_TRY(histogram_create(pairing->profiles[side], &wanted, &histogram));
+	comparison->total.weights[side] = histogram->totals[0];
+
+	PC_DEINIT(buf) struct buf key = { 0 };
+	vec_for_each(row, &histogram->rows) {
+		key.size = 0;
+		for (unsigned i = 0; i < options->order.count; i++)
+			put_cell(pairing, side, histogram, row, options->order.keys[i], &key);
+		/* One name in two objects is two functions, also where objects are not shown. */
+		if (sort_order_has(&options->order, SORT_SYMBOL))
+			put_cell(pairing, side, histogram, row, SORT_DSO, &key);
+		PC_TRY(buf_check(&key));
+		uint32_t number = intern_add(&comparison->keys, key.bytes, key.size);
+		PC_TRY_ALLOC(number != INTERN_NONE);
+		if (number == comparison->rows.count)
+			PC_TRY_ALLOC(vec_push(&comparison->rows,
+				(struct comparison_row){ .cells = intern_at(&comparison->keys, number) }));
+		weight_add(&comparison->rows.items[number].change.weights[side], row->cells->children);
+	}
+	return NULL;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const struct comparison_row *x = a, *y = b;
+	int order = PC_COMPARE(change_is_real(&y->change), change_is_real(&x->change)) ?:
+		PC_COMPARE(fabs(change_delta(&y->change)), fabs(change_delta(&x->change))) ?:
+		PC_COMPARE(y->change.weights[AFTER].period, x->change.weights[AFTER].period);
+	const char *left = x->cells, *right = y->cells;
+	for (unsigned cells = *(const unsigned *)context; !order && cells; cells--) {
+		order = strcmp(left, right);
+		left += strlen(left) + 1;
+		right += strlen(right) + 1;
+	}
+	return order;
+}
+
+struct pc_error *comparison_make(const struct pairing *pairing,
+	const struct comparison_options *options, struct comparison *comparison)
+{
+	comparison->pairing = pairing;
+	comparison->order = options->order;
+	comparison->event = &pairing->profiles[AFTER]->events.items[options->events[AFTER]];
+	for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+		PC_TRY(add_side(comparison, options, side));
+	struct change *total = &comparison->total;
+	*total = change_between(total->weights[BEFORE], total->weights[AFTER], total);
+	vec_for_each(row, &comparison->rows)
+		row->change = change_between(row->change.weights[BEFORE], row->change.weights[AFTER], total);
+	unsigned cells = options->order.count + sort_order_has(&options->order, SORT_SYMBOL);
+	if (comparison->rows.count > 1)
+		qsort_r(comparison->rows.items, comparison->rows.count, sizeof(struct comparison_row),
+			compare_rows, &cells);
+	return NULL;
+}
+
+void comparison_deinit(struct comparison *comparison)
+{
+	vec_deinit(&comparison->rows);
+	intern_deinit(&comparison->keys);
+}
