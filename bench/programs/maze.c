@@ -1,5 +1,6 @@
 /* maze SECONDS DEPTH: uses that much CPU time at the ends of random chains of DEPTH calls among 16
- * functions, so there are 16^DEPTH stacks to be seen. From a depth of 10, nearly all samples differ.
+ * functions, so there are 16^DEPTH stacks to be seen. From a depth of 10, nearly all samples
+ * differ.
  */
 #include "../../tests/workloads/workload.h"
 
@@ -14,14 +15,14 @@ static WHOLE void dead_end(void)
 		;
 }
 
-#define ROOM(name)                                   \
-	static WHOLE void room_##name(int depth)     \
-	{                                            \
-		if (depth > 1)                       \
-			next_room()(depth - 1);      \
-		else                                 \
-			dead_end();                  \
-		KEEP_FRAME();                        \
+#define ROOM(name)                               \
+	static WHOLE void room_##name(int depth) \
+	{                                        \
+		if (depth > 1)                   \
+			next_room()(depth - 1);  \
+		else                             \
+			dead_end();              \
+		KEEP_FRAME();                    \
 	}
 #define ROOMS(row) ROOM(row##0) ROOM(row##1) ROOM(row##2) ROOM(row##3)
 #define DOORS(row) room_##row##0, room_##row##1, room_##row##2, room_##row##3

@@ -1,6 +1,7 @@
 /* percore diff: what changed between two recordings. */
 #include "view/report/diff.h"
 
+#include "cmd/export_run.h"
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
 
@@ -12,7 +13,7 @@ struct diff_args {
 	struct string_vec baselines;
 	struct diff_options diff;
 	struct sort_order order;
-	const char *event;
+	const char *event, *flame;
 	bool children, json;
 };
 
@@ -22,7 +23,8 @@ static struct pc_error *option_diff_keys(const struct option_use *use, void *fie
 	PC_TRY(sort_order_parse(use->text, order));
 	if (!order->count || order->leading || sort_order_has(order, SORT_TIME) ||
 		sort_order_has(order, SORT_PERIOD) || sort_order_has(order, SORT_SAMPLES))
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use keys such as comm, dso, sym or srcline"),
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("use keys such as comm, dso, sym or srcline"),
 			"overhead, time, period and sample cannot pair two recordings");
 	return NULL;
 }
@@ -30,20 +32,53 @@ static struct pc_error *option_diff_keys(const struct option_use *use, void *fie
 #define AT(member) .offset = offsetof(struct diff_args, member)
 
 static const struct option_spec diff_options[] = {
-	{ .name = "baseline", .arg = "FILE", .parse = option_strings, AT(baselines), .complete = COMPLETE_FILE,
+	{ .name = "baseline",
+		.arg = "FILE",
+		.parse = option_strings,
+		AT(baselines),
+		.complete = COMPLETE_FILE,
 		.help = "a recording from before; several count as one, as do several of -i" },
-	{ .name = "event", .letter = 'e', .arg = "NAME", .parse = option_string, AT(event),
+	{ .name = "event",
+		.letter = 'e',
+		.arg = "NAME",
+		.parse = option_string,
+		AT(event),
 		.help = "compare only this event (default: each that both have)" },
-	{ .name = "sort", .letter = 's', .arg = "KEYS", .parse = option_diff_keys, AT(order),
+	{ .name = "sort",
+		.letter = 's',
+		.arg = "KEYS",
+		.parse = option_diff_keys,
+		AT(order),
 		.help = "pair rows by these keys of report (default: dso,sym)" },
-	{ .name = "children", .parse = option_flag, AT(children), .help = "count a sample for its callers too" },
-	{ .name = "percent-limit", .arg = "PERCENT", .parse = option_double, AT(diff.percent_limit), .most = 100,
+	{ .name = "children",
+		.parse = option_flag,
+		AT(children),
+		.help = "count a sample for its callers too" },
+	{ .name = "percent-limit",
+		.arg = "PERCENT",
+		.parse = option_double,
+		AT(diff.percent_limit),
+		.most = 100,
 		.help = "hide rows that are below this share on both sides" },
-	{ .name = "fail-above", .arg = "PERCENT", .parse = option_double, AT(diff.fail_above),
+	{ .name = "fail-above",
+		.arg = "PERCENT",
+		.parse = option_double,
+		AT(diff.fail_above),
 		.help = "exit with 3 if the total or a row grew by more than this share of the total before",
 		.manual = "A change within sampling noise never fails." },
+	{ .name = "flame",
+		.alias = "flamegraph",
+		.arg = "FILE",
+		.parse = option_string,
+		AT(flame),
+		.complete = COMPLETE_FILE,
+		.help = "also draw a differential flame graph, as an .html page or an .svg picture" },
 	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
-	{ .name = "quiet", .letter = 'q', .parse = option_flag, AT(diff.quiet), .help = "print only the rows" },
+	{ .name = "quiet",
+		.letter = 'q',
+		.parse = option_flag,
+		AT(diff.quiet),
+		.help = "print only the rows" },
 	{ .name = "stdio", .parse = option_no_effect, .help = "print text (always so)" },
 	{ 0 },
 };
@@ -57,7 +92,7 @@ struct diffing {
 
 static void diffing_deinit(struct diffing *diffing)
 {
-	vec_for_each(comparison, &diffing->comparisons)
+	vec_for_each (comparison, &diffing->comparisons)
 		comparison_deinit(comparison);
 	vec_deinit(&diffing->comparisons);
 	pairing_deinit(&diffing->pairing);
@@ -68,7 +103,8 @@ static void diffing_deinit(struct diffing *diffing)
 }
 
 /** Without --baseline, the first recording that is named is the one from before. */
-static struct pc_error *choose_paths(const struct invocation *call, const struct diff_args *args, struct string_vec *paths)
+static struct pc_error *choose_paths(
+	const struct invocation *call, const struct diff_args *args, struct string_vec *paths)
 {
 	PC_DEINIT(vec) struct string_vec named = { 0 };
 	for (char **word = call->operands; *word; word++)
@@ -77,10 +113,12 @@ static struct pc_error *choose_paths(const struct invocation *call, const struct
 	PC_TRY_ALLOC(vec_append(&named, args->profile.inputs.items, args->profile.inputs.count));
 	if (!args->baselines.count && (operands > 2 || (!operands && named.count > 2)))
 		return pc_error_new(PC_ERROR_USAGE,
-			PC_REMEDY("give --baseline for each recording from before, and -i for each from after"),
-			"it is not clear which of these %zu recordings are from before", named.count);
+			PC_REMEDY(
+				"give --baseline for each recording from before, and -i for each from after"),
+			"it is not clear which of these %zu recordings are from before",
+			named.count);
 	PC_TRY_ALLOC(vec_append(&paths[BEFORE], args->baselines.items, args->baselines.count));
-	vec_for_each(path, &named) {
+	vec_for_each (path, &named) {
 		bool is_before = !paths[BEFORE].count && (operands || named.count == 2);
 		PC_TRY_ALLOC(vec_push(&paths[is_before ? BEFORE : AFTER], *path));
 	}
@@ -89,12 +127,13 @@ static struct pc_error *choose_paths(const struct invocation *call, const struct
 	return NULL;
 }
 
-static struct pc_error *load(struct invocation *call, const struct diff_args *args, struct diffing *diffing)
+static struct pc_error *load(
+	struct invocation *call, const struct diff_args *args, struct diffing *diffing)
 {
 	struct profile_args reading = args->profile;
 	reading.filter.dsos.count = reading.filter.symbols.count = 0;
 	struct profile_request request = { .detail = sort_order_detail(&args->order) };
-	if (args->children)
+	if (args->children || args->flame)
 		request.detail |= PROFILE_STACKS;
 	PC_TRY(choose_paths(call, args, diffing->paths));
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
@@ -104,23 +143,27 @@ static struct pc_error *load(struct invocation *call, const struct diff_args *ar
 	return pairing_make(diffing->profiles[BEFORE], diffing->profiles[AFTER], &diffing->pairing);
 }
 
-static struct pc_error *compare(struct invocation *call, const struct diff_args *args, struct diffing *diffing)
+static struct pc_error *compare(
+	struct invocation *call, const struct diff_args *args, struct diffing *diffing)
 {
 	const struct profile *before = diffing->profiles[BEFORE], *after = diffing->profiles[AFTER];
 	uint32_t chosen;
 	PC_TRY(profile_find_event(before, args->event, &chosen));
 	for (uint32_t i = 0; i < before->events.count; i++) {
 		const struct comparison_options options = { args->order,
-			{ i, pairing_find_event(&diffing->pairing, i) }, args->children, &args->profile.filter,
-			args->profile.input.jobs };
+			{ i, pairing_find_event(&diffing->pairing, i) }, args->children,
+			&args->profile.filter, args->profile.input.jobs };
 		const struct profile_event *old = &before->events.items[i];
-		if ((args->event && i != chosen) || old->is_dummy || options.events[AFTER] == PROFILE_NONE)
+		if ((args->event && i != chosen) || old->is_dummy ||
+			options.events[AFTER] == PROFILE_NONE)
 			continue;
 		const struct profile_event *new = &after->events.items[options.events[AFTER]];
 		if (old->user_only != new->user_only)
-			notes_add(call->notes, NOTE_WARNING, "%s has the kernel's time on one side only", new->name);
+			notes_add(call->notes, NOTE_WARNING,
+				"%s has the kernel's time on one side only", new->name);
 		if (args->children && old->has_chains != new->has_chains)
-			return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("record both with -g, or leave --children out"),
+			return pc_error_new(PC_ERROR_UNSUPPORTED,
+				PC_REMEDY("record both with -g, or leave --children out"),
 				"%s has call chains on one side only", new->name);
 		struct comparison *comparison = vec_add(&diffing->comparisons);
 		PC_TRY_ALLOC(comparison);
@@ -133,11 +176,13 @@ static struct pc_error *compare(struct invocation *call, const struct diff_args 
 		before->events.items[chosen].name, after->inputs.items[0]->path);
 }
 
-static void judge(struct invocation *call, const struct diff_options *options, const struct comparison *comparison)
+static void judge(struct invocation *call, const struct diff_options *options,
+	const struct comparison *comparison)
 {
-	const struct change *failing = diff_fails(comparison, &comparison->total, options) ? &comparison->total : NULL;
+	const struct change *failing =
+		diff_fails(comparison, &comparison->total, options) ? &comparison->total : NULL;
 	const char *name = "the total";
-	vec_for_each(row, &comparison->rows) {
+	vec_for_each (row, &comparison->rows) {
 		if (failing || !diff_fails(comparison, &row->change, options))
 			continue;
 		failing = &row->change;
@@ -148,9 +193,12 @@ static void judge(struct invocation *call, const struct diff_options *options, c
 	if (!failing)
 		return;
 	call->exit_status = EXIT_SLOWER;
-	notes_add(call->notes, NOTE_WARNING, "%s: %s grew by %.1f%% of the total before; the limit is %g%%",
+	notes_add(call->notes, NOTE_WARNING,
+		"%s: %s grew by %.1f%% of the total before; the limit is %g%%",
 		comparison->event->name, name,
-		percent_of((uint64_t)change_delta(failing), comparison->total.weights[BEFORE].period), options->fail_above);
+		percent_of(
+			(uint64_t)change_delta(failing), comparison->total.weights[BEFORE].period),
+		options->fail_above);
 }
 
 static struct pc_error *print(const struct diff_args *args, const struct comparisons *comparisons)
@@ -172,8 +220,12 @@ static struct pc_error *run_diff(struct invocation *call, void *given)
 	PC_DEINIT(diffing) struct diffing diffing = { 0 };
 	PC_TRY(load(call, args, &diffing));
 	PC_TRY(compare(call, args, &diffing));
+	const uint32_t *events = diffing.comparisons.items[0].events;
+	if (args->flame)
+		PC_TRY(export_comparison(diffing.profiles[BEFORE], events[BEFORE],
+			diffing.profiles[AFTER], events[AFTER], args->flame));
 	PC_TRY(print(args, &diffing.comparisons));
-	vec_for_each(comparison, &diffing.comparisons)
+	vec_for_each (comparison, &diffing.comparisons)
 		judge(call, &args->diff, comparison);
 	return NULL;
 }
@@ -188,6 +240,7 @@ const struct command cmd_diff = {
 		       "The defaults are perf.data.old and perf.data: the last two recordings.",
 	.examples = "percore diff\n"
 		    "percore diff main.data branch.data --fail-above 5\n"
+		    "percore diff --flame diff.html\n"
 		    "percore diff --baseline old1.data --baseline old2.data -i new1.data -i new2.data",
 	.syntax = {
 		.groups = (const struct option_group[]){ { "Comparing", diff_options },

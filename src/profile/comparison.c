@@ -13,7 +13,8 @@ static double variance(struct weight weight, struct weight total)
 
 struct change change_between(struct weight before, struct weight after, const struct change *totals)
 {
-	double sum = variance(before, totals->weights[BEFORE]) + variance(after, totals->weights[AFTER]);
+	double sum =
+		variance(before, totals->weights[BEFORE]) + variance(after, totals->weights[AFTER]);
 	return (struct change){ { before, after }, CHANGE_SIGMAS * sqrt(sum) };
 }
 
@@ -21,7 +22,8 @@ struct change change_between(struct weight before, struct weight after, const st
 static bool extends(const char *longer, const char *shorter)
 {
 	size_t length = strlen(shorter);
-	return strncmp(longer, shorter, length) == 0 && (longer[length] == ':' || longer[length] == '/');
+	return strncmp(longer, shorter, length) == 0 &&
+		(longer[length] == ':' || longer[length] == '/');
 }
 
 uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before)
@@ -39,10 +41,12 @@ uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before)
 	return near;
 }
 
-static void put_cell(const struct pairing *pairing, enum side side, const struct histogram *histogram,
-	const struct histogram_row *row, enum sort_key key, struct buf *out)
+static void put_cell(const struct pairing *pairing, enum side side,
+	const struct histogram *histogram, const struct histogram_row *row, enum sort_key key,
+	struct buf *out)
 {
-	uint32_t number = pairing->function_of[side][histogram->profile->frames.items[row->frame].function];
+	uint32_t number =
+		pairing->function_of[side][histogram->profile->frames.items[row->frame].function];
 	const struct paired_function *function = &pairing->functions.items[number];
 	if (key == SORT_DSO) {
 		buf_puts(out, pairing_object_name(pairing, function->object));
@@ -59,15 +63,19 @@ static struct pc_error *add_side(
 	struct comparison *comparison, const struct comparison_options *options, enum side side)
 {
 	const struct pairing *pairing = comparison->pairing;
-	const struct histogram_options wanted = { .order = options->order, .events = &options->events[side],
-		.event_count = 1, .children = options->children, .filter = options->filter,
-		.function_groups = pairing->function_of[side], .jobs = options->jobs };
+	const struct histogram_options wanted = { .order = options->order,
+		.events = &options->events[side],
+		.event_count = 1,
+		.children = options->children,
+		.filter = options->filter,
+		.function_groups = pairing->function_of[side],
+		.jobs = options->jobs };
 	PC_SCOPED(histogram) struct histogram *histogram = NULL;
 	PC_TRY(histogram_create(pairing->profiles[side], &wanted, &histogram));
 	comparison->total.weights[side] = histogram->totals[0];
 
 	PC_DEINIT(buf) struct buf key = { 0 };
-	vec_for_each(row, &histogram->rows) {
+	vec_for_each (row, &histogram->rows) {
 		key.size = 0;
 		for (unsigned i = 0; i < options->order.count; i++)
 			put_cell(pairing, side, histogram, row, options->order.keys[i], &key);
@@ -79,8 +87,10 @@ static struct pc_error *add_side(
 		PC_TRY_ALLOC(number != INTERN_NONE);
 		if (number == comparison->rows.count)
 			PC_TRY_ALLOC(vec_push(&comparison->rows,
-				(struct comparison_row){ .cells = intern_at(&comparison->keys, number) }));
-		weight_add(&comparison->rows.items[number].change.weights[side], row->cells->children);
+				(struct comparison_row){
+					.cells = intern_at(&comparison->keys, number) }));
+		weight_add(
+			&comparison->rows.items[number].change.weights[side], row->cells->children);
 	}
 	return NULL;
 }
@@ -88,7 +98,7 @@ static struct pc_error *add_side(
 static int compare_rows(const void *a, const void *b, void *context)
 {
 	const struct comparison_row *x = a, *y = b;
-	int order = PC_COMPARE(change_is_real(&y->change), change_is_real(&x->change)) ?:
+	int order = PC_COMPARE(change_is_real(&y->change), change_is_real(&x->change))	   ?:
 		PC_COMPARE(fabs(change_delta(&y->change)), fabs(change_delta(&x->change))) ?:
 		PC_COMPARE(y->change.weights[AFTER].period, x->change.weights[AFTER].period);
 	const char *left = x->cells, *right = y->cells;
@@ -105,17 +115,19 @@ struct pc_error *comparison_make(const struct pairing *pairing,
 {
 	comparison->pairing = pairing;
 	comparison->order = options->order;
+	memcpy(comparison->events, options->events, sizeof(options->events));
 	comparison->event = &pairing->profiles[AFTER]->events.items[options->events[AFTER]];
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++)
 		PC_TRY(add_side(comparison, options, side));
 	struct change *total = &comparison->total;
 	*total = change_between(total->weights[BEFORE], total->weights[AFTER], total);
-	vec_for_each(row, &comparison->rows)
-		row->change = change_between(row->change.weights[BEFORE], row->change.weights[AFTER], total);
+	vec_for_each (row, &comparison->rows)
+		row->change = change_between(
+			row->change.weights[BEFORE], row->change.weights[AFTER], total);
 	unsigned cells = options->order.count + sort_order_has(&options->order, SORT_SYMBOL);
 	if (comparison->rows.count > 1)
-		qsort_r(comparison->rows.items, comparison->rows.count, sizeof(struct comparison_row),
-			compare_rows, &cells);
+		qsort_r(comparison->rows.items, comparison->rows.count,
+			sizeof(struct comparison_row), compare_rows, &cells);
 	return NULL;
 }
 

@@ -26,7 +26,8 @@ static inline bool change_is_real(const struct change *change)
 }
 
 /** Weighs two counts of an event. totals gives each side's usual period, for a count of 0. */
-struct change change_between(struct weight before, struct weight after, const struct change *totals);
+struct change change_between(
+	struct weight before, struct weight after, const struct change *totals);
 
 struct comparison_options {
 	struct sort_order order;
@@ -44,6 +45,7 @@ struct comparison_row {
 struct comparison {
 	const struct pairing *pairing;
 	struct sort_order order;
+	uint32_t events[SIDE_COUNT];
 	const struct profile_event *event; /* that of AFTER */
 	struct change total;
 	VEC(struct comparison_row) rows; /* real changes first; the largest first */

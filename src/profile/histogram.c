@@ -76,7 +76,8 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 	uint32_t *classes, size_t count, struct u32_vec *firsts)
 {
 	const struct sort_order *order = &summing->histogram->order;
-	struct classing classing = { summing->histogram->profile, summing->options->function_groups };
+	struct classing classing = { summing->histogram->profile,
+		summing->options->function_groups };
 	for (unsigned i = 0; i < order->count; i++)
 		if (sort_key_is_of_frame(order->keys[i]) == of_frames)
 			classing.order.keys[classing.order.count++] = order->keys[i];

@@ -21,7 +21,8 @@ struct histogram_options {
 	bool by_state;	   /* instead, those events share a column for each enum thread_state */
 	bool children;	   /* a sample also counts, once, for each row among its callers */
 	bool sort_by_self; /* although children are counted */
-	const uint32_t *function_groups; /* NULL, or by function: a number that SORT_SYMBOL goes by */
+	const uint32_t
+		*function_groups; /* NULL, or by function: a number that SORT_SYMBOL goes by */
 	struct zoom zoom;
 	const struct sample_filter *filter; /* NULL, or its dsos and symbols choose the rows */
 	unsigned jobs;			    /* 0: one for each CPU */

@@ -25,17 +25,20 @@ static void matching_deinit(struct matching *matching)
 /** The length of a name without endings such as ".isra.0", ".cold" or ".llvm.1234". */
 static size_t stem_length(const char *name)
 {
-	static const char *const endings[] = { "isra", "constprop", "part", "cold", "lto_priv", "llvm",
-		"localalias", "__uniq" };
+	static const char *const endings[] = { "isra", "constprop", "part", "cold", "lto_priv",
+		"llvm", "localalias", "__uniq" };
 	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
 		size_t length = strcspn(dot + 1, ".]");
 		for (size_t i = 0; i < PC_COUNT(endings); i++) {
-			if (strlen(endings[i]) != length || strncmp(dot + 1, endings[i], length) != 0)
+			if (strlen(endings[i]) != length ||
+				strncmp(dot + 1, endings[i], length) != 0)
 				continue;
-			/* The demangler writes "f [clone .cold]". In Go, "main.part" is a whole name. */
+			/* The demangler writes "f [clone .cold]". In Go, "main.part" is a whole
+			 * name. */
 			if (dot - name > 8 && strncmp(dot - 8, " [clone ", 8) == 0)
 				return (size_t)(dot - 8 - name);
-			if (dot > name && (dot[1 + length] == '.' || strcmp(endings[i], "cold") == 0))
+			if (dot > name &&
+				(dot[1 + length] == '.' || strcmp(endings[i], "cold") == 0))
 				return (size_t)(dot - name);
 		}
 	}
@@ -49,19 +52,23 @@ static struct pc_error *make_groups(struct matching *matching, enum side side)
 	const struct profile *profile = pairing->profiles[side];
 	uint32_t *group_of = arena_alloc(&pairing->arena, profile->objects.count, sizeof(uint32_t));
 	PC_TRY_ALLOC(pairing->object_of[side] = group_of);
-	vec_for_each(object, &profile->objects) {
+	vec_for_each (object, &profile->objects) {
 		if (object == profile->objects.items || strcmp(object[-1].name, object->name) != 0)
-			PC_TRY_ALLOC(vec_push(&matching->groups[side], (struct group){ object, 0, PROFILE_NONE }));
+			PC_TRY_ALLOC(vec_push(&matching->groups[side],
+				(struct group){ object, 0, PROFILE_NONE }));
 		*group_of++ = (uint32_t)matching->groups[side].count - 1;
 	}
-	vec_for_each(function, &profile->functions)
-		matching->groups[side].items[pairing->object_of[side][function->object]].named_functions += function->named;
+	vec_for_each (function, &profile->functions)
+		matching->groups[side]
+			.items[pairing->object_of[side][function->object]]
+			.named_functions += function->named;
 	return NULL;
 }
 
 static void marry(struct matching *matching, uint32_t before, uint32_t after)
 {
-	struct group *old = &matching->groups[BEFORE].items[before], *new = &matching->groups[AFTER].items[after];
+	struct group *old = &matching->groups[BEFORE].items[before],
+		     *new = &matching->groups[AFTER].items[after];
 	if (old->partner != PROFILE_NONE || new->partner != PROFILE_NONE)
 		return;
 	old->partner = after;
@@ -83,7 +90,8 @@ static void owners_deinit(struct owners *owners)
 static bool offer(struct owners *owners, const char *text, size_t length, uint32_t group)
 {
 	uint32_t number = intern_add(&owners->texts, text, length);
-	return number != INTERN_NONE && (number < owners->groups.count || vec_push(&owners->groups, group));
+	return number != INTERN_NONE &&
+		(number < owners->groups.count || vec_push(&owners->groups, group));
 }
 
 static uint32_t owner_of(const struct owners *owners, const char *text, size_t length)
@@ -98,7 +106,8 @@ static struct pc_error *match_by_text(struct matching *matching, bool by_build_i
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
 		for (uint32_t i = 0; i < matching->groups[side].count; i++) {
 			const struct group *group = &matching->groups[side].items[i];
-			const char *text = by_build_id ? group->object->build_id : group->object->name;
+			const char *text =
+				by_build_id ? group->object->build_id : group->object->name;
 			if (!*text || group->partner != PROFILE_NONE)
 				continue;
 			if (side == BEFORE)
@@ -115,9 +124,10 @@ static struct pc_error *count_shared_names(const struct matching *matching, stru
 {
 	PC_DEINIT(owners) struct owners owners = { 0 };
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-		vec_for_each(function, &matching->pairing->profiles[side]->functions) {
+		vec_for_each (function, &matching->pairing->profiles[side]->functions) {
 			uint32_t group = matching->pairing->object_of[side][function->object];
-			if (!function->named || matching->groups[side].items[group].partner != PROFILE_NONE)
+			if (!function->named ||
+				matching->groups[side].items[group].partner != PROFILE_NONE)
 				continue;
 			size_t length = stem_length(function->name);
 			if (side == BEFORE) {
@@ -146,11 +156,12 @@ static struct pc_error *match_by_functions(struct matching *matching)
 	PC_DEINIT(map) struct map shared = { 0 };
 	PC_DEINIT(vec) VEC(struct map_entry) candidates = { 0 };
 	PC_TRY(count_shared_names(matching, &shared));
-	map_for_each(entry, &shared)
+	map_for_each (entry, &shared)
 		PC_TRY_ALLOC(vec_push(&candidates, *entry));
 	vec_sort(&candidates, compare_shared);
-	vec_for_each(candidate, &candidates) {
-		uint32_t before = (uint32_t)(candidate->key >> 32), after = (uint32_t)candidate->key;
+	vec_for_each (candidate, &candidates) {
+		uint32_t before = (uint32_t)(candidate->key >> 32),
+			 after = (uint32_t)candidate->key;
 		uint32_t fewer = PC_MIN(matching->groups[BEFORE].items[before].named_functions,
 			matching->groups[AFTER].items[after].named_functions);
 		if (2 * candidate->value >= fewer)
@@ -162,7 +173,7 @@ static struct pc_error *match_by_functions(struct matching *matching)
 static struct pc_error *list_objects(struct matching *matching, enum side side)
 {
 	struct pairing *pairing = matching->pairing;
-	vec_for_each(group, &matching->groups[side]) {
+	vec_for_each (group, &matching->groups[side]) {
 		group->number = (uint32_t)pairing->objects.count;
 		if (side == AFTER && group->partner != PROFILE_NONE)
 			group->number = matching->groups[BEFORE].items[group->partner].number;
@@ -171,7 +182,8 @@ static struct pc_error *list_objects(struct matching *matching, enum side side)
 		pairing->objects.items[group->number].names[side] = group->object->name;
 	}
 	for (size_t i = 0; i < pairing->profiles[side]->objects.count; i++)
-		pairing->object_of[side][i] = matching->groups[side].items[pairing->object_of[side][i]].number;
+		pairing->object_of[side][i] =
+			matching->groups[side].items[pairing->object_of[side][i]].number;
 	return NULL;
 }
 
@@ -181,7 +193,7 @@ static struct pc_error *list_functions(struct pairing *pairing, enum side side)
 	uint32_t *number = arena_alloc(&pairing->arena, profile->functions.count, sizeof(uint32_t));
 	PC_TRY_ALLOC(pairing->function_of[side] = number);
 	PC_DEINIT(buf) struct buf key = { 0 };
-	vec_for_each(function, &profile->functions) {
+	vec_for_each (function, &profile->functions) {
 		struct paired_function paired = { function->named ? function->name : "[unknown]",
 			pairing->object_of[side][function->object], function->inlined };
 		key.size = 0;

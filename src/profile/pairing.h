@@ -42,5 +42,6 @@ void pairing_deinit(struct pairing *pairing);
 /** The object's newest name. */
 static inline const char *pairing_object_name(const struct pairing *pairing, uint32_t object)
 {
-	return pairing->objects.items[object].names[AFTER] ?: pairing->objects.items[object].names[BEFORE];
+	return pairing->objects.items[object].names[AFTER] ?:
+		pairing->objects.items[object].names[BEFORE];
 }

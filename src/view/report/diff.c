@@ -9,14 +9,17 @@
 #include "view/report/head.h"
 #include "view/report/words.h"
 
-static double share_of(const struct comparison *comparison, const struct change *change, enum side side)
+static double share_of(
+	const struct comparison *comparison, const struct change *change, enum side side)
 {
 	return percent_of(change->weights[side].period, comparison->total.weights[side].period);
 }
 
-static bool shows(const struct comparison *comparison, const struct change *change, const struct diff_options *options)
+static bool shows(const struct comparison *comparison, const struct change *change,
+	const struct diff_options *options)
 {
-	return fmax(share_of(comparison, change, BEFORE), share_of(comparison, change, AFTER)) >= options->percent_limit;
+	return fmax(share_of(comparison, change, BEFORE), share_of(comparison, change, AFTER)) >=
+		options->percent_limit;
 }
 
 /** Not finite if there was nothing before. */
@@ -26,13 +29,16 @@ static double percent_change(const struct change *change)
 	return before ? 100 * change_delta(change) / (double)before : NAN;
 }
 
-bool diff_fails(const struct comparison *comparison, const struct change *change, const struct diff_options *options)
+bool diff_fails(const struct comparison *comparison, const struct change *change,
+	const struct diff_options *options)
 {
 	return options->fail_above >= 0 && change_is_real(change) &&
-		100 * change_delta(change) > options->fail_above * (double)comparison->total.weights[BEFORE].period;
+		100 * change_delta(change) >
+		options->fail_above * (double)comparison->total.weights[BEFORE].period;
 }
 
-static void put_amount(const struct comparison *comparison, double period, bool sign, struct buf *out)
+static void put_amount(
+	const struct comparison *comparison, double period, bool sign, struct buf *out)
 {
 	if (comparison->event->in_ns)
 		buf_printf(out, sign ? "%+11.1f ms" : "%11.1f ms", period / NS_PER_MS);
@@ -60,11 +66,12 @@ static void put_change(const struct comparison *comparison, const struct change 
 	put_percent(out, share_of(comparison, change, AFTER), 8, false);
 }
 
-static void measure(const struct comparison *comparison, const struct diff_options *options, size_t *widths)
+static void measure(
+	const struct comparison *comparison, const struct diff_options *options, size_t *widths)
 {
 	for (unsigned i = 0; i < comparison->order.count; i++)
 		widths[i] = strlen(sort_key_title(comparison->order.keys[i]));
-	vec_for_each(row, &comparison->rows) {
+	vec_for_each (row, &comparison->rows) {
 		const char *cell = row->cells;
 		for (unsigned i = 0; i < comparison->order.count; i++, cell += strlen(cell) + 1)
 			if (shows(comparison, &row->change, options))
@@ -80,7 +87,8 @@ static void put_cell(const char *text, size_t width, struct buf *out)
 	buf_repeat(out, ' ', width - PC_MIN(width, used));
 }
 
-static void put_table(const struct comparison *comparison, const struct diff_options *options, struct buf *out)
+static void put_table(
+	const struct comparison *comparison, const struct diff_options *options, struct buf *out)
 {
 	const struct sort_order *order = &comparison->order;
 	size_t widths[SORT_KEY_COUNT] = { 0 };
@@ -88,7 +96,8 @@ static void put_table(const struct comparison *comparison, const struct diff_opt
 	if (!options->quiet) {
 		buf_puts(out, "#\n# Event '");
 		text_put_printable(out, comparison->event->name);
-		buf_printf(out, "'; ~ marks a change that is within sampling noise\n#\n#%13s%14s%14s%10s%22s",
+		buf_printf(out,
+			"'; ~ marks a change that is within sampling noise\n#\n#%13s%14s%14s%10s%22s",
 			"Before", "After", "Delta", "Change", "Share");
 		for (unsigned i = 0; i < order->count; i++)
 			put_cell(sort_key_title(order->keys[i]), widths[i], out);
@@ -96,7 +105,7 @@ static void put_table(const struct comparison *comparison, const struct diff_opt
 	}
 	put_change(comparison, &comparison->total, options, out);
 	buf_puts(out, "  (total)\n");
-	vec_for_each(row, &comparison->rows) {
+	vec_for_each (row, &comparison->rows) {
 		if (!shows(comparison, &row->change, options))
 			continue;
 		put_change(comparison, &row->change, options, out);
@@ -109,7 +118,8 @@ static void put_table(const struct comparison *comparison, const struct diff_opt
 
 static bool is_renamed(const struct paired_object *object)
 {
-	return object->names[BEFORE] && object->names[AFTER] && strcmp(object->names[BEFORE], object->names[AFTER]) != 0;
+	return object->names[BEFORE] && object->names[AFTER] &&
+		strcmp(object->names[BEFORE], object->names[AFTER]) != 0;
 }
 
 static struct pc_error *put_head(const struct pairing *pairing, unsigned jobs, struct buf *out)
@@ -119,12 +129,12 @@ static struct pc_error *put_head(const struct pairing *pairing, unsigned jobs, s
 		PC_DEINIT(account) struct account account = { 0 };
 		PC_TRY(account_take(profile, jobs, &account));
 		buf_puts(out, side == BEFORE ? "# Before:" : "# After:");
-		vec_for_each(input, &profile->inputs)
+		vec_for_each (input, &profile->inputs)
 			put_cell((*input)->path, 0, out);
 		buf_putc(out, '\n');
 		head_put_account(profile, &account, "#   ", out);
 	}
-	vec_for_each(object, &pairing->objects) {
+	vec_for_each (object, &pairing->objects) {
 		if (!is_renamed(object))
 			continue;
 		buf_puts(out, "# Paired: ");
@@ -141,7 +151,7 @@ struct pc_error *diff_put_text(
 {
 	if (!options->quiet)
 		PC_TRY(put_head(comparisons->items[0].pairing, options->jobs, out));
-	vec_for_each(comparison, comparisons)
+	vec_for_each (comparison, comparisons)
 		put_table(comparison, options, out);
 	return buf_check(out);
 }
@@ -164,7 +174,8 @@ static void put_change_json(const struct comparison *comparison, const struct ch
 		jsonw_bool(json, "fails", diff_fails(comparison, change, options));
 }
 
-static void put_event_json(const struct comparison *comparison, const struct diff_options *options, struct jsonw *json)
+static void put_event_json(
+	const struct comparison *comparison, const struct diff_options *options, struct jsonw *json)
 {
 	jsonw_object(json, NULL);
 	jsonw_string(json, "name", comparison->event->name);
@@ -173,7 +184,7 @@ static void put_event_json(const struct comparison *comparison, const struct dif
 	put_change_json(comparison, &comparison->total, options, json);
 	jsonw_end_object(json);
 	jsonw_array(json, "rows");
-	vec_for_each(row, &comparison->rows) {
+	vec_for_each (row, &comparison->rows) {
 		if (!shows(comparison, &row->change, options))
 			continue;
 		jsonw_object(json, NULL);
@@ -193,7 +204,7 @@ struct pc_error *diff_put_json(
 	struct jsonw json = { .out = out };
 	jsonw_object(&json, NULL);
 	jsonw_array(&json, "renamed");
-	vec_for_each(object, &comparisons->items[0].pairing->objects) {
+	vec_for_each (object, &comparisons->items[0].pairing->objects) {
 		if (!is_renamed(object))
 			continue;
 		jsonw_object(&json, NULL);
@@ -203,7 +214,7 @@ struct pc_error *diff_put_json(
 	}
 	jsonw_end_array(&json);
 	jsonw_array(&json, "events");
-	vec_for_each(comparison, comparisons)
+	vec_for_each (comparison, comparisons)
 		put_event_json(comparison, options, &json);
 	jsonw_end_array(&json);
 	jsonw_end_object(&json);

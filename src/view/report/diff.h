@@ -15,7 +15,8 @@ struct diff_options {
 };
 
 /** Tells whether a change of this comparison is real, and a rise of more than fail_above. */
-bool diff_fails(const struct comparison *comparison, const struct change *change, const struct diff_options *options);
+bool diff_fails(const struct comparison *comparison, const struct change *change,
+	const struct diff_options *options);
 
 /* Both need one comparison or more, of one pairing. */
 PC_CHECKED struct pc_error *diff_put_text(
