@@ -7,6 +7,7 @@
 #include "capture/engine/doorbell.h"
 #include "capture/engine/journal.h"
 #include "capture/engine/tracking.h"
+#include "capture/stage/filter.h"
 
 /* Ctrl-C reaches the command too, which gets this long to act on it before we end it. */
 #define INTERRUPT_GRACE_NS (250 * NS_PER_MS)
@@ -31,9 +32,10 @@ static void restore_for_workload(const void *state)
 static struct pc_error *make_chain(
 	struct capture *capture, struct sink *const *chain, size_t length)
 {
-	if (capture->plan->follows_by_cpu || capture->plan->has_uid)
-		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY,
-			"this build cannot narrow whole CPUs to some tasks");
+	if (capture->plan->follows_by_cpu || capture->plan->has_uid) {
+		PC_TRY(follow_stage_create(capture->plan, &capture->follower));
+		PC_TRY_ALLOC(vec_push(&capture->chain, capture->follower));
+	}
 	PC_TRY_ALLOC(vec_append(&capture->chain, chain, length));
 	capture->timer_due_ns = calloc(capture->chain.count + 1, sizeof(uint64_t));
 	PC_TRY_ALLOC(capture->timer_due_ns);
@@ -240,6 +242,7 @@ static void take_down(struct capture *capture, const struct pc_error *error)
 	target_watch_deinit(&capture->targets);
 	control_deinit(&capture->control);
 	pc_close(&capture->doorbell_fd);
+	filter_stage_destroy(capture->follower);
 	vec_deinit(&capture->chain);
 	vec_deinit(&capture->tracked_pids);
 	free(capture->timer_due_ns);

@@ -1,14 +1,13 @@
 /* Makes a plan: settles the targets and the CPUs, then has the events and rings fitted. */
 #include "capture/plan.h"
 
-#include <pwd.h>
-
 #include "base/parse.h"
 #include "capture/engine/planning.h"
 #include "sys/perf_open.h"
 #include "sys/proc.h"
 #include "sys/task_stat.h"
 #include "sys/topology.h"
+#include "sys/user.h"
 
 static struct pc_error *usage(const char *message, const char *remedy)
 {
@@ -17,18 +16,8 @@ static struct pc_error *usage(const char *message, const char *remedy)
 
 static struct pc_error *resolve_user(struct plan *plan, const char *user)
 {
-	struct passwd entry, *found = NULL;
-	char strings[4096];
-	uint64_t uid = 0;
-	if (pc_failed(parse_u64(user, 0, UINT32_MAX - 1, &uid))) {
-		if (getpwnam_r(user, &entry, strings, sizeof(strings), &found) || !found)
-			return pc_error_new(
-				PC_ERROR_USAGE, PC_NO_REMEDY, "there is no user '%s'", user);
-		uid = found->pw_uid;
-	}
 	plan->has_uid = true;
-	plan->uid = (uint32_t)uid;
-	return NULL;
+	return user_find(user, &plan->uid);
 }
 
 static bool holds(const struct u32_vec *ids, uint32_t id)

@@ -80,7 +80,8 @@ struct capture_request {
 	bool counting;
 	uint32_t counters;	   /* when counting: the descriptors for each CPU or task */
 	bool live_tasks;	   /* a stage or the sink reads the tracker's view */
-	bool weighted;		   /* samples get a weight field, for a stage to fill */
+	bool owners;		   /* that view tells whose each process is */
+	uint64_t aggregate_ns;	   /* samples get a weight field, which a stage fills this often */
 	uint32_t sink_descriptors; /* that the chain holds for each CPU */
 
 	/* These go to the tracker: see struct tracker_options. */

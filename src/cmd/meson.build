@@ -26,6 +26,7 @@ sources += files(
   'repair.c',
   'report.c',
   'script.c',
+  'stage_options.c',
   'stat.c',
   'stat_run.c',
   'store_options.c',

@@ -1,20 +1,19 @@
 /* percore record: samples a command, running tasks or the whole machine into a recording. */
-#include "capture/stage/unwind.h"
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
 #include "cmd/record_summary.h"
+#include "cmd/stage_options.h"
 #include "cmd/store_options.h"
 #include "sys/machine.h"
 
 #define ARGS(field) offsetof(struct record_args, field)
 
-enum { CHAIN_LIMIT = 8 };
-
 struct record_args {
 	struct capture_request request;
 	struct event_options events;
+	struct stage_options stages;
 	struct store_options store;
-	bool quiet, no_cache, no_unwind, dry_run;
+	bool quiet, no_cache, dry_run;
 };
 
 static const struct option_spec record_options[] = {
@@ -28,10 +27,6 @@ static const struct option_spec record_options[] = {
 		.parse = option_flag,
 		.offset = ARGS(no_cache),
 		.help = "keep no copies of the programs that ran" },
-	{ .name = "no-unwind",
-		.parse = option_flag,
-		.offset = ARGS(no_unwind),
-		.help = "with --call-graph dwarf, store the copied stacks as perf does" },
 	{ .name = "dry-run",
 		.parse = option_flag,
 		.offset = ARGS(dry_run),
@@ -61,6 +56,8 @@ static const struct option_group record_groups[] = {
 	{ "Events", event_option_specs, ARGS(events) },
 	{ "Sampling", capture_sampling_options, ARGS(request.sampling) },
 	{ "Sampling", capture_recording_options, ARGS(request.sampling) },
+	{ "Less data", stage_filter_options, ARGS(stages) },
+	{ "Less data", stage_recording_options, ARGS(stages) },
 	{ "Timing", capture_timing_options, ARGS(request.timing) },
 	{ "Output", store_option_specs, ARGS(store) },
 	{ "Threads", capture_thread_options, ARGS(request.threads) },
@@ -69,16 +66,11 @@ static const struct option_group record_groups[] = {
 };
 
 static struct pc_error *record(struct invocation *call, const struct plan *plan,
-	struct unwind_stage *unwind, struct store *store)
+	const struct stages *stages, struct store *store)
 {
-	struct sink *chain[CHAIN_LIMIT];
-	size_t chain_length = 0;
-	if (unwind)
-		chain[chain_length++] = unwind_stage_sink(unwind);
-	chain[chain_length++] = store_sink(store);
-
 	struct capture_result result = { 0 };
-	struct pc_error *error = capture_run(plan, chain, chain_length, call->notes, &result);
+	struct pc_error *error =
+		capture_run(plan, stages->chain, stages->length, call->notes, &result);
 	struct store_summary summary;
 	error = pc_error_first(error, store_finish(store, &summary));
 	if (!error && summary.pieces)
@@ -100,20 +92,17 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 	request->target.command = call->operands;
 	request->keep_binaries = !args->no_cache;
 
-	PC_SCOPED(unwind_stage) struct unwind_stage *unwind = NULL;
-	if (!args->no_unwind && unwind_stage_is_needed(request)) {
-		PC_TRY(unwind_stage_create(true, call->notes, &unwind));
-		request->live_tasks = true;
-	}
-
 	PC_SCOPED(store) struct store *store = NULL;
 	PC_TRY(store_options_settle(call, request, &args->store));
+	args->store.aggregated = args->stages.aggregate_ns != 0;
 	PC_TRY(store_create(&args->store, &store));
 	store_prepare(store, request);
+	PC_DEINIT(stages) struct stages stages = { 0 };
+	PC_TRY(stages_init(&stages, &args->stages, request, store_sink(store), true, call->notes));
 
 	PC_SCOPED(plan) struct plan *plan = NULL;
 	PC_TRY(plan_create(request, &roots, call->notes, &plan));
-	return args->dry_run ? NULL : record(call, plan, unwind, store);
+	return args->dry_run ? NULL : record(call, plan, &stages, store);
 }
 
 const struct command cmd_record = {

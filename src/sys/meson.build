@@ -24,4 +24,5 @@ sources += files(
   'topology_read.c',
   'topology_unite.c',
   'uevent.c',
+  'user.c',
 )

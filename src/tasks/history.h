@@ -14,6 +14,7 @@ struct moment {
 	void *held;		/* a reference: to a thread's name, or to a process's space */
 	uint64_t born, emptied; /* a process's fork, and its last fork or exec */
 	uint32_t pid;		/* a thread's process, or a process's parent */
+	uint32_t uid;
 	bool exited, followed;
 };
 

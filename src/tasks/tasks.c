@@ -98,7 +98,7 @@ const char *task_name(const struct task *task, uint32_t tid, char spare[TASK_NAM
 void tasks_find(
 	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret)
 {
-	*ret = (struct task){ .until = UINT64_MAX, .parent_pid = NO_ID };
+	*ret = (struct task){ .until = UINT64_MAX, .parent_pid = NO_ID, .uid = NO_ID };
 	const struct moment *found =
 		history_at(&tasks->threads, tid, time, &ret->from, &ret->until);
 	if (found) {
@@ -111,6 +111,7 @@ void tasks_find(
 		ret->space = found->held;
 		ret->born = found->born;
 		ret->parent_pid = found->pid;
+		ret->uid = found->uid;
 		ret->followed = found->followed;
 	}
 	found = history_at(&tasks->kernels, HOST_KERNEL, time, &ret->from, &ret->until);
@@ -143,7 +144,7 @@ const struct object *tasks_object(const struct tasks *tasks, uint32_t number)
 static struct moment next_moment(const struct history_table *table, uint32_t id, uint64_t time)
 {
 	const struct moment *latest = history_latest(table, id);
-	struct moment next = latest ? *latest : (struct moment){ .pid = NO_ID };
+	struct moment next = latest ? *latest : (struct moment){ .pid = NO_ID, .uid = NO_ID };
 	next.from = time;
 	space_hold(next.held);
 	return next;
@@ -295,6 +296,16 @@ struct pc_error *tasks_follow(struct tasks *tasks, uint32_t pid)
 {
 	struct moment process = next_moment(&tasks->processes, pid, 0);
 	process.followed = true;
+	return history_add(&tasks->processes, pid, process);
+}
+
+struct pc_error *tasks_set_owner(struct tasks *tasks, uint32_t pid, uint32_t uid, uint64_t time)
+{
+	const struct moment *latest = history_latest(&tasks->processes, pid);
+	if (!latest || latest->uid == uid)
+		return NULL;
+	struct moment process = next_moment(&tasks->processes, pid, time);
+	process.uid = uid;
 	return history_add(&tasks->processes, pid, process);
 }
 

@@ -63,6 +63,7 @@ struct task {
 	const struct space *kernel; /* with modules and BPF programs */
 	uint64_t born;		    /* when its process was forked; 0 if before we looked */
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
+	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
 	bool followed;		    /* see tasks_follow() */
 };
 
@@ -126,6 +127,10 @@ PC_CHECKED struct pc_error *tasks_add_build_id(
 
 /** Marks a process as followed, and with it every process that it forks from then on. */
 PC_CHECKED struct pc_error *tasks_follow(struct tasks *tasks, uint32_t pid);
+
+/** Tells whose a process is from a time on. Its children inherit that. */
+PC_CHECKED struct pc_error *tasks_set_owner(
+	struct tasks *tasks, uint32_t pid, uint32_t uid, uint64_t time);
 
 /** Frees what no question about horizon or later needs. Every reader must be done with the answers
  * that it got before horizon, a time on the same clock as now. */

@@ -161,7 +161,7 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 	struct perf_event_attr *attr = &event->attr;
 	if (can_carry_period(attr))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	else if (request->weighted)
+	else if (request->aggregate_ns)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use -c 1 or -F"),
 			"samples of %s cannot be added up with a fixed period above 1",
 			event->name);
@@ -169,7 +169,7 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (request->sampling.sample_address)
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-	if (request->sampling.sample_weight || request->weighted)
+	if (request->sampling.sample_weight || request->aggregate_ns)
 		attr->sample_type |= PERF_SAMPLE_WEIGHT;
 	return set_call_graph(plan, event);
 }

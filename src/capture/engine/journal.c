@@ -26,6 +26,7 @@ struct pc_error *journal_start(const struct chain *chain, const struct plan *pla
 		.mode = modes[plan->scope],
 		.kernel_allowed = !plan->kernel_hidden,
 		.follows_by_cpu = plan->follows_by_cpu,
+		.aggregate_ns = plan->request.aggregate_ns,
 		.cpus = cpus.size ? buf_string(&cpus) : NULL,
 	};
 	PC_TRY(buf_check(&command));

@@ -69,6 +69,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.set_aside = plan->inline_sideband,
 		.kernel = samples_kernel(plan),
 		.data_maps = request->sampling.sample_address,
+		.owners = request->owners || plan->has_uid,
 		.sweep_width = request->threads.sweepers,
 		.lane_threads = crew_size(capture->roster.crew),
 		.keep_binaries = request->keep_binaries,

@@ -138,6 +138,7 @@ struct pc_error *describe_first(struct tracker *tracker, struct snapshot *snapsh
 	process->sure_ns = snapshot->start_ns;
 	process->since_ns = time;
 	tracker->totals.swept_processes++;
+	PC_TRY(process_find_owner(tracker, snapshot->pid, time));
 	if (tracker->options.follow && process_matters(tracker, snapshot->parent_pid))
 		PC_TRY(tasks_follow(tracker->tasks, snapshot->pid));
 	/* A target's files may be gone before its first sample is seen. */

@@ -163,7 +163,8 @@ struct pc_error *intake_inbox(struct tracker *tracker)
 	PC_TRY(queue_from(tracker, start));
 	vec_for_each (pid, &inbox->sampled) {
 		const struct process *process = map_pointer(&tracker->processes, *pid);
-		if (tracker->error || (process && process->sampled && !process->exit_ns))
+		bool told = process && process->sampled && !process->exit_ns;
+		if (tracker->error || (told && !tracker->options.owners))
 			continue;
 		PC_TRY(intake_push(tracker,
 			(struct pending){ .time_ns = tracker->now_ns,

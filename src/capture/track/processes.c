@@ -44,6 +44,15 @@ struct pc_error *process_keep_binaries(struct tracker *tracker, uint32_t pid, ui
 	return NULL;
 }
 
+struct pc_error *process_find_owner(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+	struct proc_status status;
+	if (!tracker->options.owners ||
+		pc_failed(proc_read_status(&tracker->options.roots, pid, &status)))
+		return NULL;
+	return tasks_set_owner(tracker->tasks, pid, status.uid, time_ns);
+}
+
 /* Where only the targets' records reach us, all that they map is kept as it arrives. */
 static bool kept_on_arrival(const struct tracker *tracker)
 {
@@ -57,6 +66,9 @@ struct pc_error *process_sampled(struct tracker *tracker, uint32_t pid)
 	PC_TRY(describe_now(tracker, pid));
 	struct process *process = process_get(tracker, pid);
 	PC_TRY_ALLOC(process);
+	/* No record tells of a change of user. A new process makes it at once, as a rule. */
+	PC_TRY(process_find_owner(
+		tracker, pid, process->sampled ? tracker->now_ns : process->since_ns));
 	if (process->sampled)
 		return NULL;
 	process->sampled = true;
@@ -171,6 +183,8 @@ struct pc_error *process_apply(struct tracker *tracker, const struct pending *pe
 		record.kind == SIDEBAND_KSYMBOL || process_matters(tracker, record.pid));
 	if (record.kind == SIDEBAND_FORK)
 		return follow_fork(tracker, &record);
+	if (record.kind == SIDEBAND_COMM && record.comm.exec)
+		return process_find_owner(tracker, record.pid, record.time);
 	if (record.kind == SIDEBAND_EXIT)
 		follow_exit(tracker, &record);
 	return record.kind == SIDEBAND_MMAP ? after_mapping(tracker, &record) : NULL;

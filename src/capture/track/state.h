@@ -162,6 +162,10 @@ bool process_matters(const struct tracker *tracker, uint32_t pid);
 PC_CHECKED struct pc_error *process_apply(struct tracker *tracker, const struct pending *pending);
 PC_CHECKED struct pc_error *process_sampled(struct tracker *tracker, uint32_t pid);
 
+/** If owners are wanted: reads whose a process is, and dates that from a time. */
+PC_CHECKED struct pc_error *process_find_owner(
+	struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+
 /** Has what a process had mapped at a time kept. */
 PC_CHECKED struct pc_error *process_keep_binaries(
 	struct tracker *tracker, uint32_t pid, uint64_t time_ns);

@@ -169,7 +169,7 @@ void tracker_doubt(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
 
 static int sleep_ms(const struct tracker *tracker)
 {
-	if (tracker->sweeping)
+	if (tracker->sweeping || tracker->options.owners)
 		return BUSY_MS;
 	if (tracker->options.set_aside)
 		return tracker->jit.files.count ? JIT_MS : SET_ASIDE_MS;

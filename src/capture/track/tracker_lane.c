@@ -126,7 +126,8 @@ const struct tracker_cached_task *tracker_lane_fetch(
 	uint32_t *asked = &lane->asked[pid % TRACKER_SEEN_SLOTS];
 	uint64_t complete_ns = shared_observe(&tracker->complete_to_ns);
 	tasks_find(tracker->tasks, pid, tid, time, &slot->task);
-	if (time >= complete_ns || (!slot->task.comm && *asked != pid)) {
+	bool wanting = !slot->task.comm || tracker->options.owners;
+	if (time >= complete_ns || (wanting && *asked != pid)) {
 		*asked = pid;
 		await_pass(tracker);
 		complete_ns = shared_observe(&tracker->complete_to_ns);

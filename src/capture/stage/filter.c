@@ -1,0 +1,208 @@
+/* The stage that drops samples in the lane, and counts them as filtered. */
+#include "capture/stage/filter.h"
+
+#include "capture/stage/layouts.h"
+#include "capture/track/tracker.h"
+#include "perfdata/sideband.h"
+
+struct filter_stage {
+	struct sink sink;
+	struct rules rules; /* borrowed */
+	const struct plan *narrowed;
+	struct event_layouts layouts;
+	bool by_thread, by_object;
+	bool keeps_mode[PERF_RECORD_MISC_CPUMODE_MASK + 1];
+};
+
+struct verdict {
+	uint64_t stamp;
+	bool keep;
+};
+
+enum object_verdict { UNJUDGED, KEPT, DROPPED };
+
+struct filter_lane {
+	const struct filter_stage *stage;
+	struct lane *lane;
+	const struct outlet *next;
+	struct verdict threads[TRACKER_TASK_SLOTS];
+	struct buf objects; /* an object_verdict by number + 1; first, for unmapped addresses */
+	struct buf out;
+};
+
+static bool is_target(const struct filter_lane *state, uint32_t pid, const struct task *task)
+{
+	const struct plan *plan = state->stage->narrowed;
+	if (plan->has_uid && task->uid != plan->uid)
+		return false;
+	/* Until its exec gives it a name, the command is still a copy of us. */
+	return !plan->follows_by_cpu ||
+		(task->followed &&
+			(task->comm || pid != (uint32_t)state->lane->setup->workload_pid));
+}
+
+static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
+	const struct tracker_cached_task *slot)
+{
+	struct verdict *verdict = &state->threads[tid % TRACKER_TASK_SLOTS];
+	if (PC_UNLIKELY(verdict->stamp != slot->stamp)) {
+		verdict->stamp = slot->stamp;
+		verdict->keep = state->stage->narrowed ?
+			is_target(state, pid, &slot->task) :
+			rules_keep_thread(&state->stage->rules, pid, tid, &slot->task);
+	}
+	return verdict->keep;
+}
+
+static bool keeps_address(
+	struct filter_lane *state, const struct task *task, uint8_t cpumode, uint64_t address)
+{
+	const struct space *space = cpumode == PERF_RECORD_MISC_USER ? task->space : task->kernel;
+	const struct mapping *mapping = space_find(space, address);
+	const struct object *object = mapping ? mapping->object : NULL;
+	struct buf *verdicts = &state->objects;
+	size_t at = object ? (size_t)object->number + 1 : 0;
+	if (at >= verdicts->size)
+		buf_repeat(verdicts, UNJUDGED, at + 1 - verdicts->size);
+	if (at >= verdicts->size)
+		return false; /* the batch fails for lack of memory */
+	if (verdicts->bytes[at] == UNJUDGED)
+		verdicts->bytes[at] =
+			rules_keep_object(&state->stage->rules, object) ? KEPT : DROPPED;
+	return verdicts->bytes[at] == KEPT;
+}
+
+static bool keeps_sample(struct filter_lane *state, const struct sample_layout *layout,
+	const struct perf_record *record)
+{
+	const struct filter_stage *stage = state->stage;
+	uint8_t cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (!stage->keeps_mode[cpumode])
+		return false;
+	if (!stage->by_thread && !stage->by_object)
+		return true;
+	uint32_t pid = load_u32(record->bytes + layout->pid_at);
+	uint32_t tid = load_u32(record->bytes + layout->pid_at + 4);
+	const struct tracker_cached_task *slot = tracker_lane_task(
+		state->lane->tracker, pid, tid, load_u64(record->bytes + layout->time_at));
+	return keeps_thread(state, pid, tid, slot) &&
+		(!stage->by_object ||
+			keeps_address(state, &slot->task, cpumode,
+				load_u64(record->bytes + layout->ip_at)));
+}
+
+/* A thread's context switches go where its samples go. */
+static bool keeps_switch(struct filter_lane *state, const struct perf_record *record)
+{
+	const struct sample_layout *layout = &state->stage->layouts.items[0];
+	const uint8_t *ids = record->bytes + record->size - layout->pid_back;
+	uint32_t pid = load_u32(ids), tid = load_u32(ids + 4);
+	return keeps_thread(state, pid, tid,
+		tracker_lane_task(state->lane->tracker, pid, tid, sideband_time(layout, record)));
+}
+
+static bool keeps_record(struct filter_lane *state, const struct perf_record *record)
+{
+	const struct filter_stage *stage = state->stage;
+	if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE)) {
+		size_t event = event_layouts_find(&stage->layouts, record->bytes);
+		bool keep = keeps_sample(state, &stage->layouts.items[event], record);
+		state->lane->tallies[event].filtered += !keep;
+		return keep;
+	}
+	bool is_switch =
+		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+	return !is_switch || !stage->by_thread || keeps_switch(state, record);
+}
+
+/* Runs are gathered, since each one passed on by itself would cost the sink a write. */
+static struct pc_error *on_batch(void *context, struct batch batch)
+{
+	struct filter_lane *state = context;
+	size_t run = state->out.size = 0;
+	for (size_t at = 0; at < batch.size;) {
+		const struct perf_record record = perf_record_at(batch.bytes + at);
+		if (!keeps_record(state, &record)) {
+			if (at > run)
+				buf_add(&state->out, batch.bytes + run, at - run);
+			run = at + record.size;
+		}
+		at += record.size;
+	}
+	if (run) {
+		buf_add(&state->out, batch.bytes + run, batch.size - run);
+		batch = (struct batch){ (const uint8_t *)state->out.bytes, state->out.size };
+	}
+	PC_TRY(buf_check(&state->out));
+	PC_TRY(buf_check(&state->objects));
+	return outlet_pass(state->next, batch);
+}
+
+static struct filter_stage *stage_of(struct sink *sink)
+{
+	return PC_CONTAINER_OF(sink, struct filter_stage, sink);
+}
+
+static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
+{
+	return event_layouts_init(&stage_of(sink)->layouts, setup);
+}
+
+static struct pc_error *on_lane_open(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+{
+	struct filter_lane *state = calloc(1, sizeof(*state));
+	PC_TRY_ALLOC(state);
+	state->stage = stage_of(sink);
+	state->lane = lane;
+	state->next = next;
+	*ret_state = state;
+	return NULL;
+}
+
+static struct pc_error *on_lane_close(void *context)
+{
+	struct filter_lane *state = context;
+	buf_deinit(&state->objects);
+	buf_deinit(&state->out);
+	free(state);
+	return NULL;
+}
+
+static struct pc_error *create(
+	const struct rules *rules, const struct plan *narrowed, struct sink **ret)
+{
+	static const struct sink_ops ops = { .begin = on_begin,
+		.lane_open = on_lane_open,
+		.batch = on_batch,
+		.lane_close = on_lane_close };
+	struct filter_stage *stage = calloc(1, sizeof(*stage));
+	PC_TRY_ALLOC(stage);
+	stage->sink.ops = &ops;
+	stage->rules = *rules;
+	stage->narrowed = narrowed;
+	stage->by_thread = narrowed || rules->keys & RULES_OF_THREAD;
+	stage->by_object = rules->keys & RULE_BIT(RULE_DSO);
+	for (size_t mode = 0; mode < PC_COUNT(stage->keeps_mode); mode++)
+		stage->keeps_mode[mode] = rules_keep_mode(rules, (uint8_t)mode);
+	*ret = &stage->sink;
+	return NULL;
+}
+
+struct pc_error *filter_stage_create(const struct rules *rules, struct sink **ret)
+{
+	return create(rules, NULL, ret);
+}
+
+struct pc_error *follow_stage_create(const struct plan *plan, struct sink **ret)
+{
+	return create(&(struct rules){ 0 }, plan, ret);
+}
+
+void filter_stage_destroy(struct sink *sink)
+{
+	if (!sink)
+		return;
+	event_layouts_deinit(&stage_of(sink)->layouts);
+	free(stage_of(sink));
+}

@@ -1,0 +1,18 @@
+/* The stage that drops samples in the lane, and counts them as filtered.
+ *
+ * Each is judged by what its thread was at the sample's own time. Needs the request's live_tasks,
+ * and its owners to judge by user. Threads: as any sink.
+ */
+#pragma once
+
+#include "capture/sink.h"
+#include "capture/stage/rules.h"
+
+/** A stage that applies rules, which it borrows. */
+PC_CHECKED struct pc_error *filter_stage_create(const struct rules *rules, struct sink **ret);
+
+/** A stage that narrows a plan's CPU-wide events to the tasks or the user that it is about. */
+PC_CHECKED struct pc_error *follow_stage_create(const struct plan *plan, struct sink **ret);
+
+/** Destroys either. Accepts NULL. */
+void filter_stage_destroy(struct sink *stage);

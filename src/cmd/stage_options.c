@@ -1,0 +1,118 @@
+/* The options that make less data on each CPU, which record and top share. */
+#include "cmd/stage_options.h"
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "capture/stage/aggregate.h"
+#include "capture/stage/filter.h"
+
+static struct pc_error *add_rules(const struct option_use *use, struct rules *rules, bool drop)
+{
+	PC_TRY(option_own_vec(use, &rules->list));
+	return rules_add(rules, use->text, drop, &use->memory->arena);
+}
+
+static struct pc_error *parse_keep(const struct option_use *use, void *field)
+{
+	return add_rules(use, field, false);
+}
+
+static struct pc_error *parse_drop(const struct option_use *use, void *field)
+{
+	return add_rules(use, field, true);
+}
+
+static struct pc_error *parse_interval(const struct option_use *use, void *field)
+{
+	uint64_t *interval_ns = field;
+	PC_TRY(parse_duration(use->text, NS_PER_S, interval_ns));
+	if (*interval_ns < NS_PER_S / 10 || *interval_ns > 3600 * NS_PER_S)
+		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
+			"'%s' is not from 0.1 to 3600 seconds", use->text);
+	return NULL;
+}
+
+const struct option_spec stage_filter_options[] = {
+	{ .name = "keep",
+		.arg = "KEY=LIST",
+		.parse = parse_keep,
+		.offset = offsetof(struct stage_options, rules),
+		.help = "keep only such samples: comm, pid, tid, uid, dso or mode=user|kernel",
+		.manual =
+			"May be repeated. A sample must match one value of each key that is given. "
+			"Names may hold * and ?. What is left out is counted." },
+	{ .name = "drop",
+		.arg = "KEY=LIST",
+		.parse = parse_drop,
+		.offset = offsetof(struct stage_options, rules),
+		.help = "leave out such samples; the keys are those of --keep",
+		.manual = "May be repeated. Any match drops a sample, whatever --keep says." },
+	{ 0 },
+};
+
+const struct option_spec stage_recording_options[] = {
+	{ .name = "aggregate",
+		.arg = "SECONDS",
+		.implied = "10",
+		.parse = parse_interval,
+		.offset = offsetof(struct stage_options, aggregate_ns),
+		.help = "store each thread and stack once per interval, with a count (default 10)",
+		.manual = "Percentages stay the same, in perf too. The times of single samples are "
+			  "lost." },
+	{ .name = "no-unwind",
+		.parse = option_flag,
+		.offset = offsetof(struct stage_options, no_unwind),
+		.help = "with --call-graph dwarf, store the copied stacks as perf does" },
+	{ 0 },
+};
+
+static struct pc_error *add_filter(
+	struct stages *stages, const struct rules *rules, struct capture_request *request)
+{
+	request->live_tasks |= (rules->keys & ~RULE_BIT(RULE_MODE)) != 0;
+	request->owners |= (rules->keys & RULE_BIT(RULE_UID)) != 0;
+	PC_TRY(filter_stage_create(rules, &stages->filter));
+	stages->chain[stages->length++] = stages->filter;
+	return NULL;
+}
+
+static struct pc_error *add_aggregate(
+	struct stages *stages, const struct stage_options *options, struct capture_request *request)
+{
+	if (request->sampling.sample_weight)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out -W, or --aggregate"),
+			"an aggregated sample's weight is its count");
+	if (request->sampling.overwrite)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out one of them"),
+			"--overwrite reads samples only at the end, too late for --aggregate");
+	request->live_tasks = true;
+	request->aggregate_ns = options->aggregate_ns;
+	PC_TRY(aggregate_stage_create(&stages->aggregate));
+	stages->chain[stages->length++] = stages->aggregate;
+	return NULL;
+}
+
+struct pc_error *stages_init(struct stages *stages, const struct stage_options *options,
+	struct capture_request *request, struct sink *sink, bool stores_raw,
+	const struct notes *notes)
+{
+	if (options->rules.keys)
+		PC_TRY(add_filter(stages, &options->rules, request));
+	if (unwind_stage_is_needed(request) && !options->no_unwind) {
+		request->live_tasks = true;
+		PC_TRY(unwind_stage_create(
+			stores_raw && !options->aggregate_ns, notes, &stages->unwind));
+		stages->chain[stages->length++] = unwind_stage_sink(stages->unwind);
+	}
+	if (options->aggregate_ns)
+		PC_TRY(add_aggregate(stages, options, request));
+	stages->chain[stages->length++] = sink;
+	return NULL;
+}
+
+void stages_deinit(struct stages *stages)
+{
+	filter_stage_destroy(PC_MOVE(stages->filter));
+	unwind_stage_destroy(PC_MOVE(stages->unwind));
+	aggregate_stage_destroy(PC_MOVE(stages->aggregate));
+}

@@ -1,0 +1,34 @@
+/* The options that make less data on each CPU, which record and top share. */
+#pragma once
+
+#include "capture/sink.h"
+#include "capture/stage/rules.h"
+#include "capture/stage/unwind.h"
+#include "cmd/options.h"
+
+struct stage_options {
+	struct rules rules;
+	uint64_t aggregate_ns;
+	bool no_unwind;
+};
+
+/** struct stage_options: --keep, --drop. */
+extern const struct option_spec stage_filter_options[];
+
+/** struct stage_options, for files only: --aggregate, --no-unwind. */
+extern const struct option_spec stage_recording_options[];
+
+/** The stages that were asked for, and the chain for capture_run(). A zeroed one is empty. */
+struct stages {
+	struct sink *filter, *aggregate;
+	struct unwind_stage *unwind;
+	struct sink *chain[4];
+	size_t length;
+};
+
+/** Makes the stages, which borrow options, and tells request what they need. sink ends the chain;
+ * stores_raw tells that it can take samples whose stacks could not be unwound in time. */
+PC_CHECKED struct pc_error *stages_init(struct stages *stages, const struct stage_options *options,
+	struct capture_request *request, struct sink *sink, bool stores_raw,
+	const struct notes *notes);
+void stages_deinit(struct stages *stages);
