@@ -137,26 +137,36 @@ struct pc_error *index_describe(struct recording *recording, const struct placed
 	}
 }
 
+static struct pc_error *check_command_line(const struct header_blob *blob)
+{
+	struct cursor feature = cursor_over(blob->bytes, blob->size, "the command line");
+	uint32_t words = 0;
+	if (blob->size)
+		PC_TRY(cursor_u32(&feature, &words));
+	for (const char *word; words; words--)
+		PC_TRY(feature_read_string(&feature, &word));
+	return NULL;
+}
+
 static struct pc_error *apply_event_names(struct perf_header *header, struct cursor *feature)
 {
+	/* hiperf stores its command line in a form of its own, at which perf gives up on the header
+	 * and names the events by their attrs. We do too, so that both print the same names. */
+	bool foreign = pc_failed(check_command_line(&header->features[FEATURE_CMDLINE]));
 	uint32_t count, attr_size;
+
 	PC_TRY(cursor_u32(feature, &count));
 	PC_TRY(cursor_u32(feature, &attr_size));
 	for (uint32_t event = 0; event < count; event++) {
 		uint32_t id_count;
 		const char *name;
-		const void *stored;
-		struct perf_event_attr attr = { 0 };
-		PC_TRY(cursor_bytes(feature, attr_size, &stored));
-		memcpy(&attr, stored, PC_MIN(attr_size, sizeof(attr)));
+		PC_TRY(cursor_skip(feature, attr_size));
 		PC_TRY(cursor_u32(feature, &id_count));
 		PC_TRY(feature_read_string(feature, &name));
 		PC_TRY(cursor_skip(feature, id_count * 8ULL));
 		if (event >= header->events.count || header->events.items[event].named)
 			continue;
-		/* perf takes an attr without a size for the end of the list, and makes up a name.
-		 */
-		if (!attr.size)
+		if (foreign)
 			name = attr_name_with_modifiers(
 				&header->events.items[event].attr, &header->arena);
 		PC_TRY_ALLOC(name);
