@@ -49,6 +49,8 @@ static void add_input(struct account *account, const struct input *input)
 	account->lost += timeline && timeline_is_complete(timeline) ?
 		timeline->counts.lost :
 		PC_MAX(lost, timeline ? timeline->counts.lost : 0);
+	if (!timeline)
+		account->lost_records += lost - totals->lost_samples;
 	account->complete &= !input->recording->damaged;
 	if (timeline) {
 		add_timeline(account, timeline);

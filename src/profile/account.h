@@ -28,6 +28,7 @@ struct account {
 	bool inherited;	     /* tasks were followed by inheritance, which misses short ones */
 	bool some_cpus;	     /* only some CPUs were asked for */
 	uint64_t lost, filtered, folded, throttled, sideband_lost;
+	uint64_t lost_records; /* the part of lost that perf saw only as records of any kind */
 	uint64_t gaps, gap_ns;
 	struct cpuset gap_cpus;
 

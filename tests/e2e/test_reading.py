@@ -11,7 +11,8 @@ import pytest
 from support import perfdata as pd
 from support.runner import wait_until
 
-RECORD = ["record", "-q", "-N", "-B", "-o", "perf.data"]
+QUICKLY = ["record", "-q", "-N", "-B", "--no-bpf-event"]
+RECORD = [*QUICKLY, "-o", "perf.data"]
 CLOCK = pd.Event()
 SAMPLES = [CLOCK.sample(time) for time in range(1, 301)]
 
@@ -36,7 +37,7 @@ def test_each_form_of_both_perfs(root, perfs, form):
     for perf in perfs:
         name = f"{perfs.index(perf)}.data"
         piped = "-" in form
-        made = perf("record", "-q", "-N", "-B", "-e", "faults", "-c", "1", "-T",
+        made = perf(*QUICKLY, "-e", "faults", "-c", "1", "-T",
                     *(form if piped else [*form, "-o", name]), "sh", "-c", "ls; ls", text=False,
                     status=None)
         if made.returncode and "-z" in form:

@@ -8,8 +8,8 @@ import pytest
 from support import perfdata as pd
 
 CHAINED = pd.Event(extra=pd.CALLCHAIN)
-TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing && exec "$@"',
-           "sh"]
+TRACEFS = ["unshare", "-m", "sh", "-c", "cd /sys/kernel && { [ -d tracing/events ] || "
+           'mount -t tracefs none tracing; } && cd "$OLDPWD" && exec "$@"', "sh"]
 
 # How stackcollapse-perf.pl, inferno and speedscope take a header and a frame apart.
 HEADER = re.compile(r"(\S.+?)\s+(\d+)/*(\d+)*\s+.*:\s*(\d+)\s+(\S+): ")
@@ -27,7 +27,7 @@ def words(text):
 
 
 def record(perf, *args, **options):
-    perf("record", "-q", "-N", "-o", "perf.data", *args, **options)
+    perf("record", "-q", "-N", "--no-bpf-event", "-o", "perf.data", *args, **options)
 
 
 @pytest.mark.sanitize
@@ -90,7 +90,7 @@ def test_tracepoint_fields_as_perf(root, perfs):
     if subprocess.run([*TRACEFS, "true"], stderr=subprocess.DEVNULL).returncode:
         pytest.skip("cannot mount tracefs")
     record(perfs[0], "-e", "sched:sched_process_exec,raw_syscalls:sys_enter,kmem:kmalloc",
-           "ls", "-R", "/usr/share/doc/linux-perf", "/etc", prefix=TRACEFS, status=None)
+           "ls", "-R", "/etc", prefix=TRACEFS, status=None)
     ours = root("script").stdout
     if "libtraceevent: [ on  ]" not in root("version", "--build-options").stdout:
         assert "raw=" in ours
@@ -98,11 +98,11 @@ def test_tracepoint_fields_as_perf(root, perfs):
     assert re.search(r"sched_process_exec: filename=\S*/ls pid=", ours)
     assert re.search(r"kmalloc: call_site=\w+\+0x", ours)
     for perf in perfs:
-        theirs = perf("script").stdout
+        theirs = perf("script", prefix=TRACEFS).stdout
         assert [line for line in words(ours) if "kmem:kmalloc:" not in line] == \
             [line for line in words(theirs) if "kmem:kmalloc:" not in line]
     assert root("evlist", "--trace-fields").stdout.splitlines()[:2] == \
-        perfs[0]("evlist", "--trace-fields").stdout.splitlines()[:2]
+        perfs[0]("evlist", "--trace-fields", prefix=TRACEFS).stdout.splitlines()[:2]
 
 
 @pytest.mark.parametrize("name, fields", [

@@ -17,7 +17,12 @@ static struct pc_error *put_head(
 	if (options->summary)
 		PC_TRY(head_put_summary(profile, &account, options, out));
 	buf_puts(out, "# Total Lost Samples: ");
-	buf_decimal(out, account.lost, 0, ' ');
+	buf_decimal(out, account.lost - account.lost_records, 0, ' ');
+	if (account.lost_records) {
+		buf_puts(out, " (counted as such), and ");
+		buf_decimal(out, account.lost_records, 0, ' ');
+		buf_puts(out, " records that found their ring full");
+	}
 	buf_puts(out, "\n#\n");
 	return NULL;
 }

@@ -38,6 +38,7 @@ static void put_bytes(const struct perf_record *record, struct buf *out)
 		for (size_t at = 0; at < count; at++)
 			buf_putc(out,
 				(char)(bytes[at] >= ' ' && bytes[at] <= '~' ? bytes[at] : '.'));
+		buf_repeat(out, ' ', BYTES_PER_LINE - count);
 		buf_putc(out, '\n');
 	}
 	buf_putc(out, '\n');
