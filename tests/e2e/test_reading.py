@@ -171,7 +171,7 @@ def test_aggregated_samples_count_their_weight(percore):
 def test_aux_data_and_unknown_records_are_skipped_with_one_note(percore):
     trace = b"".join(SAMPLES) * 20
     aux = pd.record(71, pd.words(len(trace), 0, 0, 0, 0)) + trace
-    records = [SAMPLES[0], aux, pd.record(50, b""), SAMPLES[1], aux, pd.record(999, b""), SAMPLES[2]]
+    records = [SAMPLES[0], aux, pd.record(50, b""), SAMPLES[1], aux, pd.record(99, b""), SAMPLES[2]]
     done = script(percore, pd.as_file([CLOCK], records))
     assert times(done) == [1, 2, 3]
     note, = done.stderr.splitlines()

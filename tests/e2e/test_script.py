@@ -48,10 +48,12 @@ def test_layout_with_and_without_call_chains(percore):
 @pytest.mark.parametrize("args", [
     [], ["-F", "+pid,+misc"], ["--fields", "time,event,ip,sym,dso"], ["-F", "-period,-dso"],
     ["-F", "sw:comm,addr,ip"], ["-F", "+iregs,+uregs,+code_page_size"], ["--ns", "--reltime"],
-    ["--deltatime"], ["-F", "+tod"], ["--comms", "faults"], ["--symbols", "touch_pages"]], ids=" ".join)
+    ["--deltatime"], ["-F", "+tod"], ["--comms", "faults"], ["--symbols", "touch_pages"]],
+    ids=" ".join)
 def test_same_text_as_perf(root, perfs, workload, args):
     record(perfs[0], "-e", "faults:u", "-c", "7", "-d", "-k", "mono", "-Iip", "--user-regs=sp",
            "--code-page-size", workload("faults"))
+
     # Which of a library's aliases names a function is a matter of taste, so compare our own.
     def own_lines(tool):
         lines = words(tool("script", *args).stdout)
@@ -210,8 +212,8 @@ def test_dump_describes_each_record_as_perf(root, perf, command):
     record(perf, "-e", "faults", "-c", "5", "-g", "true")
 
     def described(tool):
-        return sorted(line for line in tool(command, "-D").stdout.splitlines()
-                      if re.search(r"RECORD_(SAMPLE|MMAP|COMM|EXIT)|^\.  [0-9a-f]{4}:|^\.{5} ", line))
+        wanted = re.compile(r"RECORD_(SAMPLE|MMAP|COMM|EXIT)|^\.  [0-9a-f]{4}:|^\.{5} ")
+        return sorted(filter(wanted.search, tool(command, "-D").stdout.splitlines()))
     assert described(root) == described(perf) != []
 
 
