@@ -10,6 +10,7 @@ copy of that folder afterwards, with the script's output in `log`; the programs 
 so a report on the host names their functions. Before each script every CPU is online and
 perf_event_paranoid is 2, except that a machine's first script finds the CPUs as they were at boot;
 a script whose name starts with `boot_` goes first. $OUT is a folder that the host shares.
+A line `# cflags NAME: FLAGS` in a script adds compiler flags for that workload.
 """
 import dataclasses
 import re
@@ -81,8 +82,9 @@ def install_programs(machine, scripts, percore, out):
     shutil.copy(percore, out / "bin")
     text = "".join((SCRIPTS / script).read_text() for script in scripts)
     for name in set(re.findall(r'\$BIN"?/(\w+)', text)) - {"percore"}:
+        flags = " ".join(re.findall(rf"# cflags {name}: (.*)", text)).split()
         subprocess.run([compiler, "-O1", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer",
-                        "-pthread", ROOT / "tests" / "workloads" / f"{name}.c",
+                        "-pthread", *flags, ROOT / "tests" / "workloads" / f"{name}.c",
                         "-o", out / "bin" / name], check=True)
     if "-i" in machine.options:
         libraries = subprocess.run(["ldd", percore], capture_output=True, text=True).stdout

@@ -1,0 +1,155 @@
+"""--call-graph dwarf: whole stacks without frame pointers, on programs with known call chains."""
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from support.places import NEW_PERF, ROOT
+
+OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-builtin")
+RECORD = ("record", "-e", "cpu-clock:u", "-F", "1000")
+PLAIN = "leaf middle outer main"
+
+
+def stacks(reader, *args, fields="ip,sym"):
+    """For each sample, its frames from the leaf, as the words after the address."""
+    text = reader("script", "--no-inline", "-F", fields, *args).stdout
+    return [[line.split(None, 1)[1] for line in block.strip().splitlines()]
+            for block in text.split("\n\n") if block.strip()]
+
+
+def chains(reader, leaf, *args):
+    """How often each chain below this function was seen, as one line of names."""
+    found = Counter(" ".join(stack[stack.index(leaf):])
+                    for stack in stacks(reader, *args) if leaf in stack)
+    assert sum(found.values()) > 20
+    return found
+
+
+def only_chain(reader, *args):
+    chain, = chains(reader, "leaf", *args)
+    return chain
+
+
+def record(percore, *command, graph="dwarf"):
+    return percore(*RECORD, "--call-graph", graph, *command)
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+def test_stacks_are_whole_and_stored_as_plain_chains(anyone, perfs, workload, folder):
+    record(anyone, workload("stacks", *OPTIMISED))
+    for reader in (anyone, *perfs):
+        assert re.fullmatch(PLAIN + r" .*\b_start", only_chain(reader, "-f"))
+    stored = sum(path.stat().st_size for path in (folder / "perf.data").glob("data.cpu*"))
+    assert stored < 300 * anyone.json("info", "--json")["samples"] + 20000
+
+
+@pytest.mark.parametrize("pie", [(), ("-no-pie",)])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_every_linkers_layout_and_stubs(percore, workload, linker, pie):
+    if not shutil.which(f"ld.{linker}"):
+        pytest.skip(f"ld.{linker} is not installed")
+    program = workload("stacks", *OPTIMISED, f"-fuse-ld={linker}", *pie)
+    record(percore, "sh", "-c", f"{program} plain; {program} plt")
+    assert only_chain(percore).startswith(PLAIN)
+    through_stub = [stack for stack in stacks(percore) if re.match(r"labs\b", stack[0])]
+    assert through_stub and all(stack[1:3] == ["call_library", "main"] for stack in through_stub)
+
+
+@pytest.mark.parametrize("kind, chain", [
+    ("signal", r"leaf handler \S+ interrupted main .*\b_start"),
+    ("altstack", r"leaf handler \S+ interrupted"),
+    ("library", r"leaf compare .+ sort_numbers main .*\b_start"),
+    ("jit", r"leaf \[unknown\] call_generated main .*\b_start"),
+    ("thread", r"leaf in_thread \S+ \S+"),
+])
+def test_known_chain(percore, workload, kind, chain):
+    record(percore, workload("stacks", *OPTIMISED), kind)
+    assert re.fullmatch(chain, only_chain(percore))
+
+
+def test_vdso_reaches_main(percore, workload):
+    record(percore, workload("stacks", *OPTIMISED), "vdso")
+    inside = [stack for stack in stacks(percore, fields="ip,sym,dso") if "[vdso]" in stack[0]]
+    assert len(inside) > 10
+    assert all(any(frame.startswith("main ") for frame in stack) for stack in inside)
+
+
+@pytest.mark.parametrize("flags", [
+    ("-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", "-gz"),  # .debug_frame, packed
+    ("-fomit-frame-pointer", "-static"),
+])
+def test_other_sources_of_rules(percore, workload, flags):
+    record(percore, workload("stacks", *flags))
+    assert only_chain(percore).startswith(PLAIN)
+
+
+def test_frame_pointers_serve_where_there_are_no_rules(percore, workload):
+    record(percore, workload("stacks", "-O0", "-g0", "-fno-asynchronous-unwind-tables"), "library")
+    assert re.fullmatch(r"leaf compare .+ sort_numbers main .*\b_start", only_chain(percore))
+
+
+def test_debug_frame_in_a_split_debug_file(percore, run, workload):
+    shutil.copy(workload("stacks", *OPTIMISED, "-fno-asynchronous-unwind-tables"), run.folder)
+    run("objcopy", "--only-keep-debug", "stacks", "stacks.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=stacks.debug", "stacks")
+    record(percore, "./stacks")
+    assert only_chain(percore).startswith(PLAIN)
+
+
+@pytest.mark.parametrize("depth, whole", [(50, True), (500, True), (5000, False)])
+def test_deep_stacks_are_whole_or_counted_as_cut(percore, workload, depth, whole):
+    said = record(percore, workload("stacks", *OPTIMISED), "deep", depth).stderr
+    names = only_chain(percore).split()
+    assert (names[1:depth + 2] == ["recurse"] * depth + ["main"]) == whole
+    assert ("raise SIZE in --call-graph dwarf,SIZE" in said) != whole
+    if not whole:
+        assert set(names[1:]) == {"recurse"}
+        assert re.search(r"#.*\bcut\b", percore("report", "--stdio", "-g", "none").stdout)
+
+
+@pytest.mark.sanitize
+def test_raw_stacks_are_unwound_when_read(percore, perfs, workload, folder):
+    record(percore, "--no-unwind", workload("stacks", *OPTIMISED))
+    stored = sum(path.stat().st_size for path in (folder / "perf.data").glob("data.cpu*"))
+    assert stored > 2000 * percore.json("info", "--json")["samples"]
+    for reader in (percore, *perfs):
+        assert only_chain(reader).startswith(PLAIN)
+    assert stacks(percore, "-j", "1") == stacks(percore, "-j", "3")
+
+
+def test_agrees_with_libdw_on_a_real_compile(percore, run):
+    """The newest perf unwinds with libdw, and prints a return address less one."""
+    if not NEW_PERF.exists():
+        pytest.skip("needs the newest perf: run scripts/setup test")
+    perf = run.using(NEW_PERF)
+    perf("record", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf,16384", "-N",
+         "-o", "perf.data",
+         "gcc", "-O2", "-D_GNU_SOURCE", "-c", ROOT / "tests" / "workloads" / "stacks.c")
+
+    def addresses(reader):
+        text = reader("script", "--no-inline", "-F", "time,ip").stdout
+        return {words[0]: [int(word, 16) for word in words[1:]]
+                for words in map(str.split, text.split("\n\n")) if words}
+
+    ours, theirs = addresses(percore), addresses(perf)
+    alike = [time for time, chain in theirs.items() if len(chain) > 3 and
+             len(ours[time]) >= len(chain) and
+             all(abs(a - b) <= 1 for a, b in zip(ours[time][1:], chain[1:]))]
+    assert len(alike) > 20
+    assert len(alike) >= 0.97 * sum(len(chain) > 3 for chain in theirs.values())
+
+
+@pytest.mark.guest("unwind.sh", machine="arm64")
+@pytest.mark.parametrize("kind, chain", [
+    ("plain", PLAIN + r" .*\b_start"),
+    ("signal", r"leaf handler \S+ interrupted main .*\b_start"),
+    ("library", r"leaf compare .+ sort_numbers main .*\b_start"),
+    ("jit", r"leaf \[unknown\] call_generated main .*\b_start"),
+])
+def test_arm64_with_signed_return_addresses(guest, kind, chain):
+    seen = {" ".join(block.split()[1::2]) for block in (guest / kind).read_text().split("\n\n")}
+    chain_seen, = (line for line in seen if line.startswith("leaf"))
+    assert re.fullmatch(chain, chain_seen)
