@@ -1,0 +1,303 @@
+"""Names from ELF files, debug files and kallsyms, asked for at chosen addresses."""
+import http.server
+import os
+import re
+import shutil
+import threading
+
+import pytest
+
+from support.made_up import KERNEL, MadeUp, build_id, counts, functions, names, tool
+from support.places import ROOT
+
+WORKLOADS = ROOT / "tests" / "workloads"
+
+
+def needs(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture
+def program(workload, folder):
+    """A copy of `named`, and a recording with a sample in first() and one in exported()."""
+    def make(*flags):
+        path = folder / "named"
+        shutil.copy(workload("named", *flags), path)
+        at = functions(path)
+        MadeUp().run(path, [at["first"] + 4, at["exported"]]).save(folder)
+        return path
+    return make
+
+
+def split(program, debug):
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    tool("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug)
+    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+
+
+def lines(percore, **more):
+    return set(counts(percore, sort="srcfile", **more)[0])
+
+
+@pytest.mark.parametrize("flags", [("-fuse-ld=bfd",), ("-fuse-ld=lld",), ("-fuse-ld=mold",),
+                                   ("-fcf-protection", "-Wl,-z,ibtplt,-z,now"), ("-static",)])
+def test_plt_stubs_have_the_names_of_what_they_call(percore, workload, folder, flags):
+    if flags[0].startswith("-fuse-ld"):
+        needs("ld." + flags[0][9:])
+    path = workload("named", *flags)
+    if flags == ("-static",):  # its stubs lead to indirect functions, and objdump names none
+        calls = re.findall(r"(?:call|bl)\s+(\w+) <\*ABS\*", tool("objdump", "-d", path)) or \
+            re.findall(r"^ +(\w+):.*jmp", tool("objdump", "-d", "-j", ".plt", path), re.MULTILINE)
+        MadeUp().run(path, {int(each, 16) for each in calls}).save(folder)
+        assert "strlen@plt" in names(percore)
+        return
+    code = tool("objdump", "-d", "--disassemble=first", path)
+    calls = re.findall(r"(?:call|bl)\s+(\w+) <", code)
+    MadeUp().run(path, sorted({int(each, 16) + 4 for each in calls})).save(folder)
+    assert sorted(names(percore)) == ["madvise@plt", "mmap@plt", "munmap@plt", "sysconf@plt"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-mbranch-protection=standard", "-no-pie",
+                                        "-Wl,-z,force-bti,-z,pac-plt")])
+def test_arm64_plt_stubs(percore, folder, flags):
+    needs("aarch64-linux-gnu-gcc")
+    path = folder / "arm"
+    tool("aarch64-linux-gnu-gcc", "-D_GNU_SOURCE", WORKLOADS / "named.c", *flags, "-o", path)
+    stubs = re.findall(r"^(\w+) <(\w+@plt)>:", tool("aarch64-linux-gnu-objdump", "-d", path),
+                       re.MULTILINE)
+    MadeUp().run(path, [int(address, 16) + 8 for address, _ in stubs]).save(folder)
+    assert len(stubs) > 5 and names(percore) == [name for _, name in stubs]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("build", [(), ("-Wl,--build-id=none",)])
+@pytest.mark.parametrize("place", ["named.debug", ".debug/named.debug"])
+def test_debuglink_is_followed_but_not_to_another_build(
+        percore, program, workload, folder, place, build):
+    path = program(*build)
+    split(path, folder / place)
+    os.utime(folder / "perf.data")
+    assert names(percore) == ["first", "exported"]
+    assert lines(percore) == {"named.c"}
+
+    tool("objcopy", "--only-keep-debug", workload("named", "-DNAME=second", *build), folder / place)
+    assert names(percore) == ["[unknown]"] * 2
+    assert "stripped" in counts(percore)[1]
+
+
+def test_debug_file_by_build_id_under_symfs(percore, program, folder):
+    path = program()
+    id = build_id(path).hex()
+    split(path, folder / f"root/usr/lib/debug/.build-id/{id[:2]}/{id[2:]}.debug")
+    inside = folder / "root" / path.relative_to("/")
+    inside.parent.mkdir(parents=True)
+    path.rename(inside)
+    assert names(percore) == ["[unknown]"] * 2
+    assert names(percore, "--symfs", "root") == ["first", "exported"]
+    assert "nowhere" in percore("script", "--symfs", "nowhere", status=1).stderr
+
+
+def test_perfs_cache_is_searched(percore, perf, program):
+    path = program()
+    perf("buildid-cache", "--add", path)
+    path.unlink()
+    assert names(percore) == ["first", "exported"]
+
+
+@pytest.mark.sanitize
+def test_minidebuginfo_adds_to_the_dynamic_symbols(percore, program, folder):
+    needs("xz")
+    path = program("-shared", "-fPIC")
+    mini = folder / "mini"
+    tool("objcopy", "--only-keep-debug", path, mini)
+    tool("objcopy", "-S", "--keep-symbol=first", mini)
+    tool("xz", mini)
+    tool("strip", path)
+    assert names(percore) == ["[unknown]", "exported"]
+    tool("objcopy", f"--add-section=.gnu_debugdata={mini}.xz", path)
+    assert names(percore) == ["first", "exported"]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("damage", ["cut", "fifo", "text"])
+def test_what_is_no_longer_the_binary_gives_no_names(percore, program, damage):
+    path = program()
+    if damage == "fifo":
+        path.unlink()
+        os.mkfifo(path)
+    else:
+        path.write_bytes(path.read_bytes()[:5000] if damage == "cut" else b"text" * 100)
+    assert names(percore) == ["[unknown]"] * 2
+    assert {"cut": "damaged", "fifo": "not at its path", "text": "not ELF"}[damage] \
+        in counts(percore)[1]
+
+
+def test_a_new_hard_link_is_no_change(percore, program, folder):
+    os.link(program("-Wl,--build-id=none"), folder / "link")
+    assert names(percore) == ["first", "exported"]
+
+
+def inline_stacks(percore):
+    """For each sample, its frames as (function, file:line), innermost first."""
+    text = percore("script", "--inline", "-F", "ip,sym,srcline").stdout
+    return [[(name.strip(), place) for name, place
+             in re.findall(r"^\s*\w+ (.*)\n +(\S+:\d+)", block, re.MULTILINE)]
+            for block in text.split("\n\n") if block.strip()]
+
+
+def sample_every_instruction(path, folder, function):
+    code = tool("objdump", "-d", f"--disassemble={function}", "--no-show-raw-insn", path)
+    addresses = [int(each, 16) for each in re.findall(r"^ +(\w+):\t", code, re.MULTILINE)]
+    MadeUp(chains=True).run(path, addresses).save(folder)
+    return addresses
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("compiler", ["g++ -gdwarf-5", "g++ -gdwarf-4 -gz", "clang++ -g"])
+def test_inlines_and_lines_agree_with_llvm(percore, folder, compiler):
+    needs(compiler.split()[0], "llvm-addr2line")
+    path = folder / "mangled"
+    tool(*compiler.split(), "-O2", WORKLOADS / "mangled.cc", "-o", path)
+    addresses = sample_every_instruction(path, folder, "main")
+    answers = tool("llvm-addr2line", "-aie", path, *map(hex, addresses)).split("0x")[1:]
+    expected = [re.findall(r"([^/\s]+:\d+)", answer) for answer in answers]
+    assert max(map(len, expected)) > 5
+    assert [[place for _, place in stack] for stack in inline_stacks(percore)] == expected
+
+
+def test_dwz_file_is_found_and_archived(percore, workload, folder):
+    needs("dwz")
+    for name, flag in ("a", "-O1"), ("b", "-O2"):
+        shutil.copy(workload("inlined", flag), folder / name)
+    sample_every_instruction(folder / "a", folder, "outer")
+    expected = inline_stacks(percore)
+    assert ["inner", "middle", "outer"] in [[name.split()[0] for name, _ in stack]
+                                            for stack in expected]
+    tool("dwz", "-m", folder / "common", "-M", "common", folder / "a", folder / "b")
+    assert inline_stacks(percore) == expected
+    (folder / "common").rename(folder / "aside")
+    assert "dwz" in percore("script", "--inline").stderr
+
+    (folder / "aside").rename(folder / "common")
+    split(folder / "a", folder / "a.debug")
+    percore("archive")
+    for name in "a", "a.debug", "common":
+        (folder / name).unlink()
+    assert inline_stacks(percore) == expected
+
+
+def served_by(port, folder, **more):
+    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "downloads"), **more}
+
+
+@pytest.fixture
+def server():
+    """A debuginfod server on loopback for server.files; a file of None never comes."""
+    ended = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.server.files.get(self.path.split("/")[3], b"")
+            if body is None:
+                ended.wait()
+                return
+            self.send_response(200 if body else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *ignored):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as serving:
+        threading.Thread(target=serving.serve_forever, args=(0.01,)).start()
+        yield serving
+        ended.set()
+        serving.shutdown()
+
+
+def test_debuginfod_supplies_the_program_and_its_debug_file(percore, program, folder, server):
+    path = program()
+    split(path, folder / "away" / "debug")
+    server.files = {"executable": path.read_bytes(),
+                    "debuginfo": (folder / "away" / "debug").read_bytes()}
+    path.unlink()
+    assert names(percore) == ["[unknown]"] * 2
+    env = served_by(server.server_port, folder)
+    assert names(percore, env=env) == ["first", "exported"]
+    assert lines(percore, env=env) == {"named.c"}
+
+
+def test_debuginfod_is_not_trusted_about_the_build(percore, program, workload, folder, server):
+    tool("strip", program())
+    server.files = {"debuginfo": workload("named", "-DNAME=second").read_bytes()}
+    assert names(percore, env=served_by(server.server_port, folder)) == ["[unknown]"] * 2
+
+
+def test_a_silent_debuginfod_server_is_given_up(percore, program, folder, server):
+    tool("strip", program())
+    server.files = {"debuginfo": None}
+    said = percore("script", env=served_by(server.server_port, folder, DEBUGINFOD_TIMEOUT="2"))
+    assert "waiting for the server" in said.stderr and "going on without" in said.stderr
+    assert said.stdout.count("[unknown]") == 2
+
+
+TEXT = 0xffffffff81000000
+MODULE = 0xffffffffc0100000
+KALLSYMS = """\
+0000000000000000 A fixed_percpu_data
+ffffffff81000000 T _text
+ffffffff81000100 T do_work
+ffffffff81000200 t helper
+ffffffff81000300 T _etext
+ffffffffc0000040 t late\t[my_fs]
+ffffffffc0000000 t early\t[my_fs]
+ffffffffc0001000 t stranger\t[other]
+"""
+
+
+@pytest.mark.sanitize
+def test_kallsyms_follows_a_kernel_and_a_module_that_moved(percore, folder):
+    moved = TEXT + 0x2e00000
+    MadeUp().map("[kernel.kallsyms]_text", moved, 0x1000, moved, b"\1" * 20, KERNEL) \
+        .map("/lib/modules/x/my-fs.ko.xz", MODULE, 0x1000, 0, b"\2" * 20, KERNEL) \
+        .sample(moved + 0x1ff, moved + 0x200, moved + 0x300, MODULE + 0x3f, MODULE + 0x40,
+                mode=KERNEL).save(folder)
+    assert names(percore) == ["[unknown]"] * 5, "the running kernel is another one"
+    assert "--kallsyms" in counts(percore)[1]
+    (folder / "kallsyms").write_text(KALLSYMS)
+    expected = ["do_work", "helper", "[unknown]", "early", "late"]
+    assert names(percore, "--kallsyms", "kallsyms") == expected
+
+    (folder / "hidden").write_text(re.sub("(?m)^\\w+", "0" * 16, KALLSYMS))
+    assert "no addresses" in percore("report", "--kallsyms", "hidden", status=1).stderr
+    percore("archive", "--kallsyms", "kallsyms")
+    assert names(percore) == expected
+
+
+@pytest.mark.sanitize
+def test_vmlinux_gives_names_lines_and_code(percore, workload, folder):
+    image = workload("named", "-no-pie", "-Wl,--defsym=_text=_init")
+    at = functions(image)
+    MadeUp().map("[kernel.kallsyms]_text", TEXT, 0x10000, TEXT, build_id(image), KERNEL) \
+        .sample(TEXT + at["first"] - at["_text"], mode=KERNEL).save(folder)
+    assert names(percore, "-k", image) == ["first"]
+    function, = percore.json("annotate", "--json", "-k", image)["functions"]
+    assert function["lines"][0]["file"].endswith("named.c") and not function["problems"]
+    assert int(function["instructions"][0]["address"], 16) == at["first"]
+    assert "not the recording's kernel" in \
+        percore("report", "-k", workload("named"), status=1).stderr
+
+
+def test_module_file_names_only_its_first_section(percore, folder):
+    source = folder / "m.c"
+    source.write_text('void in_text(void) {}\n'
+                      '__attribute__((section(".init.text"))) void starting(void) {}\n')
+    tool("gcc", "-c", source, "-o", folder / "m.o")
+    tool("ld", "-r", "--build-id", folder / "m.o", "-o", folder / "m.ko")
+    MadeUp().map(folder / "m.ko", MODULE, 0x1000, 0, build_id(folder / "m.ko"), KERNEL) \
+        .sample(MODULE, mode=KERNEL).save(folder)
+    assert names(percore) == ["in_text"]
