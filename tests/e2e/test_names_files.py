@@ -162,7 +162,7 @@ def test_inlines_and_lines_agree_with_llvm(percore, folder, compiler):
     tool(*compiler.split(), "-O2", WORKLOADS / "mangled.cc", "-o", path)
     addresses = sample_every_instruction(path, folder, "main")
     answers = tool("llvm-addr2line", "-aie", path, *map(hex, addresses)).split("0x")[1:]
-    expected = [re.findall(r"([^/\s]+:\d+)", answer) for answer in answers]
+    expected = [re.findall(r"([^/\s]+:[1-9]\d*)", answer) for answer in answers]
     assert max(map(len, expected)) > 5
     assert [[place for _, place in stack] for stack in inline_stacks(percore)] == expected
 

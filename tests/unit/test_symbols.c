@@ -1,0 +1,227 @@
+/* Symbol tables, demangling, JIT code over time, and the kernel's symbols in the cache. */
+#include <stdio.h>
+
+#include "base/file.h"
+#include "support/check.h"
+#include "symbols/cache_files.h"
+#include "symbols/demangle.h"
+#include "symbols/jit_parse.h"
+#include "symbols/symtab.h"
+
+static void add(struct symtab *table, uint64_t start, uint64_t size, const char *name, uint8_t rank,
+	bool open)
+{
+	assert_ok(symtab_add(table, start, size, table->strings.size, rank, open));
+	buf_add(&table->strings, name, strlen(name) + 1);
+}
+
+static const char *name_at(const struct symtab *table, uint64_t address)
+{
+	const struct symtab_entry *entry = symtab_find(table, address);
+	return entry ? symtab_name(table, entry) : "";
+}
+
+static void aliases_labels_and_nesting(void **state)
+{
+	PC_DEINIT(symtab) struct symtab table = { 0 };
+	add(&table, 0x300, 0x1000, "label", 2, true);
+	add(&table, 0x100, 0x100, "__libc_malloc", 2, false);
+	add(&table, 0x100, 0x100, "malloc", 2, false);
+	add(&table, 0x100, 0x100, "local_alias", 1, false);
+	add(&table, 0x110, 0x1000, "label_inside", 2, true);
+	add(&table, 0x140, 0x10, "nested", 2, false);
+	add(&table, 0x400, 0x10, "last", 2, false);
+	assert_ok(symtab_finish(&table));
+	assert_string_equal(name_at(&table, 0xff), "");
+	assert_string_equal(name_at(&table, 0x120), "malloc");
+	assert_string_equal(name_at(&table, 0x14f), "nested");
+	assert_string_equal(name_at(&table, 0x150), "malloc");
+	assert_string_equal(name_at(&table, 0x200), "");
+	assert_string_equal(name_at(&table, 0x3ff), "label");
+	assert_string_equal(name_at(&table, 0x410), "");
+}
+
+static void random_symbols_are_all_found(void **state)
+{
+	PC_DEINIT(symtab) struct symtab table = { 0 };
+	uint64_t seed = 1;
+	for (int i = 0; i < 5000; i++)
+		add(&table, random_next(&seed) & ~0xffULL, 0x80, "f", 0, false);
+	assert_ok(symtab_finish(&table));
+	seed = 1;
+	for (int i = 0; i < 5000; i++) {
+		uint64_t start = random_next(&seed) & ~0xffULL;
+		assert_int_equal(symtab_find(&table, start + 0x7f)->start, start);
+		assert_null(symtab_find(&table, start + 0x80));
+	}
+}
+
+static void assert_shown(void (*show)(const char *, struct buf *), const char *raw, const char *name)
+{
+	PC_DEINIT(buf) struct buf out = { 0 };
+	show(raw, &out);
+	assert_string_equal(buf_string(&out), name);
+}
+
+static void names_are_demangled(void **state)
+{
+	static const char *const symbols[][2] = {
+		{ "_ZN12_GLOBAL__N_14spinEv", "(anonymous namespace)::spin" },
+		{ "_ZN1a1bEi.cold", "a::b" },
+		{ "_Znwm@plt", "operator new@plt" },
+		{ "memcpy@@GLIBC_2.14", "memcpy" },
+		{ "_ZN4core3ptr13drop_in_place17h0123456789abcdefE", "core::ptr::drop_in_place" },
+		{ "_ZN1a10_$LT$T$GT$1f17h0123456789abcdefE.llvm.12", "a::<T>::f" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_Reset", "_Reset" },
+		{ "_Z", "_Z" },
+		{ "", "" },
+	};
+	static const char *const jitted[][2] = {
+		{ "LazyCompile:*f a.js:1", "JS:f a.js:1" },
+		{ "JS:^f a.js:1", "JS:f a.js:1" },
+		{ "void [app] A::B()[OptimizedTier1]", "void [app] A::B()" },
+		{ "int A.b(int[])", "int A.b(int[])" },
+	};
+	for (size_t i = 0; i < PC_COUNT(symbols); i++)
+		assert_shown(demangle_symbol, symbols[i][0], symbols[i][1]);
+	for (size_t i = 0; i < PC_COUNT(jitted); i++)
+		assert_shown(demangle_jit, jitted[i][0], jitted[i][1]);
+}
+
+static void name_that_would_grow_without_end_stays_mangled(void **state)
+{
+	/* f<p<int, int>, p<the one before, the one before>, ...>: 2^33 names in all. */
+	PC_DEINIT(buf) struct buf raw = { 0 };
+	buf_puts(&raw, "_Z1fI1pIiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWX"; *digit; digit++)
+		buf_printf(&raw, "S0_IS%c_S%c_E", *digit, *digit);
+	buf_puts(&raw, "Evv");
+	assert_shown(demangle_symbol, buf_string(&raw), raw.bytes);
+}
+
+static const char *jit_name(const struct jit_code *code, uint64_t address, uint64_t time_ns)
+{
+	uint32_t index;
+	enum jit_answer answer = jit_code_find(code, address, time_ns, &index);
+	if (answer == JIT_FOUND)
+		return intern_at(&code->names, code->pieces.items[index].name);
+	return answer == JIT_AMBIGUOUS ? "?" : "";
+}
+
+static void perf_map_names_replaced_code_only_where_the_times_tell(void **state)
+{
+	const char text[] = "1000 10 old\n2000 10 JS:~same\nrubbish\n#time 100\n#time 200\n"
+			    "0x1000 0x2000 new\n4000 10 JS:~f\n4000 10 JS:*f\n#time 300\n5000 1 cut";
+	PC_DEINIT(jit_code) struct jit_code code = { 0 };
+	PC_DEINIT(jit_parser) struct jit_parser parser = { .code = &code };
+	size_t used;
+	assert_ok(jit_parse_map(&parser, text, strlen(text), &used));
+	assert_string_equal(text + used, "5000 1 cut");
+	assert_string_equal(jit_name(&code, 0x1008, 50), "old");
+	assert_string_equal(jit_name(&code, 0x1008, 199), "old");
+	assert_string_equal(jit_name(&code, 0x1008, 250), "?");
+	assert_string_equal(jit_name(&code, 0x1008, 300), "new");
+	assert_string_equal(jit_name(&code, 0x4000, 250), "JS:f");
+	assert_string_equal(jit_name(&code, 0x4000, 50), "JS:f"); /* written late */
+	assert_string_equal(jit_name(&code, 0x3000, 300), "");
+}
+
+static void timed_code_agrees_with_a_plain_search(void **state)
+{
+	PC_DEINIT(jit_code) struct jit_code code = { 0 };
+	uint64_t seed = 2;
+	for (uint64_t time = 0; time < 2000; time++) {
+		struct jit_piece piece = { .start = random_next(&seed) % 0x100000,
+			.earliest_ns = time,
+			.latest_ns = time };
+		piece.size = 1 + (uint32_t)(random_next(&seed) % (1U << time % 18));
+		assert_ok(jit_code_add(&code, piece, "f", 1));
+	}
+	for (int i = 0; i < 5000; i++) {
+		uint64_t address = random_next(&seed) % 0x100000;
+		int64_t time = (int64_t)(random_next(&seed) % 2000), expected = time;
+		while (expected >= 0 &&
+			address - code.pieces.items[expected].start >= code.pieces.items[expected].size)
+			expected--;
+		uint32_t index;
+		bool found = jit_code_find(&code, address, (uint64_t)time, &index) == JIT_FOUND;
+		assert_int_equal(found ? (int64_t)index : -1, expected);
+	}
+}
+
+static void jitdump_moves_code_and_gives_lines(void **state)
+{
+	PC_DEINIT(buf) struct buf dump = { 0 };
+	PC_DEINIT(jit_code) struct jit_code code = { 0 };
+	PC_DEINIT(jit_parser) struct jit_parser parser = { .code = &code };
+	assert_ok(file_load(AT_FDCWD, "tests/fuzz/seeds/jitdump/records", 4096, &dump));
+	size_t done = 0, used;
+	for (size_t size = 0; size <= dump.size; size++, done += used)
+		assert_ok(jit_parse_dump(&parser, dump.bytes + done, size - done, &used));
+	assert_string_equal(jit_name(&code, 4097, 4), "");
+	assert_string_equal(jit_name(&code, 4097, 5), "JS:f");
+	assert_string_equal(jit_name(&code, 8193, 8), "");
+	assert_string_equal(jit_name(&code, 8193, 9), "JS:f");
+	assert_int_equal(code.lines.items[code.pieces.items[1].lines_at].line, 3);
+	assert_memory_equal(dump.bytes + code.pieces.items[1].bytes_at, "\x90\xc3", 2);
+	assert_pc_error(jit_parse_dump(&parser, (char[16]){ 0 }, 16, &used), PC_ERROR_CORRUPT, "size");
+}
+
+static void assert_named(
+	struct binary_store *store, struct binary_id id, uint64_t offset, const char *name)
+{
+	struct binary *binary;
+	struct symbol symbol = { "" };
+	assert_ok(binary_store_get(store, &id, &binary));
+	binary_find(binary, offset, &symbol);
+	assert_string_equal(symbol.name, name);
+}
+
+static void kernel_symbols_are_kept_once_and_follow_kaslr(void **state)
+{
+	const char *root = *state;
+	char path[256];
+	snprintf(path, sizeof(path), "%s/kernel/notes", root);
+	scratch_write(root, "", "kernel/notes");
+	PC_AUTO_CLOSE int notes = open(path, O_WRONLY);
+	assert_ok(file_write_all(notes, "\4\0\0\0\4\0\0\0\3\0\0\0GNU\0kern", 20, path));
+	snprintf(path, sizeof(path), "%s/cache", root);
+	setenv("PERCORE_CACHE", path, 1);
+	PC_SCOPED(cache) struct cache *cache = NULL;
+	assert_ok(cache_open(&cache));
+
+	scratch_write(root, "0000000000000000 T _text\n0000000000000000 T hidden\n", "kallsyms");
+	assert_ok(cache_keep_kernel(cache, root, root));
+	scratch_write(root, "ff100000 T _text\nff100100 T core\nfc000010 t part\t[m]\n", "kallsyms");
+	scratch_write(root, "m 4096 0 - Live 0xfc000000 (O)\n", "modules");
+	assert_ok(cache_keep_kernel(cache, root, root));
+	scratch_write(root, "ff100000 T never_read\n", "kallsyms");
+	assert_ok(cache_keep_kernel(cache, root, root));
+
+	const struct binary_store_options options = { .kernel_build_id = build_id_from("kern", 4) };
+	PC_SCOPED(binary_store) struct binary_store *store = NULL;
+	assert_ok(binary_store_create(&options, &store));
+	struct binary_id kernel = { BINARY_KERNEL, .path = "[kernel.kallsyms]_text", .load_address = 0xff700000 };
+	struct binary_id module = { BINARY_MODULE, .path = "[m]", .load_address = 0xfc000000 };
+	assert_named(store, kernel, 0xff700104, "core");
+	assert_named(store, module, 0xfc000014, "part");
+	/* Without a build id, a module at another address may be another build. */
+	module.load_address += 0x4000;
+	assert_named(store, module, 0xfc004014, "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(aliases_labels_and_nesting),
+		cmocka_unit_test(random_symbols_are_all_found),
+		cmocka_unit_test(names_are_demangled),
+		cmocka_unit_test(name_that_would_grow_without_end_stays_mangled),
+		cmocka_unit_test(perf_map_names_replaced_code_only_where_the_times_tell),
+		cmocka_unit_test(timed_code_agrees_with_a_plain_search),
+		cmocka_unit_test(jitdump_moves_code_and_gives_lines),
+		scratch_test(kernel_symbols_are_kept_once_and_follow_kaslr),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
