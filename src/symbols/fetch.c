@@ -41,10 +41,10 @@ static int on_progress(debuginfod_client *client, long bytes, long total)
 {
 	struct download *download = current_download;
 	uint64_t now_ns = clock_now_ns();
-	if (bytes != download->bytes) {
-		download->bytes = bytes;
+	/* Until a server answers, bytes only counts the library's turns of waiting. */
+	if (bytes > download->bytes + (total <= 0))
 		download->moved_ns = now_ns;
-	}
+	download->bytes = bytes;
 	if (now_ns - download->told_ns >= 2 * NS_PER_S) {
 		download->told_ns = now_ns;
 		if (total > 0)

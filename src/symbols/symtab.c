@@ -48,6 +48,13 @@ static struct pc_error *sort_entries(struct symtab *table)
 	return NULL;
 }
 
+/** Such as cfree@GLIBC_2.2.5, which is there only for old programs. */
+static bool is_old_version(const char *name)
+{
+	const char *mark = strchr(name, '@');
+	return mark && mark[1] != '@';
+}
+
 /** Whether later is the better of two names for one address: malloc, say, over __libc_malloc. */
 static bool is_better(const struct symtab *table, const struct symtab_entry *later,
 	const struct symtab_entry *earlier)
@@ -57,6 +64,8 @@ static bool is_better(const struct symtab *table, const struct symtab_entry *lat
 	if (later->rank != earlier->rank || later->rank == SYMTAB_RANK_LAST)
 		return later->rank >= earlier->rank;
 	const char *a = symtab_name(table, later), *b = symtab_name(table, earlier);
+	if (is_old_version(a) != is_old_version(b))
+		return is_old_version(b);
 	size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
 	if (a_marks != b_marks)
 		return a_marks < b_marks;

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.made_up import build_id, counts, tool
+from support.runner import wait_until
 
 FAULTS = ("record", "-q", "-e", "page-faults:u", "-c", "1", "-m", "128")
 BUILD_IDS = pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["id", "no-id"])
@@ -144,13 +145,24 @@ def test_kernel_and_vdso(root, workload):
     assert {"kernel", "vdso"} <= kept
 
 
+def record_jit(percore, *words):
+    """Keeps the runtime alive until the recorder has its file open. Gives the runtime's pid."""
+    recorder = percore.start(*FAULTS, *words, stdin=subprocess.PIPE)
+    pid = recorder.stdout.readline().strip()
+    wait_until(lambda: re.search(r"(perf|jit)-\d+\.(map|dump)", subprocess.run(
+        ["ls", "-l", f"/proc/{recorder.pid}/fd"], capture_output=True, text=True).stdout),
+        "the recorder to open the JIT file", 20)
+    percore.finish(recorder)
+    return pid
+
+
 def forget_map(pid):
     Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
 @pytest.mark.sanitize
 def test_perf_map_is_saved_and_versions_share_a_row(anyone, workload):
-    forget_map(anyone(*FAULTS, workload("jitted"), "map").stdout.strip())
+    forget_map(record_jit(anyone, workload("jitted"), "map"))
     assert about(counts(anyone)[0], {"JS:hot a.js:1": 500})
     assert about(counts(anyone, "--no-demangle")[0],
                  {"JS:~hot a.js:1": 300, "JS:*hot a.js:1": 200})
@@ -159,7 +171,7 @@ def test_perf_map_is_saved_and_versions_share_a_row(anyone, workload):
 @pytest.mark.sanitize
 @pytest.mark.parametrize("form", [(), ("--single-file",)])
 def test_jitdump_tells_replaced_code_apart(percore, workload, folder, form):
-    pid = percore(*FAULTS, *form, workload("jitted"), "dump").stdout.strip()
+    pid = record_jit(percore, *form, workload("jitted"), "dump")
     (folder / f"jit-{pid}.dump").unlink()
     assert about(counts(percore)[0], {"JS:hot a.js:1": 500, "JS:other a.js:9": 100})
     function, = percore.json("annotate", "--json", "JS:hot a.js:1")["functions"]
@@ -168,9 +180,9 @@ def test_jitdump_tells_replaced_code_apart(percore, workload, folder, form):
 
 
 def test_perf_map_of_a_container(root, workload):
-    root(*FAULTS, "unshare", "-mpf", "sh", "-c",
-         f"exec 3<{workload('jitted')}; mount -t tmpfs none /tmp; cat <&3 >/tmp/jitted;"
-         "chmod +x /tmp/jitted; sleep 2 | /tmp/jitted map")
+    record_jit(root, "unshare", "-mpf", "sh", "-c",
+               f"exec 3<{workload('jitted')}; mount -t tmpfs none /tmp; cat <&3 >/tmp/jitted;"
+               "chmod +x /tmp/jitted; exec /tmp/jitted map")
     assert about(counts(root)[0], {"JS:hot a.js:1": 500})
 
 
@@ -213,14 +225,14 @@ def test_java(percore, folder):
 def test_archive_reports_the_same_elsewhere(percore, workload, folder, form, flags):
     path = shutil.copy(workload("inlined", *flags), folder)
     percore("record", "-q", "-g", "-e", "page-faults", "-c", "1", *form, path)
-    expected = percore("script", "-F", "+srcline").stdout
+    expected = percore("script", "--inline", "-F", "+srcline").stdout
     assert "Archived" in percore("archive").stdout
     (folder / "away").mkdir()
     for part in folder.glob("perf.data*"):
         tool("cp", "-r", part, folder / "away")
     os.unlink(path)
     percore("cache", "--clear")
-    assert percore("script", "-F", "+srcline", "-i", "away/perf.data").stdout == expected
+    assert percore("script", "--inline", "-F", "+srcline", "-i", "away/perf.data").stdout == expected
     assert "inner" in expected
 
 

@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(piece->lines_at + piece->line_count <= code.lines.count);
 		assert(!piece->bytes_at || piece->bytes_at + piece->size <= size);
 		if (jit_code_find(&code, piece->start, piece->earliest_ns, &index) == JIT_FOUND)
-			assert(piece->start - code.pieces.items[index].start < code.pieces.items[index].size);
+			assert(piece->start - code.pieces.items[index].start <
+				code.pieces.items[index].size);
 	}
 	return 0;
 }

@@ -8,7 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void check(struct symtab *table, bool modules)
 {
 	uint64_t first_code;
-	if (pc_failed(kallsyms_parse(table, modules, &first_code)) || pc_failed(symtab_finish(table)))
+	if (pc_failed(kallsyms_parse(table, modules, &first_code)) ||
+		pc_failed(symtab_finish(table)))
 		return;
 	vec_for_each (entry, &table->entries) {
 		assert(!entry->size || symtab_find(table, entry->start + entry->size - 1) == entry);

@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		uint32_t index;
 		assert(jit_code_find(&code, last, piece->earliest_ns, &index) != JIT_UNKNOWN);
 		if (jit_code_find(&code, last, 0, &index) == JIT_FOUND)
-			assert(last - code.pieces.items[index].start < code.pieces.items[index].size);
+			assert(last - code.pieces.items[index].start <
+				code.pieces.items[index].size);
 	}
 	return 0;
 }

@@ -1,6 +1,9 @@
 fuzz_targets = [
   'fuzz_event',
+  'fuzz_jitdump',
+  'fuzz_kallsyms',
   'fuzz_machine_features',
+  'fuzz_perf_map',
   'fuzz_recording',
   'fuzz_timeline',
   'fuzz_unwind',

@@ -9,6 +9,7 @@ unit_tests = [
   'test_map',
   'test_options',
   'test_stat_sheet',
+  'test_symbols',
   'test_text',
   'test_timeline',
   'test_topology',

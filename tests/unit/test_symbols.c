@@ -56,7 +56,8 @@ static void random_symbols_are_all_found(void **state)
 	}
 }
 
-static void assert_shown(void (*show)(const char *, struct buf *), const char *raw, const char *name)
+static void assert_shown(
+	void (*show)(const char *, struct buf *), const char *raw, const char *name)
 {
 	PC_DEINIT(buf) struct buf out = { 0 };
 	show(raw, &out);
@@ -111,8 +112,9 @@ static const char *jit_name(const struct jit_code *code, uint64_t address, uint6
 
 static void perf_map_names_replaced_code_only_where_the_times_tell(void **state)
 {
-	const char text[] = "1000 10 old\n2000 10 JS:~same\nrubbish\n#time 100\n#time 200\n"
-			    "0x1000 0x2000 new\n4000 10 JS:~f\n4000 10 JS:*f\n#time 300\n5000 1 cut";
+	const char text[] =
+		"1000 10 old\n2000 10 JS:~same\nrubbish\n#time 100\n#time 200\n"
+		"0x1000 0x2000 new\n4000 10 JS:~f\n4000 10 JS:*f\n#time 300\n5000 1 cut";
 	PC_DEINIT(jit_code) struct jit_code code = { 0 };
 	PC_DEINIT(jit_parser) struct jit_parser parser = { .code = &code };
 	size_t used;
@@ -142,7 +144,8 @@ static void timed_code_agrees_with_a_plain_search(void **state)
 		uint64_t address = random_next(&seed) % 0x100000;
 		int64_t time = (int64_t)(random_next(&seed) % 2000), expected = time;
 		while (expected >= 0 &&
-			address - code.pieces.items[expected].start >= code.pieces.items[expected].size)
+			address - code.pieces.items[expected].start >=
+				code.pieces.items[expected].size)
 			expected--;
 		uint32_t index;
 		bool found = jit_code_find(&code, address, (uint64_t)time, &index) == JIT_FOUND;
@@ -165,7 +168,8 @@ static void jitdump_moves_code_and_gives_lines(void **state)
 	assert_string_equal(jit_name(&code, 8193, 9), "JS:f");
 	assert_int_equal(code.lines.items[code.pieces.items[1].lines_at].line, 3);
 	assert_memory_equal(dump.bytes + code.pieces.items[1].bytes_at, "\x90\xc3", 2);
-	assert_pc_error(jit_parse_dump(&parser, (char[16]){ 0 }, 16, &used), PC_ERROR_CORRUPT, "size");
+	assert_pc_error(
+		jit_parse_dump(&parser, (char[16]){ 0 }, 16, &used), PC_ERROR_CORRUPT, "size");
 }
 
 static void assert_named(
@@ -193,7 +197,8 @@ static void kernel_symbols_are_kept_once_and_follow_kaslr(void **state)
 
 	scratch_write(root, "0000000000000000 T _text\n0000000000000000 T hidden\n", "kallsyms");
 	assert_ok(cache_keep_kernel(cache, root, root));
-	scratch_write(root, "ff100000 T _text\nff100100 T core\nfc000010 t part\t[m]\n", "kallsyms");
+	scratch_write(
+		root, "ff100000 T _text\nff100100 T core\nfc000010 t part\t[m]\n", "kallsyms");
 	scratch_write(root, "m 4096 0 - Live 0xfc000000 (O)\n", "modules");
 	assert_ok(cache_keep_kernel(cache, root, root));
 	scratch_write(root, "ff100000 T never_read\n", "kallsyms");
@@ -202,7 +207,8 @@ static void kernel_symbols_are_kept_once_and_follow_kaslr(void **state)
 	const struct binary_store_options options = { .kernel_build_id = build_id_from("kern", 4) };
 	PC_SCOPED(binary_store) struct binary_store *store = NULL;
 	assert_ok(binary_store_create(&options, &store));
-	struct binary_id kernel = { BINARY_KERNEL, .path = "[kernel.kallsyms]_text", .load_address = 0xff700000 };
+	struct binary_id kernel = { BINARY_KERNEL, .path = "[kernel.kallsyms]_text",
+		.load_address = 0xff700000 };
 	struct binary_id module = { BINARY_MODULE, .path = "[m]", .load_address = 0xfc000000 };
 	assert_named(store, kernel, 0xff700104, "core");
 	assert_named(store, module, 0xfc000014, "part");

@@ -12,7 +12,9 @@ enum { SPELL_NS = 300000000, STEPS = 2000 };
 static int run_module(void)
 {
 	static char block[1 << 16];
-	struct sockaddr_alg hash = { .salg_family = AF_ALG, .salg_type = "hash", .salg_name = "wp512" };
+	struct sockaddr_alg hash = {
+		.salg_family = AF_ALG, .salg_type = "hash", .salg_name = "wp512"
+	};
 	int listener = socket(AF_ALG, SOCK_SEQPACKET, 0);
 	if (bind(listener, (struct sockaddr *)&hash, sizeof(hash)) < 0)
 		return 1;

@@ -13,7 +13,7 @@ WHOLE void hidden(int)
 {
 	FAULT_PAGES(300);
 }
-}
+} // namespace
 
 namespace shapes
 {
@@ -23,7 +23,7 @@ template <typename T> struct box {
 		FAULT_PAGES(200);
 	}
 };
-}
+} // namespace shapes
 
 int main(int argc, char **argv)
 {
