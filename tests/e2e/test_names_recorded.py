@@ -225,14 +225,15 @@ def test_java(percore, folder):
 def test_archive_reports_the_same_elsewhere(percore, workload, folder, form, flags):
     path = shutil.copy(workload("inlined", *flags), folder)
     percore("record", "-q", "-g", "-e", "page-faults", "-c", "1", *form, path)
-    expected = percore("script", "--inline", "-F", "+srcline").stdout
+    script = ("script", "--inline", "-F", "+srcline")
+    expected = percore(*script).stdout
     assert "Archived" in percore("archive").stdout
     (folder / "away").mkdir()
     for part in folder.glob("perf.data*"):
         tool("cp", "-r", part, folder / "away")
     os.unlink(path)
     percore("cache", "--clear")
-    assert percore("script", "--inline", "-F", "+srcline", "-i", "away/perf.data").stdout == expected
+    assert percore(*script, "-i", "away/perf.data").stdout == expected
     assert "inner" in expected
 
 
@@ -305,7 +306,8 @@ def test_annotate_gives_each_line_its_share(percore, workload):
     code = function["instructions"]
     assert sum(each["samples"] for each in code) == function["samples"]
     assert "madvise@plt" in {each["target"] for each in code}
-    listing = tool("objdump", "-d", "--disassemble=outer", "--no-show-raw-insn", workload("inlined"))
+    listing = tool("objdump", "-d", "--disassemble=outer", "--no-show-raw-insn",
+                   workload("inlined"))
     assert [each["address"][2:] for each in code] == re.findall(r"(?m)^ +(\w+):\t", listing)
 
     text = percore("annotate", "--stdio", "-n", "outer").stdout
