@@ -62,11 +62,21 @@ static bool hide_kernel(struct plan_event *event)
 	return true;
 }
 
-/* Only the first event falls back, so that two never become the same clock. */
-static bool use_clock(struct plan_event *event, size_t index)
+static bool has_same_clock(const struct plan *plan, const struct perf_event_attr *attr)
+{
+	vec_for_each(other, &plan->events)
+		if (other->attr.type == PERF_TYPE_SOFTWARE &&
+			other->attr.config == PERF_COUNT_SW_CPU_CLOCK &&
+			other->attr.exclude_user == attr->exclude_user)
+			return true;
+	return false;
+}
+
+/* Two events never become the same clock, which would count the time twice. */
+static bool use_clock(const struct plan *plan, struct plan_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
-	if (index != 0 || attr->type != PERF_TYPE_HARDWARE ||
+	if (has_same_clock(plan, attr) || attr->type != PERF_TYPE_HARDWARE ||
 		attr->config != PERF_COUNT_HW_CPU_CYCLES ||
 		(attr->sample_type & PERF_SAMPLE_BRANCH_STACK))
 		return false;
@@ -98,7 +108,7 @@ static bool ease(struct probe *probe, size_t index, int os_errno)
 		attr->exclude_guest = 0;
 		return true;
 	}
-	if (os_errno == EINVAL || !use_clock(event, index))
+	if (os_errno == EINVAL || !use_clock(probe->plan, event))
 		return false;
 	probe->clock_stands_in = true;
 	return true;
