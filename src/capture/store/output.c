@@ -305,11 +305,16 @@ struct pc_error *output_remove(const struct output *output, const char *suffix)
 	return NULL;
 }
 
+struct pc_error *output_check(const struct output *output)
+{
+	return check_replaceable(output, layout_examine(output->parent_fd, output->name));
+}
+
 struct pc_error *output_publish(const struct output *output)
 {
-	enum occupant occupant = layout_examine(output->parent_fd, output->name);
-	PC_TRY(check_replaceable(output, occupant));
-	if (occupant != OCCUPANT_NONE) {
+	if (output_is_taken(output, "")) {
+		PC_TRY(output_check(output));
+		PC_TRY(output_remove(output, OUTPUT_REPLACED));
 		PC_TRY(output_remove(output, OUTPUT_OLD));
 		PC_TRY(output_rename(output, "", OUTPUT_OLD));
 		/* Most recordings have none. */

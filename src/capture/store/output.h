@@ -11,6 +11,7 @@
 #include "base/error.h"
 
 #define OUTPUT_STAGED ".part"
+#define OUTPUT_REPLACED ".merged" /* a directory, while its single file takes its name */
 #define OUTPUT_OLD ".old"
 
 enum output_kind {
@@ -57,6 +58,9 @@ PC_CHECKED struct pc_error *output_take_file(struct output *output);
 PC_CHECKED struct pc_error *output_stage(const struct output *output, int *ret_fd);
 
 bool output_is_taken(const struct output *output, const char *suffix);
+
+/** With NAME.part in hand, so that no other recorder can come between: whether NAME can be had. */
+PC_CHECKED struct pc_error *output_check(const struct output *output);
 
 /** Renames NAME.part to NAME. What was there becomes NAME.old. */
 PC_CHECKED struct pc_error *output_publish(const struct output *output);

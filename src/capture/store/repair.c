@@ -196,17 +196,27 @@ static struct pc_error *finish_merge(struct repair *repair)
 	return single_file_make(repair->output, fd, OUTPUT_STAGED, "", recording->compressed);
 }
 
+/* A kill between two renames leaves a recording under the name that it had on the way. */
+static const char *current_suffix(const struct output *output)
+{
+	if (output_is_taken(output, ""))
+		return "";
+	if (output_is_taken(output, OUTPUT_STAGED))
+		return OUTPUT_STAGED;
+	return output_is_taken(output, OUTPUT_REPLACED) ? OUTPUT_REPLACED : "";
+}
+
 static struct pc_error *mend(struct repair *repair)
 {
 	const struct output *output = repair->output;
 	if (awaits_merge(output))
 		return finish_merge(repair);
-	bool staged = !output_is_taken(output, "") && output_is_taken(output, OUTPUT_STAGED);
+	const char *suffix = current_suffix(output);
 	PC_SCOPED(recording) struct recording *recording = NULL;
 	PC_AUTO_CLOSE int fd = -1;
-	PC_TRY(open_recording(repair, staged ? OUTPUT_STAGED : "", &recording, &fd));
-	if (staged) {
-		PC_TRY(output_rename(output, OUTPUT_STAGED, ""));
+	PC_TRY(open_recording(repair, suffix, &recording, &fd));
+	if (*suffix) {
+		PC_TRY(output_rename(output, suffix, ""));
 		repair->changed = true;
 	}
 	if (recording->form == RECORDING_DIRECTORY)

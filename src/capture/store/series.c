@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "capture/store/describe.h"
+#include "capture/store/layout.h"
 #include "capture/track/tracker.h"
 
 static struct pc_error *write_entry(struct piece *piece, const struct timeline_entry *entry)
@@ -53,8 +54,9 @@ struct pc_error *series_begin(struct series *series, const struct capture_setup 
 	PC_TRY(describe_capture(setup, &description, &series->header));
 	PC_TRY(describe_machine(setup->plan->roots, setup->plan->topology, &series->header));
 	PC_TRY(open_piece(series, &series->piece));
-	if (series->output->kind == OUTPUT_NAMED && !output_is_taken(series->output, ""))
-		PC_TRY(series_publish(series));
+	if (series->output->kind == OUTPUT_NAMED)
+		PC_TRY(output_is_taken(series->output, "") ? output_check(series->output) :
+							     series_publish(series));
 	if (options->overwrite)
 		return tracker_lane_join(setup->tracker, &series->history);
 	series->side_piece = series->piece;
@@ -223,6 +225,12 @@ struct pc_error *series_shelve(struct series *series, bool dated)
 	return shelf_put(series->shelf, PC_MOVE(series->piece), dated);
 }
 
+static struct pc_error *save_jit_files(const struct series *series)
+{
+	struct output_name folder = output_name(series->output, "/" LAYOUT_BINARIES);
+	return tracker_save_jit_files(series->setup->tracker, folder.path);
+}
+
 struct pc_error *series_switch(struct series *series)
 {
 	/* A failure in the background shows here, while there is still one whole piece to end. */
@@ -230,6 +238,7 @@ struct pc_error *series_switch(struct series *series)
 	PC_TRY(open_piece(series, &series->next));
 	struct timeline_entry end = { .kind = TIMELINE_END, .end.reason = "rotation" };
 	PC_TRY(cross_seam(series, &end.time_ns));
+	PC_TRY(save_jit_files(series));
 	PC_TRY(write_entry(series->piece, &end));
 	struct pc_error *error = series_shelve(series, true);
 	series->piece = PC_MOVE(series->next);

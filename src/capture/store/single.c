@@ -25,34 +25,40 @@ static struct pc_error *fill_given_file(
 	return merge_folder(folder_fd, &options);
 }
 
-/* Gives the merged file the directory's own name in one step, and the directory the staged one. */
+/* Gives the merged file the directory's own name in one step, and moves the directory aside. */
 static struct pc_error *swap_in(const struct output *output, int folder_fd)
 {
 	int parent = output->parent_fd;
-	struct output_name staged = output_name(output, OUTPUT_STAGED);
-	const char *leaf = output_leaf(&staged);
+	struct output_name aside = output_name(output, OUTPUT_REPLACED);
+	const char *leaf = output_leaf(&aside);
+	PC_TRY(output_remove(output, OUTPUT_REPLACED));
 	if (renameat2(folder_fd, LAYOUT_MERGED, parent, leaf, RENAME_NOREPLACE) == 0) {
 		if (renameat2(parent, leaf, parent, output->name, RENAME_EXCHANGE) == 0)
 			return NULL;
 		renameat(parent, leaf, folder_fd, LAYOUT_MERGED);
 	}
 	/* This file system cannot exchange, so for a moment nothing has the name. */
-	PC_TRY(output_rename(output, "", OUTPUT_STAGED));
+	PC_TRY(output_rename(output, "", OUTPUT_REPLACED));
 	if (renameat(folder_fd, LAYOUT_MERGED, parent, output->name) == 0)
 		return NULL;
 	struct pc_error *error = pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", output->path);
-	return pc_error_first(error, output_rename(output, OUTPUT_STAGED, ""));
+	return pc_error_first(error, output_rename(output, OUTPUT_REPLACED, ""));
 }
 
+/* The file is locked until *ret_fd is closed, as the directory was. */
 static struct pc_error *make_file(const struct output *output, int folder_fd, bool in_place,
-	const struct output_name *name, struct merge_options options)
+	const struct output_name *name, struct merge_options options, int *ret_fd)
 {
-	PC_AUTO_CLOSE int fd = openat(folder_fd, LAYOUT_MERGED,
-		O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	if (fd < 0)
+	*ret_fd = options.fd = openat(
+		folder_fd, LAYOUT_MERGED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	if (options.fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
-	options.fd = fd;
+	layout_lock(options.fd);
 	PC_TRY(merge_folder(folder_fd, &options));
+	/* A network file system tells of a full disk at any close, and not before. */
+	int twin = dup(options.fd);
+	if (twin >= 0 && close(twin) < 0 && errno != EINTR)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot write %s", name->path);
 	if (in_place)
 		return swap_in(output, folder_fd);
 	if (renameat(folder_fd, LAYOUT_MERGED, output->parent_fd, output_leaf(name)) < 0)
@@ -77,10 +83,11 @@ struct pc_error *single_file_make(const struct output *output, int folder_fd, co
 {
 	struct output_name folder = output_name(output, from), file = output_name(output, to);
 	const struct merge_options options = { .name = file.path, .compression = compression };
+	PC_AUTO_CLOSE int file_fd = -1;
 	bool in_place = strcmp(from, to) == 0;
 	struct pc_error *error = output->kind == OUTPUT_GIVEN_FILE ?
 		fill_given_file(output, folder_fd, options) :
-		make_file(output, folder_fd, in_place, &file, options);
+		make_file(output, folder_fd, in_place, &file, options, &file_fd);
 	if (error) {
 		unlinkat(folder_fd, LAYOUT_MERGED, 0);
 		return pc_error_advise(error,
@@ -89,5 +96,5 @@ struct pc_error *single_file_make(const struct output *output, int folder_fd, co
 			folder.path);
 	}
 	move_binaries_out(output, folder_fd, to);
-	return output_remove(output, in_place ? OUTPUT_STAGED : from);
+	return output_remove(output, in_place ? OUTPUT_REPLACED : from);
 }

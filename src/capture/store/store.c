@@ -119,6 +119,12 @@ static struct pc_error *on_batch(void *state, struct batch batch)
 	return writer_take(state, batch);
 }
 
+static struct pc_error *on_tick(void *state, uint64_t now_ns)
+{
+	writer_age(state);
+	return NULL;
+}
+
 static struct pc_error *on_lane_close(void *state)
 {
 	writer_destroy(state);
@@ -137,6 +143,7 @@ static const struct sink_ops store_ops = {
 	.sideband = on_sideband,
 	.lane_open = on_lane_open,
 	.batch = on_batch,
+	.tick = on_tick,
 	.lane_close = on_lane_close,
 };
 

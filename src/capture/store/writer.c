@@ -59,6 +59,13 @@ struct pc_error *writer_move(struct writer *writer, struct piece *piece)
 	return piece_open_cpu(piece, writer->walk.lane->cpu);
 }
 
+void writer_age(struct writer *writer)
+{
+	struct lane *lane = writer->walk.lane;
+	uint64_t horizon_ns = gauge_read(&writer->rules->horizon_ns);
+	lane->oldest_ns = PC_MAX(lane->oldest_ns, horizon_ns);
+}
+
 static struct pc_error *write_sideband(struct writer *writer)
 {
 	struct buf *sideband = &writer->walk.sideband;

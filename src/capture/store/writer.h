@@ -34,5 +34,8 @@ PC_DEFINE_SCOPED(writer)
 /** Holds nothing back: the records are in their files when it returns. */
 PC_CHECKED struct pc_error *writer_take(struct writer *writer, struct batch batch);
 
+/** Lets the tracker forget what lies beyond the horizon, though a quiet ring still has it. */
+void writer_age(struct writer *writer);
+
 /** Goes on in another piece. */
 PC_CHECKED struct pc_error *writer_move(struct writer *writer, struct piece *piece);
