@@ -64,7 +64,7 @@ static bool hide_kernel(struct plan_event *event)
 
 static bool has_same_clock(const struct plan *plan, const struct perf_event_attr *attr)
 {
-	vec_for_each(other, &plan->events)
+	vec_for_each (other, &plan->events)
 		if (other->attr.type == PERF_TYPE_SOFTWARE &&
 			other->attr.config == PERF_COUNT_SW_CPU_CLOCK &&
 			other->attr.exclude_user == attr->exclude_user)

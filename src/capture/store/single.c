@@ -49,8 +49,8 @@ static struct pc_error *swap_in(const struct output *output, int folder_fd)
 static struct pc_error *make_file(const struct output *output, int folder_fd, bool in_place,
 	const struct output_name *name, struct merge_options options, int *ret_fd)
 {
-	*ret_fd = options.fd = openat(
-		folder_fd, LAYOUT_MERGED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	*ret_fd = options.fd = openat(folder_fd, LAYOUT_MERGED,
+		O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	if (options.fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
 	layout_lock(options.fd);
