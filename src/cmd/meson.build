@@ -21,6 +21,7 @@ sources += files(
   'pager.c',
   'profile_options.c',
   'progress_bar.c',
+  'push_options.c',
   'record.c',
   'record_summary.c',
   'repair.c',

@@ -1,6 +1,7 @@
 /* percore record: samples a command, running tasks or the whole machine into a recording. */
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
+#include "cmd/push_options.h"
 #include "cmd/record_summary.h"
 #include "cmd/stage_options.h"
 #include "cmd/store_options.h"
@@ -13,6 +14,7 @@ struct record_args {
 	struct event_options events;
 	struct stage_options stages;
 	struct store_options store;
+	struct push_options push;
 	bool quiet, no_cache, dry_run;
 };
 
@@ -60,6 +62,7 @@ static const struct option_group record_groups[] = {
 	{ "Less data", stage_recording_options, ARGS(stages) },
 	{ "Timing", capture_timing_options, ARGS(request.timing) },
 	{ "Output", store_option_specs, ARGS(store) },
+	{ "Pushing", push_option_specs, ARGS(push) },
 	{ "Threads", capture_thread_options, ARGS(request.threads) },
 	{ "Other", record_options, 0 },
 	{ 0 },
@@ -87,10 +90,15 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 	call->quiet = args->quiet;
 
 	PC_DEINIT(event_list) struct event_list events = { 0 };
-	PC_TRY(event_options_build(&args->events, roots.sys, NULL, NULL, &events));
+	/* Stores chart CPU time, which cycles are not. */
+	const char *default_event = args->push.url ? "cpu-clock" : NULL;
+	PC_TRY(event_options_build(&args->events, roots.sys, default_event, NULL, &events));
 	request->events = &events;
 	request->target.command = call->operands;
 	request->keep_binaries = !args->no_cache;
+
+	PC_SCOPED(pusher) struct pusher *pusher = NULL;
+	PC_TRY(push_options_start(call, request, &args->push, &args->store, &pusher));
 
 	PC_SCOPED(store) struct store *store = NULL;
 	PC_TRY(store_options_settle(call, request, &args->store));
@@ -102,7 +110,10 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 
 	PC_SCOPED(plan) struct plan *plan = NULL;
 	PC_TRY(plan_create(request, &roots, call->notes, &plan));
-	return args->dry_run ? NULL : record(call, plan, &stages, store);
+	struct pc_error *error = args->dry_run ? NULL : record(call, plan, &stages, store);
+	if (pusher)
+		pusher_finish(pusher);
+	return error;
 }
 
 const struct command cmd_record = {

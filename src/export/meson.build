@@ -9,6 +9,10 @@ sources += files(
   'outfile.c',
   'perf.c',
   'pprof.c',
+  'push/http.c',
+  'push/push.c',
+  'push/request.c',
+  'push/spool.c',
   'rows.c',
   'wire.c',
 )

@@ -64,10 +64,12 @@ static uint64_t string_id(struct encoder *encoder, const char *text)
 	encoder->out->failed |= id == INTERN_NONE;
 	if (id != known)
 		return id;
-	if (encoder->request->for_store)
-		text_put_clipped(&encoder->text, text, STORE_NAME_LIMIT);
-	else
-		text_put_utf8(&encoder->text, text);
+	text_put_utf8(&encoder->text, text);
+	if (encoder->request->for_store && encoder->text.size > STORE_NAME_LIMIT) {
+		encoder->text.size = STORE_NAME_LIMIT;
+		while ((encoder->text.bytes[encoder->text.size] & 0xc0) == 0x80)
+			encoder->text.size--; /* back to the start of a character */
+	}
 	wire_nest(encoder->out, TOP_STRING, &encoder->text);
 	return id;
 }
@@ -185,15 +187,15 @@ static uint64_t put_type(
 	return id;
 }
 
-/* Readers know CPU time as "cpu", and stores take only letters, digits and '_' in a type. */
-static void name_event(const struct profile_event *event, bool is_main, struct buf *name)
+void pprof_put_type_name(const struct export_job *job, uint32_t number, struct buf *out)
 {
-	if (event->in_ns && !event->off_cpu && is_main) {
-		buf_puts(name, "cpu");
+	const struct profile_event *event = &job->profile->events.items[number];
+	if (event->in_ns && !event->off_cpu && number == job->event) {
+		buf_puts(out, "cpu");
 		return;
 	}
 	for (const char *at = event->name; *at; at++)
-		buf_putc(name, isalnum((unsigned char)*at) ? *at : '_');
+		buf_putc(out, isalnum((unsigned char)*at) ? *at : '_');
 }
 
 static void put_event_types(struct encoder *encoder, uint32_t number)
@@ -202,7 +204,7 @@ static void put_event_types(struct encoder *encoder, uint32_t number)
 	const char *unit = event->in_ns ? "nanoseconds" : "count";
 	bool is_main = number == encoder->request->job->event;
 	PC_DEINIT(buf) struct buf name = { 0 };
-	name_event(event, is_main, &name);
+	pprof_put_type_name(encoder->request->job, number, &name);
 	size_t length = name.size;
 	buf_puts(&name, "_samples");
 	put_type(encoder, TOP_SAMPLE_TYPE, is_main ? "samples" : buf_string(&name), "count");

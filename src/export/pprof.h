@@ -19,3 +19,7 @@ struct pprof_request {
  * what those use, numbered from 1 in order. */
 PC_CHECKED struct pc_error *pprof_encode(
 	const struct pprof_request *request, struct buf *out, size_t *ret_count);
+
+/** Appends an event's name as a sample type. Readers know CPU time as "cpu", and stores take only
+ * letters, digits and '_'. */
+void pprof_put_type_name(const struct export_job *job, uint32_t event, struct buf *out);
