@@ -10,7 +10,7 @@ import pytest
 
 from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
-from support.runner import Runner
+from support.runner import OWN_MOUNTS, Runner
 
 COMPILERS = {
     ".c": ["gcc", "-O1", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer", "-pthread"],
@@ -97,7 +97,7 @@ def anyone(request):
 @pytest.fixture
 def perfs(run):
     """The system's perf and, where scripts/setup has fetched it, the newest one."""
-    found = [run.using(path) for path in (shutil.which("perf"), NEW_PERF)
+    found = [run.using(*OWN_MOUNTS, path) for path in (shutil.which("perf"), NEW_PERF)
              if path and Path(path).exists()]
     return found or pytest.skip("perf is not installed")
 

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from support.places import NEW_PERF, ROOT
+from support.runner import OWN_MOUNTS
 
 OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-builtin")
 RECORD = ("record", "-e", "cpu-clock:u", "-F", "1000")
@@ -121,10 +122,11 @@ def test_raw_stacks_are_unwound_when_read(percore, perfs, workload, folder):
 
 
 def test_agrees_with_libdw_on_a_real_compile(percore, run):
-    """The newest perf unwinds with libdw, and prints a return address less one."""
+    """The newest perf unwinds with libdw. It prints a return address less one, and as it was at
+    run time, so the two agree on the place in the page."""
     if not NEW_PERF.exists():
         pytest.skip("needs the newest perf: run scripts/setup test")
-    perf = run.using(NEW_PERF)
+    perf = run.using(*OWN_MOUNTS, NEW_PERF)
     perf("record", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf,16384", "-N",
          "-o", "perf.data",
          "gcc", "-O2", "-D_GNU_SOURCE", "-c", ROOT / "tests" / "workloads" / "stacks.c")
@@ -137,7 +139,7 @@ def test_agrees_with_libdw_on_a_real_compile(percore, run):
     ours, theirs = addresses(percore), addresses(perf)
     alike = [time for time, chain in theirs.items() if len(chain) > 3 and
              len(ours[time]) >= len(chain) and
-             all(abs(a - b) <= 1 for a, b in zip(ours[time][1:], chain[1:]))]
+             all((a - b) % 4096 <= 1 for a, b in zip(ours[time][1:], chain[1:]))]
     assert len(alike) > 20
     assert len(alike) >= 0.97 * sum(len(chain) > 3 for chain in theirs.values())
 

@@ -35,10 +35,12 @@ static inline bool find_cfa(
 {
 	if (PC_UNLIKELY(!get_register(frame, rule->reg, ret))) {
 		/* On arm64 a step by frame pointer leaves the stack pointer unknown. The frame
-		 * pointer then points to where this frame saved its caller's. */
+		 * pointer then points to where this frame saved its caller's, beside the return
+		 * address. */
 		const struct unwind_place *saved = &rule->saved[SAVED_FRAME];
 		if (rule->kind != CFA_REGISTER || rule->reg != frame->arch->stack_register ||
 			saved->kind != PLACE_AT_CFA ||
+			rule->saved[SAVED_RETURN].offset != saved->offset + 8 ||
 			!get_register(frame, frame->arch->saved_register[SAVED_FRAME], ret))
 			return false;
 		*ret -= (uint64_t)saved->offset;

@@ -8,6 +8,9 @@ import time
 PLAIN_UID = 65534
 SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
 
+# Goes before perf, which mounts tracefs when it can: that must not outlast it.
+OWN_MOUNTS = ("sh", "-c", '[ "$(id -u)" != 0 ] || set -- unshare -m "$@"; exec "$@"', "sh")
+
 
 def wait_until(condition, what, seconds=60):
     """Polls, so that no test depends on how fast the machine is."""
