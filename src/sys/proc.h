@@ -67,8 +67,6 @@ struct proc_mapping {
 	uint32_t major, minor;
 	uint32_t prot; /* PROT_READ... */
 	bool shared;
-	uint8_t build_id_size; /* 0 if the kernel did not tell */
-	uint8_t build_id[20];
 	const char *path; /* borrowed for the call; "" for anonymous memory */
 };
 
@@ -80,6 +78,6 @@ struct proc_maps_options {
 };
 
 /** Visits the mappings in rising order, by PROCMAP_QUERY where the kernel has it (6.11), else from
- * the text, which gives no build ids. */
+ * the text. */
 PC_CHECKED struct pc_error *proc_read_maps(int process_fd, const struct proc_maps_options *options,
 	proc_mapping_fn *visit, void *context);

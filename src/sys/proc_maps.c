@@ -37,7 +37,8 @@ static uint32_t protection(bool read, bool write, bool execute)
 	return (read ? PROT_READ : 0) | (write ? PROT_WRITE : 0) | (execute ? PROT_EXEC : 0);
 }
 
-/* Stops early, for the text to take over, on an old kernel or at a path that is too long. */
+/* Stops early, for the text to take over, on an old kernel or at a path that is too long. Asking
+ * for build ids too would read the file for each mapping, which more than doubles the cost. */
 static struct pc_error *walk_by_query(struct walk *walk, bool *ret_done)
 {
 	char path[PATH_MAX];
@@ -49,8 +50,6 @@ static struct pc_error *walk_by_query(struct walk *walk, bool *ret_done)
 			.address = walk->next,
 			.name_size = sizeof(path),
 			.name = (uintptr_t)path,
-			.build_id_size = sizeof(mapping.build_id),
-			.build_id = (uintptr_t)mapping.build_id,
 		};
 		path[0] = '\0';
 		if (ioctl(walk->fd, MAP_QUERY, &query) < 0) {
@@ -66,7 +65,6 @@ static struct pc_error *walk_by_query(struct walk *walk, bool *ret_done)
 		mapping.prot = protection(query.access & QUERY_READ, query.access & QUERY_WRITE,
 			query.access & QUERY_EXECUTE);
 		mapping.shared = query.access & QUERY_SHARED;
-		mapping.build_id_size = (uint8_t)query.build_id_size;
 		PC_TRY(walk->visit(walk->context, &mapping));
 	}
 }

@@ -107,7 +107,7 @@ static bool keeps_record(struct filter_lane *state, const struct perf_record *re
 	if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE)) {
 		size_t event = event_layouts_find(&stage->layouts, record->bytes);
 		bool keep = keeps_sample(state, &stage->layouts.items[event], record);
-		state->lane->tallies[event].filtered += !keep;
+		state->lane->tallies[event].filtered += !keep && !stage->narrowed;
 		return keep;
 	}
 	bool is_switch =

@@ -11,7 +11,8 @@
 /** A stage that applies rules, which it borrows. */
 PC_CHECKED struct pc_error *filter_stage_create(const struct rules *rules, struct sink **ret);
 
-/** A stage that narrows a plan's CPU-wide events to the tasks or the user that it is about. */
+/** A stage that narrows a plan's CPU-wide events to the tasks or the user that it is about.
+ * Samples of others are not counted as filtered: with events on the tasks there would be none. */
 PC_CHECKED struct pc_error *follow_stage_create(const struct plan *plan, struct sink **ret);
 
 /** Destroys either. Accepts NULL. */

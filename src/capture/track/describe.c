@@ -25,11 +25,11 @@ static struct pc_error *emit_made(struct tracker *tracker)
 	return describe_emit(tracker, tracker->made.items, count);
 }
 
-/* Kernels before 6.11 do not tell it, so it is read from the file, once for each. */
+/* It is read from the file, once for all the processes that share it. */
 static struct pc_error *find_build_id(struct tracker *tracker, struct sideband *record)
 {
 	struct sideband_mmap *map = &record->mmap;
-	if (map->build_id_size || !map->inode || !map->executable)
+	if (!map->inode || !map->executable)
 		return NULL;
 	uint64_t key = hash_combine(hash_u64(map->inode), (uint64_t)map->major << 32 | map->minor);
 	struct map_entry *entry = map_insert(&tracker->build_ids, key, NULL);
@@ -150,8 +150,7 @@ struct pc_error *describe_now(struct tracker *tracker, uint32_t pid)
 {
 	const struct tracker_options *options = &tracker->options;
 	const struct process *process = map_pointer(&tracker->processes, pid);
-	if (!pid || pid == SAMPLE_NO_ID || options->no_sweep ||
-		(process && (process->known || process->tried)))
+	if (!pid || pid == SAMPLE_NO_ID || (process && (process->known || process->tried)))
 		return NULL;
 	PC_SCOPED(snapshot) struct snapshot *snapshot = NULL;
 	PC_TRY(snapshot_take(&options->roots, pid, options->data_maps, &snapshot));
@@ -250,6 +249,8 @@ static struct pc_error *correct(
 		return NULL;
 	struct task view;
 	tasks_find(tracker->tasks, pid, pid, UINT64_MAX, &view);
+	vec_for_each (record, &snapshot->maps)
+		PC_TRY(find_build_id(tracker, record));
 	uint64_t changed_ns = tasks_last_change(tracker->tasks, pid);
 	if (changed_ns < snapshot->start_ns && contradicts(snapshot, &view)) {
 		uint64_t time = PC_MAX(tracker->doubt.until_ns, changed_ns) + 1;

@@ -93,8 +93,6 @@ static struct pc_error *begin_doubt(struct tracker *tracker)
 {
 	struct window doubt = tracker->new_doubt;
 	tracker->new_doubt = (struct window){ 0 };
-	if (tracker->options.no_sweep)
-		return NULL;
 	if (tracker->doubt_settled)
 		tracker->doubt = (struct window){ 0 };
 	tracker->doubt_settled = false;
@@ -201,9 +199,6 @@ static void end_sweep(struct tracker *tracker)
 	tracker->sweeping = false;
 	tracker->swept_once = true;
 	tracker->sweep_ended_ns = tracker->now_ns;
-	/* An inode's number may be another file's by the next sweep. */
-	map_deinit(&tracker->build_ids);
-	arena_deinit(&tracker->build_id_memory);
 }
 
 static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool last)
@@ -214,6 +209,11 @@ static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool l
 	if (tracker->options.kernel &&
 		(last || now_ns > tracker->kernel_maps.looked_ns + MODULES_EVERY_NS))
 		PC_TRY(tracker_look_at_kernel(tracker));
+	/* An inode's number may soon be another file's. */
+	if (!tracker->sweeping) {
+		map_deinit(&tracker->build_ids);
+		arena_deinit(&tracker->build_id_memory);
+	}
 	if (now_ns > tracker->polled_ns + JIT_EVERY_NS) {
 		tracker->polled_ns = now_ns;
 		PC_TRY(jit_files_poll(&tracker->jit, &tracker->options.roots));
@@ -252,8 +252,19 @@ static struct pc_error *take_in(struct tracker *tracker)
 	return intake_rings(tracker);
 }
 
+/* Even listing thousands of processes takes milliseconds, so the workload does not wait for it. */
+static struct pc_error *sweep_everything(struct tracker *tracker)
+{
+	PC_DEINIT(vec) struct u32_vec pids = { 0 };
+	tracker->must_list = false;
+	PC_TRY(proc_list_processes(&tracker->options.roots, &pids));
+	return tracker_sweep(tracker, pids.items, pids.count);
+}
+
 static struct pc_error *advance(struct tracker *tracker, uint64_t oldest_ns, bool last)
 {
+	if (tracker->must_list && !last)
+		PC_TRY(sweep_everything(tracker));
 	PC_TRY(take_in(tracker));
 	uint64_t limit_ns = last ? UINT64_MAX : tracker->now_ns;
 	if (tracker->options.set_aside && !last)

@@ -54,15 +54,11 @@ static struct pc_error *add_mapping(void *context, const struct proc_mapping *ma
 		.prot = mapping->prot,
 		.flags = mapping->shared ? MAP_SHARED : MAP_PRIVATE,
 		.executable = mapping->prot & PROT_EXEC,
-		.build_id_size = mapping->build_id_size,
+		.major = mapping->major,
+		.minor = mapping->minor,
+		.inode = mapping->inode,
 	};
 	PC_TRY_ALLOC(record->mmap.path);
-	memcpy(record->mmap.build_id, mapping->build_id, sizeof(mapping->build_id));
-	if (!mapping->build_id_size) {
-		record->mmap.major = mapping->major;
-		record->mmap.minor = mapping->minor;
-		record->mmap.inode = mapping->inode;
-	}
 	return NULL;
 }
 

@@ -99,11 +99,12 @@ struct tracker {
 	struct map births;    /* tid -> time */
 	struct window doubt;
 	struct window new_doubt; /* no sweep has begun for it yet */
+	bool must_list;		 /* the first sweep, of all processes, has yet to begin */
 	bool doubt_settled, sweeping, swept_once;
 	uint64_t sweep_moved_ns, sweep_ended_ns;
 	struct snapshot_vec snapshots;
 	struct sideband_vec made;
-	struct map build_ids; /* of files that /proc listed without one -> struct build_id */
+	struct map build_ids; /* device and inode -> struct build_id */
 	struct arena build_id_memory;
 
 	struct buf out; /* made-up records, until the end of the pass */

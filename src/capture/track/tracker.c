@@ -226,8 +226,6 @@ static void *run(void *context)
 static struct pc_error *list_targets(struct tracker *tracker, struct u32_vec *out)
 {
 	const struct tracker_options *options = &tracker->options;
-	if (options->scope == TRACK_SYSTEM)
-		return proc_list_processes(&options->roots, out);
 	PC_DEINIT(map) struct map listed = { 0 };
 	for (size_t at = 0; at < options->pid_count; at++) {
 		struct proc_status status = { .pid = options->pids[at] };
@@ -248,8 +246,11 @@ static struct pc_error *begin(struct tracker *tracker, uint64_t id)
 {
 	tracker->source.id = id;
 	PC_DEINIT(vec) struct u32_vec pids = { 0 };
-	PC_TRY(list_targets(tracker, &pids));
-	PC_TRY(tracker_sweep(tracker, pids.items, tracker->options.no_sweep ? 0 : pids.count));
+	tracker->must_list = tracker->options.scope == TRACK_SYSTEM;
+	if (!tracker->must_list) {
+		PC_TRY(list_targets(tracker, &pids));
+		PC_TRY(tracker_sweep(tracker, pids.items, pids.count));
+	}
 	/* perf wants to hear of the kernel even where no sample can be in it. */
 	PC_TRY(tracker_look_at_kernel(tracker));
 	tracker->started = true;

@@ -41,7 +41,6 @@ struct tracker_options {
 	bool kernel;	/* samples may be taken in the kernel: describe it and keep its symbols */
 	bool data_maps; /* describe mappings that are not executable too */
 	bool owners;	/* tell the live view whose each process is */
-	bool no_sweep;	/* describe no process that was there before */
 
 	unsigned sweep_width;  /* threads that read /proc at once; 0 for all that are lent */
 	unsigned lane_threads; /* how many are lent; the tracker adds its own up to sweep_width */
