@@ -11,6 +11,7 @@ sources += files(
   'library.c',
   'map.c',
   'notes.c',
+  'pages.c',
   'parallel.c',
   'parallel_sort.c',
   'parse.c',

@@ -258,6 +258,10 @@ static struct pc_error *load(
 		.filter = &filter };
 	if (report->children || report->chains.style != CHAINS_NONE)
 		request.detail |= PROFILE_STACKS;
+	if (!sort_order_has(&report->order, SORT_PID) &&
+		!sort_order_has(&report->order, SORT_TID) &&
+		!sort_order_has(&report->order, SORT_TGID))
+		request.detail |= PROFILE_NO_IDS;
 	if (sort_order_has(&report->order, SORT_TIME))
 		request.time_bucket_ns = args->time_quantum_ns;
 	return profile_args_load(call, &args->profile, request, ret);

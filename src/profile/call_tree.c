@@ -5,16 +5,23 @@
 #include "profile/call_tree.h"
 
 #include "base/map.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 
-enum { SLICE_ENTRIES = 8192 };
+enum { SLICE_ENTRIES = 8192, LOOK_AHEAD = 8 };
 
 /** The rest of one entry's chain. */
 struct walk {
-	const uint32_t *frames;
+	const uint32_t *next;
+	uint32_t left;
 	uint32_t function; /* the last one taken; PROFILE_NONE once the chain has ended */
-	int32_t at, end;   /* at moves toward end, which is just past the chain */
-	uint32_t entry;
+	struct weight weight;
+};
+
+/** The entries that a row counts, as far as one worker found them. */
+struct found {
+	struct u32_vec entries;
+	uint32_t last; /* plus 1 */
 };
 
 /** The walks that pass through one function at one node. */
@@ -31,7 +38,7 @@ struct task {
 };
 
 struct grower {
-	struct u32_vec *entries; /* by row: those that this worker found */
+	struct found *found; /* by row */
 	VEC(struct walk) walks, spare;
 	VEC(struct branch) branches;
 	VEC(struct task) tasks;
@@ -46,7 +53,7 @@ struct growing {
 	size_t count;
 	unsigned jobs;
 	struct map row_of_classes;
-	bool *wanted; /* by frame */
+	uint32_t *likely_row; /* by frame: the heaviest that has it, plus 1; 0 if there is none */
 	struct grower *growers;
 };
 
@@ -54,9 +61,9 @@ static void growing_deinit(struct growing *growing)
 {
 	for (unsigned i = 0; growing->growers && i < growing->jobs; i++) {
 		struct grower *grower = &growing->growers[i];
-		for (size_t row = 0; grower->entries && row < growing->count; row++)
-			vec_deinit(&grower->entries[row]);
-		free(grower->entries);
+		for (size_t row = 0; grower->found && row < growing->count; row++)
+			vec_deinit(&grower->found[row].entries);
+		free(grower->found);
 		vec_deinit(&grower->walks);
 		vec_deinit(&grower->spare);
 		vec_deinit(&grower->branches);
@@ -64,7 +71,7 @@ static void growing_deinit(struct growing *growing)
 		free(grower->branch_of);
 	}
 	free(growing->growers);
-	free(growing->wanted);
+	free(growing->likely_row);
 	map_deinit(&growing->row_of_classes);
 }
 
@@ -77,20 +84,21 @@ static struct pc_error *index_rows(struct growing *growing)
 {
 	const struct histogram *histogram = growing->histogram;
 	size_t frames = histogram->profile->frames.count;
-	PC_AUTO_FREE bool *wanted_classes = calloc(histogram->frame_class_count + 1, sizeof(bool));
-	growing->wanted = calloc(frames + 1, sizeof(bool));
-	PC_TRY_ALLOC(wanted_classes && growing->wanted);
-	for (size_t i = 0; i < growing->count; i++) {
+	PC_AUTO_FREE uint32_t *by_class =
+		calloc(histogram->frame_class_count + 1, sizeof(uint32_t));
+	growing->likely_row = calloc(frames + 1, sizeof(uint32_t));
+	PC_TRY_ALLOC(by_class && growing->likely_row);
+	for (size_t i = growing->count; i-- > 0;) {
 		const struct histogram_row *row = &growing->rows[i];
 		struct map_entry *slot = map_insert(&growing->row_of_classes,
 			classes_of(histogram, row->context, row->frame), NULL);
 		PC_TRY_ALLOC(slot);
 		slot->value = i;
-		wanted_classes[histogram->frame_class[row->frame]] = true;
+		by_class[histogram->frame_class[row->frame]] = (uint32_t)i + 1;
 	}
 	for (size_t i = 0; i < frames; i++)
-		growing->wanted[i] = histogram->frame_class[i] != PROFILE_NONE &&
-			wanted_classes[histogram->frame_class[i]];
+		if (histogram->frame_class[i] != PROFILE_NONE)
+			growing->likely_row[i] = by_class[histogram->frame_class[i]];
 	return NULL;
 }
 
@@ -99,17 +107,24 @@ static bool file_entry(const struct growing *growing, struct grower *grower, uin
 	const struct histogram *histogram = growing->histogram;
 	const struct profile_entry *entry = &histogram->profile->entries.items[number];
 	const struct profile_stack stack = *profile_stack_of(histogram->profile, entry);
+	uint32_t context_class = histogram->context_class[entry->context];
 	for (uint32_t i = 0, depth = histogram->children ? stack.depth : 1; i < depth; i++) {
-		if (!growing->wanted[stack.frames[i]])
+		size_t row = growing->likely_row[stack.frames[i]];
+		if (!row--)
 			continue;
-		const struct map_entry *row = map_find(&growing->row_of_classes,
-			classes_of(histogram, entry->context, stack.frames[i]));
-		if (!row)
-			continue;
-		struct u32_vec *list = &grower->entries[row->value];
-		if ((!list->count || list->items[list->count - 1] != number) &&
-			!vec_push(list, number))
+		if (histogram->context_class[growing->rows[row].context] != context_class) {
+			const struct map_entry *other = map_find(&growing->row_of_classes,
+				classes_of(histogram, entry->context, stack.frames[i]));
+			if (!other)
+				continue;
+			row = other->value;
+		}
+		struct found *found = &grower->found[row];
+		if (!vec_reserve(&found->entries, 1))
 			return false;
+		found->entries.items[found->entries.count] = number;
+		found->entries.count += found->last != number + 1;
+		found->last = number + 1;
 	}
 	return true;
 }
@@ -120,8 +135,8 @@ static struct pc_error *file_slice(void *context, size_t slice, unsigned worker)
 	const struct growing *growing = context;
 	const struct histogram *histogram = growing->histogram;
 	struct grower *grower = &growing->growers[worker];
-	if (!grower->entries)
-		PC_TRY_ALLOC(grower->entries = calloc(growing->count, sizeof(*grower->entries)));
+	if (!grower->found)
+		PC_TRY_ALLOC(grower->found = calloc(growing->count, sizeof(*grower->found)));
 	size_t end = PC_MIN((slice + 1) * SLICE_ENTRIES, histogram->profile->entries.count);
 	for (size_t i = slice * SLICE_ENTRIES; i < end; i++) {
 		const struct profile_entry *entry = &histogram->profile->entries.items[i];
@@ -139,19 +154,19 @@ static struct walk start_walk(const struct growing *growing, uint32_t class, uin
 		profile_stack_of(profile, &profile->entries.items[entry]);
 	const uint32_t *classes = growing->histogram->frame_class;
 	enum call_direction direction = growing->options->direction;
-	struct walk walk = { .frames = stack->frames, .entry = entry };
+	const uint32_t *frames = stack->frames;
+	struct weight weight = profile->entries.items[entry].weight;
+	uint32_t at = 0;
 	if (direction == CALLS_CALLERS) {
-		walk.end = (int32_t)stack->depth;
-		while (classes[walk.frames[walk.at]] != class)
-			walk.at++;
-		return walk;
+		while (classes[frames[at]] != class)
+			at++;
+		return (struct walk){ frames + at, stack->depth - at, .weight = weight };
 	}
-	walk.end = -1;
-	walk.at = (int32_t)stack->depth - 1;
-	if (direction == CALLS_CALLEES || classes[walk.frames[0]] != class)
-		while (classes[walk.frames[walk.at]] != class)
-			walk.at--;
-	return walk;
+	at = stack->depth - 1;
+	if (direction == CALLS_CALLEES || classes[frames[0]] != class)
+		while (classes[frames[at]] != class)
+			at--;
+	return (struct walk){ frames + at, at + 1, .weight = weight };
 }
 
 /** Moves the task's walks on by one frame, and sums them by the function that they reach. */
@@ -163,14 +178,16 @@ static struct pc_error *step(const struct growing *growing, struct grower *growe
 	grower->branches.count = 0;
 	struct walk *walks = grower->walks.items + task.first;
 	for (struct walk *walk = walks; walk < walks + task.count; walk++) {
-		struct weight weight = profile->entries.items[walk->entry].weight;
-		if (walk->at == walk->end) {
+		struct weight weight = walk->weight;
+		if (walks + task.count - walk > 2 * LOOK_AHEAD)
+			__builtin_prefetch(walk[2 * LOOK_AHEAD].next);
+		if (!walk->left) {
 			walk->function = PROFILE_NONE;
 			weight_add(ending, weight);
 			continue;
 		}
-		walk->function = profile->frames.items[walk->frames[walk->at]].function;
-		walk->at += stride;
+		walk->function = profile->frames.items[*walk->next].function;
+		walk->next += --walk->left ? stride : 0;
 		uint32_t *position = &grower->branch_of[walk->function];
 		if (!*position) {
 			PC_TRY_ALLOC(
@@ -232,16 +249,35 @@ static struct pc_error *start_walks(
 	const struct growing *growing, struct grower *grower, size_t row)
 {
 	uint32_t class = growing->histogram->frame_class[growing->rows[row].frame];
+	const struct profile *profile = growing->histogram->profile;
+	size_t total = 0;
+	for (unsigned i = 0; i < growing->jobs; i++)
+		total += growing->growers[i].found ? growing->growers[i].found[row].entries.count :
+						     0;
 	grower->walks.count = 0;
-	for (unsigned i = 0; i < growing->jobs; i++) {
-		if (!growing->growers[i].entries)
-			continue;
-		struct u32_vec *found = &growing->growers[i].entries[row];
-		vec_for_each (entry, found)
-			PC_TRY_ALLOC(vec_push(&grower->walks, start_walk(growing, class, *entry)));
-		vec_deinit(found);
+	if (total > grower->walks.capacity) {
+		PC_TRY_ALLOC(
+			vec_reserve(&grower->walks, total) && vec_reserve(&grower->spare, total));
+		pages_prefer_huge(grower->walks.items);
+		pages_prefer_huge(grower->spare.items);
 	}
-	PC_TRY_ALLOC(vec_reserve(&grower->spare, grower->walks.count));
+	for (unsigned i = 0; i < growing->jobs; i++) {
+		if (!growing->growers[i].found)
+			continue;
+		struct u32_vec *entries = &growing->growers[i].found[row].entries;
+		for (size_t at = 0; at < entries->count; at++) {
+			if (at + 2 * LOOK_AHEAD < entries->count) {
+				__builtin_prefetch(
+					&profile->entries
+						 .items[entries->items[at + 2 * LOOK_AHEAD]]);
+				__builtin_prefetch(profile_stack_of(profile,
+					&profile->entries.items[entries->items[at + LOOK_AHEAD]]));
+			}
+			grower->walks.items[grower->walks.count++] =
+				start_walk(growing, class, entries->items[at]);
+		}
+		vec_deinit(entries);
+	}
 	return NULL;
 }
 

@@ -28,12 +28,21 @@ struct summer {
 	struct weight *totals;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
+/** A row with all that most comparisons need, so that sorting follows no pointer. */
+struct ranked {
+	uint64_t period;
+	uint32_t level, context_class, frame_class;
+	uint32_t number; /* in summing->cells */
+};
+
 struct summing {
 	struct histogram *histogram;
 	const struct histogram_options *options;
 	unsigned jobs;
 	struct u32_vec contexts, frames; /* by class: the first of its members */
 	struct summer *summers;
+	VEC(struct ranked) rows;
+	VEC(struct histogram_cell) cells; /* by row and column */
 };
 
 static void summing_deinit(struct summing *summing)
@@ -47,6 +56,8 @@ static void summing_deinit(struct summing *summing)
 	free(summing->summers);
 	vec_deinit(&summing->contexts);
 	vec_deinit(&summing->frames);
+	vec_deinit(&summing->rows);
+	vec_deinit(&summing->cells);
 }
 
 struct classing {
@@ -153,19 +164,21 @@ static struct pc_error *classify(struct summing *summing)
 /** Points recent at the sum for these classes, which is made if it is new. */
 static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_key)
 {
-	bool added;
-	struct map_entry *found = map_insert(
-		&summer->index, (uint64_t)context_key << 32 | wanted.frame_class, &added);
-	if (!found)
-		return false;
-	if (added) {
-		found->value = summer->sums.count;
-		if (!vec_push(&summer->sums, wanted))
+	struct recent *recent = &summer->recent[wanted.frame_class];
+	size_t number = summer->sums.count;
+	/* Most frame classes only ever meet one context, and never get into the index. */
+	if (recent->context_key) {
+		struct map_entry *found = map_insert(&summer->index,
+			(uint64_t)recent->context_key << 32 | wanted.frame_class, NULL);
+		if (!found)
 			return false;
+		found->value = recent->sum;
+		found = map_find(&summer->index, (uint64_t)context_key << 32 | wanted.frame_class);
+		number = found ? found->value : number;
 	}
-	summer->recent[wanted.frame_class].context_key = context_key;
-	summer->recent[wanted.frame_class].sum = (uint32_t)found->value;
-	return true;
+	recent->context_key = context_key;
+	recent->sum = (uint32_t)number;
+	return number < summer->sums.count || vec_push(&summer->sums, wanted);
 }
 
 static bool sum_entry(const struct histogram *histogram, struct summer *summer, uint32_t number)
@@ -180,9 +193,11 @@ static bool sum_entry(const struct histogram *histogram, struct summer *summer, 
 
 	for (uint32_t i = 0, depth = histogram->children ? stack.depth : 1; i < depth; i++) {
 		uint32_t class = histogram->frame_class[stack.frames[i]];
-		if (class == PROFILE_NONE || summer->recent[class].entry == number + 1)
+		if (class == PROFILE_NONE)
 			continue;
 		struct recent *recent = &summer->recent[class];
+		/* No branch: whether a function recurs is more than the CPU can predict. */
+		uint64_t once = recent->entry == number + 1 ? 0 : UINT64_MAX;
 		recent->entry = number + 1;
 		if (recent->context_key != context_key &&
 			!find_sum(summer, (struct sum){ context_class, class, column, UINT32_MAX },
@@ -190,7 +205,8 @@ static bool sum_entry(const struct histogram *histogram, struct summer *summer, 
 			return false;
 		struct sum *sum = &summer->sums.items[recent->sum];
 		sum->level = PC_MIN(sum->level, depth - i);
-		weight_add(&sum->cell.children, weight);
+		weight_add(&sum->cell.children,
+			(struct weight){ weight.samples & once, weight.period & once });
 		if (i == 0)
 			weight_add(&sum->cell.self, weight);
 	}
@@ -215,77 +231,104 @@ static struct pc_error *sum_slice(void *context, size_t slice, unsigned worker)
 	return NULL;
 }
 
-static struct pc_error *add_to_row(struct summing *summing, struct map *rows, const struct sum *sum)
+static struct pc_error *add_to_row(
+	struct summing *summing, struct map *index, uint32_t *by_frame, const struct sum *sum)
 {
-	struct histogram *histogram = summing->histogram;
-	bool added;
-	struct map_entry *found =
-		map_insert(rows, (uint64_t)sum->context_class << 32 | sum->frame_class, &added);
-	PC_TRY_ALLOC(found);
-	if (added) {
-		found->value = histogram->rows.count;
-		struct histogram_row row = {
-			.context = summing->contexts.items[sum->context_class],
-			.frame = summing->frames.items[sum->frame_class],
-			.cells = arena_alloc(&histogram->arena, histogram->column_count,
-				sizeof(struct histogram_cell)),
-			.level = sum->level,
-		};
-		PC_TRY_ALLOC(row.cells && vec_push(&histogram->rows, row));
+	uint32_t columns = summing->histogram->column_count, *first = &by_frame[sum->frame_class];
+	size_t number = summing->rows.count;
+	if (!*first) {
+		*first = (uint32_t)number + 1;
+	} else if (summing->rows.items[*first - 1].context_class == sum->context_class) {
+		number = *first - 1;
+	} else {
+		bool added;
+		struct map_entry *found = map_insert(
+			index, (uint64_t)sum->context_class << 32 | sum->frame_class, &added);
+		PC_TRY_ALLOC(found);
+		number = found->value = added ? number : found->value;
 	}
-	struct histogram_row *row = &histogram->rows.items[found->value];
-	struct histogram_cell *cell = (struct histogram_cell *)&row->cells[sum->column];
+	if (number == summing->rows.count) {
+		struct ranked row = { 0, sum->level, sum->context_class, sum->frame_class,
+			(uint32_t)number };
+		PC_TRY_ALLOC(number < INT32_MAX && vec_push(&summing->rows, row));
+		for (uint32_t column = 0; column < columns; column++)
+			PC_TRY_ALLOC(vec_add(&summing->cells));
+	}
+	struct ranked *row = &summing->rows.items[number];
+	struct histogram_cell *cells = &summing->cells.items[number * columns];
+	weight_add(&cells[sum->column].self, sum->cell.self);
+	weight_add(&cells[sum->column].children, sum->cell.children);
 	row->level = PC_MIN(row->level, sum->level);
-	weight_add(&cell->self, sum->cell.self);
-	weight_add(&cell->children, sum->cell.children);
+	row->period = summing->options->sort_by_self ? cells->self.period : cells->children.period;
 	return NULL;
 }
 
 static struct pc_error *gather_rows(struct summing *summing)
 {
 	struct histogram *histogram = summing->histogram;
-	PC_DEINIT(map) struct map rows = { 0 };
+	PC_DEINIT(map) struct map index = { 0 };
+	PC_AUTO_FREE uint32_t *by_frame =
+		calloc(histogram->frame_class_count + 1, sizeof(uint32_t));
+	PC_TRY_ALLOC(by_frame);
 	for (unsigned i = 0; i < summing->jobs; i++) {
 		struct summer *summer = &summing->summers[i];
 		map_deinit(&summer->index);
+		free(PC_MOVE(summer->recent));
 		for (uint32_t column = 0; summer->totals && column < histogram->column_count;
 			column++)
 			weight_add(&histogram->totals[column], summer->totals[column]);
 		vec_for_each (sum, &summer->sums)
-			PC_TRY(add_to_row(summing, &rows, sum));
+			PC_TRY(add_to_row(summing, &index, by_frame, sum));
 		vec_deinit(&summer->sums);
 	}
 	return NULL;
 }
 
-static int compare_weights(
-	const struct summing *summing, const struct histogram_row *x, const struct histogram_row *y)
+static struct histogram_row row_of(const struct summing *summing, const struct ranked *ranked)
 {
-	bool by_self = summing->options->sort_by_self;
-	for (uint32_t column = 0; column < summing->histogram->column_count; column++) {
-		const struct histogram_cell *p = &x->cells[column], *q = &y->cells[column];
-		if (by_self && p->self.period != q->self.period)
-			return PC_COMPARE(q->self.period, p->self.period);
-		if (p->children.period != q->children.period)
-			return PC_COMPARE(q->children.period, p->children.period);
-	}
-	return PC_COMPARE(x->level, y->level);
+	return (struct histogram_row){ summing->contexts.items[ranked->context_class],
+		summing->frames.items[ranked->frame_class],
+		summing->cells.items + (size_t)ranked->number * summing->histogram->column_count,
+		ranked->level };
 }
 
 static int compare_rows(const void *a, const void *b, void *context)
 {
 	const struct summing *summing = context;
 	const struct histogram *histogram = summing->histogram;
-	const struct histogram_row *x = a, *y = b;
-	for (unsigned i = 0; i < histogram->order.leading; i++) {
-		int order = histogram_compare_rows(histogram, histogram->order.keys[i], x, y);
-		if (order)
-			return order;
+	const struct ranked *x = a, *y = b;
+	int order = 0;
+	for (unsigned i = 0; !order && i < histogram->order.leading; i++) {
+		struct histogram_row left = row_of(summing, x), right = row_of(summing, y);
+		order = histogram_compare_rows(histogram, histogram->order.keys[i], &left, &right);
 	}
-	const uint32_t *contexts = histogram->context_class, *frames = histogram->frame_class;
-	return compare_weights(summing, x, y)			       ?:
-		PC_COMPARE(contexts[x->context], contexts[y->context]) ?:
-		PC_COMPARE(frames[x->frame], frames[y->frame]);
+	order = order ?: PC_COMPARE(y->period, x->period);
+	for (uint32_t column = !summing->options->sort_by_self;
+		!order && column < histogram->column_count; column++)
+		order = PC_COMPARE(row_of(summing, y).cells[column].children.period,
+			row_of(summing, x).cells[column].children.period);
+	return order					       ?:
+		PC_COMPARE(x->level, y->level)		       ?:
+		PC_COMPARE(x->context_class, y->context_class) ?:
+		PC_COMPARE(x->frame_class, y->frame_class);
+}
+
+/** Copies the cells too, so that reading the rows in order reads memory in order. */
+static struct pc_error *write_rows(const struct summing *summing)
+{
+	struct histogram *histogram = summing->histogram;
+	struct histogram_cell *cells =
+		arena_alloc(&histogram->arena, summing->cells.count, sizeof(*cells));
+	PC_TRY_ALLOC(cells && vec_reserve(&histogram->rows, summing->rows.count));
+	vec_for_each (ranked, &summing->rows) {
+		struct histogram_row row = row_of(summing, ranked);
+		const struct histogram_cell *from = row.cells;
+		row.cells = cells;
+		for (uint32_t column = 0; column < histogram->column_count; column++)
+			*cells++ = from[column];
+		histogram->rows.items[histogram->rows.count++] = row;
+	}
+	return NULL;
 }
 
 struct pc_error *histogram_create(const struct profile *profile,
@@ -311,8 +354,9 @@ struct pc_error *histogram_create(const struct profile *profile,
 	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
 	PC_TRY(parallel_for(slices, summing.jobs, sum_slice, &summing));
 	PC_TRY(gather_rows(&summing));
-	PC_TRY(parallel_sort(histogram->rows.items, histogram->rows.count,
-		sizeof(struct histogram_row), compare_rows, &summing, summing.jobs));
+	PC_TRY(parallel_sort(summing.rows.items, summing.rows.count, sizeof(struct ranked),
+		compare_rows, &summing, summing.jobs));
+	PC_TRY(write_rows(&summing));
 	*ret = PC_MOVE(histogram);
 	return NULL;
 }

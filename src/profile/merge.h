@@ -6,13 +6,13 @@
 
 /** The frames of one spot, innermost first: several if functions were inlined there. */
 struct frame_run {
-	uint32_t first; /* the frame itself if count is 1; else a position in merge->run_frames */
-	uint32_t count;
+	uint32_t first, count; /* in merge->run_frames */
 };
 
 struct merge_source {
 	const struct tally *tally;
-	struct frame_run *runs; /* by spot */
+	struct frame_run *runs; /* by spot; only with PROFILE_INLINES */
+	uint32_t *frames;	/* by spot: the first of its run */
 	uint32_t *contexts;	/* by the tally's context */
 };
 

@@ -16,7 +16,6 @@
 struct origin {
 	struct profile_object object;
 	uint64_t key; /* input << 32 | its number there */
-	struct binary *binary;
 	struct wanted_spots spots;
 };
 
@@ -79,12 +78,12 @@ static struct pc_error *describe_origin(struct profile *profile, struct origin *
 	}
 	const struct input *input = profile->inputs.items[origin->key >> 32];
 	const struct object *object = tasks_object(input->tasks, number);
-	PC_TRY(binary_store_get(input->binaries, object->id, &origin->binary));
+	PC_TRY(binary_store_get(input->binaries, object->id, &origin->spots.binary));
 	origin->object = (struct profile_object){
 		.name = object->name,
 		.path = object->path,
 		.build_id = arena_string(&profile->arena, build_id_hex(&object->id->build_id).text),
-		.binary = origin->binary,
+		.binary = origin->spots.binary,
 		.level = level_of_object(object),
 	};
 	PC_TRY_ALLOC(origin->object.build_id);
@@ -95,11 +94,14 @@ static struct pc_error *gather_spots(
 	struct framing *framing, struct map *index, struct merge_source *source)
 {
 	const struct tally *tally = source->tally;
-	source->runs =
-		arena_alloc(&framing->merge->scratch, tally->spots.count, sizeof(*source->runs));
-	PC_TRY_ALLOC(source->runs);
-	for (uint32_t i = 0; i < tally->spots.count; i++) {
-		const struct spot *spot = tally_item(&tally->spots, i);
+	struct merge *merge = framing->merge;
+	PC_TRY_ALLOC(source->frames = arena_alloc(
+			     &merge->scratch, tally->counts.spots.count, sizeof(uint32_t)));
+	if (merge->profile->detail & PROFILE_INLINES)
+		PC_TRY_ALLOC(source->runs = arena_alloc(&merge->scratch, tally->counts.spots.count,
+				     sizeof(*source->runs)));
+	for (uint32_t i = 0; i < tally->counts.spots.count; i++) {
+		const struct spot *spot = &tally->counts.spots.items[i];
 		uint64_t key = (uint64_t)tally->options.input << 32 | spot->object;
 		struct map_entry *known = map_find(index, key);
 		if (!known) {
@@ -110,7 +112,8 @@ static struct pc_error *gather_spots(
 			PC_TRY(describe_origin(framing->merge->profile, origin));
 		}
 		struct origin *origin = &framing->origins.items[known->value];
-		struct wanted_spot wanted = { spot->offset, origin->binary, &source->runs[i] };
+		struct wanted_spot wanted = { spot->offset,
+			(uint32_t)(source - merge->sources.items), i };
 		PC_TRY_ALLOC(vec_push(&origin->spots, wanted));
 	}
 	return NULL;
@@ -134,8 +137,8 @@ static int compare_origins(const void *a, const void *b)
 static bool is_same_object(const struct origin *a, const struct origin *b)
 {
 	return compare_objects(&a->object, &b->object) == 0 &&
-		(!a->binary || *a->object.build_id ||
-			binary_identity(a->binary)->kind != BINARY_FILE);
+		(!a->spots.binary || *a->object.build_id ||
+			binary_identity(a->spots.binary)->kind != BINARY_FILE);
 }
 
 static struct pc_error *make_objects(struct framing *framing)
@@ -227,10 +230,13 @@ static struct pc_error *copy_object(void *context, size_t item, unsigned worker)
 			naming->run_frames.items[i] + naming->first_frame;
 	vec_for_each (part, &naming->parts)
 		vec_for_each (spot, *part) {
-			struct frame_run *run = spot->run;
-			run->first = run->count == 1 ?
-				naming->run_frames.items[run->first] + naming->first_frame :
-				run->first + naming->first_run_frame;
+			struct merge_source *source = &merge->sources.items[spot->source];
+			source->frames[spot->number] =
+				naming->run_frames.items[spot->run.first] + naming->first_frame;
+			if (source->runs)
+				source->runs[spot->number] = (struct frame_run){
+					spot->run.first + naming->first_run_frame, spot->run.count
+				};
 		}
 	return NULL;
 }

@@ -6,39 +6,47 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "profile/merge.h"
 
-enum { SLICE_ITEMS = 16384, SHARD_ITEMS = 256, SHARD_BITS_LIMIT = 12 };
+enum {
+	SLICE_ITEMS = 16384,
+	SHARD_ITEMS = 1024,
+	SHARD_BITS_LIMIT = 12,
+	BINS = 1024,
+	LOOK_AHEAD = 4
+};
 
 struct digest {
 	uint64_t high;
 	uint32_t low;
-	bool hidden; /* by the filter on objects and symbols */
+	uint32_t depth; /* 0 if the filter on objects and symbols hides it */
 };
 
 /** One count of one tally, on its way to an entry. */
 struct item {
 	uint64_t high;
 	uint32_t low, context;
-	uint32_t source, stack;
-	const struct weight *weight;
+	uint32_t source, depth;
+	const struct count *count;
 };
 
-/** A part of one source: of its digests, and later of its counts. */
+/** A part of one list of counts. */
 struct slice {
 	uint32_t source;
+	enum count_list list;
 	size_t first, end;
 };
 
 struct shard {
 	size_t first_item, end_item;
-	size_t first_stack, first_entry; /* at first, their counts */
+	size_t first_stack, first_frame, first_entry; /* at first, their counts */
 };
 
 struct stacker {
 	struct u32_vec frames;
-	struct arena arena;
+	VEC(struct item) items;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
 struct stacking {
@@ -59,7 +67,7 @@ static void stacking_deinit(struct stacking *stacking)
 		free(stacking->digests[i]);
 	for (unsigned i = 0; stacking->stackers && i < merge->jobs; i++) {
 		vec_deinit(&stacking->stackers[i].frames);
-		arena_adopt(&merge->profile->arena, &stacking->stackers[i].arena);
+		vec_deinit(&stacking->stackers[i].items);
 	}
 	free(stacking->digests);
 	vec_deinit(&stacking->slices);
@@ -74,48 +82,59 @@ static bool translate(const struct merge *merge, const struct merge_source *sour
 	struct u32_vec *out)
 {
 	uint32_t leaf;
-	struct profile_stack spots = tally_stack(source->tally, number, &leaf);
+	struct profile_stack spots = counts_stack(&source->tally->counts, number, &leaf);
 	out->count = 0;
 	if (!vec_reserve(out, spots.depth))
 		return false;
+	bool inlines =
+		merge->profile->detail & PROFILE_INLINES && merge->profile->detail & PROFILE_STACKS;
+	if (!inlines) {
+		for (uint32_t i = 0; i < spots.depth; i++)
+			out->items[i] = source->frames[spots.frames[i]];
+		out->count = spots.depth;
+		return true;
+	}
 	for (uint32_t i = 0; i < spots.depth; i++) {
 		struct frame_run run = source->runs[spots.frames[i]];
-		if (PC_LIKELY(run.count == 1))
-			out->items[out->count++] = run.first;
-		else if (!vec_append(out, merge->run_frames.items + run.first, run.count) ||
-			!vec_reserve(out, spots.depth))
+		if (!vec_append(out, merge->run_frames.items + run.first, run.count))
 			return false;
 	}
-	if (!(merge->profile->detail & PROFILE_STACKS))
-		out->count = 1;
 	return true;
+}
+
+static struct digest *digest_of(const struct stacking *stacking, uint32_t source, uint32_t stack)
+{
+	size_t stacks = stacking->merge->sources.items[source].tally->counts.stacks.count;
+	return &stacking->digests[source][stack & STACK_IS_LEAF ?
+			stacks + (stack & ~STACK_IS_LEAF) :
+			stack];
+}
+
+static const struct count *counts_of(const struct stacking *stacking, const struct slice *slice)
+{
+	return stacking->merge->sources.items[slice->source].tally->counts.lists[slice->list].items;
 }
 
 static struct pc_error *digest_slice(void *context, size_t number, unsigned worker)
 {
 	const struct stacking *stacking = context;
 	const struct merge *merge = stacking->merge;
-	const struct sample_filter *filter = merge->request->filter;
+	const struct sample_filter *filter =
+		merge->profile->filtered ? merge->request->filter : NULL;
 	const struct slice *slice = &stacking->slices.items[number];
-	const struct merge_source *source = &merge->sources.items[slice->source];
+	const struct count *counts = counts_of(stacking, slice);
 	struct u32_vec *frames = &stacking->stackers[worker].frames;
-	uint32_t stacks = source->tally->stacks.count;
-	for (uint32_t i = (uint32_t)slice->first; i < slice->end; i++) {
+	for (size_t i = slice->first; slice->list != COUNTS_OTHER && i < slice->end; i++) {
+		if (counts[i].context == STACK_NONE)
+			continue;
 		PC_TRY_ALLOC(translate(
-			merge, source, i < stacks ? i : (i - stacks) | STACK_IS_LEAF, frames));
+			merge, &merge->sources.items[slice->source], counts[i].stack, frames));
 		XXH128_hash_t hash = XXH3_128bits(frames->items, frames->count * sizeof(uint32_t));
-		stacking->digests[slice->source][i] = (struct digest){ hash.high64,
-			(uint32_t)hash.low64,
-			filter && !profile_keeps_frame(merge->profile, filter, frames->items[0]) };
+		bool hidden =
+			filter && !profile_keeps_frame(merge->profile, filter, frames->items[0]);
+		*digest_of(stacking, slice->source, counts[i].stack) = (struct digest){ hash.high64,
+			(uint32_t)hash.low64, hidden ? 0 : (uint32_t)frames->count };
 	}
-	return NULL;
-}
-
-static struct pc_error *add_slices(struct stacking *stacking, uint32_t source, size_t count)
-{
-	for (size_t first = 0; first < count; first += SLICE_ITEMS)
-		PC_TRY_ALLOC(vec_push(&stacking->slices,
-			(struct slice){ source, first, PC_MIN(first + SLICE_ITEMS, count) }));
 	return NULL;
 }
 
@@ -124,10 +143,16 @@ static struct pc_error *digest_stacks(struct stacking *stacking)
 	const struct merge *merge = stacking->merge;
 	PC_TRY_ALLOC(stacking->digests = calloc(merge->sources.count + 1, sizeof(struct digest *)));
 	for (uint32_t i = 0; i < merge->sources.count; i++) {
-		const struct tally *tally = merge->sources.items[i].tally;
-		size_t count = (size_t)tally->stacks.count + tally->spots.count;
-		PC_TRY_ALLOC(stacking->digests[i] = calloc(count + 1, sizeof(struct digest)));
-		PC_TRY(add_slices(stacking, i, count));
+		const struct counts *counts = &merge->sources.items[i].tally->counts;
+		stacking->digests[i] = calloc(
+			counts->stacks.count + counts->spots.count + 1, sizeof(struct digest));
+		PC_TRY_ALLOC(pages_prefer_huge(stacking->digests[i]));
+		for (enum count_list list = 0; list < COUNT_LISTS; list++)
+			for (size_t first = 0, end = counts->lists[list].count; first < end;
+				first += SLICE_ITEMS)
+				PC_TRY_ALLOC(vec_push(&stacking->slices,
+					(struct slice){ i, list, first,
+						PC_MIN(first + SLICE_ITEMS, end) }));
 	}
 	return parallel_for(stacking->slices.count, merge->jobs, digest_slice, stacking);
 }
@@ -137,24 +162,18 @@ static struct pc_error *deal_slice(void *context, size_t number, unsigned worker
 {
 	const struct stacking *stacking = context;
 	const struct slice *slice = &stacking->slices.items[number];
-	const struct merge_source *source = &stacking->merge->sources.items[slice->source];
-	const struct tally *tally = source->tally;
+	const uint32_t *contexts = stacking->merge->sources.items[slice->source].contexts;
+	const struct count *counts = counts_of(stacking, slice);
 	size_t *positions = stacking->positions + (number << stacking->shard_bits);
-	for (size_t i = slice->first; i < slice->end; i++) {
-		const struct tally_count *count = &tally->counts[i];
-		if (!count->weight.samples && !count->weight.period)
-			continue;
-		size_t index = count->stack & STACK_IS_LEAF ?
-			(size_t)tally->stacks.count + (count->stack & ~STACK_IS_LEAF) :
-			count->stack;
-		const struct digest *digest = &stacking->digests[slice->source][index];
-		if (digest->hidden)
+	for (const struct count *count = counts + slice->first; count < counts + slice->end;
+		count++) {
+		const struct digest *digest = digest_of(stacking, slice->source, count->stack);
+		if (count_is_empty(count) || !digest->depth)
 			continue;
 		size_t position = positions[digest->high >> (64 - stacking->shard_bits)]++;
 		if (stacking->items)
 			stacking->items[position] = (struct item){ digest->high, digest->low,
-				source->contexts[count->context_plus_1 - 1], slice->source,
-				count->stack, &count->weight };
+				contexts[count->context], slice->source, digest->depth, count };
 	}
 	return NULL;
 }
@@ -162,17 +181,14 @@ static struct pc_error *deal_slice(void *context, size_t number, unsigned worker
 static struct pc_error *deal_counts(struct stacking *stacking)
 {
 	const struct merge *merge = stacking->merge;
-	size_t total = 0;
-	stacking->slices.count = 0;
-	for (uint32_t i = 0; i < merge->sources.count; i++) {
-		total += merge->sources.items[i].tally->counts_used;
-		PC_TRY(add_slices(stacking, i, merge->sources.items[i].tally->count_slots));
-	}
+	size_t total = 0, slices = stacking->slices.count;
+	vec_for_each (slice, &stacking->slices)
+		total += slice->end - slice->first;
 	stacking->shard_bits = 1;
 	while (stacking->shard_bits < SHARD_BITS_LIMIT &&
 		total >> stacking->shard_bits > SHARD_ITEMS)
 		stacking->shard_bits++;
-	size_t shards = (size_t)1 << stacking->shard_bits, slices = stacking->slices.count;
+	size_t shards = (size_t)1 << stacking->shard_bits;
 	stacking->positions = calloc(slices * shards + 1, sizeof(size_t));
 	stacking->shards = calloc(shards, sizeof(struct shard));
 	PC_TRY_ALLOC(stacking->positions && stacking->shards);
@@ -188,8 +204,12 @@ static struct pc_error *deal_counts(struct stacking *stacking)
 		}
 		stacking->shards[shard].end_item = next;
 	}
-	PC_TRY_ALLOC(stacking->items = reallocarray(NULL, next + 1, sizeof(struct item)));
-	return parallel_for(slices, merge->jobs, deal_slice, stacking);
+	PC_TRY_ALLOC(stacking->items =
+			     pages_prefer_huge(reallocarray(NULL, next + 1, sizeof(struct item))));
+	PC_TRY(parallel_for(slices, merge->jobs, deal_slice, stacking));
+	for (size_t i = 0; i < merge->sources.count; i++)
+		free(PC_MOVE(stacking->digests[i]));
+	return NULL;
 }
 
 static int compare_stacks(const struct item *x, const struct item *y)
@@ -203,41 +223,97 @@ static int compare_items(const void *a, const void *b)
 	return compare_stacks(x, y) ?: PC_COMPARE(x->context, y->context);
 }
 
+/** Hashes spread evenly, so after one split by their next bits there is little left to sort. */
+static void sort_items(struct item *items, size_t count, unsigned shard_bits, struct item *spare)
+{
+	size_t ends[BINS] = { 0 };
+	unsigned shift = 64 - shard_bits - __builtin_ctz(BINS);
+	for (size_t i = 0; i < count; i++) {
+		ends[(items[i].high >> shift) % BINS]++;
+		spare[i] = items[i];
+	}
+	for (size_t bin = 0, start = 0; bin < BINS; bin++) {
+		start += ends[bin];
+		ends[bin] = start - ends[bin];
+	}
+	for (size_t i = 0; i < count; i++)
+		items[ends[(spare[i].high >> shift) % BINS]++] = spare[i];
+	for (size_t bin = 0, start = 0; bin < BINS; start = ends[bin++]) {
+		struct item *first = items + start;
+		if (ends[bin] - start > 2) {
+			qsort(first, ends[bin] - start, sizeof(*items), compare_items);
+		} else if (ends[bin] - start == 2 && compare_items(first, first + 1) > 0) {
+			struct item second = first[0];
+			first[0] = first[1];
+			first[1] = second;
+		}
+	}
+}
+
 static struct pc_error *sort_shard(void *context, size_t number, unsigned worker)
 {
 	const struct stacking *stacking = context;
-	struct shard *shard = &stacking->shards[number];
-	struct item *first = stacking->items + shard->first_item,
-		    *end = stacking->items + shard->end_item;
-	qsort(first, (size_t)(end - first), sizeof(*first), compare_items);
-	size_t stacks = 0, entries = 0;
-	for (const struct item *item = first; item < end; item++) {
-		stacks += item == first || compare_stacks(item - 1, item);
-		entries += item == first || compare_items(item - 1, item);
+	struct stacker *stacker = &stacking->stackers[worker];
+	struct shard shard = stacking->shards[number];
+	struct item *first = stacking->items + shard.first_item;
+	size_t count = shard.end_item - shard.first_item;
+	PC_TRY_ALLOC(vec_reserve(&stacker->items, count));
+	sort_items(first, count, stacking->shard_bits, stacker->items.items);
+	for (const struct item *item = first; item < first + count; item++) {
+		bool new_stack = item == first || compare_stacks(item - 1, item);
+		shard.first_stack += new_stack;
+		shard.first_frame += new_stack ? item->depth : 0;
+		shard.first_entry += new_stack || item[-1].context != item->context;
 	}
-	shard->first_stack = stacks;
-	shard->first_entry = entries;
+	stacking->shards[number] = shard;
 	return NULL;
+}
+
+/** Adds *count to *sum, and leaves in it what the sum was before. */
+static void count_to_start(size_t *count, size_t *sum)
+{
+	*sum += *count;
+	*count = *sum - *count;
 }
 
 static struct pc_error *lay_out(struct stacking *stacking, size_t shards)
 {
 	struct profile *profile = stacking->merge->profile;
-	size_t stacks = 0, entries = 0;
+	size_t stacks = 0, frames = 0, entries = 0;
 	for (struct shard *shard = stacking->shards; shard < stacking->shards + shards; shard++) {
-		stacks += shard->first_stack;
-		entries += shard->first_entry;
-		shard->first_stack = stacks - shard->first_stack;
-		shard->first_entry = entries - shard->first_entry;
+		count_to_start(&shard->first_stack, &stacks);
+		count_to_start(&shard->first_frame, &frames);
+		count_to_start(&shard->first_entry, &entries);
 	}
 	if (entries >= INT32_MAX)
 		return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("narrow it with --time or --comms"),
 			"the profile has over two billion distinct entries");
-	PC_TRY_ALLOC(
-		vec_reserve(&profile->stacks, stacks) && vec_reserve(&profile->entries, entries));
+	PC_TRY_ALLOC(vec_reserve(&profile->stacks, stacks) &&
+		vec_reserve(&profile->stack_frames, frames) &&
+		vec_reserve(&profile->entries, entries));
+	pages_prefer_huge(profile->stacks.items);
+	pages_prefer_huge(profile->stack_frames.items);
+	pages_prefer_huge(profile->entries.items);
 	profile->stacks.count = stacks;
+	profile->stack_frames.count = frames;
 	profile->entries.count = entries;
 	return NULL;
+}
+
+/** Items are in no order that their tallies know, so each of three hops is fetched ahead. */
+static void fetch_ahead(const struct merge *merge, const struct item *item, const struct item *end)
+{
+	if (end - item <= 3 * LOOK_AHEAD)
+		return;
+	__builtin_prefetch(item[3 * LOOK_AHEAD].count);
+	const struct item *far = item + 2 * LOOK_AHEAD, *near = item + LOOK_AHEAD;
+	if (!(far->count->stack & STACK_IS_LEAF))
+		__builtin_prefetch(
+			merge->sources.items[far->source].tally->counts.stacks.starts.items +
+			far->count->stack);
+	if (!(near->count->stack & STACK_IS_LEAF))
+		stack_table_prefetch(&merge->sources.items[near->source].tally->counts.stacks,
+			near->count->stack);
 }
 
 static struct pc_error *write_shard(void *context, size_t number, unsigned worker)
@@ -245,25 +321,28 @@ static struct pc_error *write_shard(void *context, size_t number, unsigned worke
 	const struct stacking *stacking = context;
 	const struct merge *merge = stacking->merge;
 	struct profile *profile = merge->profile;
-	struct stacker *stacker = &stacking->stackers[worker];
-	const struct shard *shard = &stacking->shards[number];
-	const struct item *first = stacking->items + shard->first_item;
-	size_t stacks = shard->first_stack, entries = shard->first_entry;
-	for (const struct item *item = first; item < stacking->items + shard->end_item; item++) {
-		if (item == first || compare_stacks(item - 1, item)) {
-			struct u32_vec *frames = &stacker->frames;
-			PC_TRY_ALLOC(translate(
-				merge, &merge->sources.items[item->source], item->stack, frames));
-			const uint32_t *copy = arena_copy(
-				&stacker->arena, frames->items, frames->count * sizeof(uint32_t));
-			PC_TRY_ALLOC(copy);
-			profile->stacks.items[stacks++] =
-				(struct profile_stack){ copy, (uint32_t)frames->count };
+	struct u32_vec *frames = &stacking->stackers[worker].frames;
+	struct shard next = stacking->shards[number];
+	const struct item *first = stacking->items + next.first_item,
+			  *end = stacking->items + next.end_item;
+	for (const struct item *item = first; item < end; item++) {
+		fetch_ahead(merge, item, end);
+		bool new_stack = item == first || compare_stacks(item - 1, item);
+		if (new_stack) {
+			PC_TRY_ALLOC(translate(merge, &merge->sources.items[item->source],
+				item->count->stack, frames));
+			uint32_t *copy = profile->stack_frames.items + next.first_frame;
+			memcpy(copy, frames->items, item->depth * sizeof(uint32_t));
+			profile->stacks.items[next.first_stack++] =
+				(struct profile_stack){ copy, item->depth };
+			next.first_frame += item->depth;
 		}
-		if (item == first || compare_items(item - 1, item))
-			profile->entries.items[entries++] =
-				(struct profile_entry){ (uint32_t)stacks - 1, item->context };
-		weight_add(&profile->entries.items[entries - 1].weight, *item->weight);
+		if (new_stack || item[-1].context != item->context)
+			profile->entries.items[next.first_entry++] =
+				(struct profile_entry){ (uint32_t)next.first_stack - 1,
+					item->context };
+		weight_add(
+			&profile->entries.items[next.first_entry - 1].weight, item->count->weight);
 	}
 	return NULL;
 }

@@ -2,6 +2,7 @@ sources += files(
   'account.c',
   'call_tree.c',
   'comparison.c',
+  'counts.c',
   'filter.c',
   'histogram.c',
   'input.c',

@@ -80,12 +80,12 @@ static struct pc_error *add_draft(const struct naming *naming, struct drafts *dr
 	return NULL;
 }
 
-static struct pc_error *draft_spot(const struct naming *naming, const struct wanted_spot *spot,
-	const char *name, bool with_source, struct drafts *drafts)
+static struct pc_error *draft_spot(const struct naming *naming, struct wanted_spot *spot,
+	const char *name, struct binary *with_source, struct drafts *drafts)
 {
 	struct source_frames source = { 0 };
 	if (with_source)
-		PC_TRY(binary_source(spot->binary, spot->offset, &source));
+		PC_TRY(binary_source(with_source, spot->offset, &source));
 	size_t first = drafts->count;
 	/* Without inlined frames, the line is still the innermost: that is where the time went. */
 	const struct source_frame *line = source.count ? source.items : NULL;
@@ -97,14 +97,14 @@ static struct pc_error *draft_spot(const struct naming *naming, const struct wan
 					line->function, .offset = spot->offset, .inlined = true },
 				line));
 	PC_TRY(add_draft(naming, drafts, (struct draft){ name, .offset = spot->offset }, line));
-	*spot->run = (struct frame_run){ (uint32_t)first, (uint32_t)(drafts->count - first) };
+	spot->run = (struct frame_run){ (uint32_t)first, (uint32_t)(drafts->count - first) };
 	return NULL;
 }
 
 static struct pc_error *draft_part(
 	struct naming *naming, struct wanted_spots *spots, struct drafts *drafts)
 {
-	struct binary *binary = spots->items[0].binary;
+	struct binary *binary = spots->binary;
 	PC_TRY(sort_spots(spots));
 	if (binary)
 		PC_TRY(binary_load(binary));
@@ -118,9 +118,10 @@ static struct pc_error *draft_part(
 		if (!repeated && binary && !binary_find(binary, spot->offset, &symbol))
 			symbol.name = NULL;
 		if (repeated || (by_function && symbol.name && symbol.name == previous))
-			*spot->run = *spot[-1].run;
+			spot->run = spot[-1].run;
 		else
-			PC_TRY(draft_spot(naming, spot, symbol.name, with_source, drafts));
+			PC_TRY(draft_spot(
+				naming, spot, symbol.name, with_source ? binary : NULL, drafts));
 		previous = symbol.name;
 	}
 	if (binary && !naming->problem)

@@ -5,12 +5,13 @@
 
 struct wanted_spot {
 	uint64_t offset;
-	struct binary *binary; /* NULL if there is none */
-	struct frame_run *run; /* is set to a part of the naming's run_frames */
+	uint32_t source, number; /* whose spot it is */
+	struct frame_run run;	 /* is set to a part of the naming's run_frames */
 };
 
 struct wanted_spots {
 	VEC_FIELDS(struct wanted_spot);
+	struct binary *binary; /* NULL if there is none */
 };
 
 struct naming {

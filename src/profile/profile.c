@@ -77,6 +77,7 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->functions);
 	vec_deinit(&profile->frames);
 	vec_deinit(&profile->stacks);
+	vec_deinit(&profile->stack_frames);
 	vec_deinit(&profile->contexts);
 	vec_deinit(&profile->entries);
 	arena_deinit(&profile->arena);

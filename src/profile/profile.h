@@ -22,6 +22,7 @@ enum profile_detail {
 	PROFILE_CPUS = 1 << 4,
 	PROFILE_TOPOLOGY = 1 << 5, /* socket, die, core and node, at the sample's time */
 	PROFILE_DATA = 1 << 6,	   /* data addresses */
+	PROFILE_NO_IDS = 1 << 7,   /* less, not more: threads of one name are one, with ids of -1 */
 };
 
 /** How far a load has come, for a progress bar. Called from any worker, one at a time. */
@@ -145,6 +146,7 @@ struct profile {
 
 	bool partial; /* it leaves out some CPUs or times */
 
+	struct u32_vec stack_frames; /* those of all stacks, end to end */
 	bool owns_inputs;
 	struct arena arena;
 };

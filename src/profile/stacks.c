@@ -2,6 +2,7 @@
 #include "profile/stacks.h"
 
 #include "base/hash.h"
+#include "base/pages.h"
 
 enum { HEAD_WORDS = 2, FIRST_ITEMS = 256 };
 
@@ -36,7 +37,7 @@ static bool reserve(struct stack_table *table, struct u32_vec *vec, size_t more)
 	uint32_t *items = reallocarray(vec->items, vec->capacity + extra, sizeof(*items));
 	if (!items)
 		return false;
-	vec->items = items;
+	vec->items = pages_prefer_huge(items);
 	vec->capacity += extra;
 	return true;
 }
@@ -46,7 +47,7 @@ static bool grow_index(struct stack_table *table)
 	size_t count = PC_MAX(table->slot_count * 2, FIRST_ITEMS);
 	if ((count - table->slot_count) * sizeof(struct stack_slot) > room_left(table))
 		return false;
-	struct stack_slot *slots = calloc(count, sizeof(*slots));
+	struct stack_slot *slots = pages_prefer_huge(calloc(count, sizeof(*slots)));
 	if (!slots)
 		return false;
 	for (size_t i = 0; i < table->slot_count; i++) {
@@ -89,9 +90,9 @@ static uint32_t insert(struct stack_table *table, const void *bytes, size_t size
 	return table->count++;
 }
 
-uint32_t stack_table_add(struct stack_table *table, const void *bytes, size_t size)
+static inline uint32_t find(
+	const struct stack_table *table, const void *bytes, size_t size, uint32_t hash)
 {
-	uint32_t hash = (uint32_t)hash_bytes(bytes, size);
 	size_t mask = table->slot_count - 1;
 	for (size_t at = hash & mask; table->slots && table->slots[at].start;
 		at = (at + 1) & mask) {
@@ -103,7 +104,18 @@ uint32_t stack_table_add(struct stack_table *table, const void *bytes, size_t si
 			(!size || memcmp(head + HEAD_WORDS, bytes, size) == 0))
 			return head[0];
 	}
-	return insert(table, bytes, size, hash);
+	return STACK_NONE;
+}
+
+uint32_t stack_table_find(const struct stack_table *table, const void *bytes, size_t size)
+{
+	return find(table, bytes, size, (uint32_t)hash_bytes(bytes, size));
+}
+
+uint32_t stack_table_add(struct stack_table *table, const void *bytes, size_t size)
+{
+	uint32_t hash = (uint32_t)hash_bytes(bytes, size), number = find(table, bytes, size, hash);
+	return number != STACK_NONE ? number : insert(table, bytes, size, hash);
 }
 
 void stack_table_clear(struct stack_table *table)

@@ -24,6 +24,9 @@ struct stack_table {
  * far. STACK_NONE if a new one does not fit under the cap, or in memory. */
 PC_CHECKED uint32_t stack_table_add(struct stack_table *table, const void *bytes, size_t size);
 
+/** The number of these bytes, or STACK_NONE. */
+uint32_t stack_table_find(const struct stack_table *table, const void *bytes, size_t size);
+
 /** Borrows a stack, aligned to 8 bytes, until the table next changes. */
 static inline const void *stack_table_at(
 	const struct stack_table *table, uint32_t number, size_t *ret_size)
@@ -31,6 +34,14 @@ static inline const void *stack_table_at(
 	const uint32_t *head = table->words.items + 2 * (size_t)table->starts.items[number];
 	*ret_size = head[1] * sizeof(uint32_t);
 	return head + 2;
+}
+
+/** Starts to fetch a stack into the cache. */
+static inline void stack_table_prefetch(const struct stack_table *table, uint32_t number)
+{
+	const uint32_t *head = table->words.items + 2 * (size_t)table->starts.items[number];
+	__builtin_prefetch(head);
+	__builtin_prefetch((const char *)head + PC_CACHE_LINE);
 }
 
 /** The memory that it holds. */

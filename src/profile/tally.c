@@ -5,86 +5,19 @@
 #include "perfdata/timeline.h"
 #include "profile/off_cpu.h"
 
-enum { FIRST_COUNT_SLOTS = 1024, LEAST_CAP = 1 << 20 };
+enum { LEAST_CAP = 1 << 20 };
 
-static inline struct tally_count *probe_count(
-	const struct tally *tally, uint32_t context, uint32_t stack)
+static inline uint32_t add_frame(struct tally *tally, const struct frame *frame, bool is_leaf)
 {
-	size_t mask = tally->count_slots - 1;
-	for (size_t at = hash_u64((uint64_t)context << 32 | stack) & mask;; at = (at + 1) & mask) {
-		struct tally_count *count = &tally->counts[at];
-		if ((count->stack == stack && count->context_plus_1 == context + 1) ||
-			!count->context_plus_1)
-			return count;
-	}
-}
-
-static bool grow_counts(struct tally *tally)
-{
-	size_t old_slots = tally->count_slots,
-	       slots = old_slots ? old_slots * 2 : FIRST_COUNT_SLOTS;
-	struct tally_count *grown = calloc(slots, sizeof(*grown));
-	if (!grown)
-		return false;
-	PC_AUTO_FREE struct tally_count *old = tally->counts;
-	tally->counts = grown;
-	tally->count_slots = slots;
-	for (size_t i = 0; i < old_slots; i++)
-		if (old[i].context_plus_1)
-			*probe_count(tally, old[i].context_plus_1 - 1, old[i].stack) = old[i];
-	return true;
-}
-
-static bool make_room_for_count(struct tally *tally, uint32_t stack)
-{
-	/* Under a cap, whole stacks leave a third of the room to leaves. */
-	size_t eighths = stack & STACK_IS_LEAF ? 6 : 4;
-	if (tally->counts_used >= tally->max_count_slots / 8 * eighths)
-		return false;
-	return tally->counts_used < tally->count_slots / 8 * 6 || grow_counts(tally);
-}
-
-static inline bool add_count(
-	struct tally *tally, uint32_t context, uint32_t stack, struct weight weight)
-{
-	if (PC_UNLIKELY(context == STACK_NONE || stack == STACK_NONE))
-		return false;
-	struct tally_count *count = probe_count(tally, context, stack);
-	if (PC_UNLIKELY(!count->context_plus_1)) {
-		if (!make_room_for_count(tally, stack))
-			return false;
-		count = probe_count(tally, context, stack);
-		*count = (struct tally_count){ stack, context + 1 };
-		tally->counts_used++;
-	}
-	weight_add(&count->weight, weight);
-	return true;
-}
-
-/** The spot's number, or STACK_NONE. */
-static inline uint32_t add_spot(struct tally *tally, uint32_t object, uint64_t offset)
-{
-	struct spot *cached =
-		&tally->cached_spots[(offset * 0x9e3779b97f4a7c15ULL >> 40) % TALLY_CACHED_SPOTS];
-	if (PC_UNLIKELY(cached->offset != offset || cached->object != object || !cached->number)) {
-		*cached = (struct spot){ offset, object };
-		cached->number = stack_table_add(&tally->spots, cached, sizeof(*cached)) + 1;
-	}
-	return cached->number - 1;
-}
-
-static inline uint32_t add_frame(struct tally *tally, const struct frame *frame)
-{
+	struct spot spot = { frame->offset - frame->is_return, frame->object };
 	if (PC_UNLIKELY(frame->object == OBJECT_NONE))
-		return add_spot(tally, OBJECT_UNMAPPED + frame->mode, frame->address);
-	return add_spot(tally, frame->object, frame->offset - frame->is_return);
+		spot = (struct spot){ frame->address, OBJECT_UNMAPPED + frame->mode };
+	return counts_add_spot(&tally->counts, spot, is_leaf);
 }
 
-/** Callers stop short of the cap on spots, so that leaves still fit. */
-static bool has_room_for_callers(const struct tally *tally)
+static uint32_t add_stand_in(struct tally *tally, uint32_t object)
 {
-	return !tally->spots.max_bytes ||
-		stack_table_bytes(&tally->spots) < tally->spots.max_bytes / 2;
+	return counts_add_spot(&tally->counts, (struct spot){ 0, object }, true);
 }
 
 /** Sets tally->thread, to STACK_NONE if it does not fit. */
@@ -92,8 +25,11 @@ static void switch_thread(struct tally *tally, uint32_t pid, uint32_t tid, const
 {
 	struct buf *key = &tally->thread_key;
 	key->size = 0;
-	buf_u32(key, pid);
-	buf_u32(key, tid);
+	tally->pid = pid;
+	tally->tid = tid;
+	bool by_name = tally->options.request->detail & PROFILE_NO_IDS;
+	buf_u32(key, by_name ? UINT32_MAX : pid);
+	buf_u32(key, by_name ? UINT32_MAX : tid);
 	buf_puts(key, comm);
 	buf_repeat(key, 0, 4 - key->size % 4);
 	const struct sample_filter *filter = tally->options.request->filter;
@@ -110,7 +46,7 @@ static inline void see_thread(
 	struct tally *tally, uint32_t pid, uint32_t tid, const char *comm, uint64_t time_ns)
 {
 	const struct tally_thread *last = (const struct tally_thread *)tally->thread_key.bytes;
-	if (tally->thread == STACK_NONE || last->tid != tid || last->pid != pid ||
+	if (tally->thread == STACK_NONE || tally->tid != tid || tally->pid != pid ||
 		strcmp(last->comm, comm) != 0)
 		switch_thread(tally, pid, tid, comm);
 	if (tally->thread != STACK_NONE && time_ns > tally->last_seen_ns.items[tally->thread])
@@ -143,10 +79,11 @@ static struct profile_context plain_context(uint32_t event, uint32_t thread)
 static bool reserve_other(struct tally *tally)
 {
 	switch_thread(tally, UINT32_MAX, UINT32_MAX, "[other]");
-	uint32_t other = add_spot(tally, OBJECT_OTHER, 0) | STACK_IS_LEAF;
+	uint32_t other = add_stand_in(tally, OBJECT_OTHER) | STACK_IS_LEAF;
 	for (uint32_t event = 0; event < tally->input->header->events.count; event++) {
 		struct profile_context key = plain_context(event, tally->thread);
-		if (!add_count(tally, add_context(tally, &key), other, (struct weight){ 0 }))
+		if (!counts_add(
+			    &tally->counts, add_context(tally, &key), other, (struct weight){ 0 }))
 			return false;
 	}
 	return true;
@@ -156,18 +93,18 @@ static bool reserve_other(struct tally *tally)
 static inline struct pc_error *count_chain(struct tally *tally, uint32_t event, uint32_t context,
 	uint32_t depth, bool whole, struct weight weight)
 {
-	uint32_t leaf = tally->chain[0] | STACK_IS_LEAF, stack = leaf;
-	if (PC_LIKELY(whole)) {
-		if (depth > 1)
-			stack = stack_table_add(
-				&tally->stacks, tally->chain, depth * sizeof(uint32_t));
-		if (PC_LIKELY(add_count(tally, context, stack, weight)))
+	uint32_t leaf = tally->chain[0] | STACK_IS_LEAF;
+	if (PC_LIKELY(whole && context != STACK_NONE)) {
+		uint32_t stack =
+			depth == 1 ? leaf : counts_add_stack(&tally->counts, tally->chain, depth);
+		if (PC_LIKELY(counts_add(&tally->counts, context, stack, weight)))
 			return NULL;
 	}
 	PC_TRY_ALLOC(tally->options.max_bytes);
 	tally->folded_samples += weight.samples;
-	if (!add_count(tally, context, leaf, weight) && !add_count(tally, event, leaf, weight))
-		PC_TRY_ALLOC(add_count(tally, event, STACK_IS_LEAF, weight));
+	if (!counts_add(&tally->counts, context, leaf, weight) &&
+		!counts_add(&tally->counts, event, leaf, weight))
+		PC_TRY_ALLOC(counts_add(&tally->counts, event, STACK_IS_LEAF, weight));
 	return NULL;
 }
 
@@ -191,10 +128,10 @@ static struct pc_error *count_stack(struct tally *tally, struct resolver *resolv
 		end--;
 
 	uint32_t *out = tally->chain;
-	*out++ = add_frame(tally, &leaf);
-	bool whole = tally->chain[0] != STACK_NONE && has_room_for_callers(tally);
+	*out++ = add_frame(tally, &leaf, true);
+	bool whole = tally->chain[0] != STACK_NONE;
 	for (; whole && frame < end; frame++) {
-		*out = add_frame(tally, frame);
+		*out = add_frame(tally, frame, false);
 		whole = *out++ != STACK_NONE;
 	}
 	return count_chain(tally, event, context, (uint32_t)(out - tally->chain), whole, weight);
@@ -248,24 +185,14 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	uint32_t context = add_context(tally, &key);
 
 	if (PC_UNLIKELY(!has_stack)) {
-		tally->chain[0] = add_spot(tally, OBJECT_NO_STACK, 0);
+		tally->chain[0] = add_stand_in(tally, OBJECT_NO_STACK);
 	} else if (tally->options.request->detail & PROFILE_STACKS) {
 		return count_stack(tally, resolver, sample, event, context, weight);
 	} else {
 		struct frame leaf = resolver_place(resolver, sample, sample->cpumode, sample->ip);
-		tally->chain[0] = add_frame(tally, &leaf);
+		tally->chain[0] = add_frame(tally, &leaf, true);
 	}
 	return count_chain(tally, event, context, 1, true, weight);
-}
-
-static void share_out_cap(struct tally *tally)
-{
-	size_t sixteenth = (PC_MAX(tally->options.max_bytes, LEAST_CAP) - sizeof(*tally)) / 16;
-	tally->stacks.max_bytes = 6 * sixteenth;
-	tally->spots.max_bytes = 4 * sixteenth;
-	tally->threads.max_bytes = tally->contexts.max_bytes = sixteenth;
-	size_t slots = pc_ceil_pow2(4 * sixteenth / sizeof(struct tally_count) + 1) / 2;
-	tally->max_count_slots = PC_MAX(slots, FIRST_COUNT_SLOTS);
 }
 
 struct pc_error *tally_create(
@@ -275,15 +202,15 @@ struct pc_error *tally_create(
 	PC_TRY_ALLOC(tally);
 	tally->input = input;
 	tally->options = *options;
-	tally->max_count_slots = SIZE_MAX;
 	tally->first_ns = UINT64_MAX;
 	tally->thread = tally->context = STACK_NONE;
 	tally->events = calloc(input->header->events.count + 1, sizeof(*tally->events));
-	PC_TRY_ALLOC(tally->events && grow_counts(tally));
-	if (options->max_bytes) {
-		share_out_cap(tally);
-		PC_TRY_ALLOC(reserve_other(tally));
-	}
+	size_t share = options->max_bytes ?
+		(PC_MAX(options->max_bytes, LEAST_CAP) - sizeof(*tally)) / 16 :
+		0;
+	tally->threads.max_bytes = tally->contexts.max_bytes = share;
+	PC_TRY_ALLOC(tally->events && counts_init(&tally->counts, 13 * share));
+	PC_TRY_ALLOC(!share || reserve_other(tally));
 	*ret = PC_MOVE(tally);
 	return NULL;
 }
@@ -292,32 +219,22 @@ void tally_destroy(struct tally *tally)
 {
 	if (!tally)
 		return;
-	stack_table_deinit(&tally->spots);
-	stack_table_deinit(&tally->stacks);
+	counts_deinit(&tally->counts);
 	stack_table_deinit(&tally->threads);
 	stack_table_deinit(&tally->contexts);
 	vec_deinit(&tally->last_seen_ns);
 	buf_deinit(&tally->thread_key);
-	free(tally->counts);
 	free(tally->events);
 	free(tally);
 }
 
 void tally_clear(struct tally *tally)
 {
-	/* Kept, a full table of spots would turn every later stack away. */
-	size_t spots_cap = tally->spots.max_bytes;
-	if (!has_room_for_callers(tally))
-		stack_table_deinit(&tally->spots);
-	tally->spots.max_bytes = spots_cap;
-	stack_table_clear(&tally->spots);
-	stack_table_clear(&tally->stacks);
+	counts_clear(&tally->counts);
 	stack_table_clear(&tally->threads);
 	stack_table_clear(&tally->contexts);
-	memset(tally->cached_spots, 0, sizeof(tally->cached_spots));
-	memset(tally->counts, 0, tally->count_slots * sizeof(*tally->counts));
 	memset(tally->events, 0, tally->input->header->events.count * sizeof(*tally->events));
-	tally->last_seen_ns.count = tally->counts_used = 0;
+	tally->last_seen_ns.count = 0;
 	tally->first_ns = UINT64_MAX;
 	tally->last_ns = tally->folded_samples = 0;
 	tally->thread = tally->context = STACK_NONE;
@@ -326,23 +243,21 @@ void tally_clear(struct tally *tally)
 }
 
 static struct pc_error *absorb_count(struct tally *tally, const struct tally *other,
-	const struct tally_count *count, struct weight weight)
+	const struct count *count, struct weight weight)
 {
-	struct profile_context key = *(const struct profile_context *)tally_item(
-		&other->contexts, count->context_plus_1 - 1);
+	struct profile_context key =
+		*(const struct profile_context *)tally_item(&other->contexts, count->context);
 	const struct tally_thread *thread = tally_item(&other->threads, key.thread);
 	see_thread(tally, thread->pid, thread->tid, thread->comm,
 		other->last_seen_ns.items[key.thread]);
 	key.thread = tally->thread;
 
 	uint32_t leaf;
-	struct profile_stack stack = tally_stack(other, count->stack, &leaf);
+	struct profile_stack stack = counts_stack(&other->counts, count->stack, &leaf);
 	bool whole = true;
 	for (uint32_t i = 0; whole && i < stack.depth; i++) {
-		const struct spot *spot = tally_item(&other->spots, stack.frames[i]);
-		tally->chain[i] = i != 1 || has_room_for_callers(tally) ?
-			add_spot(tally, spot->object, spot->offset) :
-			STACK_NONE;
+		tally->chain[i] = counts_add_spot(
+			&tally->counts, other->counts.spots.items[stack.frames[i]], i == 0);
 		whole = tally->chain[i] != STACK_NONE;
 	}
 	return count_chain(tally, key.event, add_context(tally, &key), stack.depth, whole, weight);
@@ -365,12 +280,14 @@ static struct pc_error *absorb_scaled(
 		tally->events[i].seen.samples += scale(event->seen.samples, numerator, denominator);
 		tally->events[i].seen.period += scale(event->seen.period, numerator, denominator);
 	}
-	for (size_t i = 0; i < other->count_slots; i++) {
-		const struct tally_count *count = &other->counts[i];
-		struct weight weight = { scale(count->weight.samples, numerator, denominator),
-			scale(count->weight.period, numerator, denominator) };
-		if (weight.samples)
-			PC_TRY(absorb_count(tally, other, count, weight));
+	for (int list = 0; list < COUNT_LISTS; list++) {
+		vec_for_each (count, &other->counts.lists[list]) {
+			struct weight weight = { scale(count->weight.samples, numerator,
+							 denominator),
+				scale(count->weight.period, numerator, denominator) };
+			if (weight.samples)
+				PC_TRY(absorb_count(tally, other, count, weight));
+		}
 	}
 	return NULL;
 }

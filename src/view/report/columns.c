@@ -33,23 +33,45 @@ static const char *format_cell(
 	return buf_string(&columns->cell);
 }
 
+/** What a key shows for a row depends on this alone. */
+static uint32_t subject_of(
+	const struct profile *profile, const struct histogram_row *row, enum sort_key key)
+{
+	if (key == SORT_DSO)
+		return profile_function_of(profile, row->frame)->object;
+	return sort_key_is_of_frame(key) ? row->frame : row->context;
+}
+
+static size_t measure(struct columns *columns, enum sort_key key, size_t rows)
+{
+	const struct table *table = columns->table;
+	const struct profile *profile = table->profile;
+	size_t width = strlen(sort_key_title(key));
+	size_t subjects = profile->objects.count + profile->frames.count + profile->contexts.count;
+	PC_AUTO_FREE bool *seen = calloc(subjects + 1, sizeof(bool));
+	columns->cell.failed |= !seen;
+	for (size_t i = 0; seen && i < rows; i++) {
+		const struct histogram_row *row = &table->histogram->rows.items[i];
+		bool *subject = &seen[subject_of(profile, row, key)];
+		if (*subject || !table_shows(table, row))
+			continue;
+		*subject = true;
+		size_t needed = text_width(format_cell(columns, row, key));
+		width = PC_MAX(width, needed);
+	}
+	return width;
+}
+
 void columns_init(struct columns *columns, const struct table *table)
 {
-	const struct histogram *histogram = table->histogram;
-	const struct sort_order *order = &histogram->order;
+	const struct sort_order *order = &table->histogram->order;
+	size_t rows = table->histogram->rows.count;
 	*columns = (struct columns){ table };
 	for (unsigned i = 0; i < order->count && !table->options->separator; i++) {
 		/* Nothing lines up after the last column, so only its dots need a width. */
 		bool last = i + 1 == order->count;
-		size_t count = last ? PC_MIN(histogram->rows.count, LAST_WIDTH_ROWS) :
-				      histogram->rows.count;
-		size_t width = strlen(sort_key_title(order->keys[i]));
-		for (const struct histogram_row *row = histogram->rows.items; count--; row++) {
-			size_t needed = table_shows(table, row) ?
-				text_width(format_cell(columns, row, order->keys[i])) :
-				0;
-			width = PC_MAX(width, needed);
-		}
+		size_t width = measure(
+			columns, order->keys[i], last ? PC_MIN(rows, LAST_WIDTH_ROWS) : rows);
 		columns->widths[i] = last ? PC_MIN(width, LAST_WIDTH_LIMIT) : width;
 	}
 }
@@ -108,6 +130,7 @@ static void put_key_titles(const struct columns *columns, bool dots, struct buf 
 
 void columns_put_titles(struct columns *columns, struct buf *out)
 {
+	out->failed |= columns->cell.failed;
 	put_number_titles(columns->table, false, out);
 	put_key_titles(columns, false, out);
 	if (columns->table->options->separator)

@@ -1,9 +1,12 @@
 /* The report as text, in perf's layout. Every line that is not a row starts with '#'. */
 #include "base/text.h"
+#include "base/parallel.h"
 #include "view/report/chains.h"
 #include "view/report/columns.h"
 #include "view/report/head.h"
 #include "view/report/hierarchy.h"
+
+enum { SLICE_ROWS = 1024, BATCH_SLICES = 64 };
 
 static struct pc_error *put_head(
 	const struct profile *profile, const struct report_options *options, struct buf *out)
@@ -49,6 +52,50 @@ static void put_caption(const struct table *table, struct buf *out)
 	buf_puts(out, "\n#\n");
 }
 
+/** Rows without call chains can be very many, so workers format a batch of slices at a time. */
+struct batch {
+	const struct columns *columns;
+	size_t first_row;
+	struct buf texts[BATCH_SLICES];
+};
+
+static void batch_deinit(struct batch *batch)
+{
+	for (size_t i = 0; i < BATCH_SLICES; i++)
+		buf_deinit(&batch->texts[i]);
+}
+
+static struct pc_error *format_slice(void *context, size_t slice, unsigned worker)
+{
+	struct batch *batch = context;
+	const struct table *table = batch->columns->table;
+	PC_DEINIT(columns) struct columns columns = *batch->columns;
+	columns.cell = (struct buf){ 0 };
+	struct buf text = batch->texts[slice];
+	size_t first = batch->first_row + slice * SLICE_ROWS;
+	for (size_t i = first; i < PC_MIN(first + SLICE_ROWS, table->histogram->rows.count); i++)
+		if (table_shows(table, &table->histogram->rows.items[i]))
+			columns_put_row(&columns, &table->histogram->rows.items[i], 0, &text);
+	batch->texts[slice] = text;
+	return NULL;
+}
+
+static struct pc_error *put_plain_rows(const struct columns *columns, size_t first_row, int fd)
+{
+	const struct table *table = columns->table;
+	PC_DEINIT(batch) struct batch batch = { columns, first_row };
+	for (size_t rows = table->histogram->rows.count; batch.first_row < rows;
+		batch.first_row += BATCH_SLICES * SLICE_ROWS) {
+		size_t slices = PC_MIN(
+			(rows - batch.first_row + SLICE_ROWS - 1) / SLICE_ROWS, BATCH_SLICES);
+		PC_TRY(parallel_for(
+			slices, parallel_jobs(table->options->jobs), format_slice, &batch));
+		for (size_t i = 0; i < slices; i++)
+			PC_TRY(buf_flush(&batch.texts[i], fd, REPORT_OUTPUT_NAME));
+	}
+	return NULL;
+}
+
 static struct pc_error *put_table(const struct profile *profile,
 	const struct report_options *options, const struct table_plan *plan, struct buf *out,
 	int fd)
@@ -63,7 +110,7 @@ static struct pc_error *put_table(const struct profile *profile,
 	}
 	if (options->hierarchy)
 		return hierarchy_put(&table, out, fd);
-	for (size_t i = 0; i < table.histogram->rows.count; i++) {
+	for (size_t i = 0; i < table.trees.count; i++) {
 		const struct histogram_row *row = &table.histogram->rows.items[i];
 		if (!table_shows(&table, row))
 			continue;
@@ -71,7 +118,8 @@ static struct pc_error *put_table(const struct profile *profile,
 		PC_TRY(chains_put(&table, i, out, fd));
 		PC_TRY(buf_spill(out, fd, REPORT_OUTPUT_NAME));
 	}
-	return NULL;
+	PC_TRY(buf_flush(out, fd, REPORT_OUTPUT_NAME));
+	return put_plain_rows(&columns, table.trees.count, fd);
 }
 
 struct pc_error *report_write_text(

@@ -1,0 +1,19 @@
+/* Advises the kernel on large blocks. */
+#include "base/pages.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LEAST_BYTES = 4 << 20 };
+
+void *pages_prefer_huge(void *block)
+{
+	size_t size = malloc_usable_size(block);
+	if (size < LEAST_BYTES)
+		return block;
+	/* Every page of it, or its mapping would be split and realloc() could no longer move it. */
+	size_t before = (uintptr_t)block & ((size_t)sysconf(_SC_PAGESIZE) - 1);
+	madvise((char *)block - before, before + size, MADV_HUGEPAGE);
+	return block;
+}

@@ -1,0 +1,116 @@
+/* The tables on a sample's path: unnamed frames, stacks of them, and weights by context and stack.
+ *
+ * For the code in profile/. Threads: one writer, or any number of readers.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "profile/profile.h"
+#include "profile/stacks.h"
+
+/** An instruction that has no name yet. */
+struct spot {
+	uint64_t offset;
+	uint32_t object;
+};
+
+/** A stack of one frame is not stored: its number is its spot's, with this bit. */
+#define STACK_IS_LEAF (1U << 31)
+
+struct count {
+	uint32_t stack;
+	uint32_t context; /* STACK_NONE while the count is unused */
+	struct weight weight;
+};
+
+struct count_vec {
+	VEC_FIELDS(struct count);
+};
+
+/** Numbers keys of 96 bits. A key lies in its slot, so that a look-up is one cache miss. */
+struct key_index {
+	struct key_slot {
+		uint64_t wide;
+		uint32_t narrow, number; /* plus 1; 0 marks a free slot */
+	} * slots;
+	size_t slot_count, used, most;
+};
+
+/** Most stacks occur in one context only, so the first count of each needs no look-up. */
+enum count_list { COUNTS_BY_SPOT, COUNTS_BY_STACK, COUNTS_OTHER, COUNT_LISTS };
+
+struct counts {
+	VEC(struct spot) spots;
+	struct key_index spot_index, other_index;
+	struct stack_table stacks;
+	struct count_vec lists[COUNT_LISTS];
+	size_t most_stacks;
+};
+
+/** Starts zeroed tables, under a cap unless max_bytes is 0. False without memory. */
+PC_CHECKED bool counts_init(struct counts *counts, size_t max_bytes);
+void counts_clear(struct counts *counts);
+void counts_deinit(struct counts *counts);
+
+/* Each of these fails, with STACK_NONE or false, at the cap or without memory. Under a cap, what
+ * whole stacks need runs out first, and leaves still fit. */
+
+static inline struct key_slot *key_index_probe(
+	const struct key_index *index, uint64_t wide, uint32_t narrow)
+{
+	size_t mask = index->slot_count - 1;
+	for (size_t at = hash_u64(wide + ((uint64_t)narrow << 40)) & mask;; at = (at + 1) & mask) {
+		struct key_slot *slot = &index->slots[at];
+		if ((slot->wide == wide && slot->narrow == narrow) || !slot->number)
+			return slot;
+	}
+}
+
+PC_CHECKED uint32_t counts_add_new_spot(struct counts *counts, struct spot spot, bool is_leaf);
+
+PC_CHECKED static inline uint32_t counts_add_spot(
+	struct counts *counts, struct spot spot, bool is_leaf)
+{
+	uint32_t number = key_index_probe(&counts->spot_index, spot.offset, spot.object)->number;
+	return PC_LIKELY(number) ? number - 1 : counts_add_new_spot(counts, spot, is_leaf);
+}
+
+/** The number of a stack of depth spots, 2 or more. */
+PC_CHECKED uint32_t counts_add_stack(struct counts *counts, const uint32_t *spots, uint32_t depth);
+
+PC_CHECKED bool counts_add_other(
+	struct counts *counts, uint32_t context, uint32_t stack, struct weight weight);
+
+/** Either number may be STACK_NONE, which fails. */
+PC_CHECKED static inline bool counts_add(
+	struct counts *counts, uint32_t context, uint32_t stack, struct weight weight)
+{
+	if (PC_UNLIKELY(context == STACK_NONE || stack == STACK_NONE))
+		return false;
+	struct count *first =
+		&counts->lists[stack & STACK_IS_LEAF ? COUNTS_BY_SPOT : COUNTS_BY_STACK]
+			 .items[stack & ~STACK_IS_LEAF];
+	if (first->context != context && first->context != STACK_NONE)
+		return counts_add_other(counts, context, stack, weight);
+	first->context = context;
+	weight_add(&first->weight, weight);
+	return true;
+}
+
+/** Borrows the numbers of a stack's spots. *leaf is room for a stack of one. */
+static inline struct profile_stack counts_stack(
+	const struct counts *counts, uint32_t stack, uint32_t *leaf)
+{
+	if (stack & STACK_IS_LEAF) {
+		*leaf = stack & ~STACK_IS_LEAF;
+		return (struct profile_stack){ leaf, 1 };
+	}
+	size_t size;
+	const uint32_t *spots = stack_table_at(&counts->stacks, stack, &size);
+	return (struct profile_stack){ spots, (uint32_t)(size / sizeof(uint32_t)) };
+}
+
+static inline bool count_is_empty(const struct count *count)
+{
+	return !count->weight.samples && !count->weight.period;
+}
