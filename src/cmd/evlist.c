@@ -40,6 +40,7 @@ static struct pc_error *run_evlist(struct invocation *call, void *given)
 	const struct string_vec *inputs = &args->profile.inputs;
 	const struct recording_options reading = { .jobs = args->profile.input.jobs,
 		.force = args->profile.input.force,
+		.header_only = true,
 		.notes = call->notes };
 	PC_SCOPED(recording) struct recording *recording = NULL;
 	PC_DEINIT(buf) struct buf out = { 0 };

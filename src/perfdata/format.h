@@ -109,7 +109,8 @@ enum record_type {
 #define BUILD_ID_SIZE_LIMIT 20
 
 #define MISC_MMAP_BUILD_ID (1U << 14)
-#define MISC_BUILD_ID_SIZE (1U << 15) /* an entry of the build-id table states its id's size */
+#define MISC_SAMPLES_FILTERED (1U << 15) /* a LOST_SAMPLES counts what perf's --filter dropped */
+#define MISC_BUILD_ID_SIZE (1U << 15)	 /* an entry of the build-id table states its id's size */
 
 #define SAMPLE_AUX (1ULL << 20)
 #define SAMPLE_CGROUP (1ULL << 21)

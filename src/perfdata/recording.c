@@ -110,8 +110,8 @@ static void note_skipped(struct recording *recording)
 	if (totals->stray_samples) {
 		recording->damaged = true;
 		notes_add(recording->index->notes, NOTE_WARNING,
-			"%s: skipped %" PRIu64 " samples whose id belongs to no event", first->name,
-			totals->stray_samples);
+			"%s: skipped %" PRIu64 " sample%s whose id belongs to no event",
+			first->name, totals->stray_samples, totals->stray_samples == 1 ? "" : "s");
 	}
 	if (recording->form != RECORDING_DIRECTORY && !totals->records[PERF_RECORD_SAMPLE] &&
 		recording->header.features[FEATURE_DIR_FORMAT].bytes)
@@ -127,7 +127,8 @@ static struct pc_error *build_index(
 	size_t chunk_size = pc_align_up(options->chunk_size ?: DEFAULT_CHUNK_SIZE, 8);
 	size_t stored_sources = index->sources.count;
 
-	PC_TRY(index_scan(recording, 0, jobs, chunk_size));
+	if (!options->header_only || !recording->header.events.count)
+		PC_TRY(index_scan(recording, 0, jobs, chunk_size));
 	PC_TRY(index_expand(recording, jobs));
 	PC_TRY(index_scan(recording, stored_sources, jobs, chunk_size));
 	if (!recording->header.events.count)
@@ -162,7 +163,8 @@ struct pc_error *recording_open(
 	PC_TRY(measure_sources(recording));
 	PC_TRY(index_read_header(recording));
 	PC_TRY(build_index(recording, options));
-	note_skipped(recording);
+	if (!options->header_only)
+		note_skipped(recording);
 	recording->index->notes = NULL;
 	*ret = PC_MOVE(recording);
 	return NULL;

@@ -22,7 +22,8 @@ struct recording_options {
 	unsigned jobs;		   /* 0: one for each CPU */
 	bool force;		   /* also read what belongs neither to this user nor to root */
 	const struct notes *notes; /* told once of what is cut short or skipped; may be NULL */
-	size_t chunk_size;	   /* 0: the default */
+	bool header_only;  /* where the header is apart from the records, do not look at those */
+	size_t chunk_size; /* 0: the default */
 };
 
 enum recording_form { RECORDING_FILE, RECORDING_PIPE, RECORDING_DIRECTORY };
@@ -99,9 +100,9 @@ uint32_t recording_position_cpu(const struct recording *recording, uint64_t posi
 
 /** Turns sample records into finished samples. Start with { .recording = recording }.
  *
- * A finished sample has its event; its deferred user frames joined to its call chain; and its CPU
- * even without PERF_SAMPLE_CPU, where its file or its id tells it. Under leader sampling a record
- * gives one sample for each counter that grew, with the growth as its period. */
+ * A finished sample has its event; its deferred or LBR user frames joined to its call chain; and
+ * its CPU even without PERF_SAMPLE_CPU, where its file or its id tells it. Under leader sampling a
+ * record gives one sample for each counter that grew, with the growth as its period. */
 struct sample_decoder {
 	const struct recording *recording;
 	struct sample sample;

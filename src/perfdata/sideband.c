@@ -67,7 +67,7 @@ static struct pc_error *parse_fork_or_exit(struct cursor *body, struct sideband 
 
 static struct pc_error *parse_lost(struct cursor *body, struct sideband *out)
 {
-	out->kind = SIDEBAND_LOST_SAMPLES;
+	out->kind = out->misc & MISC_SAMPLES_FILTERED ? SIDEBAND_OTHER : SIDEBAND_LOST_SAMPLES;
 	out->lost.id = out->id;
 	if (out->type == PERF_RECORD_LOST) {
 		out->kind = SIDEBAND_LOST;

@@ -160,6 +160,15 @@ def test_deferred_frames_join_each_sample_that_waits_for_them(percore):
         [["f1", "a", "b"], ["f2", "a", "b"], ["f3"]]
 
 
+@pytest.mark.sanitize
+def test_callers_come_from_an_lbr_call_stack(percore):
+    event = pd.Event(extra=pd.CALLCHAIN | pd.BRANCH_STACK, branch_type=1 << 11)
+    sample = event.sample(1, chain=[pd.CONTEXT_KERNEL, 0xf, pd.CONTEXT_USER, 0xa, 0xbad],
+                          after=pd.words(2, 0xb, 0x1, 0, 0xc, 0x2, 0), mode=pd.KERNEL)
+    assert script(percore, pd.as_file([event], [sample]), fields="ip").stdout.split() == \
+        ["f", "a", "b", "c"]
+
+
 def test_aggregated_samples_count_their_weight(percore):
     event = pd.Event(extra=pd.WEIGHT, sig_data=int.from_bytes(b"PCAGGREG", "little"))
     records = [event.sample(1, after=pd.words(40)), event.sample(2, after=pd.words(2))]

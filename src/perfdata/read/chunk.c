@@ -86,6 +86,30 @@ static struct pc_error *join_deferred(struct sample_decoder *decoder)
 	return NULL;
 }
 
+/** With --call-graph lbr the callers are in the branch stack, and the chain's own user frames are
+ * good only as far as the first. A mark before each says that it is a call, not a return address.
+ */
+static struct pc_error *join_branch_calls(struct sample_decoder *decoder)
+{
+	struct sample *sample = &decoder->sample;
+	size_t user = 0, count = sample->extras.branch_count;
+
+	while (user < sample->depth && sample->callchain[user] != (uint64_t)PERF_CONTEXT_USER)
+		user++;
+	if (user + 1 >= sample->depth)
+		return NULL;
+	size_t depth = user + 2;
+	PC_TRY_ALLOC(vec_reserve(&decoder->chain, depth + 2 * count));
+	uint64_t *chain = memcpy(decoder->chain.items, sample->callchain, depth * sizeof(uint64_t));
+	for (size_t at = 0; at < count; at++) {
+		chain[depth++] = PERF_CONTEXT_USER;
+		chain[depth++] = sample->extras.branches[at].from;
+	}
+	sample->callchain = chain;
+	sample->depth = (uint32_t)depth;
+	return NULL;
+}
+
 const struct sample *sample_decoder_next(struct sample_decoder *decoder)
 {
 	struct sample *sample = &decoder->sample;
@@ -111,8 +135,8 @@ static PC_ALWAYS_INLINE struct pc_error *decode(struct sample_decoder *decoder,
 	decoder->counter_count = 0;
 	if (PC_UNLIKELY(event == HEADER_NO_EVENT))
 		return NULL;
-	struct pc_error *error =
-		sample_parse(&recording->header.events.items[event].layout, record, sample);
+	const struct sample_layout *layout = &recording->header.events.items[event].layout;
+	struct pc_error *error = sample_parse(layout, record, sample);
 	if (PC_UNLIKELY(error))
 		return recording_blame(recording, position, error);
 	sample->event = event;
@@ -123,6 +147,9 @@ static PC_ALWAYS_INLINE struct pc_error *decode(struct sample_decoder *decoder,
 	if (PC_UNLIKELY(sample->depth >= 2 &&
 		    sample->callchain[sample->depth - 2] == CONTEXT_USER_DEFERRED))
 		PC_TRY(join_deferred(decoder));
+	else if (PC_UNLIKELY(sample->has_extras && sample->extras.branch_count &&
+			 (layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)))
+		PC_TRY(join_branch_calls(decoder));
 
 	*ret = sample;
 	if (PC_UNLIKELY(sample->has_extras && sample->extras.counters.id_word)) {

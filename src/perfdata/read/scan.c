@@ -134,7 +134,7 @@ static struct pc_error *take_copy(struct recording *recording, struct placed_rec
 			return take_deferred_chain(index, &sideband);
 		if (sideband.kind == SIDEBAND_LOST)
 			recording->totals.lost_events += sideband.lost.count;
-		else
+		else if (sideband.kind == SIDEBAND_LOST_SAMPLES)
 			recording->totals.lost_samples += sideband.lost.count;
 	}
 	placed.record.bytes = arena_copy(&index->arena, placed.record.bytes, placed.record.size);

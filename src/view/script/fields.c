@@ -123,14 +123,14 @@ struct pc_error *field_choice_parse(struct field_choice *choice, const char *tex
 	if (text[0] || end - first > 1)
 		PC_TRY(parse_fields(text, &list));
 
-	for (__auto_type class = choice->classes + first; class < choice->classes + end; class ++) {
+	for (__auto_type kind = choice->classes + first; kind < choice->classes + end; kind++) {
 		if (!list.added && !list.removed) {
-			class->replaces = true;
-			class->added = list.plain;
-			class->removed = 0;
+			kind->replaces = true;
+			kind->added = list.plain;
+			kind->removed = 0;
 		}
-		class->added = (class->added | list.added) & ~list.removed;
-		class->removed = (class->removed | list.removed) & ~list.added;
+		kind->added = (kind->added | list.added) & ~list.removed;
+		kind->removed = (kind->removed | list.removed) & ~list.added;
 	}
 	return NULL;
 }
@@ -157,13 +157,13 @@ static uint32_t default_fields(const struct header_event *event)
 	const uint32_t place = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO;
 	const uint32_t memory = FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT |
 		FIELD_PHYS_ADDR | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE;
-	enum field_class class = class_of(&event->attr);
+	enum field_class kind = class_of(&event->attr);
 
-	if (class == CLASS_TRACE)
+	if (kind == CLASS_TRACE)
 		return start | FIELD_TRACE |
 			(event->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? place : 0) |
 			(event->layout.aggregated ? FIELD_PERIOD : 0);
-	if (class == CLASS_RAW && !event->layout.aggregated)
+	if (kind == CLASS_RAW && !event->layout.aggregated)
 		return start | FIELD_PERIOD | place | memory;
 	return start | FIELD_PERIOD | place;
 }
@@ -197,16 +197,16 @@ struct pc_error *field_choice_apply(const struct field_choice *choice,
 
 	for (size_t at = 0; at < recording->header.events.count; at++) {
 		const struct header_event *event = &recording->header.events.items[at];
-		__auto_type class = &choice->classes[class_of(&event->attr)];
+		__auto_type kind = &choice->classes[class_of(&event->attr)];
 		uint32_t present = fields_present(event->attr.sample_type);
-		uint32_t wanted = (class->replaces ? 0 : default_fields(event)) | class->added;
+		uint32_t wanted = (kind->replaces ? 0 : default_fields(event)) | kind->added;
 
 		/* A sample's file may tell its CPU. perf would not, so it is shown only on request.
 		 */
 		if (recording->has_cpu_files)
-			present |= class->added & FIELD_CPU;
-		ret[at].asked = class->added;
-		ret[at].shown = wanted & present & ~class->removed;
+			present |= kind->added & FIELD_CPU;
+		ret[at].asked = kind->added;
+		ret[at].shown = wanted & present & ~kind->removed;
 		if (ret[at].shown & FIELD_DSOFF)
 			ret[at].shown |= FIELD_DSO;
 		asked_anywhere |= ret[at].asked;

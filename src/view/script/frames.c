@@ -4,7 +4,6 @@
 #include "tasks/tasks.h"
 #include "view/script/printer.h"
 
-#define FRAME_CACHE_BYTES ((size_t)16 << 20)
 #define DELETED_SUFFIX " (deleted)"
 
 static const struct object *object_of(const struct printer *printer, const struct frame *frame)
@@ -205,7 +204,7 @@ static const char *fill_cache(struct printer *printer, const struct frame *frame
 {
 	struct frame_cache *cache = &printer->frames;
 
-	if (cache->text.size > FRAME_CACHE_BYTES) {
+	if (cache->text.size > printer->plan->frame_cache_bytes) {
 		cache->text.size = 0;
 		map_clear(&cache->places);
 	}

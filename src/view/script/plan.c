@@ -1,10 +1,14 @@
 /* Settles, once, how each event's samples are printed. */
 #include <time.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "view/script/printer.h"
 
 #define LABEL_WIDTH_LIMIT 256
+#define FRAME_CACHE_MOST ((size_t)16 << 20)
+#define FRAME_CACHE_LEAST ((size_t)2 << 20)
+#define FRAME_CACHE_TOTAL ((size_t)128 << 20)
 #define FRAME_FIELDS (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_DSOFF | FIELD_SRCLINE)
 
 /** For "cpu_atom/cycles/u" gives "cycles/u": what the event has in common with its twins. */
@@ -128,10 +132,12 @@ struct pc_error *script_plan_init(
 	struct script_plan *plan, const struct input *input, const struct script_options *options)
 {
 	const struct sample_filter *filter = options->filter;
+	size_t cache_share = FRAME_CACHE_TOTAL / parallel_jobs(options->jobs);
 	uint32_t all_fields = 0;
 
 	plan->input = input;
 	plan->options = options;
+	plan->frame_cache_bytes = PC_MIN(PC_MAX(cache_share, FRAME_CACHE_LEAST), FRAME_CACHE_MOST);
 	plan->arch = perf_header_string(input->header, FEATURE_ARCH) ?: "";
 	plan->filters_functions = filter->dsos.count || filter->symbols.count;
 	plan->filters_samples = !cpuset_is_empty(&filter->cpus) || filter->times.count ||

@@ -26,6 +26,7 @@ struct script_plan {
 	struct map cgroups; /* id -> path */
 	struct tracepoint_formats *tracepoints;
 	const char *arch;
+	size_t frame_cache_bytes; /* for each printer */
 	bool filters_samples, filters_functions;
 	struct arena arena;
 };

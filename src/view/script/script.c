@@ -6,9 +6,10 @@
 #include "view/script/script.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
+#include "base/intern.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 #include "view/script/printer.h"
@@ -184,21 +185,50 @@ static struct pc_error *work(void *context, size_t item, unsigned worker)
 	return NULL;
 }
 
-/** Says once for each binary that was asked for names why it had none. */
-static void note_problems(const struct pipeline *pipeline)
+struct problem {
+	const char *reason, *first_path;
+	unsigned others;
+};
+
+/** Why an object that some worker asked for names had none, or NULL. */
+static const char *problem_of(const struct pipeline *pipeline, uint32_t object)
+{
+	for (size_t at = 0; at < pipeline->worker_count; at++) {
+		struct binary **binaries = pipeline->workers[at].printer.binaries;
+		if (binaries && binaries[object])
+			return binary_problem(binaries[object]);
+	}
+	return NULL;
+}
+
+/** One line for each reason why names are missing. */
+static struct pc_error *note_problems(const struct pipeline *pipeline)
 {
 	const struct tasks *tasks = pipeline->plan->input->tasks;
+	PC_DEINIT(intern) struct intern reasons = { 0 };
+	PC_DEINIT(vec) VEC(struct problem) problems = { 0 }; /* by reason */
 
 	for (uint32_t object = 0; object < tasks_object_count(tasks); object++) {
-		struct binary *binary = NULL;
-		for (size_t at = 0; !binary && at < pipeline->worker_count; at++)
-			if (pipeline->workers[at].printer.binaries)
-				binary = pipeline->workers[at].printer.binaries[object];
-		const char *problem = binary ? binary_problem(binary) : NULL;
-		if (problem)
-			notes_add(pipeline->plan->options->notes, NOTE_INFO, "no names for %s: %s",
-				tasks_object(tasks, object)->path, problem);
+		const char *reason = problem_of(pipeline, object);
+		if (!reason)
+			continue;
+		uint32_t number = intern_string(&reasons, reason);
+		PC_TRY_ALLOC(number != INTERN_NONE);
+		if (number < problems.count)
+			problems.items[number].others++;
+		else
+			PC_TRY_ALLOC(vec_push(&problems,
+				(struct problem){ reason, tasks_object(tasks, object)->path }));
 	}
+	vec_for_each (problem, &problems) {
+		char others[64] = "";
+		if (problem->others)
+			snprintf(others, sizeof(others), " (the same goes for %u more)",
+				problem->others);
+		notes_add(pipeline->plan->options->notes, NOTE_INFO, "no names for %s: %s%s",
+			problem->first_path, problem->reason, others);
+	}
+	return NULL;
 }
 
 struct pc_error *script_print(
@@ -220,6 +250,5 @@ struct pc_error *script_print(
 	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups, if it is a pipe and we may */
 	PC_TRY(parallel_for(jobs, jobs, work, &pipeline));
 	PC_TRY(PC_MOVE(pipeline.error));
-	note_problems(&pipeline);
-	return NULL;
+	return note_problems(&pipeline);
 }

@@ -2,7 +2,7 @@
 import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
-WEIGHT, IDENTIFIER = 1 << 14, 1 << 16
+BRANCH_STACK, WEIGHT, IDENTIFIER = 1 << 11, 1 << 14, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
@@ -26,10 +26,11 @@ class Event:
     """An event, which makes its own records. They all have the fields of USUAL."""
 
     def __init__(self, name="cpu-clock", id=1, extra=0, size=128, kind=1, config=0, read_format=0,
-                 flags=0, sig_data=0):
+                 flags=0, branch_type=0, sig_data=0):
         self.name, self.id, self.extra = name, id, extra
         attr = struct.pack("<IIQQQQQ", kind, size, config, 1, USUAL | extra, read_format,
                            FLAG_SAMPLE_ID_ALL | flags)
+        attr = attr.ljust(72, b"\0") + words(branch_type)
         self.attr = (attr.ljust(120, b"\0") + words(sig_data)).ljust(size, b"\0")[:size]
 
     def trailer(self, pid, tid, time):

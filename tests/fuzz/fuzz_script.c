@@ -1,0 +1,51 @@
+/* Any bytes as a recording, all the way to the text of script: tasks, unwinder and every field.
+ *
+ * Tracepoint fields are left out, since libtraceevent is not built for fuzzing.
+ */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "view/header.h"
+#include "view/script/script.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void print_all(const struct input *input, int fd)
+{
+	static const struct sample_filter no_filter;
+	struct script_options options = { .filter = &no_filter,
+		.jobs = 1,
+		.shown = { true, true, true, true, true, true, true } };
+	PC_DEINIT(buf) struct buf header = { 0 };
+
+	pc_failed(header_text_put(input->recording, true, &header));
+	pc_failed(script_dump(input, fd));
+	pc_failed(field_choice_parse(&options.fields, "-trace,+misc,+srcline,+dsoff"));
+	pc_failed(script_print(input, &options, fd));
+
+	/* A field that no event has is refused, so these go in groups that tend to come together.
+	 */
+	static const char *const groups[] = { "addr,data_src,sym,dso", "uregs", "brstacksym,dso" };
+	for (size_t at = 0; at < PC_COUNT(groups); at++) {
+		pc_failed(field_choice_parse(&options.fields, groups[at]));
+		pc_failed(script_print(input, &options, fd));
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	/* No binary lies under this folder, so the input cannot make us read one. */
+	const struct input_options options = { .jobs = 1, .symfs = "/proc/self/fdinfo" };
+	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+	PC_AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	PC_SCOPED(input) struct input *input = NULL;
+	char path[64];
+
+	if (fd < 0 || nowhere < 0 || pc_failed(file_write_all(fd, bytes, size, "input")))
+		abort();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (!pc_failed(input_open(path, &options, &input)))
+		print_all(input, nowhere);
+	return 0;
+}
