@@ -14,14 +14,20 @@ def size_of(recording: Path) -> int:
     return sum(path.stat().st_size for path in files if path.is_file())
 
 
+def reaches_entry(stack: list[list[str]]) -> bool:
+    """In a stripped program the entry point has no name, but what it calls has."""
+    return stack[-1][1] in ENTRY_POINTS or \
+        (len(stack) > 1 and stack[-2][1].startswith("__libc_start_main"))
+
+
 def whole_share(bench: Bench, reader: Path, recording: Path) -> float:
     """Of the samples with a user stack: a process that is being torn down has none."""
     text = bench.output(reader, "script", "--no-inline", "-F", "ip,sym", "-i", recording)
-    outermost = [block.strip().splitlines()[-1].split() for block in text.split("\n\n")
-                 if block.strip()]
-    in_user = [frame for frame in outermost if int(frame[0], 16) < 1 << 63 or
-               int(frame[0], 16) == (1 << 64) - 1]
-    return sum(frame[1] in ENTRY_POINTS for frame in in_user) / len(in_user)
+    stacks = [[line.split() for line in block.strip().splitlines()]
+              for block in text.split("\n\n") if block.strip()]
+    # perf ends a stack that it lost with the address -1.
+    in_user = [stack for stack in stacks if not 1 << 63 <= int(stack[-1][0], 16) < (1 << 64) - 1]
+    return sum(map(reaches_entry, in_user)) / len(in_user)
 
 
 def run(bench: Bench) -> None:
