@@ -39,6 +39,7 @@ def instructions(bench: Bench) -> None:
     commands = recorders(bench, spin, 1000 if bench.quick else 10000)
     each = {}
     for name, command in commands.items():
+        clear(bench)
         bench.output(*command[:-1], 100)  # warms the recorder's cache of binaries
         clear(bench)
         each[name] = bench.instructions(command) / count_samples(bench)
@@ -53,14 +54,14 @@ def compile_command(bench: Bench) -> Command:
     sources = sorted((ROOT / "src").glob("*/*.c"))[:10 if bench.quick else 120]
     (bench.folder / "sources").write_text("".join(f"{source}\n" for source in sources))
     return ("xargs", "-a", "sources", "-d", "\n", "-n1", f"-P{CPUS}", "gcc", "-O2", "-w", "-c",
-            "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{bench.percore.parent / 'src'}",
-            "-o", "/dev/null")
+            "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{bench.percore.parent / 'src'}")
 
 
 def cpu_time(bench: Bench) -> None:
     job = compile_command(bench)
     commands = recorders(bench, "-g", *job)
     for command in commands.values():
+        clear(bench)
         bench.cost(command)  # warms the caches of binaries
     copier = bench.compile("bench/programs/ring_copier.c", "-O2")
     costs = bench.compare({**commands, "copier": (copier, 10000, *job)}, repeats=5,
@@ -86,7 +87,7 @@ def cpu_time(bench: Bench) -> None:
 
 def slowdown(bench: Bench) -> None:
     """The workload times itself, so that no recorder's start or end counts."""
-    job = ("bash", "-c", 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME"', "timer",
+    job: Command = ("bash", "-c", 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME"', "timer",
            *compile_command(bench))
     commands = {"alone": job, **recorders(bench, "-g", *job)}
     times: dict[str, list[float]] = {name: [] for name in commands}
