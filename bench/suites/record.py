@@ -87,8 +87,8 @@ def cpu_time(bench: Bench) -> None:
 
 def slowdown(bench: Bench) -> None:
     """The workload times itself, so that no recorder's start or end counts."""
-    job: Command = ("bash", "-c", 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME"', "timer",
-           *compile_command(bench))
+    timer = 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME"'
+    job: Command = ("bash", "-c", timer, "timer", *compile_command(bench))
     commands = {"alone": job, **recorders(bench, "-g", *job)}
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(1 if bench.quick else 5):

@@ -278,7 +278,8 @@ void capture_pass_on_status(
 	struct invocation *call, const struct plan *plan, const struct capture_result *result)
 {
 	if (result->exec_failed) {
-		call->exit_status = result->exit_status;
+		const int perfs_status = 255;
+		call->exit_status = call->as_perf ? perfs_status : result->exit_status;
 		return;
 	}
 	if (result->stop_signal) {

@@ -36,6 +36,12 @@ static inline uint64_t ring_head(const struct ring *ring)
  * none. At most three calls reach head. They stay valid, and unread, until ring_release(). */
 PC_CHECKED struct pc_error *ring_peek(struct ring *ring, uint64_t head, struct batch *ret);
 
+/** Moves past the first size bytes of what was peeked, which stay valid until ring_release(). */
+static inline void ring_skip(struct ring *ring, size_t size)
+{
+	ring->tail += size;
+}
+
 /** Gives the first size bytes of what was peeked, which are whole records, back to the kernel. */
 static inline void ring_release(struct ring *ring, size_t size)
 {

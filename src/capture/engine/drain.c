@@ -12,6 +12,10 @@
 /* A record gets its time a little before it shows in the ring; a virtual CPU can stall between. */
 #define WRITE_DELAY_NS (50 * NS_PER_MS)
 
+/* A sink may sit on this part of a ring, for this long: a kill must cost less than a second. */
+#define LOAN_PARTS 4
+#define LOAN_NS (400 * NS_PER_MS)
+
 struct pc_error *outlet_pass(const struct outlet *next, struct batch batch)
 {
 	for (; next && next->sink && batch.size; next++)
@@ -73,16 +77,44 @@ static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
 	return outlet_pass(engine->outlets, batch);
 }
 
-static struct pc_error *drain_forward(struct lane_engine *engine, bool *ret_was_full)
+static bool can_lend(const struct lane_engine *engine)
+{
+	const struct outlet *first = engine->outlets;
+	return engine->tap.plan->inline_sideband && first->sink->ops->flush && !first[1].sink &&
+		!engine->relabeling.event_of_id.count;
+}
+
+static struct pc_error *take_back(struct lane_engine *engine)
+{
+	gauge_set(&engine->lent_bytes, 0);
+	PC_TRY(engine->outlets->sink->ops->flush(engine->outlets->state));
+	ring_release(&engine->tap.samples.ring, 0);
+	return NULL;
+}
+
+static struct pc_error *drain_forward(
+	struct lane_engine *engine, uint64_t now_ns, bool patient, bool *ret_was_full)
 {
 	struct ring *ring = &engine->tap.samples.ring;
-	uint64_t head = ring_head(ring), old_tail = ring->tail;
+	uint64_t head = ring_head(ring), old_tail = ring->tail - engine->lent_bytes;
+	if (!engine->lent_bytes)
+		engine->lent_ns = now_ns;
+	engine->lane.lends = can_lend(engine);
 	while (ring->tail != head) {
 		struct batch batch;
 		PC_TRY(ring_peek(ring, head, &batch));
 		PC_TRY(deliver(engine, batch));
-		ring_release(ring, batch.size);
+		if (engine->lane.lends) {
+			ring_skip(ring, batch.size);
+			gauge_add(&engine->lent_bytes, batch.size);
+		} else {
+			ring_release(ring, batch.size);
+		}
 	}
+	if (engine->lent_bytes &&
+		(!patient || engine->lent_bytes >= ring->size / LOAN_PARTS ||
+			now_ns - engine->lent_ns >= LOAN_NS))
+		PC_TRY(take_back(engine));
 	uint64_t filled = ring_head(ring) - old_tail;
 	*ret_was_full = filled && filled + RECORD_BYTES_LIMIT >= ring->size;
 	return NULL;
@@ -102,7 +134,7 @@ static struct pc_error *drain_backward(struct lane_engine *engine, uint64_t now_
 		(struct batch){ (const uint8_t *)engine->scratch.bytes, engine->scratch.size });
 }
 
-struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
+static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool patient)
 {
 	if (engine->broken)
 		return NULL;
@@ -111,7 +143,7 @@ struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
 	if (may_have_lost && engine->tap.plan->request.sampling.overwrite)
 		error = drain_backward(engine, now_ns);
 	else if (may_have_lost)
-		error = drain_forward(engine, &may_have_lost);
+		error = drain_forward(engine, now_ns, patient, &may_have_lost);
 	engine->broken = error;
 
 	/* Asking costs a system call for each descriptor, so it is done only when there is cause.
@@ -123,6 +155,16 @@ struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
 	engine->drained_ns = now_ns;
 	engine->lane.oldest_ns = PC_MAX(engine->lane.oldest_ns, now_ns - WRITE_DELAY_NS);
 	return error;
+}
+
+struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
+{
+	return drain(engine, now_ns, false);
+}
+
+struct pc_error *lane_look(struct lane_engine *engine, uint64_t now_ns)
+{
+	return drain(engine, now_ns, true);
 }
 
 void lane_age_ring(struct lane_engine *engine, uint64_t now_ns)

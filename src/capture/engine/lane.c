@@ -234,7 +234,7 @@ struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns)
 	if (plan->request.sampling.overwrite)
 		lane_age_ring(engine, now_ns);
 	else
-		PC_TRY(lane_drain(engine, now_ns));
+		PC_TRY(lane_look(engine, now_ns));
 	return tick(engine, now_ns);
 }
 
@@ -326,8 +326,9 @@ bool lane_looks_starved(struct lane_engine *engine)
 	if (engine->phase != LANE_RUNNING || !ring->page ||
 		plan_of(engine)->request.sampling.overwrite)
 		return false;
-	uint64_t tail = gauge_read(&ring->page->data_tail), unread = ring_head(ring) - tail;
+	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->lent_bytes);
+	int64_t unread = (int64_t)(ring_head(ring) - tail);
 	bool stood_still = tail == engine->tail_at_last_look;
 	engine->tail_at_last_look = tail;
-	return stood_still && unread > ring->size / TAP_WAKE_FRACTION + ring->size / 8;
+	return stood_still && unread > (int64_t)(ring->size / TAP_WAKE_FRACTION + ring->size / 8);
 }

@@ -119,6 +119,11 @@ static struct pc_error *on_batch(void *state, struct batch batch)
 	return writer_take(state, batch);
 }
 
+static struct pc_error *on_flush(void *state)
+{
+	return writer_flush(state);
+}
+
 static struct pc_error *on_tick(void *state, uint64_t now_ns)
 {
 	writer_age(state);
@@ -143,6 +148,7 @@ static const struct sink_ops store_ops = {
 	.sideband = on_sideband,
 	.lane_open = on_lane_open,
 	.batch = on_batch,
+	.flush = on_flush,
 	.tick = on_tick,
 	.lane_close = on_lane_close,
 };

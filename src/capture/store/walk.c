@@ -81,20 +81,33 @@ static const uint8_t *pass_run(const struct walk *walk, const uint8_t *at, const
 	return at;
 }
 
+static void add_run(struct walk *walk, const uint8_t *start, size_t size)
+{
+	struct iovec *last = walk->run_count ? &walk->runs[walk->run_count - 1] : NULL;
+	if (last && (const uint8_t *)last->iov_base + last->iov_len == start)
+		last->iov_len += size;
+	else
+		walk->runs[walk->run_count++] = (struct iovec){ (void *)start, size };
+}
+
 size_t walk_batch(struct walk *walk, struct batch batch)
 {
 	const uint8_t *at = batch.bytes, *end = at + batch.size;
-	while (at < end && walk->run_count < WALK_RUN_LIMIT) {
+	struct buf *sideband = &walk->sideband;
+	size_t told = sideband->size;
+	while (at < end && !walk_is_full(walk)) {
 		const uint8_t *start = at;
 		at = pass_run(walk, at, end);
 		if (at > start)
-			walk->runs[walk->run_count++] =
-				(struct iovec){ (void *)start, (size_t)(at - start) };
+			add_run(walk, start, (size_t)(at - start));
 		for (start = at; at < end && is_sideband(at);)
 			at += perf_record_at(at).size;
 		if (at > start)
-			buf_add(&walk->sideband, start, (size_t)(at - start));
+			buf_add(sideband, start, (size_t)(at - start));
 	}
+	if (sideband->size > told)
+		tracker_lane_sideband(
+			walk->lane->tracker, sideband->bytes + told, sideband->size - told);
 	return (size_t)(at - batch.bytes);
 }
 

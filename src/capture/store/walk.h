@@ -1,7 +1,7 @@
 /* The one look that a recording takes at each record: its header, and a sample's pid.
  *
- * A walk counts samples, tells the tracker who was sampled, and sorts records by the file that
- * they go to. Threads: its lane's.
+ * A walk counts samples, tells the tracker who was sampled and what sideband there is, and sorts
+ * records by the file that they go to. Threads: its lane's.
  */
 #pragma once
 
@@ -26,7 +26,12 @@ struct walk {
 void walk_init(struct walk *walk, struct lane *lane);
 void walk_deinit(struct walk *walk);
 
-/** Walks until the batch ends or runs is full, and gives the bytes that it passed. */
+static inline bool walk_is_full(const struct walk *walk)
+{
+	return walk->run_count == WALK_RUN_LIMIT;
+}
+
+/** Walks until the batch ends or the walk is full, and gives the bytes that it passed. */
 size_t walk_batch(struct walk *walk, struct batch batch);
 
 /** Counts the samples of a batch as filtered, instead. */

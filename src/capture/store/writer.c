@@ -3,7 +3,6 @@
 
 #include "capture/capture.h"
 #include "capture/store/walk.h"
-#include "capture/track/tracker.h"
 #include "perfdata/write/compress.h"
 #include "perfdata/write/records.h"
 
@@ -74,10 +73,8 @@ static struct pc_error *write_sideband(struct writer *writer)
 	if (!size)
 		return NULL;
 	sideband->size = 0;
-	const struct lane *lane = writer->walk.lane;
-	tracker_lane_sideband(lane->tracker, sideband->bytes, size);
 	writer_rules_spend(writer->rules, size);
-	return piece_write_side(writer->piece, lane->cpu, sideband->bytes, size);
+	return piece_write_side(writer->piece, writer->walk.lane->cpu, sideband->bytes, size);
 }
 
 /* Replaces the walk's runs with one of compressed records. */
@@ -108,6 +105,14 @@ static struct pc_error *write_samples(struct writer *writer)
 	return piece_write_samples(writer->piece, walk->lane->cpu, walk->runs, walk->run_count);
 }
 
+struct pc_error *writer_flush(struct writer *writer)
+{
+	/* Names first: after a kill, every sample that was stored has them. */
+	struct pc_error *error = write_sideband(writer) ?: write_samples(writer);
+	writer->walk.run_count = 0;
+	return error;
+}
+
 /* The whole records at the start of batch that the size limit leaves room for. */
 static size_t size_allowed(const struct writer_rules *rules, struct batch batch)
 {
@@ -136,11 +141,9 @@ static struct pc_error *take(struct writer *writer, struct batch batch)
 			capture_stop(writer->rules->capture);
 			break;
 		}
-		walk->run_count = 0;
 		batch = after(batch, walk_batch(walk, (struct batch){ batch.bytes, allowed }));
-		/* Names first: after a kill, every sample that was stored has them. */
-		PC_TRY(write_sideband(writer));
-		PC_TRY(write_samples(writer));
+		if (!walk->lane->lends || writer->rules->max_bytes || walk_is_full(walk))
+			PC_TRY(writer_flush(writer));
 	}
 	return NULL;
 }

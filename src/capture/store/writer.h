@@ -31,8 +31,9 @@ PC_CHECKED struct pc_error *writer_create(
 void writer_destroy(struct writer *writer);
 PC_DEFINE_SCOPED(writer)
 
-/** Holds nothing back: the records are in their files when it returns. */
+/** The records are in their files when it returns, unless the lane lends them. */
 PC_CHECKED struct pc_error *writer_take(struct writer *writer, struct batch batch);
+PC_CHECKED struct pc_error *writer_flush(struct writer *writer);
 
 /** Lets the tracker forget what lies beyond the horizon, though a quiet ring still has it. */
 void writer_age(struct writer *writer);
