@@ -30,7 +30,7 @@ bool call_graph_mode_of(const char *name, enum call_graph_mode *ret);
 
 struct call_graph {
 	enum call_graph_mode mode;
-	uint32_t stack_bytes; /* copied with each sample, for CALL_GRAPH_DWARF */
+	uint32_t stack_bytes; /* copied with each sample, for CALL_GRAPH_DWARF; 0: what fits */
 	uint16_t max_frames;
 };
 

@@ -8,7 +8,6 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-#define STACK_BYTES_DEFAULT 8192
 #define STACK_BYTES_LIMIT 65528 /* a record's size has 16 bits */
 #define RING_BYTES_LIMIT (1ULL << 30)
 
@@ -42,7 +41,6 @@ static struct pc_error *parse_call_graph(const struct option_use *use, void *fie
 
 	uint64_t number = 0;
 	if (graph.mode == CALL_GRAPH_DWARF) {
-		number = STACK_BYTES_DEFAULT;
 		if (words.count == 2)
 			PC_TRY(parse_u64(words.items[1], 1, STACK_BYTES_LIMIT, &number));
 		graph.stack_bytes = (uint32_t)pc_align_up(number, sizeof(uint64_t));
@@ -188,8 +186,8 @@ const struct option_spec capture_sampling_options[] = {
 		.offset = SAMPLING(call_graph),
 		.help = "record stacks: fp[,FRAMES], dwarf[,BYTES] or lbr",
 		.manual =
-			"dwarf copies the top of the stack with each sample, 8192 bytes by default, "
-			"and needs no frame pointers." },
+			"dwarf copies the top of the stack with each sample, and needs no frame "
+			"pointers. The default is 32768 bytes, or less if the rings must be small." },
 	{ .name = "mmap-pages",
 		.letter = 'm',
 		.arg = "SIZE",

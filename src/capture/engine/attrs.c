@@ -7,7 +7,7 @@
 #include "sys/perf_open.h"
 
 #define FREQUENCY_DEFAULT_HZ 4000
-#define STACK_BYTES_DEFAULT 8192
+#define STACK_BYTES_DEFAULT 32768
 #define ATTR_BYTES 128 /* perf 6.1 rejects longer ones */
 
 #if defined(__x86_64__)

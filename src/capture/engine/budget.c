@@ -13,6 +13,11 @@
 #define SIDEBAND_BYTES (512 * KIB)
 #define RING_MILLISECONDS 250 /* of a busy CPU's samples, which a ring should hold */
 
+/* For copied stacks, whose size and rate give way where the user has not fixed them. */
+#define RING_MILLISECONDS_LEAST 60
+#define STACK_BYTES_LEAST 8192
+#define FREQUENCY_LEAST_HZ 500
+
 /* Guesses, for sizing. */
 #define PLAIN_SAMPLE_BYTES 56
 #define CALL_CHAIN_BYTES 200
@@ -63,6 +68,11 @@ static uint64_t sample_rate_hz(const struct perf_event_attr *attr)
 	return event_is_clock(attr) ? NS_PER_S / attr->sample_period : UNKNOWN_RATE_HZ;
 }
 
+static uint64_t smallest_ring_bytes(void)
+{
+	return 4 * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 static uint64_t locked_bytes(const struct plan *plan, uint64_t ring_bytes)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), sideband = plan->sideband_ring_bytes;
@@ -97,42 +107,110 @@ static uint64_t default_ring_bytes(const struct plan *plan)
 	return PC_MAX(bytes, RING_BYTES_LEAST);
 }
 
-struct pc_error *plan_fit_rings(struct plan *plan, const struct notes *notes)
+static uint64_t largest_sample_bytes(const struct plan *plan)
 {
-	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), largest_sample = 0;
+	uint64_t largest = 0;
+	vec_for_each(event, &plan->events)
+		largest = PC_MAX(largest, sample_bytes(&event->attr));
+	return largest;
+}
+
+static void estimate_traffic(struct plan *plan)
+{
 	plan->bytes_per_second = 0;
-	vec_for_each (event, &plan->events) {
-		if (event->role == ROLE_SIDEBAND)
-			continue;
-		uint64_t bytes = sample_bytes(&event->attr);
-		plan->bytes_per_second += bytes * sample_rate_hz(&event->attr);
-		largest_sample = PC_MAX(largest_sample, bytes);
-	}
+	vec_for_each(event, &plan->events)
+		if (event->role != ROLE_SIDEBAND)
+			plan->bytes_per_second +=
+				sample_bytes(&event->attr) * sample_rate_hz(&event->attr);
+}
 
-	uint64_t asked = plan->request.sampling.ring_bytes,
-		 wanted = asked ?: default_ring_bytes(plan);
-	if (wanted <= largest_sample)
-		return pc_error_new(PC_ERROR_USAGE,
-			PC_REMEDY("use a larger -m, or a smaller stack"),
-			"a ring of %" PRIu64 " KiB cannot hold one sample", wanted / KIB);
-	plan->least_ring_bytes = asked ?: pc_ceil_pow2(PC_MAX(4 * page, 2 * largest_sample));
-	plan->ring_bytes = wanted;
-	plan->sideband_ring_bytes = plan->inline_sideband ? 0 : SIDEBAND_BYTES;
-
+/* The sideband gives way until it is a quarter of the size of the samples' ring, and then both do. */
+static struct pc_error *shrink_to_lock_limit(struct plan *plan, uint64_t least_bytes)
+{
 	while (locked_bytes(plan, plan->ring_bytes) > lockable_bytes(plan)) {
-		bool can_shrink = plan->ring_bytes > plan->least_ring_bytes;
-		if (plan->sideband_ring_bytes > 4 * page &&
-			(!can_shrink || plan->sideband_ring_bytes * 2 > plan->ring_bytes))
+		bool can_shrink = plan->ring_bytes > least_bytes;
+		uint64_t sideband = plan->sideband_ring_bytes;
+		if (sideband > smallest_ring_bytes() &&
+			(!can_shrink || sideband * 4 > plan->ring_bytes))
 			plan->sideband_ring_bytes /= 2;
 		else if (can_shrink)
 			plan->ring_bytes /= 2;
 		else
 			return plan_lock_error(plan, plan->ring_bytes);
 	}
+	return NULL;
+}
+
+/* Halves what the user left to us: the copy of the stack, and then the rate. False if neither can
+ * give way. */
+static bool lighten(const struct plan *plan, struct plan_event *event)
+{
+	const struct capture_sampling *sampling = &plan->request.sampling;
+	const struct event_spec *spec = event->spec;
+	struct perf_event_attr *attr = &event->attr;
+	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+		return false;
+	if (!sampling->call_graph.stack_bytes && !(spec && spec->stack_size) &&
+		attr->sample_stack_user > STACK_BYTES_LEAST) {
+		attr->sample_stack_user /= 2;
+		return true;
+	}
+	if (attr->freq && !sampling->frequency_hz && !(spec && (spec->given & EVENT_GIVEN_RATE)) &&
+		attr->sample_freq > FREQUENCY_LEAST_HZ) {
+		attr->sample_freq /= 2;
+		return true;
+	}
+	return false;
+}
+
+/* A ring of copied stacks that is too small for the rate would lose most of them. */
+static void fit_stack_copies(struct plan *plan, const struct notes *notes)
+{
+	const struct perf_event_attr *lightened = NULL;
+	for (bool changed = true; changed &&
+		plan->bytes_per_second * RING_MILLISECONDS_LEAST / 1000 > plan->ring_bytes;) {
+		changed = false;
+		vec_for_each(event, &plan->events) {
+			if (lighten(plan, event)) {
+				lightened = lightened ?: &event->attr;
+				changed = true;
+			}
+		}
+		estimate_traffic(plan);
+	}
+	if (lightened && lightened->freq)
+		notes_add(notes, NOTE_INFO,
+			"copying %u bytes of stack %" PRIu64 " times a second, which is what rings of "
+			"%" PRIu64 " KiB can take",
+			lightened->sample_stack_user, (uint64_t)lightened->sample_freq,
+			plan->ring_bytes / KIB);
+	else if (lightened)
+		notes_add(notes, NOTE_INFO,
+			"copying %u bytes of stack, which is what rings of %" PRIu64 " KiB can take",
+			lightened->sample_stack_user, plan->ring_bytes / KIB);
+}
+
+struct pc_error *plan_fit_rings(struct plan *plan, const struct notes *notes)
+{
+	estimate_traffic(plan);
+	uint64_t asked = plan->request.sampling.ring_bytes, wanted = asked ?: default_ring_bytes(plan);
+	plan->ring_bytes = wanted;
+	plan->sideband_ring_bytes = plan->inline_sideband ? 0 : SIDEBAND_BYTES;
+	PC_TRY(shrink_to_lock_limit(plan, asked ?: smallest_ring_bytes()));
 	if (plan->ring_bytes < wanted)
 		notes_add(notes, NOTE_INFO,
 			"rings are %" PRIu64 " KiB, not %" PRIu64
 			", to fit the limit on locked memory (ulimit -l)",
 			plan->ring_bytes / KIB, wanted / KIB);
+	if (plan->ring_bytes < wanted || asked)
+		fit_stack_copies(plan, notes);
+
+	uint64_t largest = largest_sample_bytes(plan);
+	if (plan->ring_bytes <= largest && !asked)
+		return plan_lock_error(plan, pc_ceil_pow2(largest + 1));
+	if (plan->ring_bytes <= largest)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use a larger -m, or a smaller stack"),
+			"a ring of %" PRIu64 " KiB cannot hold one sample", asked / KIB);
+	plan->least_ring_bytes = asked ?: PC_MAX(smallest_ring_bytes(), pc_ceil_pow2(2 * largest));
 	return NULL;
 }

@@ -1,0 +1,24 @@
+# shellcheck shell=dash
+# A recorder in a cpuset that lacks its target's CPU; a lane whose CPU a real-time task holds; and a
+# plain user at the paranoia level that forbids everything.
+mkdir /tmp/cgroup
+unshare -m sh -ec "
+	mount -t cgroup2 none /tmp/cgroup
+	echo +cpuset >/tmp/cgroup/cgroup.subtree_control
+	mkdir /tmp/cgroup/narrow
+	echo 0 >/tmp/cgroup/narrow/cpuset.cpus
+	mkfifo /tmp/confined.go
+	sh -c 'read -r _ </tmp/confined.go; exec $BIN/faults 100 2' &
+	echo \$\$ >/tmp/cgroup/narrow/cgroup.procs
+	percore record -o cpuset -e page-faults -c 1 -p \$! -- sh -c 'echo >/tmp/confined.go; sleep 600'"
+
+read -r runtime </proc/sys/kernel/sched_rt_runtime_us
+echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+start_recorder starved -C 2 -e cpu-clock -F 1000 -m 64K
+taskset -c 2 chrt -f 50 "$BIN/spin" 2500
+stop_recorders
+echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
+
+echo 3 >/proc/sys/kernel/perf_event_paranoid
+setpriv --reuid 65534 --regid 65534 --clear-groups percore record -o denied touch ran \
+	2>denied.log || echo $? >denied.status
