@@ -8,6 +8,8 @@ unit_tests = [
   'test_event',
   'test_map',
   'test_options',
+  'test_plan',
+  'test_ring',
   'test_stat_sheet',
   'test_symbols',
   'test_text',
