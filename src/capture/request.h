@@ -78,9 +78,10 @@ struct capture_request {
 	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
 	 * there are lanes only for a system-wide target. */
 	bool counting;
-	uint32_t counters;	   /* when counting: the descriptors for each CPU or task */
-	bool live_tasks;	   /* a stage or the sink reads the tracker's view */
-	bool owners;		   /* that view tells whose each process is */
+	uint32_t counters; /* when counting: the descriptors for each CPU or task */
+	bool data_maps;	 /* record mappings of data too, which perf needs to unwind copied stacks */
+	bool live_tasks; /* a stage or the sink reads the tracker's view */
+	bool owners;	 /* that view tells whose each process is */
 	uint64_t aggregate_ns;	   /* samples get a weight field, which a stage fills this often */
 	uint32_t sink_descriptors; /* that the chain holds for each CPU */
 

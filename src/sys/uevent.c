@@ -1,10 +1,13 @@
 /* Listens for CPU uevents on netlink. */
 #include "sys/uevent.h"
 
+#include <limits.h>
 #include <linux/netlink.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/cpuset.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define KERNEL_GROUP 1
@@ -17,6 +20,16 @@ int uevent_open(void)
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return -1;
 	return pc_move_fd(&fd);
+}
+
+bool uevent_is_reliable(const struct sys_roots *roots)
+{
+	/* Only the first namespace maps every user. A kernel without the file has no other. */
+	char path[PATH_MAX];
+	PC_DEINIT(buf) struct buf map = { 0 };
+	snprintf(path, sizeof(path), "%s/self/uid_map", roots->proc);
+	return pc_failed(file_load_value(AT_FDCWD, path, &map)) ||
+		text_ends_with(buf_string(&map), " 4294967295");
 }
 
 bool uevent_parse(const char *text, struct cpu_uevent *ret)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "sys/machine.h"
 
 struct cpu_uevent {
 	int cpu;
@@ -13,6 +13,9 @@ struct cpu_uevent {
 
 /** A socket that polls readable when there is news, or -1 if there can be none. */
 int uevent_open(void);
+
+/** False in a user namespace, where the socket opens but may stay silent. */
+bool uevent_is_reliable(const struct sys_roots *roots);
 
 /** Takes the next change of a CPU, and skips other devices. False if none is waiting. */
 bool uevent_next(int fd, struct cpu_uevent *ret);

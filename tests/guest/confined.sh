@@ -12,7 +12,7 @@ unshare -m sh -ec "
 	echo \$\$ >/tmp/cgroup/narrow/cgroup.procs
 	percore record -o cpuset -e page-faults -c 1 -p \$! -- sh -c 'echo >/tmp/confined.go; sleep 600'"
 
-read -r runtime </proc/sys/kernel/sched_rt_runtime_us
+runtime=$(cat /proc/sys/kernel/sched_rt_runtime_us)
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 start_recorder starved -C 2 -e cpu-clock -F 1000 -m 64K
 taskset -c 2 chrt -f 50 "$BIN/spin" 2500

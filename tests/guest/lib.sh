@@ -53,7 +53,7 @@ sync_recorders() {
 
 stop_recorders() {
 	for recorder in $recorders; do
-		echo stop >"/tmp/${recorder%:*}.$$.ctl"
+		echo stop 1<>"/tmp/${recorder%:*}.$$.ctl"
 		wait "${recorder#*:}"
 	done
 	recorders=''

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154
 # One CPU, a socket and the SMT siblings each go and return. CPU 1 is offline at the start.
 mkfifo /tmp/faults.ask /tmp/faults.done
 offline 1
@@ -9,6 +9,7 @@ fault() {
 	sync_recorders
 	echo "$1 $2" >/tmp/faults.ask
 	read -r _ </tmp/faults.done
+	sync_recorders
 }
 start_recorder system -a -e page-faults,minor-faults -c 1
 start_recorder single -a -e page-faults -c 1 --single-file --threads=package

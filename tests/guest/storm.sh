@@ -14,5 +14,6 @@ for change in $(seq 100); do
 		read -r state <"/sys/devices/system/cpu/cpu$cpu/online"
 		[ "$state" = 0 ] || { "$BIN/faults" 10 $cpu && echo $cpu >>truth; }
 	done
+	sync_recorders
 done
 stop_recorders

@@ -1,7 +1,9 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2034,SC2154
 # A recorder that gets no uevents, as in a rootless container, and one that is stopped meanwhile.
 echo -1 >/proc/sys/kernel/perf_event_paranoid
-launcher='unshare -Urn' start_recorder container -a -e page-faults -c 1
+launcher='unshare -Urn'
+start_recorder container -a -e page-faults -c 1
+launcher=''
 start_recorder stopped -a -e page-faults -c 1
 kill -STOP $!
 offline 2

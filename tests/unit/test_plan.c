@@ -7,16 +7,26 @@
 #define KIB 1024
 #define MIB (1024 * KIB)
 
-static const struct fake_machine machine_272 = { .sockets = 4, .cores = 34, .threads = 2,
-	.nodes = 8, .possible = 288, .offline = "3,139", .isolated = "10-11", .nohz_full = "12" };
+static const struct fake_machine machine_272 = { .sockets = 4,
+	.cores = 34,
+	.threads = 2,
+	.nodes = 8,
+	.possible = 288,
+	.offline = "3,139",
+	.isolated = "10-11",
+	.nohz_full = "12" };
 static const struct fake_machine machine_4096 = { .sockets = 16, .cores = 128, .threads = 2 };
 static const struct fake_machine machine_2_of_128 = { .cores = 2, .possible = 128 };
 
-static const struct limits root = {
-	.max_rate_hz = 100000, .max_stack_frames = 127, .locks_freely = true, .descriptors = 1 << 19
-};
-static const struct limits plain = { .max_rate_hz = 100000, .max_stack_frames = 127,
-	.mlock_kb = 516, .memlock_bytes = 8 * MIB, .descriptors = 4096 };
+static const struct limits root = { .max_rate_hz = 100000,
+	.max_stack_frames = 127,
+	.locks_freely = true,
+	.descriptors = 1 << 19 };
+static const struct limits plain = { .max_rate_hz = 100000,
+	.max_stack_frames = 127,
+	.mlock_kb = 516,
+	.memlock_bytes = 8 * MIB,
+	.descriptors = 4096 };
 
 static struct plan *bare_plan(const char *folder, const struct fake_machine *machine)
 {
@@ -52,8 +62,9 @@ static size_t count_threads(struct plan *plan, enum lane_grouping grouping, unsi
 {
 	PC_DEINIT(map) struct map groups = { 0 };
 	plan->request.threads.lanes = (struct lane_threads){ grouping, count };
-	cpuset_for_each(cpu, &plan->topology->online)
-		assert_non_null(map_insert(&groups, crew_group_of(plan, plan->topology, cpu), NULL));
+	cpuset_for_each (cpu, &plan->topology->online)
+		assert_non_null(
+			map_insert(&groups, crew_group_of(plan, plan->topology, cpu), NULL));
 	return groups.count;
 }
 

@@ -92,7 +92,8 @@ static void overwriting_ring_gives_its_newest_records_once_and_in_order(void **s
 		assert_ok(ring_take_backward(&fake.ring, &read));
 		assert_whole_records((struct batch){ (uint8_t *)read.bytes, read.size });
 		assert_true(read.size == written.size || read.size > RING_BYTES - 96);
-		assert_memory_equal(read.bytes, written.bytes + written.size - read.size, read.size);
+		assert_memory_equal(
+			read.bytes, written.bytes + written.size - read.size, read.size);
 	}
 }
 
@@ -114,12 +115,10 @@ static void every_id_in_a_record_is_relabeled_and_nothing_else(void **state)
 		entry->value = event;
 	}
 
-#define RECORDS(a, b)                                                                             \
-	{                                                                                         \
-		HEADER(PERF_RECORD_SAMPLE, 8), a, 70, 2, 71, a, 70, b,                            \
-			HEADER(PERF_RECORD_SAMPLE, 3), b, 71, HEADER(PERF_RECORD_LOST, 4), b, 70, \
-			b, HEADER(PERF_RECORD_THROTTLE, 5), 70, a, a, a                           \
-	}
+#define RECORDS(a, b)                                                                              \
+	{ HEADER(PERF_RECORD_SAMPLE, 8), a, 70, 2, 71, a, 70, b, HEADER(PERF_RECORD_SAMPLE, 3), b, \
+		71, HEADER(PERF_RECORD_LOST, 4), b, 70, b, HEADER(PERF_RECORD_THROTTLE, 5), 70, a, \
+		a, a }
 	uint64_t records[] = RECORDS(70, 71), expected[] = RECORDS(1, 2);
 	relabel_records(&relabeling, (uint8_t *)records, sizeof(records));
 	assert_memory_equal(records, expected, sizeof(expected));

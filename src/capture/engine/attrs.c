@@ -213,7 +213,7 @@ static void carry_sideband(const struct plan *plan, struct perf_event_attr *attr
 {
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
-	attr->mmap_data = plan->request.sampling.sample_address;
+	attr->mmap_data = plan->request.sampling.sample_address || plan->request.data_maps;
 }
 
 /* Saves each fork of the workload an event for every CPU. The price is that a loss cannot be told

@@ -110,7 +110,7 @@ static uint64_t default_ring_bytes(const struct plan *plan)
 static uint64_t largest_sample_bytes(const struct plan *plan)
 {
 	uint64_t largest = 0;
-	vec_for_each(event, &plan->events)
+	vec_for_each (event, &plan->events)
 		largest = PC_MAX(largest, sample_bytes(&event->attr));
 	return largest;
 }
@@ -118,13 +118,14 @@ static uint64_t largest_sample_bytes(const struct plan *plan)
 static void estimate_traffic(struct plan *plan)
 {
 	plan->bytes_per_second = 0;
-	vec_for_each(event, &plan->events)
+	vec_for_each (event, &plan->events)
 		if (event->role != ROLE_SIDEBAND)
 			plan->bytes_per_second +=
 				sample_bytes(&event->attr) * sample_rate_hz(&event->attr);
 }
 
-/* The sideband gives way until it is a quarter of the size of the samples' ring, and then both do. */
+/* The sideband gives way until it is a quarter of the size of the samples' ring, and then both do.
+ */
 static struct pc_error *shrink_to_lock_limit(struct plan *plan, uint64_t least_bytes)
 {
 	while (locked_bytes(plan, plan->ring_bytes) > lockable_bytes(plan)) {
@@ -170,7 +171,7 @@ static void fit_stack_copies(struct plan *plan, const struct notes *notes)
 	for (bool changed = true; changed &&
 		plan->bytes_per_second * RING_MILLISECONDS_LEAST / 1000 > plan->ring_bytes;) {
 		changed = false;
-		vec_for_each(event, &plan->events) {
+		vec_for_each (event, &plan->events) {
 			if (lighten(plan, event)) {
 				lightened = lightened ?: &event->attr;
 				changed = true;
@@ -180,20 +181,23 @@ static void fit_stack_copies(struct plan *plan, const struct notes *notes)
 	}
 	if (lightened && lightened->freq)
 		notes_add(notes, NOTE_INFO,
-			"copying %u bytes of stack %" PRIu64 " times a second, which is what rings of "
+			"copying %u bytes of stack %" PRIu64
+			" times a second, which is what rings of "
 			"%" PRIu64 " KiB can take",
 			lightened->sample_stack_user, (uint64_t)lightened->sample_freq,
 			plan->ring_bytes / KIB);
 	else if (lightened)
 		notes_add(notes, NOTE_INFO,
-			"copying %u bytes of stack, which is what rings of %" PRIu64 " KiB can take",
+			"copying %u bytes of stack, which is what rings of %" PRIu64
+			" KiB can take",
 			lightened->sample_stack_user, plan->ring_bytes / KIB);
 }
 
 struct pc_error *plan_fit_rings(struct plan *plan, const struct notes *notes)
 {
 	estimate_traffic(plan);
-	uint64_t asked = plan->request.sampling.ring_bytes, wanted = asked ?: default_ring_bytes(plan);
+	uint64_t asked = plan->request.sampling.ring_bytes,
+		 wanted = asked ?: default_ring_bytes(plan);
 	plan->ring_bytes = wanted;
 	plan->sideband_ring_bytes = plan->inline_sideband ? 0 : SIDEBAND_BYTES;
 	PC_TRY(shrink_to_lock_limit(plan, asked ?: smallest_ring_bytes()));
@@ -209,7 +213,8 @@ struct pc_error *plan_fit_rings(struct plan *plan, const struct notes *notes)
 	if (plan->ring_bytes <= largest && !asked)
 		return plan_lock_error(plan, pc_ceil_pow2(largest + 1));
 	if (plan->ring_bytes <= largest)
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use a larger -m, or a smaller stack"),
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("use a larger -m, or a smaller stack"),
 			"a ring of %" PRIu64 " KiB cannot hold one sample", asked / KIB);
 	plan->least_ring_bytes = asked ?: PC_MAX(smallest_ring_bytes(), pc_ceil_pow2(2 * largest));
 	return NULL;

@@ -15,7 +15,7 @@
 
 /* A wait that was shorter than this did not sleep, and one that is this late was held up. */
 #define SLEPT_NS (300 * NS_PER_US)
-#define OVERSLEPT_NS (20 * NS_PER_MS)
+#define OVERSLEPT_NS (50 * NS_PER_MS)
 
 enum {
 	WAIT_SIGNAL,

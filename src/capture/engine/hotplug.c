@@ -40,7 +40,8 @@ struct pc_error *hotplug_init(struct hotplug *hotplug, struct roster *roster)
 	hotplug->unwatched_ns = calloc(roster->cpu_limit + 1, sizeof(uint64_t));
 	PC_TRY_ALLOC(hotplug->unwatched_ns);
 	hotplug->uevent_fd = uevent_open();
-	hotplug->without_uevents = hotplug->uevent_fd < 0;
+	hotplug->without_uevents =
+		hotplug->uevent_fd < 0 || !uevent_is_reliable(plan_of(hotplug)->roots);
 	hotplug->resume_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	arm_resume_timer(hotplug->resume_fd);
 	/* The first poll is due at once, for what has changed since the plan was made. */
@@ -127,9 +128,9 @@ static struct pc_error *apply_change(
 	return NULL;
 }
 
-static struct pc_error *hear_uevents(struct hotplug *hotplug, bool prompt)
+static struct pc_error *hear_uevents(struct hotplug *hotplug, uint64_t earliest_ns)
 {
-	uint64_t now_ns = clock_now_ns(), earliest_ns = prompt ? now_ns : hotplug->heard_ns;
+	uint64_t now_ns = clock_now_ns();
 	struct cpu_uevent change;
 	while (hotplug->uevent_fd >= 0 && uevent_next(hotplug->uevent_fd, &change)) {
 		hotplug->without_uevents = false;
@@ -139,18 +140,19 @@ static struct pc_error *hear_uevents(struct hotplug *hotplug, bool prompt)
 	return NULL;
 }
 
-static struct pc_error *poll_sysfs(struct hotplug *hotplug)
+/* Where uevents work, a change that shows here first is still under way, and so no older. */
+static struct pc_error *poll_sysfs(struct hotplug *hotplug, uint64_t earliest_ns)
 {
 	const struct plan *plan = plan_of(hotplug);
-	uint64_t now_ns = clock_now_ns(),
-		 earliest_ns = PC_MAX(hotplug->polled_ns, hotplug->changed_ns);
+	uint64_t now_ns = clock_now_ns();
+	if (hotplug->without_uevents)
+		earliest_ns = hotplug->polled_ns;
 	struct cpuset online;
 	if (pc_failed(topology_read_online(plan->roots, &online)))
 		online = hotplug->online;
 	hotplug->polled_ns = now_ns;
 
 	if (!cpuset_equal(&online, &hotplug->online)) {
-		hotplug->without_uevents = true;
 		cpuset_for_each (cpu, &plan->topology->possible) {
 			struct cpu_uevent change = { cpu, cpuset_has(&online, cpu) };
 			if (change.online != cpuset_has(&hotplug->online, cpu))
@@ -232,7 +234,9 @@ static struct pc_error *account_for(struct hotplug *hotplug, int cpu, uint64_t l
 	if (!came_ns && !cpuset_has(&hotplug->online, cpu))
 		from_ns = PC_MAX(from_ns, hotplug->polled_ns);
 	return put_gap(hotplug, cpu, from_ns ?: look_ns, engine->started_ns,
-		came_ns ? "hotplug" : "suspend");
+		came_ns				 ? "hotplug" :
+			hotplug->without_uevents ? "hotplug or suspend" :
+						   "suspend");
 }
 
 static struct pc_error *catch_up(struct hotplug *hotplug)
@@ -279,10 +283,11 @@ static struct pc_error *put_topology(struct hotplug *hotplug)
 
 struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt)
 {
-	PC_TRY(hear_uevents(hotplug, prompt));
+	uint64_t earliest_ns = prompt ? clock_now_ns() : hotplug->heard_ns;
+	PC_TRY(hear_uevents(hotplug, earliest_ns));
 	take_suspicions(hotplug);
 	if (clock_now_ns() >= hotplug->poll_due_ns)
-		PC_TRY(poll_sysfs(hotplug));
+		PC_TRY(poll_sysfs(hotplug, earliest_ns));
 	PC_TRY(catch_up(hotplug));
 	bool due = hotplug->changed_ns && clock_now_ns() >= hotplug->topology_due_ns;
 	return due ? put_topology(hotplug) : NULL;
@@ -290,8 +295,9 @@ struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt)
 
 struct pc_error *hotplug_finish(struct hotplug *hotplug)
 {
-	PC_TRY(hear_uevents(hotplug, false));
-	PC_TRY(poll_sysfs(hotplug));
+	uint64_t earliest_ns = hotplug->heard_ns;
+	PC_TRY(hear_uevents(hotplug, earliest_ns));
+	PC_TRY(poll_sysfs(hotplug, earliest_ns));
 	/* A suspend in the last second has not been noticed yet. */
 	if (plan_of(hotplug)->cpu_wide)
 		roster_for_each(engine, hotplug->roster) if (is_running(engine) &&

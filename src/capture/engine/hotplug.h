@@ -16,7 +16,7 @@ struct hotplug {
 	struct cpuset placed;	/* those that some topology on record has shown online */
 	struct cpuset touched;	/* whose lanes need a look */
 	uint64_t *unwatched_ns; /* by CPU: since when it has been up without events; or 0 */
-	bool without_uevents;	/* a change came without one, as in a container */
+	bool without_uevents;	/* none has come, and perhaps none will, as in a container */
 	bool has_warned;
 
 	uint64_t heard_ns; /* when the uevents were last read */

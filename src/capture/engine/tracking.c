@@ -68,7 +68,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.attr = &plan->events.items[sideband_event(plan)].attr,
 		.set_aside = plan->inline_sideband,
 		.kernel = samples_kernel(plan),
-		.data_maps = request->sampling.sample_address,
+		.data_maps = plan->events.items[sideband_event(plan)].attr.mmap_data,
 		.owners = request->owners || plan->has_uid,
 		.sweep_width = request->threads.sweepers,
 		.lane_threads = crew_size(capture->roster.crew),

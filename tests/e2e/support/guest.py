@@ -51,6 +51,8 @@ MAIN = """\
 . ./lib.sh
 export OUT=$PWD BIN=$PWD/bin PATH=$PWD/bin:$PATH HOME=/run/home TMPDIR=/tmp
 mkdir $HOME
+# The kernel reads build ids only from cached pages, which a shared folder does not keep.
+cp -a bin /run/bin && mount --bind /run/bin bin
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 for script in {scripts}; do
     mkdir -m 777 /run/$script.out
