@@ -165,6 +165,7 @@ def test_script_lines(as_perf, spin, line):
 def test_exit_statuses(as_perf):
     as_perf("record", "-o", "F", "sh", "-c", "exit 7", status=7)
     as_perf("record", "-o", "F", "sh", "-c", "kill -KILL $$", status=-signal.SIGKILL)
+    as_perf("record", "-o", "F", "no-such-program", status=255)
 
 
 @pytest.mark.slow

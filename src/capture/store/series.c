@@ -92,12 +92,11 @@ static struct pc_error *note_start(struct series *series, const struct timeline_
 
 static struct pc_error *note_topology(struct series *series, const struct topology *topology)
 {
-	PC_SCOPED(topology) struct topology *latest = series->topology;
-	PC_SCOPED(topology) struct topology *before = series->ever;
-	series->topology = series->ever = NULL;
-	PC_TRY(topology_unite(before ?: series->setup->plan->topology, topology, &series->ever));
+	topology_destroy(PC_MOVE(series->topology));
 	PC_TRY(topology_unite(NULL, topology, &series->topology));
+	PC_SCOPED(topology) struct topology *before = PC_MOVE(series->ever);
 	const struct topology *described = before ?: series->setup->plan->topology;
+	PC_TRY(topology_unite(described, topology, &series->ever));
 	if (cpuset_equal(&described->online, &series->ever->online))
 		return NULL;
 	PC_TRY(describe_machine(series->setup->plan->roots, series->ever, &series->header));
