@@ -6,6 +6,7 @@ fuzz_targets = [
   'fuzz_perf_map',
   'fuzz_recording',
   'fuzz_script',
+  'fuzz_tasks',
   'fuzz_timeline',
   'fuzz_unwind',
 ]

@@ -10,11 +10,14 @@ unit_tests = [
   'test_options',
   'test_plan',
   'test_ring',
+  'test_proc',
   'test_stat_sheet',
   'test_symbols',
+  'test_tasks',
   'test_text',
   'test_timeline',
   'test_topology',
+  'test_tracker',
   'test_unwind',
 ]
 

@@ -62,9 +62,11 @@ static struct pc_error *check_sampled(struct tracker *tracker)
 {
 	const struct tracker_options *options = &tracker->options;
 	map_for_each (entry, &tracker->processes) {
-		const struct process *process = entry->pointer;
-		if (!tracker_in_doubt(tracker, process) || !process->sampled)
+		struct process *process = entry->pointer;
+		if (!tracker_in_doubt(tracker, process) || !process->sampled ||
+			process->checked_ns > PC_MAX(tracker->doubt.until_ns, process->since_ns))
 			continue;
+		process->checked_ns = clock_now_ns();
 		PC_SCOPED(snapshot) struct snapshot *snapshot = NULL;
 		PC_TRY(snapshot_take(
 			&options->roots, (uint32_t)entry->key, options->data_maps, &snapshot));
@@ -100,7 +102,7 @@ static struct pc_error *begin_doubt(struct tracker *tracker)
 	PC_DEINIT(vec) struct u32_vec pids = { 0 };
 	sweep_cancel(tracker->sweep);
 	PC_TRY(list_doubted(tracker, &pids));
-	PC_TRY(check_sampled(tracker));
+	tracker->must_check = true;
 	return tracker_sweep(tracker, pids.items, pids.count);
 }
 
@@ -244,12 +246,7 @@ static struct pc_error *take_in(struct tracker *tracker)
 	PC_TRY(place_snapshots(tracker));
 	if (done)
 		end_sweep(tracker);
-	if (!tracker->new_doubt.until_ns)
-		return NULL;
-	PC_TRY(begin_doubt(tracker));
-	/* No lane sees the view again before those that were sampled have been checked. */
-	tracker->now_ns = clock_now_ns();
-	return intake_rings(tracker);
+	return tracker->new_doubt.until_ns ? begin_doubt(tracker) : NULL;
 }
 
 /* Even listing thousands of processes takes milliseconds, so the workload does not wait for it. */
@@ -261,19 +258,28 @@ static struct pc_error *sweep_everything(struct tracker *tracker)
 	return tracker_sweep(tracker, pids.items, pids.count);
 }
 
+/* The time up to which every record is in the queue. */
+static uint64_t whole_until_ns(const struct tracker *tracker, uint64_t oldest_ns, bool last)
+{
+	uint64_t now_ns = tracker->now_ns;
+	if (last)
+		return UINT64_MAX;
+	return tracker->options.set_aside ? PC_MAX(oldest_ns, now_ns - PC_MIN(now_ns, LAG_LIMIT_NS)) : now_ns;
+}
+
 static struct pc_error *advance(struct tracker *tracker, uint64_t oldest_ns, bool last)
 {
 	if (tracker->must_list && !last)
 		PC_TRY(sweep_everything(tracker));
 	PC_TRY(take_in(tracker));
-	uint64_t limit_ns = last ? UINT64_MAX : tracker->now_ns;
-	if (tracker->options.set_aside && !last)
-		limit_ns = PC_MAX(oldest_ns, limit_ns - PC_MIN(limit_ns, LAG_LIMIT_NS));
-	PC_TRY(apply_until(tracker, limit_ns));
-	if (last && !tracker->doubt_settled) {
+	PC_TRY(apply_until(tracker, whole_until_ns(tracker, oldest_ns, last)));
+	/* No lane sees the view again before those that were sampled have been checked. */
+	if (tracker->must_check || (last && !tracker->doubt_settled)) {
+		tracker->must_check = false;
 		PC_TRY(check_sampled(tracker));
+		tracker->now_ns = clock_now_ns();
 		PC_TRY(intake_rings(tracker));
-		PC_TRY(apply_until(tracker, limit_ns));
+		PC_TRY(apply_until(tracker, whole_until_ns(tracker, oldest_ns, last)));
 	}
 	PC_TRY(tidy(tracker, oldest_ns, last));
 	PC_TRY(buf_check(&tracker->log));

@@ -72,6 +72,7 @@ struct pc_error *process_sampled(struct tracker *tracker, uint32_t pid)
 	if (process->sampled)
 		return NULL;
 	process->sampled = true;
+	tracker->must_check |= tracker_in_doubt(tracker, process);
 	if (tracker->options.scope == TRACK_COMMAND && kept_on_arrival(tracker))
 		return NULL;
 	if (process->exec_ns)
@@ -83,6 +84,15 @@ static void count_end(struct tracker *tracker, const struct process *process)
 {
 	tracker->totals.unsampled_processes +=
 		process->born && process->exit_ns && !process->sampled;
+}
+
+/* A doubt can be raised before the records from its time have been applied. */
+static struct pc_error *sweep_if_in_doubt(
+	struct tracker *tracker, uint32_t pid, const struct process *process)
+{
+	if (!tracker_in_doubt(tracker, process) || !process_matters(tracker, pid))
+		return NULL;
+	return tracker_sweep(tracker, &pid, 1);
 }
 
 static struct pc_error *follow_fork(struct tracker *tracker, const struct sideband *record)
@@ -105,9 +115,7 @@ static struct pc_error *follow_fork(struct tracker *tracker, const struct sideba
 		.born = matters,
 		.sure_ns = parent ? parent->sure_ns : 0,
 		.since_ns = record->time };
-	return matters && tracker_in_doubt(tracker, child) ?
-		tracker_sweep(tracker, &record->pid, 1) :
-		NULL;
+	return sweep_if_in_doubt(tracker, record->pid, child);
 }
 
 static void follow_exit(struct tracker *tracker, const struct sideband *record)
@@ -134,7 +142,7 @@ static struct pc_error *before_exec(struct tracker *tracker, const struct sideba
 	process->known = true;
 	process->sure_ns = process->since_ns = process->exec_ns = record->time;
 	process->exit_ns = 0;
-	return NULL;
+	return sweep_if_in_doubt(tracker, record->pid, process);
 }
 
 static struct pc_error *after_mapping(struct tracker *tracker, const struct sideband *record)

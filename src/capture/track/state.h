@@ -38,6 +38,7 @@ struct process {
 	uint64_t sure_ns;  /* it was right at this time, and any later doubt applies to it */
 	uint64_t since_ns; /* of its fork or its last exec */
 	uint64_t exec_ns, exit_ns;
+	uint64_t checked_ns; /* when it was last read ahead of the sweep */
 };
 
 struct window {
@@ -100,6 +101,7 @@ struct tracker {
 	struct window doubt;
 	struct window new_doubt; /* no sweep has begun for it yet */
 	bool must_list;		 /* the first sweep, of all processes, has yet to begin */
+	bool must_check; /* some sampled process may be in doubt */
 	bool doubt_settled, sweeping, swept_once;
 	uint64_t sweep_moved_ns, sweep_ended_ns;
 	struct snapshot_vec snapshots;
