@@ -2,13 +2,15 @@
 #include "perfdata/sideband.h"
 #include "tasks/tasks.h"
 
-static struct pc_error *check_space(void *unused, uint32_t pid, uint32_t tid, const struct task *task)
+static struct pc_error *check_space(
+	void *unused, uint32_t pid, uint32_t tid, const struct task *task)
 {
 	uint64_t address = 0;
 	for (const struct mapping *mapping; (mapping = space_next(task->space, address));
 		address = mapping->end)
 		if (mapping->start < address || mapping->end <= mapping->start ||
-			space_find(task->space, mapping->end - 1) != mapping || !mapping->object->name)
+			space_find(task->space, mapping->end - 1) != mapping ||
+			!mapping->object->name)
 			abort();
 	return NULL;
 }

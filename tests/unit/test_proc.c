@@ -26,7 +26,8 @@ static void query_and_text_agree(void **state)
 	PC_AUTO_CLOSE int fd = open_process("/proc", "self");
 	PC_DEINIT(buf) struct buf queried = { 0 }, text = { 0 };
 	assert_ok(proc_read_maps(fd, &(struct proc_maps_options){ 0 }, describe, &queried));
-	assert_ok(proc_read_maps(fd, &(struct proc_maps_options){ .text_only = true }, describe, &text));
+	assert_ok(proc_read_maps(
+		fd, &(struct proc_maps_options){ .text_only = true }, describe, &text));
 	assert_non_null(strstr(buf_string(&text), "test_proc>"));
 	assert_string_equal(buf_string(&queried), buf_string(&text));
 }
@@ -48,8 +49,10 @@ static void odd_paths_and_broken_lines(void **state)
 
 static void name_cannot_shift_the_fields(void **state)
 {
-	scratch_write(*state, "7 (a) R 9 (\n) S 3 1 1 0 -1 2097152 0 0 0 0 0 0 0 0 20 0 5 0 0 0\n", "7/stat");
-	scratch_write(*state, "Name:\tUid:\t5\nState:\tS (x)\nTgid:\t7\nPPid:\t3\nUid:\t10\t11\nNStgid:\t7\t2\n",
+	scratch_write(*state, "7 (a) R 9 (\n) S 3 1 1 0 -1 2097152 0 0 0 0 0 0 0 0 20 0 5 0 0 0\n",
+		"7/stat");
+	scratch_write(*state,
+		"Name:\tUid:\t5\nState:\tS (x)\nTgid:\t7\nPPid:\t3\nUid:\t10\t11\nNStgid:\t7\t2\n",
 		"7/status");
 	PC_AUTO_CLOSE int fd = open_process(*state, "7");
 	struct proc_stat stat;
@@ -60,7 +63,8 @@ static void name_cannot_shift_the_fields(void **state)
 	struct proc_status status;
 	const struct sys_roots roots = { .proc = *state };
 	assert_ok(proc_read_status(&roots, 7, &status));
-	assert_true(status.pid == 7 && status.uid == 10 && status.inner_pid == 2 && status.state == 'S');
+	assert_true(status.pid == 7 && status.uid == 10 && status.inner_pid == 2 &&
+		status.state == 'S');
 	PC_SCOPED(pc_error) struct pc_error *error = proc_read_status(&roots, 8, &status);
 	assert_true(proc_is_gone(error));
 }

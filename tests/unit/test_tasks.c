@@ -9,14 +9,18 @@
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
-static struct sideband mapping_record(
-	uint64_t time, uint32_t pid, uint64_t start, uint64_t size, uint64_t pgoff, const char *path)
+static struct sideband mapping_record(uint64_t time, uint32_t pid, uint64_t start, uint64_t size,
+	uint64_t pgoff, const char *path)
 {
 	return (struct sideband){ .kind = SIDEBAND_MMAP,
 		.cpumode = pid == SAMPLE_NO_ID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 		.time = time,
 		.pid = pid,
-		.mmap = { .start = start, .size = size, .pgoff = pgoff, .path = path, .executable = true } };
+		.mmap = { .start = start,
+			.size = size,
+			.pgoff = pgoff,
+			.path = path,
+			.executable = true } };
 }
 
 static void map(struct tasks *tasks, uint64_t time, uint32_t pid, uint64_t start, uint64_t size,
@@ -151,7 +155,8 @@ static void random_step(struct tasks *tasks, struct model *model, uint64_t time,
 {
 	uint32_t process = random_next(seed) % PROCESSES, other = random_next(seed) % PROCESSES;
 	uint64_t choice = random_next(seed) % 20, start = random_next(seed) % BYTES;
-	uint64_t size = random_next(seed) % (choice % 2 ? 4 : BYTES), pgoff = random_next(seed) % 99;
+	uint64_t size = random_next(seed) % (choice % 2 ? 4 : BYTES),
+		 pgoff = random_next(seed) % 99;
 	if (choice == 0) {
 		name(tasks, time, process + 1, process + 1, "x", true);
 		memset(model->bytes[process], 0, sizeof(model->bytes[process]));
@@ -160,10 +165,12 @@ static void random_step(struct tasks *tasks, struct model *model, uint64_t time,
 		memmove(model->bytes[process], model->bytes[other], sizeof(model->bytes[process]));
 	} else {
 		const char path[] = { '/', (char)('a' + choice), '\0' };
-		struct sideband record = mapping_record(time, process + 1, start, size, pgoff, path);
+		struct sideband record =
+			mapping_record(time, process + 1, start, size, pgoff, path);
 		assert_ok(tasks_apply(tasks, &record));
 		for (uint64_t at = start; at < start + size && at < BYTES; at++)
-			model->bytes[process][at] = (struct model_byte){ path[1], pgoff + at - start };
+			model->bytes[process][at] =
+				(struct model_byte){ path[1], pgoff + at - start };
 	}
 }
 
@@ -174,10 +181,11 @@ static void assert_as_model(const struct tasks *tasks, const struct model *model
 		assert_true(task_holds_at(&task, time));
 		for (uint64_t at = 0; at < BYTES; at++) {
 			const struct mapping *mapping = space_find(task.space, at);
-			assert_int_equal(*object_at(task.space, at), model->bytes[process][at].object);
+			assert_int_equal(
+				*object_at(task.space, at), model->bytes[process][at].object);
 			if (mapping)
-				assert_int_equal(
-					mapping_offset(mapping, at), model->bytes[process][at].offset);
+				assert_int_equal(mapping_offset(mapping, at),
+					model->bytes[process][at].offset);
 		}
 	}
 }
@@ -257,7 +265,8 @@ static void *read_along(void *context)
 		uint64_t time = number * NS_PER_MS + 2;
 		struct task child = find(race->tasks, 2 * number, 2 * number, time);
 		struct task parent = find(race->tasks, 1, 1, time);
-		race->wrong += !child.comm || strcmp(object_at(child.space, number), "child") != 0 ||
+		race->wrong += !child.comm ||
+			strcmp(object_at(child.space, number), "child") != 0 ||
 			strcmp(object_at(parent.space, 0), number % 2 ? "odd" : "even") != 0;
 		shared_publish(&race->needed, number);
 	}
@@ -275,7 +284,8 @@ static void reader_runs_beside_the_writer(void **state)
 	for (uint32_t number = 2; number <= RACE_LENGTH; number++) {
 		live_and_die(tasks, number);
 		if (number % 200 == 0)
-			tasks_forget(tasks, shared_observe(&race.needed) * NS_PER_MS, number * NS_PER_MS);
+			tasks_forget(tasks, shared_observe(&race.needed) * NS_PER_MS,
+				number * NS_PER_MS);
 		shared_publish(&race.written, number);
 	}
 	pthread_join(reader, NULL);

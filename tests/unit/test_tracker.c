@@ -35,7 +35,8 @@ static struct pc_error *collect(void *context, int cpu, const void *records, siz
 static void set_process(struct rig *rig, uint32_t pid, const char *program, const char *library)
 {
 	char text[256];
-	snprintf(text, sizeof(text), "%u (%s) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0\n", pid, program);
+	snprintf(text, sizeof(text), "%u (%s) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0\n", pid,
+		program);
 	scratch_write(rig->root, text, "%u/stat", pid);
 	snprintf(text, sizeof(text), "1000-2000 r-xp 0 0:1 %d /%s\n5000-6000 r-xp 0 0:1 %d /%s\n",
 		*program, program, *library, library);
@@ -63,7 +64,8 @@ static uint64_t tell_mapping(struct rig *rig, uint32_t pid, uint64_t start, cons
 		(struct sideband){ .kind = SIDEBAND_MMAP,
 			.cpumode = PERF_RECORD_MISC_USER,
 			.pid = pid,
-			.mmap = { start, 0x1000, 0, path, 0, 1, (uint64_t)path[1], .executable = true } });
+			.mmap = { start, 0x1000, 0, path, 0, 1, (uint64_t)path[1],
+				.executable = true } });
 }
 
 static uint64_t tell_exec(struct rig *rig, uint32_t pid, const char *path)

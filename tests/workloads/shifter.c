@@ -75,7 +75,8 @@ static void obey(char **orders)
 			exit(5);
 		} else if (strncmp(order, "maps=", 5) == 0) {
 			for (long left = atol(value); left > 0; left--)
-				munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+				munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+					1);
 		} else if (strcmp(order, "say") == 0) {
 			dprintf(STDOUT_FILENO, "%d\n", getpid());
 		} else if (strcmp(order, "wait") == 0) {

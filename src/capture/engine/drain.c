@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "capture/track/tracker.h"
+#include "perfdata/sample.h"
 
 #define RECORD_BYTES_LIMIT 65536
 
@@ -92,17 +93,34 @@ static struct pc_error *take_back(struct lane_engine *engine)
 	return NULL;
 }
 
+/* No sideband was lost while the ring had room for it, which it had for so many of these bytes. */
+static void vouch_for(struct lane_engine *engine, struct batch batch, uint64_t size)
+{
+	struct sample_layout layout;
+	sample_layout_init(&layout, &engine->tap.plan->events.items[0].attr);
+	for (size_t at = 0; at < PC_MIN(size, batch.size);) {
+		struct perf_record record = perf_record_at(batch.bytes + at);
+		if (record.type == PERF_RECORD_SAMPLE)
+			engine->drained_ns = load_u64(record.bytes + layout.time_at);
+		at += record.size;
+	}
+}
+
 static struct pc_error *drain_forward(
 	struct lane_engine *engine, uint64_t now_ns, bool patient, bool *ret_was_full)
 {
 	struct ring *ring = &engine->tap.samples.ring;
 	uint64_t head = ring_head(ring), old_tail = ring->tail - engine->lent_bytes;
+	uint64_t roomy_until = old_tail + ring->size - PC_MIN(ring->size, SIDEBAND_BYTES_LIMIT);
 	if (!engine->lent_bytes)
 		engine->lent_ns = now_ns;
 	engine->lane.lends = can_lend(engine);
 	while (ring->tail != head) {
 		struct batch batch;
 		PC_TRY(ring_peek(ring, head, &batch));
+		if (engine->tap.plan->inline_sideband && head > roomy_until &&
+			ring->tail < roomy_until)
+			vouch_for(engine, batch, roomy_until - ring->tail);
 		PC_TRY(deliver(engine, batch));
 		if (engine->lane.lends) {
 			ring_skip(ring, batch.size);

@@ -1,11 +1,6 @@
 /* Brings records from the sideband rings and from the lanes into the tracker's queue. */
-#include <limits.h>
-
 #include "capture/track/state.h"
 #include "sys/ring.h"
-
-/* The longest record: a mapping with its path. */
-#define LONGEST_RECORD (PATH_MAX + 256)
 
 void tracker_write(struct tracker *tracker, int cpu, const void *records, size_t size)
 {
@@ -133,7 +128,7 @@ struct pc_error *intake_ring(struct tracker *tracker, struct watched_ring *watch
 		ring_release(ring, batch.size);
 	}
 	/* The kernel owns up to a loss only ahead of its next record, which may never come. */
-	if (room < PC_MIN(LONGEST_RECORD, ring->size / 4)) {
+	if (room < PC_MIN(SIDEBAND_BYTES_LIMIT, ring->size / 4)) {
 		window_widen(&tracker->new_doubt, watched->last_ns, clock_now_ns());
 		watched->loss_assumed = true;
 	}

@@ -264,7 +264,9 @@ static uint64_t whole_until_ns(const struct tracker *tracker, uint64_t oldest_ns
 	uint64_t now_ns = tracker->now_ns;
 	if (last)
 		return UINT64_MAX;
-	return tracker->options.set_aside ? PC_MAX(oldest_ns, now_ns - PC_MIN(now_ns, LAG_LIMIT_NS)) : now_ns;
+	return tracker->options.set_aside ?
+		PC_MAX(oldest_ns, now_ns - PC_MIN(now_ns, LAG_LIMIT_NS)) :
+		now_ns;
 }
 
 static struct pc_error *advance(struct tracker *tracker, uint64_t oldest_ns, bool last)

@@ -101,7 +101,7 @@ struct tracker {
 	struct window doubt;
 	struct window new_doubt; /* no sweep has begun for it yet */
 	bool must_list;		 /* the first sweep, of all processes, has yet to begin */
-	bool must_check; /* some sampled process may be in doubt */
+	bool must_check;	 /* some sampled process may be in doubt */
 	bool doubt_settled, sweeping, swept_once;
 	uint64_t sweep_moved_ns, sweep_ended_ns;
 	struct snapshot_vec snapshots;

@@ -17,6 +17,9 @@
 
 struct ring;
 
+/** The longest sideband record: a mapping with its path. */
+#define SIDEBAND_BYTES_LIMIT (4096 + 256)
+
 enum tracker_scope {
 	TRACK_COMMAND, /* all that matters starts under our eyes */
 	TRACK_PIDS,    /* the given processes were there before, and their new descendants matter */
