@@ -47,7 +47,7 @@ static bool is_wanted(const struct listing *listing, const struct catalog_entry 
 	return !listing->patterns.count;
 }
 
-/* An event that does not parse as it stands waits for a value, or its number may not be read. */
+/* An event that waits for a value cannot be tried, and gets the benefit of the doubt. */
 static void examine(struct listing *listing, struct event_row *row)
 {
 	/* Closing a tracepoint takes tens of milliseconds, so the first stands for all. */
@@ -59,7 +59,10 @@ static void examine(struct listing *listing, struct event_row *row)
 	listing->parsed.count = 0;
 	if (pc_failed(
 		    event_list_parse_from(&listing->parsed, &listing->source, row->entry->name))) {
-		row->access = tracepoint ? ACCESS_DENIED : ACCESS_FULL;
+		if (row->entry->terms && strstr(row->entry->terms, "=?"))
+			row->access = ACCESS_FULL;
+		else
+			row->access = tracepoint ? ACCESS_DENIED : ACCESS_UNSUPPORTED;
 		return;
 	}
 	row->spec = listing->parsed.items;

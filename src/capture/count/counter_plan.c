@@ -55,13 +55,13 @@ static int try_open(struct fitting *fitting, struct counter *counter, struct per
 {
 	if (fitting->has_leader)
 		place.group_fd = fitting->plan->items[fitting->leader].probe_fd;
-	/* A member that is enabled is counted in when the kernel checks that its group fits. */
-	counter->attr.disabled = !fitting->has_leader;
+	/* Arm's check that a group fits leaves out an event that is disabled for good. */
+	counter->attr.disabled = counter->attr.enable_on_exec = !fitting->has_leader;
 	counter->probe_fd = counter_probe(counter->spec, &counter->attr, place);
 	if (counter->probe_fd < 0 && fitting->has_leader && counter->spec->weak_group) {
 		fitting->has_leader = false;
 		place.group_fd = -1;
-		counter->attr.disabled = 1;
+		counter->attr.disabled = counter->attr.enable_on_exec = 1;
 		counter->probe_fd = counter_probe(counter->spec, &counter->attr, place);
 	}
 	return counter->probe_fd < 0 ? errno : 0;

@@ -61,6 +61,9 @@ struct pc_error *vendor_encode(const char *name, struct perf_event_attr *attr)
 	struct encode_request request = { .attr = &found.attr, .size = sizeof(request) };
 	int status = pfm.pfm_get_os_event_encoding(
 		name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
+	if (status == PFM_ERR_NOTSUPP)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("see 'percore list vendor'"),
+			"the kernel has no PMU for '%s'", name);
 	if (status != PFM_SUCCESS)
 		return pc_error_new(
 			status == PFM_ERR_NOTFOUND ? PC_ERROR_NOT_FOUND : PC_ERROR_USAGE,
