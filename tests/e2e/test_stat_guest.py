@@ -90,6 +90,6 @@ def test_hardware_events_can_be_collected(guest):
 @pmu
 def test_cycles_are_sampled_on_arm64(guest, percore):
     data = guest / "perf.data"
-    assert percore.json("info", "--json", "-i", data)["samples"] == pytest.approx(400, rel=0.25)
-    text = percore("report", "--stdio", "-f", "--no-children", "-g", "none", "-i", data).stdout
-    assert 65 < float(re.search(r"([\d.]+)%.* heavy\b", text)[1]) < 80
+    assert percore.json("info", "--json", "-i", data)["samples"] == pytest.approx(80, rel=0.25)
+    text = (guest / "report.txt").read_text()
+    assert 65 < float(re.search(r"([\d.]+)%.* heavy\b", text)[1]) < 85

@@ -1,181 +1,15 @@
-/* Ties counters to the hooks of a capture: each lane has its CPU's, the conductor has the rest. */
-#include "capture/count/counting.h"
-
+/* The hooks of the counting sink that run on the conductor, which has the counters of tasks. */
 #include <signal.h>
 
-#include "base/atomics.h"
 #include "base/clock.h"
-#include "capture/capture.h"
-#include "capture/count/task_counters.h"
-#include "capture/count/uncore.h"
+#include "capture/count/state.h"
 
 /* Without intervals, how often uncore counters are checked against their cpumask. */
 #define UNCORE_CHECK_NS (NS_PER_S / 4)
 
-struct counting {
-	struct sink sink;
-	struct counting_options options;
-	struct capture *capture;
-	const struct plan *plan;
-
-	bool enabled; /* published: a lane reads it when its CPU comes up */
-	bool ever_enabled, finished, reached_limit;
-	enum hierarchy hierarchy;
-	uint64_t intervals;
-
-	struct task_counters tasks;
-	struct uncore uncore;
-	struct cpuset online; /* when uncore counters and places were last brought up to date */
-	struct topology *places;
-
-	/* By CPU. A lane fills its own only during a visit, while the conductor waits. */
-	struct count_row **cpu_rows;
-	int cpu_limit;
-	struct counts counts;
-};
-
-struct lane_counters {
-	struct counting *counting;
-	const struct lane *lane;
-	struct counter_set set;
-	bool enabled;
-};
-
-static struct counting *counting_of(struct sink *sink)
-{
-	return PC_CONTAINER_OF(sink, struct counting, sink);
-}
-
-static struct pc_error *lane_cpu_changed(void *state)
-{
-	struct lane_counters *own = state;
-	counter_set_close(&own->set);
-	if (!own->lane->online)
-		return NULL;
-	own->enabled = shared_observe(&own->counting->enabled);
-	int cpu = own->lane->cpu;
-	return counter_set_open(&own->set,
-		(struct counter_place){ .tid = -1,
-			.cpu = cpu,
-			.start = own->enabled ? START_ENABLED : START_DISABLED,
-			.reread_cpus = !cpuset_has(&own->counting->plan->topology->online, cpu) });
-}
-
-static struct pc_error *lane_close(void *state)
-{
-	struct lane_counters *own = state;
-	counter_set_deinit(&own->set);
-	free(own);
-	return NULL;
-}
-
-static struct pc_error *lane_open(
-	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
-{
-	struct lane_counters *own = calloc(1, sizeof(*own));
-	PC_TRY_ALLOC(own);
-	*own = (struct lane_counters){ counting_of(sink), lane };
-	struct pc_error *error = counter_set_init(&own->set, own->counting->options.counters) ?:
-		lane_cpu_changed(own);
-	if (error)
-		return pc_error_first(error, lane_close(own));
-	*ret_state = own;
-	return NULL;
-}
-
-static struct pc_error *lane_follow_switch(void *context, struct lane *lane, void *state)
-{
-	struct lane_counters *own = state;
-	bool wanted = shared_observe(&own->counting->enabled);
-	if (own->enabled != wanted)
-		counter_set_enable(&own->set, wanted);
-	own->enabled = wanted;
-	return NULL;
-}
-
-static struct count_row *cpu_row(struct counting *counting, int cpu)
-{
-	if (!counting->cpu_rows[cpu])
-		counting->cpu_rows[cpu] = count_row_create(counting->options.counters, cpu, -1);
-	return counting->cpu_rows[cpu];
-}
-
-static struct pc_error *lane_look(void *context, struct lane *lane, void *state)
-{
-	struct lane_counters *own = state;
-	struct counting *counting = own->counting;
-	struct count_row *row = cpu_row(counting, lane->cpu);
-	PC_TRY_ALLOC(row);
-	counter_set_read(&own->set);
-	uncore_read_on(&counting->uncore, lane->cpu);
-	counter_set_add_to(&own->set, row->readings);
-	row->offline = !lane->online;
-	/* In case its CPU came up just as counting was switched on or off. */
-	return lane_follow_switch(context, lane, state);
-}
-
-/* Places are united, because a CPU that is offline has none in sysfs. */
-static struct pc_error *follow_cpus(struct counting *counting, bool stalled)
-{
-	bool has_uncore = counting->options.counters->has_uncore;
-	if (!has_uncore && !counting->options.with_places)
-		return NULL;
-	struct cpuset online;
-	PC_TRY(topology_read_online(counting->plan->roots, &online));
-	if (!stalled && cpuset_equal(&online, &counting->online))
-		return NULL;
-	counting->online = online;
-
-	PC_SCOPED(topology) struct topology *now = NULL;
-	PC_SCOPED(topology) struct topology *before = PC_MOVE(counting->places);
-	counting->uncore.places = NULL;
-	PC_TRY(topology_read(counting->plan->roots, TOPOLOGY_PLACES, &now));
-	PC_TRY(topology_unite(before, now, &counting->places));
-	counting->uncore.places = counting->places;
-	return uncore_follow(&counting->uncore);
-}
-
-static struct pc_error *look_at_cpus(struct counting *counting)
-{
-	size_t row_bytes = counting->options.counters->count * sizeof(struct reading);
-	for (int cpu = 0; cpu < counting->cpu_limit; cpu++)
-		if (counting->cpu_rows[cpu])
-			memset(counting->cpu_rows[cpu]->readings, 0, row_bytes);
-	if (counting->plan->scope == SCOPE_SYSTEM)
-		PC_TRY(capture_visit_lanes(counting->capture, &counting->sink, lane_look, NULL));
-
-	PC_TRY(follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
-	vec_for_each (site, &counting->uncore.sites) {
-		struct count_row *row = cpu_row(counting, site->cpu);
-		PC_TRY_ALLOC(row);
-		counter_set_add_to(&site->set, row->readings);
-	}
-	for (int cpu = 0; cpu < counting->cpu_limit; cpu++) {
-		struct count_row *row = counting->cpu_rows[cpu];
-		if (!row)
-			continue;
-		row->place = topology_place(counting->places, cpu);
-		PC_TRY_ALLOC(vec_push(&counting->counts.rows, row));
-	}
-	return NULL;
-}
-
-static struct pc_error *look(struct counting *counting, enum hierarchy hierarchy)
-{
-	struct counts *counts = &counting->counts;
-	uint64_t now_ns = clock_now_ns(), start_ns = capture_start_ns(counting->capture);
-	counts->elapsed_ns = now_ns > start_ns ? now_ns - start_ns : 0;
-	counts->hierarchy = hierarchy;
-	counts->rows.count = 0;
-	PC_TRY(task_counters_look(&counting->tasks, counts));
-	/* The counters of running tasks are on from the attach, before they are wanted. */
-	vec_for_each (row, &counts->rows)
-		for (size_t i = 0; !counting->ever_enabled && i < counting->options.counters->count;
-			i++)
-			(*row)->readings[i] =
-				(struct reading){ .opened = (*row)->readings[i].opened };
-	return look_at_cpus(counting);
-}
+/* Intervals shorter than this are ended by the lanes; the conductor then only checks, this often,
+ * that none of them is held up. */
+#define MUSTER_WATCH_NS (NS_PER_S / 4)
 
 /* A CPU that is offline from the start has no lane yet, but it has a row that says so. */
 static struct pc_error *add_offline_rows(struct counting *counting)
@@ -212,7 +46,8 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 	counting->capture = setup->capture;
 	counting->cpu_limit = cpuset_last(&plan->topology->possible) + 1;
 	counting->cpu_rows = calloc((size_t)counting->cpu_limit, sizeof(struct count_row *));
-	PC_TRY_ALLOC(counting->cpu_rows);
+	counting->reports = calloc((size_t)counting->cpu_limit, sizeof(*counting->reports));
+	PC_TRY_ALLOC(counting->cpu_rows && counting->reports);
 
 	counting->tasks = (struct task_counters){
 		.plan = counting->options.counters,
@@ -230,7 +65,7 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 		warn_of_offline_cpus(counting);
 	if (plan->scope == SCOPE_SYSTEM)
 		PC_TRY(add_offline_rows(counting));
-	return follow_cpus(counting, true);
+	return look_follow_cpus(counting, true);
 }
 
 static struct pc_error *task_open(struct sink *sink, int pid, int tid)
@@ -257,31 +92,53 @@ static struct pc_error *enable(struct sink *sink, bool on)
 	uncore_enable(&counting->uncore, on);
 	if (counting->plan->scope != SCOPE_SYSTEM)
 		return NULL;
-	return capture_visit_lanes(counting->capture, sink, lane_follow_switch, NULL);
+	return capture_visit_lanes(counting->capture, sink, count_lane_follow_switch, NULL);
+}
+
+/* Uncore counters and places are the conductor's, so with those it ends every interval itself. */
+static struct pc_error *started(struct sink *sink)
+{
+	struct counting *counting = counting_of(sink);
+	const struct counting_options *options = &counting->options;
+	if (counting->plan->scope != SCOPE_SYSTEM || options->with_places ||
+		options->counters->has_uncore || !options->interval_ns ||
+		options->interval_ns > MUSTER_WATCH_NS / 2)
+		return NULL;
+	sink->interval_ns = MUSTER_WATCH_NS;
+	counting->round_at_watch = muster_round(&counting->muster);
+	shared_publish(&counting->origin_ns, capture_start_ns(counting->capture));
+	return capture_visit_lanes(counting->capture, sink, count_lane_follow_switch, NULL);
 }
 
 static struct pc_error *timeline(struct sink *sink, const struct timeline_entry *entry)
 {
 	struct counting *counting = counting_of(sink);
-	return counting->finished ? NULL : follow_cpus(counting, false);
+	return counting->origin_ns || counting->finished ? NULL : look_follow_cpus(counting, false);
+}
+
+static struct pc_error *conduct_interval(struct counting *counting)
+{
+	if (counting->finished)
+		return NULL;
+	PC_TRY(look_at_all(counting, is_last_interval(counting) ? HIERARCHY_FULL : counting->hierarchy));
+	return look_end_interval(counting);
 }
 
 static struct pc_error *timer(struct sink *sink, uint64_t now_ns)
 {
 	struct counting *counting = counting_of(sink);
-	const struct counting_options *options = &counting->options;
-	if (counting->finished)
+	if (!counting->options.interval_ns)
+		return look_follow_cpus(counting, !uncore_read_rest(&counting->uncore));
+	if (counting->origin_ns && muster_round(&counting->muster) != counting->round_at_watch) {
+		counting->round_at_watch = muster_round(&counting->muster);
 		return NULL;
-	if (!options->interval_ns)
-		return follow_cpus(counting, !uncore_read_rest(&counting->uncore));
-
-	bool last = ++counting->intervals == options->interval_limit;
-	PC_TRY(look(counting, last ? HIERARCHY_FULL : counting->hierarchy));
-	if (last) {
-		counting->finished = counting->reached_limit = true;
-		capture_stop(counting->capture);
 	}
-	return options->on_interval(options->context, &counting->counts);
+	pthread_mutex_lock(&counting->lock);
+	struct pc_error *error = conduct_interval(counting);
+	muster_next_round(&counting->muster);
+	counting->round_at_watch = muster_round(&counting->muster);
+	pthread_mutex_unlock(&counting->lock);
+	return error;
 }
 
 static struct pc_error *on_signal(struct sink *sink, int number)
@@ -301,10 +158,12 @@ static struct pc_error *on_signal(struct sink *sink, int number)
 static struct pc_error *stopped(struct sink *sink)
 {
 	struct counting *counting = counting_of(sink);
-	if (!counting->finished)
-		PC_TRY(look(counting, HIERARCHY_FULL));
+	pthread_mutex_lock(&counting->lock);
+	struct pc_error *error = counting->finished ? NULL : look_at_all(counting, HIERARCHY_FULL);
 	counting->finished = true;
-	return NULL;
+	counting->has_totals = !error;
+	pthread_mutex_unlock(&counting->lock);
+	return error;
 }
 
 static const struct sink_ops counting_ops = {
@@ -312,13 +171,15 @@ static const struct sink_ops counting_ops = {
 	.task_open = task_open,
 	.task_close = task_close,
 	.enable = enable,
+	.started = started,
 	.timeline = timeline,
 	.timer = timer,
 	.signal = on_signal,
 	.stopped = stopped,
-	.lane_open = lane_open,
-	.cpu_changed = lane_cpu_changed,
-	.lane_close = lane_close,
+	.lane_open = count_lane_open,
+	.tick = count_lane_tick,
+	.cpu_changed = count_lane_cpu_changed,
+	.lane_close = count_lane_close,
 };
 
 struct pc_error *counting_create(const struct counting_options *options, struct counting **ret)
@@ -329,6 +190,7 @@ struct pc_error *counting_create(const struct counting_options *options, struct 
 	counting->sink.interval_ns =
 		options->interval_ns ?: (options->counters->has_uncore ? UNCORE_CHECK_NS : 0);
 	counting->options = *options;
+	pthread_mutex_init(&counting->lock, NULL);
 	counting->hierarchy = options->hierarchy;
 	*ret = counting;
 	return NULL;
@@ -341,7 +203,7 @@ struct sink *counting_sink(struct counting *counting)
 
 const struct counts *counting_totals(const struct counting *counting)
 {
-	return counting->finished ? &counting->counts : NULL;
+	return counting->has_totals ? &counting->counts : NULL;
 }
 
 bool counting_reached_limit(const struct counting *counting)
@@ -358,6 +220,10 @@ void counting_destroy(struct counting *counting)
 	topology_destroy(counting->places);
 	for (int cpu = 0; counting->cpu_rows && cpu < counting->cpu_limit; cpu++)
 		free(counting->cpu_rows[cpu]);
+	for (int cpu = 0; counting->reports && cpu < counting->cpu_limit; cpu++)
+		free(counting->reports[cpu].row);
+	free(counting->reports);
+	pthread_mutex_destroy(&counting->lock);
 	free(counting->cpu_rows);
 	vec_deinit(&counting->counts.rows);
 	free(counting);

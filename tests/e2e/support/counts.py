@@ -4,10 +4,6 @@ import subprocess
 
 from support.runner import wait_until
 
-# Shows tracefs to one command, for perf, which does not look after that itself.
-WITH_TRACEFS = ("unshare", "-m", "sh", "-c",
-                'mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh")
-
 
 def lines_of(text):
     """The whole lines of `stat -j`, each with its value as a number under "count", or None."""

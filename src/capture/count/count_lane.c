@@ -1,0 +1,134 @@
+/* One CPU's counters, which its lane opens, reads, and opens again after hotplug. */
+#include "base/clock.h"
+#include "capture/count/state.h"
+
+struct lane_counters {
+	struct counting *counting;
+	struct lane *lane;
+	struct counter_set set;
+	bool enabled;
+};
+
+static void set_timer(struct lane_counters *own, uint64_t now_ns)
+{
+	uint64_t origin_ns = shared_observe(&own->counting->origin_ns);
+	uint64_t interval_ns = own->counting->options.interval_ns;
+	if (!origin_ns)
+		return;
+	uint64_t whole = now_ns > origin_ns ? (now_ns - origin_ns) / interval_ns : 0;
+	own->lane->wake_ns = origin_ns + (whole + 1) * interval_ns;
+}
+
+struct pc_error *count_lane_cpu_changed(void *state)
+{
+	struct lane_counters *own = state;
+	counter_set_close(&own->set);
+	if (!own->lane->online)
+		return NULL;
+	own->enabled = shared_observe(&own->counting->enabled);
+	int cpu = own->lane->cpu;
+	return counter_set_open(&own->set,
+		(struct counter_place){ .tid = -1,
+			.cpu = cpu,
+			.start = own->enabled ? START_ENABLED : START_DISABLED,
+			.reread_cpus = !cpuset_has(&own->counting->plan->topology->online, cpu) });
+}
+
+struct pc_error *count_lane_close(void *state)
+{
+	struct lane_counters *own = state;
+	counter_set_deinit(&own->set);
+	free(own);
+	return NULL;
+}
+
+struct pc_error *count_lane_open(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+{
+	struct lane_counters *own = calloc(1, sizeof(*own));
+	PC_TRY_ALLOC(own);
+	*own = (struct lane_counters){ counting_of(sink), lane };
+	struct pc_error *error = counter_set_init(&own->set, own->counting->options.counters) ?:
+		count_lane_cpu_changed(own);
+	if (error)
+		return pc_error_first(error, count_lane_close(own));
+	muster_join(&own->counting->muster);
+	set_timer(own, clock_now_ns());
+	*ret_state = own;
+	return NULL;
+}
+
+struct pc_error *count_lane_follow_switch(void *context, struct lane *lane, void *state)
+{
+	struct lane_counters *own = state;
+	bool wanted = shared_observe(&own->counting->enabled);
+	if (own->enabled != wanted)
+		counter_set_enable(&own->set, wanted);
+	own->enabled = wanted;
+	if (!lane->wake_ns)
+		set_timer(own, clock_now_ns());
+	return NULL;
+}
+
+static struct pc_error *read_lane(struct lane_counters *own, struct count_row *row)
+{
+	PC_TRY_ALLOC(row);
+	counter_set_read(&own->set);
+	counter_set_add_to(&own->set, row->readings);
+	row->offline = !own->lane->online;
+	/* In case its CPU came up just as counting was switched on or off. */
+	return count_lane_follow_switch(NULL, own->lane, own);
+}
+
+struct pc_error *count_lane_look(void *context, struct lane *lane, void *state)
+{
+	struct lane_counters *own = state;
+	uncore_read_on(&own->counting->uncore, lane->cpu);
+	return read_lane(own, cpu_row(own->counting, lane->cpu));
+}
+
+static struct pc_error *end_mustered_interval(struct counting *counting, uint32_t round)
+{
+	if (counting->finished || muster_round(&counting->muster) != round)
+		return NULL;
+	look_begin(counting, HIERARCHY_FULL);
+	for (int cpu = 0; cpu < counting->cpu_limit; cpu++) {
+		const struct report *report = &counting->reports[cpu];
+		if (shared_observe(&report->round) != round)
+			continue;
+		struct count_row *row = cpu_row(counting, cpu);
+		PC_TRY_ALLOC(row);
+		row->offline = report->row->offline;
+		memcpy(row->readings, report->row->readings, readings_size(counting));
+	}
+	PC_TRY(look_list_cpu_rows(counting) ?: look_end_interval(counting));
+	muster_next_round(&counting->muster);
+	return NULL;
+}
+
+struct pc_error *count_lane_tick(void *state, uint64_t now_ns)
+{
+	struct lane_counters *own = state;
+	struct counting *counting = own->counting;
+	if (!own->lane->wake_ns || now_ns < own->lane->wake_ns)
+		return NULL;
+	set_timer(own, now_ns);
+	struct report *report = &counting->reports[own->lane->cpu];
+	uint32_t round = muster_round(&counting->muster);
+	if (report->round == round)
+		return NULL;
+	if (!report->row)
+		report->row = count_row_create(counting->options.counters, own->lane->cpu, -1);
+	if (report->row)
+		memset(report->row->readings, 0, readings_size(counting));
+	PC_TRY(read_lane(own, report->row));
+	shared_publish(&report->round, round);
+
+	/* If the conductor has the lock, it may be waiting for us, and it begins a new round. */
+	if (!muster_report(&counting->muster, round) || pthread_mutex_trylock(&counting->lock) != 0)
+		return NULL;
+	struct pc_error *error = end_mustered_interval(counting, round);
+	pthread_mutex_unlock(&counting->lock);
+	return error;
+}
+
