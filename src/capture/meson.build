@@ -1,9 +1,11 @@
 sources += files(
   'capture.c',
   'count/access.c',
+  'count/count_lane.c',
   'count/counter_plan.c',
   'count/counter_set.c',
   'count/counting.c',
+  'count/look.c',
   'count/task_counters.c',
   'count/uncore.c',
   'engine/attach.c',

@@ -180,6 +180,11 @@ static const struct option_group groups[] = {
 	{ 0 },
 };
 
+static bool is_perf_subcommand(const char *word)
+{
+	return strcmp(word, "record") == 0 || strcmp(word, "report") == 0;
+}
+
 static struct pc_error *check_combinations(const struct stat_args *args)
 {
 	const struct capture_target *target = &args->request.target;
@@ -201,6 +206,9 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 			"with --no-inherit there are no descendants to collect", NULL },
 		{ args->interval_count && !args->interval_ms, "--interval-count needs intervals",
 			"add -I MS" },
+		{ has_command && is_perf_subcommand(target->command[0]),
+			"perf's 'stat record' and 'stat report' are absent",
+			"save counts with -o FILE; for a program of that name, write its path" },
 		{ args->repeat != 1 && !has_command, "--repeat needs a command", NULL },
 		{ args->table && args->repeat < 2, "--table lists repeated runs", "add -r N" },
 		{ args->json && args->separator, "-x and -j exclude each other", NULL },

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.counts import WITH_TRACEFS, counts_of, lines_of, total
+from support.counts import counts_of, lines_of, total
 
 GETSID = "syscalls:sys_enter_getsid"
 DEVICES = Path("/sys/bus/event_source/devices")
@@ -60,8 +60,8 @@ def test_tracepoints_are_exact_and_can_be_filtered(tracing, workload):
 
 def test_perf_counts_the_same_tracepoints(tracing, perf, workload):
     words = ("stat", "-j", "-e", GETSID, workload("puppet"), "calls", 55)
-    assert counts_of(perf(*words, prefix=WITH_TRACEFS)) == [55]
-    assert counts_of(tracing(*words, prefix=WITH_TRACEFS)) == [55]
+    assert counts_of(perf(*words)) == [55]
+    assert counts_of(tracing(*words)) == [55]
 
 
 @pytest.mark.parametrize("output", [(), ("--single-file",)])
