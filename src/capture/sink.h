@@ -45,7 +45,8 @@ struct lane {
 	bool lends; /* the batch stays valid until the next flush, so its writing can wait */
 	struct tracker_lane *tracker; /* NULL when counting; the engine releases it after drains */
 	uint64_t oldest_ns;	      /* no record that is still to come is older */
-	struct lane_tally *tallies;   /* one for each of the plan's events */
+	uint64_t wake_ns; /* a hook or visit may set this to be ticked then; 0: no such wish */
+	struct lane_tally *tallies; /* one for each of the plan's events */
 };
 
 /** The rest of one lane's chain. */
@@ -99,7 +100,7 @@ struct sink_ops {
 	 * samples, and LOST, THROTTLE and SWITCH records; see also the plan's inline_sideband. NULL
 	 * passes them on. */
 	struct pc_error *(*batch)(void *state, struct batch batch);
-	/** After every drain, so about once a second at least. Not when counting. */
+	/** After every drain, so about once a second at least, and at the lane's wake_ns. */
 	struct pc_error *(*tick)(void *state, uint64_t now_ns);
 	/** A later member of the chain is about to visit, or what was lent is wanted back: pass on
 	 * what is held back. */

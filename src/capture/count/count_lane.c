@@ -131,4 +131,3 @@ struct pc_error *count_lane_tick(void *state, uint64_t now_ns)
 	pthread_mutex_unlock(&counting->lock);
 	return error;
 }
-

@@ -120,7 +120,8 @@ static struct pc_error *conduct_interval(struct counting *counting)
 {
 	if (counting->finished)
 		return NULL;
-	PC_TRY(look_at_all(counting, is_last_interval(counting) ? HIERARCHY_FULL : counting->hierarchy));
+	PC_TRY(look_at_all(
+		counting, is_last_interval(counting) ? HIERARCHY_FULL : counting->hierarchy));
 	return look_end_interval(counting);
 }
 

@@ -1,6 +1,7 @@
 /* The sink that counts: give it to capture_run() with a plan whose request is counting.
  *
- * One serves one run. Threads: the conductor's. on_interval may run on a lane's, one call at a time.
+ * One serves one run. Threads: the conductor's. on_interval may run on a lane's, one call at a
+ * time.
  */
 #pragma once
 

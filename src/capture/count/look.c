@@ -41,7 +41,8 @@ static struct pc_error *look_at_cpus(struct counting *counting)
 		if (counting->cpu_rows[cpu])
 			memset(counting->cpu_rows[cpu]->readings, 0, readings_size(counting));
 	if (counting->plan->scope == SCOPE_SYSTEM)
-		PC_TRY(capture_visit_lanes(counting->capture, &counting->sink, count_lane_look, NULL));
+		PC_TRY(capture_visit_lanes(
+			counting->capture, &counting->sink, count_lane_look, NULL));
 
 	PC_TRY(look_follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
 	vec_for_each (site, &counting->uncore.sites) {
@@ -69,7 +70,8 @@ struct pc_error *look_at_all(struct counting *counting, enum hierarchy hierarchy
 	size_t unwanted = counting->ever_enabled ? 0 : counting->options.counters->count;
 	vec_for_each (row, &counts->rows)
 		for (size_t i = 0; i < unwanted; i++)
-			(*row)->readings[i] = (struct reading){ .opened = (*row)->readings[i].opened };
+			(*row)->readings[i] =
+				(struct reading){ .opened = (*row)->readings[i].opened };
 	return look_at_cpus(counting);
 }
 
@@ -82,4 +84,3 @@ struct pc_error *look_end_interval(struct counting *counting)
 	counting->intervals++;
 	return counting->options.on_interval(counting->options.context, &counting->counts);
 }
-

@@ -1,5 +1,5 @@
-/* The inside of the counting sink, which its three files share: counting.c has the conductor's hooks,
- * count_lane.c the lanes', and look.c gathers what both have read. */
+/* The inside of the counting sink, which its three files share: counting.c has the conductor's
+ * hooks, count_lane.c the lanes', and look.c gathers what both have read. */
 #pragma once
 
 #include <pthread.h>

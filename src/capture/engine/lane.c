@@ -177,6 +177,12 @@ static struct pc_error *let_samples_flow(struct lane_engine *engine)
 	return NULL;
 }
 
+static void heed_wake(struct lane_engine *engine)
+{
+	if (engine->lane.wake_ns && !engine->broken)
+		engine->due_ns = PC_MIN(engine->due_ns, engine->lane.wake_ns);
+}
+
 struct pc_error *lane_start(struct lane_engine *engine)
 {
 	PC_TRY(let_samples_flow(engine));
@@ -184,6 +190,7 @@ struct pc_error *lane_start(struct lane_engine *engine)
 	engine->pulse_due_ns = engine->started_ns + IDLE_NS;
 	engine->due_ns = engine->started_ns +
 		(plan_of(engine)->inline_sideband ? SIDEBAND_BUSY_NS : IDLE_NS);
+	heed_wake(engine);
 	return NULL;
 }
 
@@ -211,7 +218,9 @@ static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 		engine->broken = error;
 		PC_TRY(error);
 	}
-	tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
+	heed_wake(engine);
+	if (engine->lane.tracker)
+		tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
 	return NULL;
 }
 
@@ -230,7 +239,7 @@ struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns)
 			shared_publish(&engine->suspects_death, true);
 	}
 	if (plan->request.counting)
-		return NULL;
+		return tick(engine, now_ns);
 	if (plan->request.sampling.overwrite)
 		lane_age_ring(engine, now_ns);
 	else
@@ -254,7 +263,9 @@ struct pc_error *lane_visit(
 		if (outlet->sink->ops->flush && !engine->broken)
 			PC_TRY(outlet->sink->ops->flush(outlet->state));
 	lane_take_snapshot(engine);
-	return visit(context, &engine->lane, outlet->state);
+	PC_TRY(visit(context, &engine->lane, outlet->state));
+	heed_wake(engine);
+	return NULL;
 }
 
 static struct pc_error *set_online(struct lane_engine *engine, bool online)

@@ -11,7 +11,8 @@ void nearest_offer(struct nearest *nearest, const char *likeness, const char *na
 	size_t distance = text_distance(nearest->typed, likeness);
 	if (distance > allowed && length >= 4 && strcasestr(likeness, nearest->typed))
 		distance = allowed;
-	if (distance > allowed || strcmp(nearest->typed, name) == 0 || strlen(name) >= sizeof(nearest->best[0].name))
+	if (distance > allowed || strcmp(nearest->typed, name) == 0 ||
+		strlen(name) >= sizeof(nearest->best[0].name))
 		return;
 
 	size_t place = 0;
