@@ -208,12 +208,15 @@ static int compare_branches(const void *a, const void *b)
 }
 
 /** Keeps the heavy branches, in order, and puts the walks of each side by side. */
-static void split(const struct growing *growing, struct grower *grower, struct task task)
+static void split(
+	const struct growing *growing, struct grower *grower, struct task task, uint64_t period)
 {
 	size_t kept = 0;
 	vec_for_each (branch, &grower->branches) {
 		grower->branch_of[branch->function] = 0;
-		if (branch->weight.period >= growing->options->min_period)
+		if (branch->weight.period >= growing->options->min_period &&
+			(double)branch->weight.period >=
+				growing->options->min_share * (double)period)
 			grower->branches.items[kept++] = *branch;
 	}
 	grower->branches.count = kept;
@@ -297,7 +300,7 @@ static struct pc_error *grow_tree(void *context, size_t row, unsigned worker)
 	while (grower->tasks.count) {
 		struct task task = grower->tasks.items[--grower->tasks.count];
 		PC_TRY(step(growing, grower, task, &tree->items[task.node].ending));
-		split(growing, grower, task);
+		split(growing, grower, task, tree->items[task.node].total.period);
 		tree->items[task.node].first_child = (uint32_t)tree->count;
 		tree->items[task.node].child_count = (uint32_t)grower->branches.count;
 		vec_for_each (branch, &grower->branches) {

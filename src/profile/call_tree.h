@@ -18,6 +18,7 @@ enum call_direction {
 struct call_tree_options {
 	enum call_direction direction;
 	uint64_t min_period; /* lighter branches are left out, and cost nothing */
+	double min_share;    /* so are those below this part of their parent */
 	unsigned jobs;	     /* 0: one for each CPU */
 };
 

@@ -11,6 +11,7 @@ unit_tests = [
   'test_plan',
   'test_proc',
   'test_ring',
+  'test_profile',
   'test_stat_sheet',
   'test_symbols',
   'test_tasks',

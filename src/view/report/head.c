@@ -202,7 +202,8 @@ static void put_stacks(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	if (account->cut_stacks) {
+	/* A few are always cut, by an exec that takes the old stack away. */
+	if (account->cut_stacks > account->samples / 100) {
 		start_line(head, "Stacks: ");
 		buf_grouped(out, account->cut_stacks);
 		buf_printf(out, " (%.1f%%) were cut short; ",
@@ -229,6 +230,8 @@ static void put_names(const struct head *head)
 {
 	const struct account *account = head->account;
 	size_t shown = PC_MIN(account->unnamed.count, UNNAMED_OBJECTS_SHOWN);
+	while (shown > 1 && account->unnamed.items[shown - 1].samples < account->samples / 100)
+		shown--;
 	for (size_t i = 0; i < shown; i++) {
 		const struct unnamed_object *unnamed = &account->unnamed.items[i];
 		start_line(head, "No names for ");

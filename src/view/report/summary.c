@@ -75,8 +75,8 @@ static struct pc_error *put_hottest(
 		count--;
 	if (!count)
 		return NULL;
-	const struct call_tree_options callers = { CALLS_CALLERS,
-		rows[count - 1].cells->self.period / 2, options->jobs };
+	const struct call_tree_options callers = { CALLS_CALLERS, .min_share = 0.5,
+		.jobs = options->jobs };
 	PC_TRY(call_trees_build(hottest.histogram, 0, count, &callers, hottest.trees));
 
 	buf_puts(out, "# Hottest functions, by their own samples, with their usual callers:\n");
@@ -92,6 +92,33 @@ static struct pc_error *put_hottest(
 	return NULL;
 }
 
+static bool is_c_library(const struct profile *profile, const struct wall_row *row)
+{
+	const char *name = profile_object_of(profile, row->frame)->name;
+	return text_starts_with(name, "libc.") || text_starts_with(name, "libpthread") ||
+		*name == '[';
+}
+
+/** A chain of calls gives rows that are all alike. The innermost of the program's own says it all.
+ */
+static void keep_telling_rows(
+	const struct profile *profile, const struct sample_filter *filter, struct wall_rows *rows)
+{
+	size_t kept = 0;
+	vec_for_each (row, rows) {
+		if (profile_object_of(profile, row->frame)->level == 'k' ||
+			(filter && !profile_keeps_frame(profile, filter, row->frame)))
+			continue;
+		struct wall_row *last = kept ? &rows->items[kept - 1] : NULL;
+		if (!last || last->context != row->context ||
+			memcmp(last->state_ns, row->state_ns, sizeof(row->state_ns)) != 0)
+			rows->items[kept++] = *row;
+		else if (!is_c_library(profile, row) || is_c_library(profile, last))
+			*last = *row;
+	}
+	rows->count = PC_MIN(kept, WALL_ROWS);
+}
+
 static struct pc_error *put_wall_time(const struct profile *profile, const struct account *account,
 	const struct report_options *options, struct buf *out)
 {
@@ -100,13 +127,10 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 	buf_puts(out,
 		"# Seconds by function in user space, callees included:\n"
 		"#       Wall     On-CPU   Sleeping  Preempted  Command: function\n");
-	size_t shown = 0;
+	keep_telling_rows(profile, options->row_filter, &rows);
 	vec_for_each (row, &rows) {
-		const struct profile_object *object = profile_object_of(profile, row->frame);
-		if (object->level == 'k' || row->wall_ns < rows.items[0].wall_ns / 100 ||
-			(options->row_filter &&
-				!profile_keeps_frame(profile, options->row_filter, row->frame)))
-			continue;
+		if (row->wall_ns < rows.items[0].wall_ns / 100)
+			break;
 		buf_printf(out, "#%11.3f", (double)row->wall_ns / NS_PER_S);
 		for (int state = 0; state < STATE_COUNT; state++)
 			buf_printf(out, "%11.3f", (double)row->state_ns[state] / NS_PER_S);
@@ -114,13 +138,11 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 		text_put_printable(out,
 			profile->threads.items[profile->contexts.items[row->context].thread].comm);
 		buf_puts(out, ": ");
-		if (object->binary)
+		if (profile_object_of(profile, row->frame)->binary)
 			put_place(out, profile, row->frame);
 		else
 			put_function(out, profile_function_of(profile, row->frame));
 		buf_putc(out, '\n');
-		if (++shown == WALL_ROWS)
-			break;
 	}
 	buf_puts(out, "#\n");
 	return NULL;

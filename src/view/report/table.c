@@ -71,11 +71,13 @@ static struct pc_error *grow_trees(struct table *table)
 	bool caller_first = chains->order == CHAINS_BY_DEFAULT ?
 		histogram->children :
 		chains->order == CHAINS_CALLER_FIRST;
-	table->min_chain_period =
-		(uint64_t)ceil((double)table->wholes.items[0] * chains->min_percent / 100);
+	double share = chains->min_percent / 100;
+	if (chains->style != CHAINS_FRACTAL)
+		table->min_chain_period = (uint64_t)ceil((double)table->wholes.items[0] * share);
 	const struct call_tree_options options = {
 		.direction = caller_first ? CALLS_FROM_ROOT : CALLS_CALLERS,
 		.min_period = table->min_chain_period,
+		.min_share = chains->style == CHAINS_FRACTAL ? share : 0,
 		.jobs = table->options->jobs,
 	};
 	size_t count = histogram->rows.count;

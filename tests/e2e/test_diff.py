@@ -1,0 +1,89 @@
+"""diff, on page faults, whose counts are exact."""
+import re
+import shutil
+
+import pytest
+
+from support.recordings import FAULTS
+from support.reports import body
+
+pytestmark = pytest.mark.sanitize
+
+
+@pytest.fixture
+def record(percore, workload):
+    def record(name, *counts, program=None):
+        percore("record", "-q", "-g", "-o", name, *FAULTS, program or workload("calls"), *counts)
+    return record
+
+
+def changes(percore, *args):
+    return {row["sym"]: row for row in percore.json("diff", "--json", *args)["events"][0]["rows"]}
+
+
+def sides(row):
+    return row["before"]["period"], row["after"]["period"]
+
+
+def test_an_unchanged_function_reads_unchanged_although_its_share_moved(percore, record):
+    record("a", 3000, 1000)
+    record("b", 800, 1000)
+    found = changes(percore, "a", "b")
+    assert sides(found["second"]) == (1000, 1000) and not found["second"]["significant"]
+    assert found["second"]["after"]["percent"] > 1.5 * found["second"]["before"]["percent"]
+    assert (found["touch"]["delta"], found["touch"]["significant"]) == (-2200, True)
+    lines = body(percore("diff", "a", "b").stdout)
+    assert lines[0].endswith("(total)")
+    assert re.match(r" +3200 +1000 +-2200 +-68.8%  .* touch$", lines[1])
+    assert any(re.match(r" +1000 +1000 +\+0 +\+0.0% ~ .* second$", line) for line in lines)
+    assert sides(changes(percore, "a", "b", "--children")["first"]) == (3000, 800)
+
+
+def test_noise_ends_at_three_standard_deviations(percore, record):
+    record("a", 800, 1000)
+    record("b", 930, 1150)
+    found = changes(percore, "a", "b")
+    assert [found[name]["significant"] for name in ("touch", "second")] == [False, True]
+
+
+def test_functions_pair_up_in_a_rebuilt_and_renamed_binary(percore, record, workload, run, folder):
+    shutil.copy(workload("calls", "-O2"), folder / "calls-2.0")
+    run("objcopy", "--redefine-sym", "touch=touch.constprop.0", "calls-2.0")
+    record("a")
+    record("b", program=folder / "calls-2.0")
+    report = percore.json("diff", "--json", "a", "b")
+    assert report["renamed"] == [{"before": "calls", "after": "calls-2.0"}]
+    assert sides(changes(percore, "a", "b")["touch"]) == (500, 500)
+
+
+def test_fail_above_sets_the_status(percore, record):
+    record("a", 1800, 2000)
+    record("b", 2800, 2000)
+    record("swapped", 2800, 1000)
+    assert "the total grew by" in percore("diff", "a", "b", "--fail-above", 20, status=3).stderr
+    percore("diff", "a", "b", "--fail-above", 30)
+    percore("diff", "b", "a", "--fail-above", 0)
+    percore("diff", "a", "a", "--fail-above", 0)
+    assert "touch grew" in percore("diff", "a", "swapped", "--fail-above", 20, status=3).stderr
+
+
+def test_which_recordings_are_before_and_after(percore, record):
+    record("perf.data", 100)
+    record("perf.data", 200)
+    record("c", 400)
+    for args, expected in [
+        ((), (300, 400)),
+        (("c",), (600, 400)),
+        (("-i", "c"), (300, 600)),
+        (("-i", "c", "-i", "perf.data.old"), (600, 300)),
+        (("c", "-i", "perf.data", "-i", "perf.data.old"), (600, 700)),
+        (("--baseline", "c", "--baseline", "perf.data", "perf.data.old"), (1000, 300)),
+    ]:
+        assert sides(changes(percore, *args)["touch"]) == expected
+    assert "not clear" in percore("diff", "c", "c", "c", status=129).stderr
+
+
+def test_different_events_are_not_compared(percore, record):
+    record("a")
+    percore("record", "-q", "-e", "cpu-clock", "-o", "b", "true")
+    assert "same -e" in percore("diff", "a", "b", status=1).stderr
