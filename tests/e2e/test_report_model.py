@@ -23,7 +23,7 @@ def write(folder, samples):
     first = events[0]
     kernel = struct.pack("<IIQQQ", 2**32 - 1, 0, TEXT, 0x10000, TEXT)
     records = [perfdata.record(1, kernel + perfdata.padded("[kernel.kallsyms]_text")
-                              + first.trailer(0, 0, 0), perfdata.KERNEL)]
+                               + first.trailer(0, 0, 0), perfdata.KERNEL)]
     records += [first.comm(name, pid=tid & ~1, tid=tid) for tid, name in COMMS.items()]
     for sample in samples:
         chain = [TEXT + 0x100 * NAMES.index(name) + 1 + (sample.time + at) % 7

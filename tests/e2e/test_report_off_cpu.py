@@ -45,7 +45,7 @@ def test_switches_pair_up_by_thread_whatever_their_order_in_the_file(percore, fo
 
     def exit(tid, ms):
         return perfdata.record(4, struct.pack("<IIIIQ", 10, 10, tid, 10, ms * MS)
-                              + event.trailer(10, tid, ms * MS))
+                               + event.trailer(10, tid, ms * MS))
     records = [
         # Woken on a CPU whose records come first, and then preempted.
         switch(10, 150), *leave(10, 100), *leave(10, 200, PREEMPT), switch(10, 207),
