@@ -179,7 +179,7 @@ static bool is_cut(const struct resolver *resolver, const struct sample *sample,
 		&resolver->input->header->events.items[sample->event].attr;
 	if (chain[depth - 1] == (uint64_t)PERF_CONTEXT_USER)
 		return true;
-	return frames == (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH) &&
+	return frames == (attr->sample_max_stack ?: (uint32_t)PERF_MAX_STACK_DEPTH) &&
 		!attr->exclude_callchain_user;
 }
 
