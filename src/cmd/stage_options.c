@@ -98,6 +98,7 @@ struct pc_error *stages_init(struct stages *stages, const struct stage_options *
 {
 	if (options->rules.keys)
 		PC_TRY(add_filter(stages, &options->rules, request));
+	request->data_maps = unwind_stage_is_needed(request) && options->no_unwind;
 	if (unwind_stage_is_needed(request) && !options->no_unwind) {
 		request->live_tasks = true;
 		PC_TRY(unwind_stage_create(

@@ -318,3 +318,68 @@ def test_workloads_own_cpu_time_is_on_record(anyone, workload, folder):
     (["-u", "no-such-user"], "no user"), (["-i", "--follow=cpu"], "--follow=inherit")])
 def test_bad_options_are_refused(percore, options, message):
     assert message in percore("record", *options, "true", status=129).stderr
+
+
+@pytest.fixture
+def old_kernel(workload):
+    return {"LD_PRELOAD": str(workload("old_kernel", "-shared", "-fPIC"))}
+
+
+def test_old_kernel_is_met_with_fallbacks(anyone, workload, old_kernel):
+    anyone("record", "-g", workload("spin"), 40, env=old_kernel)
+    assert "heavy" in anyone("script").stdout
+
+    target = start_ready(anyone, workload("crowd"), 3, 0)
+    recorder = Controlled(anyone, "record", *EVERY_FAULT, "-p", target.pid, env=old_kernel)
+    anyone.finish(target)
+    recorder.finish()
+    assert count_faults(anyone) == 30
+
+
+def test_old_kernel_tells_of_losses_by_records(percore, workload, old_kernel):
+    recorder = Controlled(percore, "record", *EVERY_FAULT, "-m", 1, *stepper(workload),
+                          stdin=subprocess.PIPE, env=old_kernel)
+    recorder.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, recorder.process.pid, os.WSTOPPED)
+    step(recorder.process, 5000)
+    recorder.process.send_signal(signal.SIGCONT)
+
+    def loss_is_known():
+        step(recorder.process, 1)
+        totals = timeline(percore.folder / "perf.data", "totals")
+        return sum(entry["lost"] for entry in totals) > 4900
+    wait_until(loss_is_known, "the loss to be on record")
+    recorder.finish()
+
+
+def test_leader_samples_for_its_group(percore, perf, workload):
+    percore("record", "-i", "-e", "{page-faults,minor-faults}:S", "-c", "1", workload("faults"),
+            200, CPUS[0])
+    for reader in (percore, perf):
+        assert faults_by_cpu(reader) == {CPUS[0]: 200}
+    assert sum(faults_by_cpu(percore, event="minor-faults").values()) in (199, 200)
+
+
+def test_tracepoint_is_filtered_in_the_kernel(root, workload):
+    if not os.path.isdir("/sys/kernel/tracing"):
+        pytest.skip("needs tracefs")
+    with_tracefs = ("unshare", "-m", "sh", "-c",
+                    'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh")
+    madvise = {"x86_64": 28, "aarch64": 233}[os.uname().machine]
+    root("record", "-e", "raw_syscalls:sys_enter", "--filter", f"id == {madvise}",
+         workload("faults"), 77, prefix=with_tracefs)
+    assert root.json("info", "--json")["samples"] == 77
+
+
+def test_rings_shrink_beside_another_recorder_of_the_same_user(plain, workload):
+    """The first takes most of the 516 KiB that each CPU allows, which the second cannot know."""
+    if os.geteuid() != 0 or Path("/proc/sys/kernel/perf_event_mlock_kb").read_text() != "516\n":
+        pytest.skip("needs root, to change user, and the usual allowance")
+    plain.uid = 1000000 + os.getpid()
+    no_memlock = limited(resource.RLIMIT_MEMLOCK, 0)
+    first = plain.start("record", "-o", "first", "-m", "128K", "sh", "-c", "echo; cat",
+                        stdin=subprocess.PIPE, preexec_fn=no_memlock)
+    assert first.stdout.readline()
+    assert "other processes of yours" in \
+        plain("record", workload("spin"), 20, preexec_fn=no_memlock).stderr
+    plain.finish(first)

@@ -92,10 +92,15 @@ def test_cpu_outside_the_recorders_cpuset_is_sampled(guest, percore, kernel):
 
 
 @on_both_kernels("confined.sh")
+def test_cgroup_is_sampled_alone(guest, percore, kernel):
+    assert faults_by_cpu(percore, guest / "cgroup") == {0: 60}
+
+
+@on_both_kernels("confined.sh")
 def test_starved_lane_moves_away(guest, percore, kernel):
-    """The ring holds some 1,100 samples, and its own CPU is never free to drain it."""
+    """The ring holds some 600 samples, and its own CPU is never free to drain it."""
     info = percore.json("info", "--json", "-i", guest / "starved")
-    assert info["lost"] == 0
+    assert info["lost"] == 0 and info["samples"] > 700
 
 
 @on_both_kernels("confined.sh")

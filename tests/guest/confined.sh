@@ -9,12 +9,14 @@ unshare -m sh -ec "
 	echo 0 >/tmp/cgroup/narrow/cpuset.cpus
 	mkfifo /tmp/confined.go
 	sh -c 'read -r _ </tmp/confined.go; exec $BIN/faults 100 2' &
+	percore record -o cgroup -a -e page-faults -c 1 -G narrow -- sh -c '$BIN/faults 7 0
+		echo \$\$ >/tmp/cgroup/narrow/cgroup.procs; exec $BIN/faults 60 0'
 	echo \$\$ >/tmp/cgroup/narrow/cgroup.procs
 	percore record -o cpuset -e page-faults -c 1 -p \$! -- sh -c 'echo >/tmp/confined.go; sleep 600'"
 
 runtime=$(cat /proc/sys/kernel/sched_rt_runtime_us)
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-start_recorder starved -C 2 -e cpu-clock -F 1000 -m 64K
+start_recorder starved -C 2 -e cpu-clock -F 1000 -m 64K -g
 taskset -c 2 chrt -f 50 "$BIN/spin" 2500
 stop_recorders
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us

@@ -82,7 +82,7 @@ static struct pc_error *add_origin(struct attach *attach, struct target_thread t
 	PC_SCOPED(pc_error) struct pc_error *error = open_marked(attach, thread);
 	if (error) {
 		close_thread(attach, thread.tid);
-		if (error->os_errno != ESRCH && error->os_errno != ENODEV)
+		if (error->os_errno != ESRCH)
 			return PC_MOVE(error);
 		PC_TRY_ALLOC(map_insert(&attach->is_dead, thread.tid, NULL));
 		return NULL;

@@ -28,11 +28,20 @@
 #define LANE_DESCRIPTORS 4
 #define SPARE_DESCRIPTORS 64
 
+/* Sysfs does not tell which kind of core an offline CPU is. */
+static bool depends_on_core_type(const struct plan *plan)
+{
+	vec_for_each (event, &plan->events)
+		if (event->cpus)
+			return true;
+	return false;
+}
+
 void plan_first_lanes(const struct plan *plan, struct cpuset *ret)
 {
-	/* A task's event opens on an offline CPU, and must, for its children to inherit it. */
+	/* A task's event opens on an offline CPU, and then has no gap when that comes up. */
 	*ret = plan->topology->online;
-	if (!plan->cpu_wide)
+	if (!plan->cpu_wide && !depends_on_core_type(plan))
 		cpuset_unite(ret, &plan->topology->present);
 	cpuset_intersect(ret, &plan->lane_cpus);
 }

@@ -197,8 +197,7 @@ struct pc_error *tap_connect(struct tap *tap, bool sideband)
 		const struct plan_event *event = event_of(tap, opened);
 		if ((event->role == ROLE_SIDEBAND) != sideband)
 			continue;
-		/* Newer kernels refuse an event whose task has exited and left no child. */
-		if (ioctl(opened->fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0 && errno != ENODEV)
+		if (ioctl(opened->fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0)
 			return pc_error_os(errno, PC_NO_REMEDY,
 				"cannot connect %s to the ring of CPU %d", event->name, tap->cpu);
 	}

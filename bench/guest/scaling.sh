@@ -1,0 +1,30 @@
+# shellcheck shell=dash
+# Every CPU takes $FAULTS page faults at once, each a sample, under each recorder in turn. perf stat
+# counts percore's system calls and wake-ups, on an idle machine and then on the busy one.
+mount -t tracefs none /sys/kernel/tracing
+options='-a -e page-faults -c 1 -m 32 -N'
+cat >load <<END
+for cpu in \$(seq 0 $(($(nproc) - 1))); do $BIN/faults $FAULTS \$cpu & done
+wait
+END
+
+# shellcheck disable=SC2086
+start_recorder percore $options -D -1
+recorder=$!
+count() {
+	name=$1
+	shift
+	perf stat -x, -o "$name" -e raw_syscalls:sys_enter,context-switches,duration_time \
+		-p $recorder -- "$@"
+}
+# The sweep of /proc, and the keeping of names, are over before anything is counted.
+sleep "$SETTLE"
+count idle sleep 4
+count busy sh -c "tell() { echo \$1 >/tmp/percore.$$.ctl; read -r _ </tmp/percore.$$.ack; }
+	tell enable; sh load; tell disable"
+stop_recorders
+
+# shellcheck disable=SC2086
+perf record $options -B --no-bpf-event --synth=no -o perf sh load
+# shellcheck disable=SC2086
+perf record $options -B --no-bpf-event --synth=no -o threads --threads sh load
