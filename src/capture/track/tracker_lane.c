@@ -69,8 +69,13 @@ static bool brings_new_file(struct lane_state *lane, const uint8_t *records, siz
 		if (record.type != PERF_RECORD_MMAP2)
 			continue;
 		uint64_t hash = hash_bytes(record.bytes + MMAP2_IDENTITY_AT, MMAP2_IDENTITY_SIZE);
-		found |= lane->familiar[hash % TRACKER_SEEN_SLOTS] != hash;
-		lane->familiar[hash % TRACKER_SEEN_SLOTS] = hash;
+		/* Slots go in pairs, or two files that share one would wake it at every exec. */
+		uint64_t *pair = &lane->familiar[hash % (TRACKER_SEEN_SLOTS / 2) * 2];
+		if (pair[0] == hash || pair[1] == hash)
+			continue;
+		pair[1] = pair[0];
+		pair[0] = hash;
+		found = true;
 	}
 	return found;
 }
