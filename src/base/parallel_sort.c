@@ -1,4 +1,5 @@
-/* Sorts a run for each thread, then merges neighbouring runs, round by round. */
+/* Sorts short runs, then merges neighbouring ones, round by round. What is in order already costs
+ * one comparison an item. */
 #include "base/parallel_sort.h"
 
 #include <string.h>
@@ -6,7 +7,7 @@
 #include "base/parallel.h"
 
 /** Shorter runs are not worth a thread. */
-enum { LEAST_RUN = 4096 };
+enum { LEAST_RUN = 4096, RUNS_PER_JOB = 16 };
 
 struct sorting {
 	char *from, *to;
@@ -20,10 +21,9 @@ static size_t offset_of_run(const struct sorting *sorting, size_t run)
 	return PC_MIN(run * sorting->run, sorting->count) * sorting->item_size;
 }
 
-static bool in_order(const struct sorting *sorting)
+static bool in_order(const struct sorting *sorting, size_t start, size_t end)
 {
-	const char *at = sorting->from;
-	for (size_t i = 1; i < sorting->count; i++, at += sorting->item_size)
+	for (const char *at = sorting->from + start; at + sorting->item_size < sorting->from + end; at += sorting->item_size)
 		if (sorting->compare(at, at + sorting->item_size, sorting->context) > 0)
 			return false;
 	return true;
@@ -33,7 +33,8 @@ static struct pc_error *sort_run(void *context, size_t run, unsigned worker)
 {
 	const struct sorting *sorting = context;
 	size_t start = offset_of_run(sorting, run), end = offset_of_run(sorting, run + 1);
-	qsort_r(sorting->from + start, (end - start) / sorting->item_size, sorting->item_size,
+	if (!in_order(sorting, start, end))
+		qsort_r(sorting->from + start, (end - start) / sorting->item_size, sorting->item_size,
 		sorting->compare, sorting->context);
 	return NULL;
 }
@@ -46,7 +47,8 @@ static struct pc_error *merge_pair(void *context, size_t pair, unsigned worker)
 	size_t right = middle, end = offset_of_run(sorting, 2 * pair + 2);
 	const char *from = sorting->from;
 	char *to = sorting->to + left;
-	while (left < middle && right < end) {
+	bool overlap = right < end && !in_order(sorting, middle - sorting->item_size, middle + sorting->item_size);
+	while (overlap && left < middle && right < end) {
 		bool left_first =
 			sorting->compare(from + left, from + right, sorting->context) <= 0;
 		size_t *next = left_first ? &left : &right;
@@ -62,9 +64,9 @@ struct pc_error *parallel_sort(void *items, size_t count, size_t item_size,
 	compare_with_fn *compare, void *context, unsigned jobs)
 {
 	struct sorting sorting = { items, NULL, count, item_size, 0, compare, context };
-	if (in_order(&sorting))
+	if (count < 2)
 		return NULL;
-	sorting.run = PC_MAX((count + jobs - 1) / jobs, LEAST_RUN);
+	sorting.run = PC_MAX(count / jobs / RUNS_PER_JOB + 1, LEAST_RUN);
 	size_t runs = (count + sorting.run - 1) / sorting.run;
 	PC_TRY(parallel_for(runs, jobs, sort_run, &sorting));
 	if (runs == 1)

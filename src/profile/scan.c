@@ -4,6 +4,10 @@
 #include "perfdata/recording.h"
 #include "profile/merge.h"
 #include "profile/off_cpu.h"
+#include "symbols/binary.h"
+#include "tasks/tasks.h"
+
+enum { MANY_CHUNKS = 16 };
 
 struct scanner {
 	struct chunk_reader reader;
@@ -66,6 +70,23 @@ static inline struct pc_error *take_sample(
 		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
 }
 
+/** The kernel's symbols take long to read and are nearly always needed, so they load meanwhile. */
+static struct pc_error *load_kernel(const struct input *input)
+{
+	bool sampled = false;
+	vec_for_each(event, &input->header->events)
+		sampled |= !event->attr.exclude_kernel;
+	for (uint32_t i = 0; sampled && i < tasks_object_count(input->tasks); i++) {
+		const struct binary_id *id = tasks_object(input->tasks, i)->id;
+		struct binary *kernel;
+		if (id->kind != BINARY_KERNEL)
+			continue;
+		PC_TRY(binary_store_get(input->binaries, id, &kernel));
+		return binary_load(kernel);
+	}
+	return NULL;
+}
+
 static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 {
 	struct scan *scan = context;
@@ -75,6 +96,8 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 	if (worker == 0)
 		progress_update(scan->options.request->progress, "reading",
 			gauge_read(&scan->chunks_done), recording->chunk_count);
+	if (chunk == 1 && recording->chunk_count >= MANY_CHUNKS)
+		PC_TRY(load_kernel(scan->input));
 	if (!recording_chunk_info(recording, chunk).samples)
 		return NULL;
 	PC_TRY(start_scanner(scan, scanner));
