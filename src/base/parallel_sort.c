@@ -23,7 +23,8 @@ static size_t offset_of_run(const struct sorting *sorting, size_t run)
 
 static bool in_order(const struct sorting *sorting, size_t start, size_t end)
 {
-	for (const char *at = sorting->from + start; at + sorting->item_size < sorting->from + end; at += sorting->item_size)
+	for (const char *at = sorting->from + start; at + sorting->item_size < sorting->from + end;
+		at += sorting->item_size)
 		if (sorting->compare(at, at + sorting->item_size, sorting->context) > 0)
 			return false;
 	return true;
@@ -34,8 +35,8 @@ static struct pc_error *sort_run(void *context, size_t run, unsigned worker)
 	const struct sorting *sorting = context;
 	size_t start = offset_of_run(sorting, run), end = offset_of_run(sorting, run + 1);
 	if (!in_order(sorting, start, end))
-		qsort_r(sorting->from + start, (end - start) / sorting->item_size, sorting->item_size,
-		sorting->compare, sorting->context);
+		qsort_r(sorting->from + start, (end - start) / sorting->item_size,
+			sorting->item_size, sorting->compare, sorting->context);
 	return NULL;
 }
 
@@ -47,7 +48,8 @@ static struct pc_error *merge_pair(void *context, size_t pair, unsigned worker)
 	size_t right = middle, end = offset_of_run(sorting, 2 * pair + 2);
 	const char *from = sorting->from;
 	char *to = sorting->to + left;
-	bool overlap = right < end && !in_order(sorting, middle - sorting->item_size, middle + sorting->item_size);
+	bool overlap = right < end &&
+		!in_order(sorting, middle - sorting->item_size, middle + sorting->item_size);
 	while (overlap && left < middle && right < end) {
 		bool left_first =
 			sorting->compare(from + left, from + right, sorting->context) <= 0;

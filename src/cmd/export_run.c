@@ -170,6 +170,7 @@ static struct pc_error *load_and_write(struct invocation *call, const struct exp
 		.by_samples = args->by_samples, .title = args->title };
 	PC_TRY(profile_find_event(profile, args->event, &job.event));
 	tell_what_is_missing(&job, args->event != NULL, call->notes);
+	PC_TRY(profile_note_faults(call, profile, args->profile.input.jobs));
 	return write_profile(&job, formats[format].write, path);
 }
 

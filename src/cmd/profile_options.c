@@ -1,9 +1,12 @@
 /* The option tables of the commands that read recordings. */
 #include "cmd/profile_options.h"
 
+#include <inttypes.h>
+
 #include "base/parallel.h"
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
+#include "profile/account.h"
 
 #define FIELD(name) .offset = offsetof(struct profile_args, name)
 
@@ -160,4 +163,21 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	const char *fallback = args->inputs.count ? NULL : recording_default_path();
 	return profile_load(fallback ? &fallback : args->inputs.items,
 		fallback ? 1 : args->inputs.count, &options, &request, ret);
+}
+
+struct pc_error *profile_note_faults(
+	struct invocation *call, const struct profile *profile, unsigned jobs)
+{
+	PC_DEINIT(account) struct account account = { 0 };
+	PC_TRY(account_take(profile, jobs, &account));
+	if (account.lost)
+		notes_add(call->notes, NOTE_INFO,
+			"%" PRIu64 " samples (%.1f%%) were lost while recording", account.lost,
+			percent_of(account.lost, account.lost + account.samples));
+	const struct unnamed_object *worst = account.unnamed.items;
+	if (account.unnamed.count && worst->samples > account.samples / 100)
+		notes_add(call->notes, NOTE_INFO, "no names for %s (%.1f%%): %s",
+			worst->object->name, percent_of(worst->samples, account.samples),
+			worst->object->why_unnamed);
+	return NULL;
 }

@@ -40,3 +40,7 @@ PC_CHECKED struct pc_error *profile_args_open(
  * request's detail and times; --inline, --no-inline and the other options are added here. */
 PC_CHECKED struct pc_error *profile_args_load(struct invocation *call,
 	const struct profile_args *args, struct profile_request request, struct profile **ret);
+
+/** For output that has no head: notes lost samples, and the object that lacks names most. */
+PC_CHECKED struct pc_error *profile_note_faults(
+	struct invocation *call, const struct profile *profile, unsigned jobs);

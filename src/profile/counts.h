@@ -55,11 +55,16 @@ void counts_deinit(struct counts *counts);
 /* Each of these fails, with STACK_NONE or false, at the cap or without memory. Under a cap, what
  * whole stacks need runs out first, and leaves still fit. */
 
+static inline size_t key_index_home(const struct key_index *index, uint64_t wide, uint32_t narrow)
+{
+	return hash_u64(wide + ((uint64_t)narrow << 40)) & (index->slot_count - 1);
+}
+
 static inline struct key_slot *key_index_probe(
 	const struct key_index *index, uint64_t wide, uint32_t narrow)
 {
 	size_t mask = index->slot_count - 1;
-	for (size_t at = hash_u64(wide + ((uint64_t)narrow << 40)) & mask;; at = (at + 1) & mask) {
+	for (size_t at = key_index_home(index, wide, narrow);; at = (at + 1) & mask) {
 		struct key_slot *slot = &index->slots[at];
 		if ((slot->wide == wide && slot->narrow == narrow) || !slot->number)
 			return slot;

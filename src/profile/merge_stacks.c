@@ -301,7 +301,8 @@ static struct pc_error *lay_out(struct stacking *stacking, size_t shards)
 }
 
 /** Items are in no order that their tallies know, so each of three hops is fetched ahead. */
-static PC_ALWAYS_INLINE void fetch_ahead(const struct merge *merge, const struct item *item, const struct item *end)
+static PC_ALWAYS_INLINE void fetch_ahead(
+	const struct merge *merge, const struct item *item, const struct item *end)
 {
 	if (end - item <= 3 * LOOK_AHEAD)
 		return;

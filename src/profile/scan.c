@@ -74,7 +74,7 @@ static inline struct pc_error *take_sample(
 static struct pc_error *load_kernel(const struct input *input)
 {
 	bool sampled = false;
-	vec_for_each(event, &input->header->events)
+	vec_for_each (event, &input->header->events)
 		sampled |= !event->attr.exclude_kernel;
 	for (uint32_t i = 0; sampled && i < tasks_object_count(input->tasks); i++) {
 		const struct binary_id *id = tasks_object(input->tasks, i)->id;
@@ -149,9 +149,12 @@ static struct pc_error *scan_input(
 	PC_TRY(parallel_for(input->recording->chunk_count, scan.jobs, scan_chunk, &scan));
 	PC_TRY(scan_absences(&scan));
 	PC_TRY_ALLOC(vec_reserve(tallies, scan.jobs));
-	for (unsigned i = 0; i < scan.jobs; i++)
-		if (scan.scanners[i].tally)
-			tallies->items[tallies->count++] = PC_MOVE(scan.scanners[i].tally);
+	for (unsigned i = 0; i < scan.jobs; i++) {
+		if (!scan.scanners[i].tally)
+			continue;
+		PC_TRY(tally_flush(scan.scanners[i].tally));
+		tallies->items[tallies->count++] = PC_MOVE(scan.scanners[i].tally);
+	}
 	return NULL;
 }
 
@@ -179,7 +182,8 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 		settled.time_bucket_ns = round_bucket_ns(inputs, count, request->time_buckets);
 	PC_DEINIT(tallies) struct tallies tallies = { 0 };
 	for (uint32_t i = 0; i < count; i++)
-		PC_TRY(scan_input(inputs[i], &(struct tally_options){ &settled, i }, &tallies));
+		PC_TRY(scan_input(
+			inputs[i], &(struct tally_options){ &settled, i, .lags = true }, &tallies));
 	return profile_build(inputs, count, tallies.items, tallies.count, &settled, ret);
 }
 

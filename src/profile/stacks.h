@@ -36,7 +36,8 @@ static inline const void *stack_table_at(
 	return head + 2;
 }
 
-/** Starts to fetch a stack into the cache. Unless it is inlined, gcc drops it as having no effect. */
+/** Starts to fetch a stack into the cache. Unless it is inlined, gcc drops it as having no effect.
+ */
 static PC_ALWAYS_INLINE void stack_table_prefetch(const struct stack_table *table, uint32_t number)
 {
 	const uint32_t *head = table->words.items + 2 * (size_t)table->starts.items[number];

@@ -7,12 +7,16 @@
 
 enum { LEAST_CAP = 1 << 20 };
 
+static inline struct spot spot_of(const struct frame *frame)
+{
+	if (PC_UNLIKELY(frame->object == OBJECT_NONE))
+		return (struct spot){ frame->address, OBJECT_UNMAPPED + frame->mode };
+	return (struct spot){ frame->offset - frame->is_return, frame->object };
+}
+
 static inline uint32_t add_frame(struct tally *tally, const struct frame *frame, bool is_leaf)
 {
-	struct spot spot = { frame->offset - frame->is_return, frame->object };
-	if (PC_UNLIKELY(frame->object == OBJECT_NONE))
-		spot = (struct spot){ frame->address, OBJECT_UNMAPPED + frame->mode };
-	return counts_add_spot(&tally->counts, spot, is_leaf);
+	return counts_add_spot(&tally->counts, spot_of(frame), is_leaf);
 }
 
 static uint32_t add_stand_in(struct tally *tally, uint32_t object)
@@ -90,8 +94,8 @@ static bool reserve_other(struct tally *tally)
 }
 
 /** Counts the depth spots in tally->chain. If whole is false, only the first is known. */
-static inline struct pc_error *count_chain(struct tally *tally, uint32_t event, uint32_t context,
-	uint32_t depth, bool whole, struct weight weight)
+static PC_ALWAYS_INLINE struct pc_error *count_chain(struct tally *tally, uint32_t event,
+	uint32_t context, uint32_t depth, bool whole, struct weight weight)
 {
 	uint32_t leaf = tally->chain[0] | STACK_IS_LEAF;
 	if (PC_LIKELY(whole && context != STACK_NONE)) {
@@ -105,6 +109,36 @@ static inline struct pc_error *count_chain(struct tally *tally, uint32_t event, 
 	if (!counts_add(&tally->counts, context, leaf, weight) &&
 		!counts_add(&tally->counts, event, leaf, weight))
 		PC_TRY_ALLOC(counts_add(&tally->counts, event, STACK_IS_LEAF, weight));
+	return NULL;
+}
+
+/** Moves the queue on by one: counts the oldest, looks up the middle one, and takes in another. */
+static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
+	struct tally *tally, const struct tally_waiter *waiter)
+{
+	struct counts *counts = &tally->counts;
+	struct tally_waiter *middle =
+		&tally->waiters[(tally->next_waiter + TALLY_WAITERS / 2) % TALLY_WAITERS];
+	struct tally_waiter *oldest = &tally->waiters[tally->next_waiter++ % TALLY_WAITERS];
+	if (middle->present) {
+		middle->number = counts_add_spot(counts, middle->spot, true);
+		if (middle->number != STACK_NONE)
+			__builtin_prefetch(&counts->lists[COUNTS_BY_SPOT].items[middle->number]);
+	}
+	if (oldest->present) {
+		tally->chain[0] = oldest->number;
+		PC_TRY(count_chain(tally, oldest->event, oldest->context, 1, true, oldest->weight));
+	}
+	*oldest = *waiter;
+	__builtin_prefetch(&counts->spot_index.slots[key_index_home(
+		&counts->spot_index, waiter->spot.offset, waiter->spot.object)]);
+	return NULL;
+}
+
+struct pc_error *tally_flush(struct tally *tally)
+{
+	for (size_t i = 0; i < TALLY_WAITERS; i++)
+		PC_TRY(queue_leaf(tally, &(struct tally_waiter){ 0 }));
 	return NULL;
 }
 
@@ -190,6 +224,10 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 		return count_stack(tally, resolver, sample, event, context, weight);
 	} else {
 		struct frame leaf = resolver_place(resolver, sample, sample->cpumode, sample->ip);
+		if (tally->options.lags)
+			return queue_leaf(tally,
+				&(struct tally_waiter){
+					spot_of(&leaf), weight, event, context, .present = true });
 		tally->chain[0] = add_frame(tally, &leaf, true);
 	}
 	return count_chain(tally, event, context, 1, true, weight);
@@ -231,6 +269,7 @@ void tally_destroy(struct tally *tally)
 void tally_clear(struct tally *tally)
 {
 	counts_clear(&tally->counts);
+	memset(tally->waiters, 0, sizeof(tally->waiters));
 	stack_table_clear(&tally->threads);
 	stack_table_clear(&tally->contexts);
 	memset(tally->events, 0, tally->input->header->events.count * sizeof(*tally->events));

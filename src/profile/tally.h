@@ -15,6 +15,7 @@ struct tally_options {
 	uint32_t input;			       /* the position of its input in the profile */
 	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". */
 	size_t max_bytes;
+	bool lags; /* for speed, the last few samples count only at tally_flush() */
 };
 
 PC_CHECKED struct pc_error *tally_create(
@@ -26,6 +27,8 @@ PC_DEFINE_SCOPED(tally)
  * threads hides it. cpu is -1 if it is unknown. Under a cap it cannot fail. */
 PC_CHECKED struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, uint32_t event, int cpu);
+
+PC_CHECKED struct pc_error *tally_flush(struct tally *tally);
 
 /** Adds all of other, which has the same input and request, under tally's own cap. */
 PC_CHECKED struct pc_error *tally_absorb(struct tally *tally, const struct tally *other);

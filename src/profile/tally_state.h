@@ -21,6 +21,17 @@ struct tally_event {
 	uint64_t cut_samples;
 };
 
+/** A sample without callers, waiting for its part of the tables to reach the cache. */
+struct tally_waiter {
+	struct spot spot;
+	struct weight weight;
+	uint32_t event, context;
+	uint32_t number; /* of the spot, from half way through its wait */
+	bool present;
+};
+
+enum { TALLY_WAITERS = 16 };
+
 struct tally {
 	const struct input *input;
 	struct tally_options options;
@@ -40,6 +51,8 @@ struct tally {
 	bool thread_hidden;
 	struct profile_context context_key;
 
+	struct tally_waiter waiters[TALLY_WAITERS];
+	unsigned next_waiter;
 	uint32_t chain[RESOLVE_DEPTH_LIMIT + 1];
 };
 
