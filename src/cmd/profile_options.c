@@ -141,7 +141,9 @@ struct pc_error *profile_args_open(
 	if (args->inputs.count > 1)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("give -i once"),
 			"this reads one recording at a time");
+	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };
 	struct input_options options = input_options_of(call, args);
+	options.progress = call->quiet ? NULL : progress_bar_start(&bar);
 	return input_open(args->inputs.count ? args->inputs.items[0] : recording_default_path(),
 		&options, ret);
 }
@@ -160,6 +162,7 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };
 	request.progress = call->quiet ? NULL : progress_bar_start(&bar);
 	struct input_options options = input_options_of(call, args);
+	options.progress = request.progress;
 	const char *fallback = args->inputs.count ? NULL : recording_default_path();
 	return profile_load(fallback ? &fallback : args->inputs.items,
 		fallback ? 1 : args->inputs.count, &options, &request, ret);

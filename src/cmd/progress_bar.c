@@ -2,6 +2,9 @@
 #include "cmd/progress_bar.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -16,7 +19,7 @@ static void draw(void *context, const char *stage, uint64_t done, uint64_t total
 	bar->next_draw_ns = now + 100 * NS_PER_MS;
 	bar->drawn = true;
 	int width = sizeof(FULL_BAR) - 1;
-	double percent = percent_of(done, total);
+	double percent = 100.0 * (double)done / (double)PC_MAX(total, 1);
 	/* The cursor goes back to the start, so that a note overwrites the bar. */
 	fprintf(stderr, "%-8s [%-*.*s] %3.0f%%\033[K\r", stage, width, (int)(percent * width / 100),
 		FULL_BAR, percent);

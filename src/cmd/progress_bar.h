@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "base/progress.h"
 
 /** A zeroed one shows nothing. Declare it PC_DEINIT(progress_bar). */
 struct progress_bar {

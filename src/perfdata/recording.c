@@ -156,6 +156,7 @@ struct pc_error *recording_open(
 	recording->index = calloc(1, sizeof(*recording->index));
 	PC_TRY_ALLOC(recording->index);
 	recording->index->notes = options->notes;
+	recording->index->progress = options->progress;
 	recording->path = arena_string(&recording->index->arena, path);
 	PC_TRY_ALLOC(recording->path);
 
@@ -166,6 +167,7 @@ struct pc_error *recording_open(
 	if (!options->header_only)
 		note_skipped(recording);
 	recording->index->notes = NULL;
+	recording->index->progress = NULL;
 	*ret = PC_MOVE(recording);
 	return NULL;
 }

@@ -15,6 +15,7 @@
 
 #include "base/buf.h"
 #include "base/notes.h"
+#include "base/progress.h"
 #include "perfdata/header.h"
 #include "perfdata/sideband.h"
 
@@ -22,8 +23,9 @@ struct recording_options {
 	unsigned jobs;		   /* 0: one for each CPU */
 	bool force;		   /* also read what belongs neither to this user nor to root */
 	const struct notes *notes; /* told once of what is cut short or skipped; may be NULL */
-	bool header_only;  /* where the header is apart from the records, do not look at those */
-	size_t chunk_size; /* 0: the default */
+	bool header_only; /* where the header is apart from the records, do not look at those */
+	const struct progress *progress; /* may be NULL */
+	size_t chunk_size;		 /* 0: the default */
 };
 
 enum recording_form { RECORDING_FILE, RECORDING_PIPE, RECORDING_DIRECTORY };

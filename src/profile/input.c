@@ -123,6 +123,7 @@ struct pc_error *input_open(
 	const struct recording_options reading = {
 		.jobs = options->jobs,
 		.force = options->force,
+		.progress = options->progress,
 		.notes = options->notes,
 	};
 	PC_TRY(recording_open(path, &reading, &input->recording));

@@ -7,15 +7,17 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "base/progress.h"
 
 struct input_options {
 	const char *symfs;    /* a folder under which binaries are looked for, or NULL */
 	const char *vmlinux;  /* or NULL */
 	const char *kallsyms; /* or NULL */
 	bool no_demangle;
-	bool force;		   /* read a recording that belongs to someone else */
-	unsigned jobs;		   /* 0: one for each CPU */
-	const struct notes *notes; /* borrowed for as long as the input lives */
+	bool force;			 /* read a recording that belongs to someone else */
+	unsigned jobs;			 /* 0: one for each CPU */
+	const struct notes *notes;	 /* borrowed for as long as the input lives */
+	const struct progress *progress; /* of opening; may be NULL */
 };
 
 struct input {

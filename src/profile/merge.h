@@ -34,10 +34,3 @@ PC_CHECKED struct pc_error *merge_frames(struct merge *merge);
 
 /** Stacks and entries. It follows the other two. */
 PC_CHECKED struct pc_error *merge_stacks(struct merge *merge);
-
-static inline void progress_update(
-	const struct progress *progress, const char *stage, uint64_t done, uint64_t total)
-{
-	if (progress)
-		progress->update(progress->context, stage, done, total);
-}

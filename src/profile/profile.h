@@ -25,12 +25,6 @@ enum profile_detail {
 	PROFILE_NO_IDS = 1 << 7,   /* less, not more: threads of one name are one, with ids of -1 */
 };
 
-/** How far a load has come, for a progress bar. Called from any worker, one at a time. */
-struct progress {
-	void (*update)(void *context, const char *stage, uint64_t done, uint64_t total);
-	void *context;
-};
-
 struct profile_request {
 	unsigned detail;	 /* of enum profile_detail */
 	uint64_t time_bucket_ns; /* tells times apart, this finely; 1 keeps each; 0 none */

@@ -196,7 +196,6 @@ struct pc_error *profile_load(const char *const *paths, size_t count,
 	PC_TRY_ALLOC(owner && vec_reserve(&owner->inputs, count));
 	owner->owns_inputs = true;
 	for (size_t i = 0; i < count; i++) {
-		progress_update(request->progress, "opening", i, count);
 		PC_TRY(input_open(paths[i], options, &owner->inputs.items[i]));
 		owner->inputs.count++;
 	}

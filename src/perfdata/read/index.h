@@ -40,9 +40,10 @@ struct recording_index {
 	struct intern deferred_chains;
 	struct buf timeline;
 	struct arena arena;
-	const struct notes *notes; /* only while opening */
-	bool reads_counters;	   /* some event samples its group */
-	bool one_time_layout;	   /* all events keep their time at the same place */
+	const struct notes *notes;	 /* only while opening */
+	const struct progress *progress; /* likewise */
+	bool reads_counters;		 /* some event samples its group */
+	bool one_time_layout;		 /* all events keep their time at the same place */
 };
 
 static inline uint64_t position_make(size_t source, uint64_t offset)

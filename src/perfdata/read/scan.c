@@ -236,6 +236,17 @@ static struct pc_error *take_wave(struct scan *scan, bool *ret_stale)
 	return NULL;
 }
 
+static void tell_progress(const struct scan *scan)
+{
+	const struct recording_index *index = scan->recording->index;
+	uint64_t done = scan->next.offset, total = 0;
+	for (size_t i = 0; index->progress && i < index->sources.count; i++) {
+		done += i < scan->next.source ? index->sources.items[i].end : 0;
+		total += index->sources.items[i].end;
+	}
+	progress_update(index->progress, "opening", done, total);
+}
+
 struct pc_error *index_scan(
 	struct recording *recording, size_t first_source, unsigned jobs, size_t segment_size)
 {
@@ -251,6 +262,7 @@ struct pc_error *index_scan(
 	/* The first segment goes alone: it tells of a pipe's events, and of compression. */
 	for (size_t width = 1; settle(recording->index, &scan.next);) {
 		bool stale;
+		tell_progress(&scan);
 		PC_TRY(plan_wave(&scan, width));
 		PC_TRY(parallel_for(scan.wave.count, jobs, scan_one, &scan));
 		PC_TRY(take_wave(&scan, &stale));

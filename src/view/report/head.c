@@ -39,6 +39,7 @@ static void put_coverage(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
+	const struct recording *recording = head->profile->inputs.items[0]->recording;
 	bool measured = account->event != PROFILE_NONE;
 	if (!measured && !account->has_workload)
 		return;
@@ -55,7 +56,7 @@ static void put_coverage(const struct head *head)
 		put_time(out, account->wall_ns);
 	} else if (head->profile->inputs.count == 1 &&
 		head->profile->last_ns > head->profile->first_ns &&
-		head->profile->inputs.items[0]->recording->timed) {
+		(!recording || recording->timed)) {
 		buf_puts(out, ", taken over ");
 		put_time(out, head->profile->last_ns - head->profile->first_ns);
 	}
