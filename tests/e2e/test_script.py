@@ -87,10 +87,25 @@ def test_other_records_as_perf(root, perf):
     assert sorted(words(ours)) == sorted(words(perf("script", *shown).stdout))
 
 
-@pytest.mark.threads
-def test_tracepoint_fields_as_perf(root, perfs):
+@pytest.fixture
+def tracefs():
     if subprocess.run([*TRACEFS, "true"], stderr=subprocess.DEVNULL).returncode:
         pytest.skip("cannot mount tracefs")
+
+
+def test_format_that_would_crash_its_library_gives_bytes(root, perf, tracefs):
+    record(perf, "-e", "raw_syscalls:sys_exit", "true", prefix=TRACEFS)
+    path = root.folder / "perf.data"
+    data = path.read_bytes()
+    assert b"REC->id, REC->ret" in data
+    path.write_bytes(data.replace(b"REC->id, REC->ret", b"1, 1000/REC->ret "))
+    done = root("script")
+    assert "shown as bytes" in done.stderr
+    assert done.stdout.count("sys_exit: raw=") == root.json("info", "--json")["samples"]
+
+
+@pytest.mark.threads
+def test_tracepoint_fields_as_perf(root, perfs, tracefs):
     record(perfs[0], "-e", "sched:sched_process_exec,raw_syscalls:sys_enter,kmem:kmalloc",
            "ls", "-R", "/etc", prefix=TRACEFS, status=None)
     ours = root("script").stdout

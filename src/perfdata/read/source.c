@@ -1,6 +1,7 @@
 /* Opens a recording's input, tells what else a file is, and spools streams. */
 #include "perfdata/read/source.h"
 
+#include <ctype.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -40,7 +41,7 @@ static const struct signature signatures[] = {
 static bool looks_like_text(const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at++)
-		if (bytes[at] < ' ' && !memchr("\t\n\r", bytes[at], 3))
+		if (bytes[at] < ' ' && !isspace(bytes[at]))
 			return false;
 	return true;
 }

@@ -1,7 +1,11 @@
 /* Prints tracepoint fields through libtraceevent, which is given only data that fits its format. */
 #include "view/script/tracepoints.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "base/text.h"
 #include "config.h"
@@ -15,7 +19,9 @@
 struct tracepoint_formats {
 	const struct perf_header *header;
 	struct tracing_data data;
-	pthread_mutex_t parsing; /* the library's parser has global state */
+	const struct notes *notes;
+	pthread_mutex_t parsing; /* guards the library's parser, which has global state, and: */
+	struct map safe;	 /* config -> whether its format passed the trial */
 };
 
 struct tracepoint_printer {
@@ -36,6 +42,7 @@ struct pc_error *tracepoint_formats_create(const struct perf_header *header,
 	struct tracepoint_formats *formats = *ret = calloc(1, sizeof(*formats));
 	PC_TRY_ALLOC(formats);
 	formats->header = header;
+	formats->notes = notes;
 	pthread_mutex_init(&formats->parsing, NULL);
 
 	PC_SCOPED(pc_error)
@@ -57,6 +64,7 @@ void tracepoint_formats_destroy(struct tracepoint_formats *formats)
 	if (!formats)
 		return;
 	tracing_data_deinit(&formats->data);
+	map_deinit(&formats->safe);
 	pthread_mutex_destroy(&formats->parsing);
 	free(formats);
 }
@@ -72,6 +80,8 @@ static void put_as_bytes(const struct sample_extras *extras, struct buf *out)
 
 /** The library reads a field by its declared type, which may be wider than its stated size. */
 #define DATA_PADDING 64
+
+#define TRIAL_CPU_SECONDS 2
 
 static char *resolve_function(void *context, unsigned long long *address, char **module)
 {
@@ -107,20 +117,80 @@ static struct pc_error *open_library(struct tracepoint_printer *printer)
 	return buf_check(&strings);
 }
 
+/** An event whose print format is not understood is kept, and prints its fields by name. */
+static struct tep_event *load_format(
+	struct tep_handle *library, const struct tracepoint_format *format)
+{
+	struct tep_event *event = NULL;
+	tep_parse_format(library, &event, format->text.bytes, format->text.size, format->system);
+	return tep_find_event(library, (int)format->id);
+}
+
+/** In a child: loads the format, prints a record of zeroes, and writes a byte if it survives. */
+static _Noreturn void run_trial(
+	struct tracepoint_printer *printer, const struct tracepoint_format *format, int verdict_fd)
+{
+	const struct rlimit cpu = { TRIAL_CPU_SECONDS, TRIAL_CPU_SECONDS };
+	struct tep_record record = { .data = calloc(1, RECORD_SIZE_LIMIT + DATA_PADDING),
+		.size = RECORD_SIZE_LIMIT };
+	uint16_t type = (uint16_t)format->id;
+
+	setrlimit(RLIMIT_CPU, &cpu);
+	prctl(PR_SET_DUMPABLE, 0);
+	close(STDERR_FILENO);
+	tep_reset_function_resolver(printer->library); /* another thread may hold its locks */
+	if (!record.data || !load_format(printer->library, format))
+		_exit(1);
+	memcpy(record.data, &type, sizeof(type));
+	tep_print_event(printer->library, &printer->text, &record, "%s", TEP_PRINT_INFO);
+	_exit(write(verdict_fd, "", 1) != 1);
+}
+
+/** The library crashes on some damaged formats, so each is first tried in a process of its own. */
+static struct pc_error *try_format(
+	struct tracepoint_printer *printer, const struct tracepoint_format *format, bool *ret_safe)
+{
+	int ends[2];
+	char verdict;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot check a tracepoint's format");
+	PC_AUTO_CLOSE int from_child = ends[0];
+	PC_AUTO_CLOSE int to_parent = ends[1];
+	pid_t child = fork();
+	if (child < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot check a tracepoint's format");
+	if (!child)
+		run_trial(printer, format, to_parent);
+	pc_close(&to_parent);
+	*ret_safe = TEMP_FAILURE_RETRY(read(from_child, &verdict, 1)) == 1;
+	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	return NULL;
+}
+
 static struct pc_error *parse_format(
 	struct tracepoint_printer *printer, uint64_t config, struct map_entry *entry)
 {
-	const struct tracepoint_format *format = tracing_data_find(&printer->formats->data, config);
-	struct tep_event *event = NULL;
+	struct tracepoint_formats *formats = printer->formats;
+	const struct tracepoint_format *format = tracing_data_find(&formats->data, config);
+	bool untried, safe = false;
 
 	if (!format)
 		return NULL;
 	if (!printer->library)
 		PC_TRY(open_library(printer));
-	/* An event whose print format is not understood is kept, and prints its fields by name. */
-	tep_parse_format(
-		printer->library, &event, format->text.bytes, format->text.size, format->system);
-	entry->pointer = tep_find_event(printer->library, (int)config);
+	struct map_entry *known = map_insert(&formats->safe, config, &untried);
+	PC_TRY_ALLOC(known);
+	if (untried) {
+		PC_TRY(try_format(printer, format, &safe));
+		known->value = safe;
+		if (!safe)
+			notes_add(formats->notes, NOTE_WARNING,
+				"the fields of %.*s are shown as bytes: its format cannot be used",
+				(int)PC_MIN(format->name.size, 100),
+				(const char *)format->name.bytes);
+	}
+	entry->pointer = known->value ? load_format(printer->library, format) : NULL;
 	return NULL;
 }
 

@@ -12,7 +12,7 @@ struct symbol;
 struct tracepoint_formats;
 struct tracepoint_printer;
 
-/** Borrows the header. Warns if the fields can only be shown as bytes. */
+/** Borrows the header and the notes. Warns if the fields can only be shown as bytes. */
 PC_CHECKED struct pc_error *tracepoint_formats_create(const struct perf_header *header,
 	const struct notes *notes, struct tracepoint_formats **ret);
 void tracepoint_formats_destroy(struct tracepoint_formats *formats);
