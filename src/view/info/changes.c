@@ -61,13 +61,12 @@ static struct pc_error *put_strips(
 	return NULL;
 }
 
-static void put_change(const struct timeline_entry *entry, struct time_span span, struct buf *out)
+static void put_change(const struct timeline_entry *entry, const struct cpuset *cpus, struct time_span span, struct buf *out)
 {
 	buf_printf(out, "  %10.3f s  ", ((double)entry->time_ns - (double)span.from_ns) / NS_PER_S);
-	if (entry->cpu == TIMELINE_ANY)
-		buf_puts(out, "every CPU ");
-	else
-		buf_printf(out, "CPU %d ", entry->cpu);
+	buf_puts(out, cpuset_is_empty(cpus) ? "every CPU" : "CPU ");
+	cpuset_format(cpus, out);
+	buf_putc(out, ' ');
 	if (entry->kind != TIMELINE_GAP) {
 		buf_puts(out, entry->kind == TIMELINE_ONLINE ? "came online\n" : "went offline\n");
 		return;
@@ -80,6 +79,21 @@ static void put_change(const struct timeline_entry *entry, struct time_span span
 		buf_putc(out, ')');
 	}
 	buf_putc(out, '\n');
+}
+
+/* CPUs that came or went within a millisecond share a line. Gives the entry after the last. */
+static size_t take_alike(const struct timeline *timeline, size_t first, struct cpuset *ret)
+{
+	const struct timeline_entry *entries = timeline->entries.items;
+	*ret = (struct cpuset){ 0 };
+	size_t at = first;
+	do {
+		if (entries[at].cpu != TIMELINE_ANY)
+			cpuset_add(ret, entries[at].cpu);
+	} while (++at < timeline->entries.count && entries[at].kind == entries[first].kind &&
+		entries[at].kind != TIMELINE_GAP &&
+		entries[at].time_ns - entries[first].time_ns < NS_PER_MS);
+	return at;
 }
 
 struct pc_error *info_put_changes(const struct info *info, struct buf *out)
@@ -96,11 +110,15 @@ struct pc_error *info_put_changes(const struct info *info, struct buf *out)
 	PC_TRY(put_strips(&outages, span, out));
 
 	size_t lines = 0;
-	vec_for_each (entry, &timeline->entries)
+	for (size_t at = 0; at < timeline->entries.count;) {
+		const struct timeline_entry *entry = &timeline->entries.items[at];
+		struct cpuset cpus;
+		at = take_alike(timeline, at, &cpus);
 		if ((entry->kind == TIMELINE_ONLINE || entry->kind == TIMELINE_OFFLINE ||
 			    entry->kind == TIMELINE_GAP) &&
 			(++lines <= LINE_LIMIT || info->verbose))
-			put_change(entry, span, out);
+			put_change(entry, &cpus, span, out);
+}
 	if (lines > LINE_LIMIT && !info->verbose)
 		buf_printf(out, "  Add -v for the other %zu.\n", lines - LINE_LIMIT);
 	if (timeline->gaps) {
