@@ -219,6 +219,20 @@ static void put_samples(struct track *track, bool off_cpu)
 	jsonw_end_object(json);
 }
 
+/* Threads are in the order of their ids, so the first of a process is usually its main one. */
+static const char *process_name(const struct profile *profile, const struct profile_thread *thread)
+{
+	const struct profile_thread *low = profile->threads.items, *high = thread;
+	while (low < high) {
+		const struct profile_thread *middle = low + (high - low) / 2;
+		if (middle->input == thread->input && middle->pid == thread->pid)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return thread->pid == thread->tid ? thread->comm : low->comm;
+}
+
 /* The profiler needs a distinct tid for each track, and takes a string for one. */
 static void put_identity(
 	struct track *track, const struct profile_context *context, bool is_main_event)
@@ -241,8 +255,7 @@ static void put_identity(
 		(int32_t)thread->tid, context->event, context->thread);
 	jsonw_string(json, "tid", id);
 	jsonw_bool(json, "isMainThread", thread->pid == thread->tid);
-	if (thread->pid == thread->tid)
-		jsonw_string(json, "processName", thread->comm);
+	jsonw_string(json, "processName", process_name(track->profile, thread));
 	jsonw_string(json, "processType", "default");
 	jsonw_double(json, "processStartupTime", 0, 0);
 	jsonw_raw(json, "processShutdownTime", "null");

@@ -3,6 +3,7 @@ sources += files(
   'firefox.c',
   'flame/heat.c',
   'flame/page.c',
+  'flame/paths.c',
   'flame/svg.c',
   'flame/tree.c',
   'folded.c',

@@ -82,7 +82,24 @@ static struct pc_error *find_rows(struct heat_grid *grid)
 	return NULL;
 }
 
-static void find_columns(struct heat_grid *grid)
+/* A column that holds less than a few samples of a busy CPU would show stripes that mean nothing. */
+static uint64_t least_column_ns(const struct profile *profile, uint32_t number)
+{
+	enum { SAMPLES_EACH = 4 };
+	const struct profile_event *event = &profile->events.items[number];
+	const struct input *input = profile->inputs.items[0];
+	uint64_t least_ns = 0;
+	if (event->in_ns && !event->off_cpu && event->total.samples)
+		least_ns = event->total.period / event->total.samples * SAMPLES_EACH;
+	vec_for_each (recorded, &input->header->events)
+		if (recorded->attr.freq && recorded->attr.sample_freq && !strcmp(recorded->name, event->name))
+			least_ns = SAMPLES_EACH * NS_PER_S / recorded->attr.sample_freq;
+	if (input->timeline && input->timeline->start)
+		least_ns = PC_MAX(least_ns, input->timeline->start->start.aggregate_ns);
+	return least_ns;
+}
+
+static void find_columns(struct heat_grid *grid, uint32_t event)
 {
 	const struct profile *profile = grid->profile;
 	grid->columns = 1;
@@ -98,15 +115,17 @@ static void find_columns(struct heat_grid *grid)
 	}
 	uint64_t buckets = (last_ns - first_ns) / profile->time_bucket_ns;
 	grid->start_ns = first_ns;
-	grid->column_ns = profile->time_bucket_ns * (buckets / (2 * EXPORT_PAGE_COLUMNS) + 1);
+	uint64_t each = (least_column_ns(profile, event) + profile->time_bucket_ns / 2) / profile->time_bucket_ns;
+	each = PC_MAX(PC_MIN(each, buckets), buckets / (2 * EXPORT_PAGE_COLUMNS) + 1);
+	grid->column_ns = profile->time_bucket_ns * each;
 	grid->columns = (uint32_t)((last_ns - first_ns) / grid->column_ns) + 1;
 }
 
-struct pc_error *heat_grid_build(const struct profile *profile, struct heat_grid *grid)
+struct pc_error *heat_grid_build(const struct profile *profile, uint32_t event, struct heat_grid *grid)
 {
 	grid->profile = profile;
 	PC_TRY(find_hosts(grid));
-	find_columns(grid);
+	find_columns(grid, event);
 	return find_rows(grid);
 }
 

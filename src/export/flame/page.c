@@ -1,16 +1,14 @@
 /* The flame graph as one HTML page: its files from page/, around the data that model.js reads. */
-#include "base/clock.h"
 #include "export/flame/heat.h"
 #include "export/flame/tree.h"
 #include "export/wire.h"
-#include "perfdata/recording.h"
-#include "perfdata/timeline.h"
+#include "profile/account.h"
 
 /* The build makes these from the files in page/. */
 extern const char flame_page_html[], flame_page_css[], flame_page_js[];
 
 /* What a browser still opens in a second or two, and what it opens at all. */
-enum { NODE_LIMIT = 400000, TIP_LIMIT = 16000000 };
+enum { NODE_LIMIT = 200000, TIP_LIMIT = 16000000 };
 
 struct page {
 	const struct export_job *job;
@@ -135,37 +133,24 @@ static void put_choices(struct page *page)
 }
 
 /* What the picture cannot show, for the line under the title. */
-static void put_caveats(struct page *page)
+static struct pc_error *put_caveats(struct page *page)
 {
 	const struct profile *profile = page->job->profile;
-	uint64_t lost = 0, gap_ns = 0, cut = 0;
-	bool incomplete = false, user_only = false, has_chains = false;
-	vec_for_each (each, &profile->inputs) {
-		const struct recording *recording = (*each)->recording;
-		const struct timeline *timeline = (*each)->timeline;
-		bool exact = timeline && timeline_is_complete(timeline);
-		lost += exact ?
-			timeline->counts.lost :
-			PC_MAX(recording->totals.lost_events, recording->totals.lost_samples);
-		gap_ns += timeline ? timeline->gap_ns : 0;
-		incomplete |= recording->damaged || (timeline && !exact);
-		user_only |= timeline && timeline->start && !timeline->start->start.kernel_allowed;
-	}
-	vec_for_each (event, &profile->events) {
-		cut += event->cut_samples;
-		has_chains |= event->has_chains;
-	}
+	PC_DEINIT(account) struct account account = { 0 };
+	PC_TRY(account_take(profile, page->job->jobs, &account));
 	struct jsonw *json = &page->json;
 	jsonw_object(json, "caveats");
-	jsonw_u64(json, "lost", lost);
-	jsonw_u64(json, "gapNs", gap_ns);
-	jsonw_u64(json, "cut", cut);
-	jsonw_bool(json, "incomplete", incomplete);
-	jsonw_bool(json, "userOnly", user_only);
-	jsonw_bool(json, "noChains", !has_chains);
-	jsonw_bool(json, "filtered", profile->filtered);
+	jsonw_u64(json, "lost", account.lost);
+	jsonw_u64(json, "gapNs", account.gap_ns);
+	jsonw_u64(json, "cut", account.cut_stacks);
+	jsonw_bool(json, "broken", account.broken_stacks > account.walked_stacks / 4);
+	jsonw_bool(json, "incomplete", !account.complete);
+	jsonw_bool(json, "userOnly", account.kernel_refused);
+	jsonw_bool(json, "noChains", !profile->events.items[page->job->event].has_chains);
+	jsonw_bool(json, "filtered", profile->filtered || account.filtered);
 	jsonw_bool(json, "pruned", page->pruned);
 	jsonw_end_object(json);
+	return NULL;
 }
 
 static struct pc_error *put_data(struct page *page)
@@ -174,7 +159,7 @@ static struct pc_error *put_data(struct page *page)
 	PC_TRY(export_put_title(page->job, &title));
 	jsonw_object(&page->json, NULL);
 	jsonw_string(&page->json, "title", buf_string(&title));
-	put_caveats(page);
+	PC_TRY(put_caveats(page));
 	put_choices(page);
 	if (!page->job->baseline)
 		PC_TRY(heat_grid_put_json(&page->grid, "heat", &page->json));
@@ -203,10 +188,9 @@ struct pc_error *export_flame_page(const struct export_job *job, struct outfile 
 	struct buf *out = &output->buf;
 	PC_DEINIT(page) struct page page = { .job = job, .json = { .out = out } };
 	PC_TRY(flame_tree_build(job, &page.tree));
-	page.pruned = page.tree.nodes.count > NODE_LIMIT;
-	PC_TRY(flame_tree_prune(&page.tree, NODE_LIMIT));
+	PC_TRY(flame_tree_prune(&page.tree, NODE_LIMIT, &page.pruned));
 	if (!job->baseline)
-		PC_TRY(heat_grid_build(job->profile, &page.grid));
+		PC_TRY(heat_grid_build(job->profile, job->event, &page.grid));
 
 	const char *rest = flame_page_html;
 	put_until_slot(&rest, out);

@@ -1,14 +1,7 @@
-/* Builds, orders and prunes the tree of a flame graph. */
+/* Builds the tree of a flame graph: stacks become paths of labels, and sorted paths become nodes. */
 #include "export/flame/tree.h"
 
-void flame_tree_deinit(struct flame_tree *tree)
-{
-	vec_deinit(&tree->labels);
-	vec_deinit(&tree->nodes);
-	vec_deinit(&tree->tips);
-	intern_deinit(&tree->label_keys);
-	map_deinit(&tree->children);
-}
+#include "profile/pairing.h"
 
 /* A label's key is its kind, as one byte, and then its name: in brackets if it is no function's. */
 static struct pc_error *find_label(struct flame_tree *tree, struct flame_label label, uint32_t *ret)
@@ -23,197 +16,192 @@ static struct pc_error *find_label(struct flame_tree *tree, struct flame_label l
 	*ret = intern_add(&tree->label_keys, key.bytes, key.size);
 	PC_TRY_ALLOC(*ret != INTERN_NONE);
 	label.name = intern_at(&tree->label_keys, *ret) + 1;
+	label.first_number = *ret;
 	if (*ret == tree->labels.count)
 		PC_TRY_ALLOC(vec_push(&tree->labels, label));
 	return NULL;
 }
 
-/* Moves *node to its child of that label. */
-static struct pc_error *descend(struct flame_tree *tree, uint32_t *node, uint32_t label)
-{
-	bool added = false;
-	struct map_entry *child =
-		map_insert(&tree->children, (uint64_t)*node << 32 | label, &added);
-	PC_TRY_ALLOC(child);
-	if (added) {
-		child->value = tree->nodes.count;
-		PC_TRY_ALLOC(tree->nodes.count < PROFILE_NONE &&
-			vec_push(&tree->nodes, (struct flame_node){ *node, label }));
-	}
-	*node = (uint32_t)child->value;
-	return NULL;
-}
-
-static struct flame_label describe_function(
-	const struct profile *profile, const struct profile_function *function)
-{
-	const struct profile_object *object = &profile->objects.items[function->object];
-	if (!function->named)
-		return (struct flame_label){ object->name, object->name, FLAME_UNNAMED };
-	enum flame_kind kind = object->level == 'k' ? FLAME_KERNEL : FLAME_USER;
-	return (struct flame_label){ function->name, object->name,
-		function->inlined ? FLAME_INLINED : kind };
-}
-
 /* One profile on its way into a tree. */
 struct graft {
-	const struct profile *profile;
-	struct u32_vec function_labels, thread_labels;
-	uint32_t state_labels[STATE_PREEMPTED + 1];
-	struct map ends; /* from a thread's node and a stack, to the node where the stack ends */
-	struct u32_vec path; /* the last stack's nodes, which the next one mostly shares */
+	const struct profile *profile; /* NULL for the baseline of what is no comparison */
+	uint32_t event;		       /* or PROFILE_NONE for all */
+	struct u32_vec labels;	       /* of its functions, then its threads, then the states */
 };
 
-static void graft_deinit(struct graft *graft)
+struct builder {
+	struct flame_tree *tree;
+	struct graft grafts[SIDE_COUNT];
+	struct pairing pairing;
+	bool compares;
+};
+
+static void builder_deinit(struct builder *builder)
 {
-	vec_deinit(&graft->function_labels);
-	vec_deinit(&graft->thread_labels);
-	map_deinit(&graft->ends);
-	vec_deinit(&graft->path);
+	vec_deinit(&builder->grafts[BEFORE].labels);
+	vec_deinit(&builder->grafts[AFTER].labels);
+	pairing_deinit(&builder->pairing);
 }
 
-static struct pc_error *find_labels(struct flame_tree *tree, struct graft *graft)
+static struct flame_label describe_function(const struct builder *builder, enum side side, size_t number)
 {
-	const struct profile *profile = graft->profile;
-	uint32_t label = 0;
-	vec_for_each (function, &profile->functions) {
-		PC_TRY(find_label(tree, describe_function(profile, function), &label));
-		PC_TRY_ALLOC(vec_push(&graft->function_labels, label));
+	const struct profile *profile = builder->grafts[side].profile;
+	const struct profile_function *function = &profile->functions.items[number];
+	const struct profile_object *object = &profile->objects.items[function->object];
+	struct flame_label label = { function->name, object->name,
+		object->level == 'k' ? FLAME_KERNEL : FLAME_USER };
+	if (builder->compares) {
+		const struct pairing *pairing = &builder->pairing;
+		const struct paired_function *paired =
+			&pairing->functions.items[pairing->function_of[side][number]];
+		label.name = paired->name;
+		label.object = pairing_object_name(pairing, paired->object);
 	}
-	vec_for_each (thread, &profile->threads) {
-		PC_TRY(find_label(
-			tree, (struct flame_label){ thread->comm, "", FLAME_THREAD }, &label));
-		PC_TRY_ALLOC(vec_push(&graft->thread_labels, label));
-	}
+	if (!function->named)
+		return (struct flame_label){ label.object, label.object, FLAME_UNNAMED };
+	label.kind = function->inlined ? FLAME_INLINED : label.kind;
+	return label;
+}
+
+static struct pc_error *add_label(struct builder *builder, enum side side, struct flame_label label)
+{
+	uint32_t number = 0;
+	PC_TRY(find_label(builder->tree, label, &number));
+	PC_TRY_ALLOC(vec_push(&builder->grafts[side].labels, number));
+	return NULL;
+}
+
+static struct pc_error *add_labels(struct builder *builder, enum side side)
+{
+	const struct profile *profile = builder->grafts[side].profile;
+	for (size_t function = 0; function < profile->functions.count; function++)
+		PC_TRY(add_label(builder, side, describe_function(builder, side, function)));
+	vec_for_each (thread, &profile->threads)
+		PC_TRY(add_label(builder, side, (struct flame_label){ thread->comm, "", FLAME_THREAD }));
 	for (uint32_t state = STATE_SLEEPING; state <= STATE_PREEMPTED; state++)
-		PC_TRY(find_label(tree,
-			(struct flame_label){ export_state_name(state), "", FLAME_WAIT },
-			&graft->state_labels[state]));
+		PC_TRY(add_label(
+			builder, side, (struct flame_label){ export_state_name(state), "", FLAME_WAIT }));
 	return NULL;
 }
 
-static struct pc_error *descend_stack(
-	struct flame_tree *tree, struct graft *graft, uint32_t *node, uint32_t number)
+/* The root's stays first. */
+static int compare_labels(const void *a, const void *b)
 {
-	const struct profile_stack *stack = &graft->profile->stacks.items[number];
-	bool added = false;
-	struct map_entry *end = map_insert(&graft->ends, (uint64_t)*node << 32 | number, &added);
-	PC_TRY_ALLOC(end);
-	while (graft->path.count < stack->depth)
-		PC_TRY_ALLOC(vec_push(&graft->path, 0));
-	for (uint32_t level = 0; added && level < stack->depth; level++) {
-		uint32_t frame = stack->frames[stack->depth - 1 - level];
-		uint32_t label =
-			graft->function_labels.items[graft->profile->frames.items[frame].function];
-		uint32_t last = graft->path.items[level];
-		if (last && tree->nodes.items[last].parent == *node &&
-			tree->nodes.items[last].label == label)
-			*node = last;
-		else
-			PC_TRY(descend(tree, node, label));
-		end->value = graft->path.items[level] = *node;
-	}
-	*node = (uint32_t)end->value;
-	return NULL;
-}
-
-static struct pc_error *add_profile(
-	struct flame_tree *tree, const struct export_job *job, bool by_thread)
-{
-	const struct profile *profile = job->profile;
-	PC_DEINIT(graft) struct graft graft = { .profile = profile };
-	PC_TRY(find_labels(tree, &graft));
-	vec_for_each (entry, &profile->entries) {
-		const struct profile_context *context = profile_context_of(profile, entry);
-		if (!export_wants(job, context->event))
-			continue;
-		uint32_t node = 0;
-		if (by_thread)
-			PC_TRY(descend(tree, &node, graft.thread_labels.items[context->thread]));
-		PC_TRY(descend_stack(tree, &graft, &node, entry->stack));
-		if (context->state != STATE_RUNNING)
-			PC_TRY(descend(tree, &node, graft.state_labels[context->state]));
-		PC_TRY_ALLOC(vec_push(
-			&tree->tips, (struct flame_tip){ node, entry->context, entry->weight }));
-	}
-	return NULL;
-}
-
-static int compare_labels(const void *a, const void *b, void *context)
-{
-	const struct flame_label *labels = context;
-	const struct flame_label *left = &labels[*(const uint32_t *)a];
-	const struct flame_label *right = &labels[*(const uint32_t *)b];
+	const struct flame_label *left = a, *right = b;
+	if (!left->first_number || !right->first_number)
+		return PC_COMPARE(left->first_number, right->first_number);
 	return strcmp(left->name, right->name) ?: PC_COMPARE(left->kind, right->kind);
 }
 
-/* Fills order with the nodes, by the names of their labels: a counting sort. */
-static struct pc_error *sort_by_name(const struct flame_tree *tree, uint32_t *order)
+/* Numbers the labels by name, so that sorting paths needs no names. */
+static struct pc_error *sort_labels(struct builder *builder)
 {
-	size_t count = tree->labels.count;
-	PC_AUTO_FREE uint32_t *by_name = calloc(2 * count, sizeof(uint32_t));
-	PC_TRY_ALLOC(by_name);
-	uint32_t *starts = by_name + count;
-	for (uint32_t label = 0; label < count; label++)
-		by_name[label] = label;
-	qsort_r(by_name, count, sizeof(uint32_t), compare_labels, tree->labels.items);
-	vec_for_each (node, &tree->nodes)
-		starts[node->label]++;
-	for (uint32_t rank = 0, start = 0; rank < count; rank++) {
-		uint32_t nodes = starts[by_name[rank]];
-		starts[by_name[rank]] = start;
-		start += nodes;
-	}
-	for (uint32_t node = 0; node < tree->nodes.count; node++)
-		order[starts[tree->nodes.items[node].label]++] = node;
+	struct flame_tree *tree = builder->tree;
+	PC_AUTO_FREE uint32_t *renumbered = calloc(tree->labels.count, sizeof(uint32_t));
+	PC_TRY_ALLOC(renumbered);
+	vec_sort(&tree->labels, compare_labels);
+	for (uint32_t at = 0; at < tree->labels.count; at++)
+		renumbered[tree->labels.items[at].first_number] = at;
+	for (enum side side = BEFORE; side <= AFTER; side++)
+		vec_for_each (label, &builder->grafts[side].labels)
+			*label = renumbered[*label];
+	tree->elided_label = renumbered[tree->elided_label];
 	return NULL;
 }
 
-/* Renumbers the nodes into their final order. So far, each only comes after its parent. */
-static struct pc_error *put_in_order(struct flame_tree *tree)
+/* What a path is made of. A label of 0 is left out. */
+struct path_parts {
+	uint32_t thread_label, stack, state_label;
+};
+
+static struct pc_error *add_path(struct flame_tree *tree, const struct graft *graft, struct path_parts parts)
 {
-	size_t count = tree->nodes.count;
-	struct flame_node *nodes = tree->nodes.items;
-	map_deinit(&tree->children);
-	PC_AUTO_FREE uint32_t *order = calloc(4 * count, sizeof(uint32_t));
-	PC_AUTO_FREE struct flame_node *moved = calloc(count, sizeof(*moved));
-	PC_TRY_ALLOC(order && moved);
-	uint32_t *below = order + count, *taken = below + count, *place = taken + count;
-	PC_TRY(sort_by_name(tree, order));
-	for (size_t node = count - 1; node > 0; node--)
-		below[nodes[node].parent] += below[node] + 1;
-	for (size_t at = 0; at < count; at++) {
-		uint32_t node = order[at];
-		if (node) {
-			place[node] = taken[nodes[node].parent] + 1;
-			taken[nodes[node].parent] += below[node] + 1;
-		}
+	const struct profile_stack *stack = &graft->profile->stacks.items[parts.stack];
+	struct flame_path path = { .first_tip = (uint32_t)tree->tips.count };
+	PC_TRY_ALLOC(path.steps = arena_alloc(&tree->arena, stack->depth + 2, sizeof(uint32_t)));
+	if (parts.thread_label)
+		path.steps[path.length++] = parts.thread_label;
+	for (uint32_t level = stack->depth; level--;)
+		path.steps[path.length++] =
+			graft->labels.items[graft->profile->frames.items[stack->frames[level]].function];
+	if (parts.state_label)
+		path.steps[path.length++] = parts.state_label;
+	PC_TRY_ALLOC(vec_push(&tree->paths, path));
+	return NULL;
+}
+
+/* Entries come by stack, so neighbours mostly share a path. */
+static struct pc_error *add_paths(struct builder *builder, enum side side)
+{
+	struct flame_tree *tree = builder->tree;
+	const struct graft *graft = &builder->grafts[side];
+	const struct profile *profile = graft->profile;
+	const uint32_t *thread_labels = graft->labels.items + profile->functions.count;
+	const uint32_t *state_labels = thread_labels + profile->threads.count;
+	struct path_parts last = { .stack = PROFILE_NONE };
+	PC_TRY_ALLOC(tree->tips.count + profile->entries.count < UINT32_MAX &&
+		vec_reserve(&tree->tips, profile->entries.count));
+	vec_for_each (entry, &profile->entries) {
+		const struct profile_context *context = profile_context_of(profile, entry);
+		if (graft->event != PROFILE_NONE && context->event != graft->event)
+			continue;
+		struct path_parts parts = { builder->compares ? 0 : thread_labels[context->thread],
+			entry->stack,
+			context->state == STATE_RUNNING ? 0 : state_labels[context->state - STATE_SLEEPING] };
+		if (memcmp(&parts, &last, sizeof(parts)) != 0)
+			PC_TRY(add_path(tree, graft, parts));
+		last = parts;
+		tree->tips.items[tree->tips.count++] =
+			(struct flame_tip){ .context = entry->context, .weight = entry->weight };
+		tree->paths.items[tree->paths.count - 1].tip_count++;
 	}
-	for (size_t node = 1; node < count; node++) {
-		place[node] += place[nodes[node].parent];
-		moved[place[node]] =
-			(struct flame_node){ place[nodes[node].parent], nodes[node].label };
+	return NULL;
+}
+
+/* Each path adds the nodes that it does not share with the one before. */
+static struct pc_error *grow_nodes(struct flame_tree *tree)
+{
+	PC_DEINIT(vec) struct u32_vec branch = { 0 }; /* the last path's nodes, from the root */
+	PC_TRY(flame_paths_sort(tree->paths.items, tree->paths.count));
+	tree->nodes.count = 0;
+	PC_TRY_ALLOC(vec_add(&tree->nodes) && vec_add(&branch));
+	vec_for_each (path, &tree->paths) {
+		uint32_t level = 0;
+		while (level < path->length && level + 1 < branch.count &&
+			tree->nodes.items[branch.items[level + 1]].label == path->steps[level])
+			level++;
+		for (branch.count = level + 1; level < path->length; level++)
+			PC_TRY_ALLOC(tree->nodes.count < UINT32_MAX &&
+				vec_push(&branch, (uint32_t)tree->nodes.count) &&
+				vec_push(&tree->nodes,
+					(struct flame_node){ branch.items[level], path->steps[level] }));
+		for (uint32_t tip = 0; tip < path->tip_count; tip++)
+			tree->tips.items[path->first_tip + tip].node = branch.items[path->length];
 	}
-	memcpy(nodes, moved, count * sizeof(*nodes));
-	vec_for_each (tip, &tree->tips)
-		tip->node = place[tip->node];
 	return NULL;
 }
 
 struct pc_error *flame_tree_build(const struct export_job *job, struct flame_tree *tree)
 {
-	uint32_t label = 0;
-	PC_TRY(find_label(tree, (struct flame_label){ "all", "", FLAME_THREAD }, &label));
-	PC_TRY_ALLOC(vec_push(&tree->nodes, (struct flame_node){ 0, label }));
-	struct export_job after = *job;
-	if (job->baseline) {
-		const struct export_job before = { job->baseline, job->baseline_event };
-		after.all_events = false;
-		PC_TRY(add_profile(tree, &before, false));
-		tree->baseline_tips = tree->tips.count;
+	PC_DEINIT(builder) struct builder builder = { tree, .compares = job->baseline != NULL };
+	builder.grafts[BEFORE] = (struct graft){ job->baseline, job->baseline_event };
+	builder.grafts[AFTER] = (struct graft){ job->profile,
+		job->all_events && !builder.compares ? PROFILE_NONE : job->event };
+	uint32_t root = 0;
+	PC_TRY(find_label(tree, (struct flame_label){ "all", "", FLAME_ROOT }, &root));
+	PC_TRY(find_label(
+		tree, (struct flame_label){ "rare calls", "", FLAME_ELIDED }, &tree->elided_label));
+	if (builder.compares) {
+		PC_TRY(pairing_make(job->baseline, job->profile, &builder.pairing));
+		PC_TRY(add_labels(&builder, BEFORE));
 	}
-	PC_TRY(add_profile(tree, &after, !job->baseline));
-	return put_in_order(tree);
+	PC_TRY(add_labels(&builder, AFTER));
+	PC_TRY(sort_labels(&builder));
+	if (builder.compares)
+		PC_TRY(add_paths(&builder, BEFORE));
+	tree->baseline_tips = tree->tips.count;
+	PC_TRY(add_paths(&builder, AFTER));
+	return grow_nodes(tree);
 }
 
 struct pc_error *flame_tree_weigh(const struct flame_tree *tree, size_t first, size_t end,
@@ -243,36 +231,35 @@ static uint64_t least_kept(const struct weight *totals, size_t count, size_t lim
 	return 1;
 }
 
-struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit)
+struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit, bool *ret_pruned)
 {
-	size_t count = tree->nodes.count;
-	if (count <= node_limit)
+	*ret_pruned = false;
+	if (tree->nodes.count <= node_limit)
 		return NULL;
-	uint32_t elided = 0;
 	PC_AUTO_FREE struct weight *totals = NULL;
-	PC_TRY(find_label(tree, (struct flame_label){ "rare calls", "", FLAME_ELIDED }, &elided));
 	PC_TRY(flame_tree_weigh(tree, 0, tree->tips.count, true, &totals));
-	uint64_t least = least_kept(totals, count, node_limit);
+	uint64_t least = least_kept(totals, tree->nodes.count, node_limit);
+	vec_for_each (path, &tree->paths) {
+		uint32_t kept = path->length;
+		for (uint32_t node = tree->tips.items[path->first_tip].node;
+			node && totals[node].samples < least; node = tree->nodes.items[node].parent)
+			kept--;
+		if (kept + 2 >= path->length)
+			continue;
+		path->steps[kept] = tree->elided_label;
+		path->steps[kept + 1] = path->steps[path->length - 1];
+		path->length = kept + 2;
+		*ret_pruned = true;
+	}
+	return grow_nodes(tree);
+}
 
-	PC_AUTO_FREE struct flame_node *old = malloc(count * sizeof(*old));
-	PC_AUTO_FREE uint32_t *kept_as =
-		calloc(count, sizeof(*kept_as)); /* or its nearest caller */
-	PC_TRY_ALLOC(old && kept_as);
-	memcpy(old, tree->nodes.items, count * sizeof(*old));
-	tree->nodes.count = 1;
-	for (size_t node = 1; node < count; node++) {
-		kept_as[node] = kept_as[old[node].parent];
-		if (totals[node].samples >= least)
-			PC_TRY(descend(tree, &kept_as[node], old[node].label));
-	}
-	vec_for_each (tip, &tree->tips) {
-		struct flame_node was = old[tip->node];
-		bool kept = totals[tip->node].samples >= least;
-		tip->node = kept_as[tip->node];
-		if (!kept && totals[was.parent].samples < least)
-			PC_TRY(descend(tree, &tip->node, elided));
-		if (!kept)
-			PC_TRY(descend(tree, &tip->node, was.label));
-	}
-	return put_in_order(tree);
+void flame_tree_deinit(struct flame_tree *tree)
+{
+	vec_deinit(&tree->labels);
+	vec_deinit(&tree->nodes);
+	vec_deinit(&tree->tips);
+	vec_deinit(&tree->paths);
+	intern_deinit(&tree->label_keys);
+	arena_deinit(&tree->arena);
 }

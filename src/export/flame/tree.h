@@ -1,16 +1,17 @@
 /* The tree behind a flame graph: stacks merged from their roots, by name.
  *
- * Functions are paired by name alone, so one tree can hold two builds of a program.
+ * For a comparison, one tree holds both profiles.
  * Threads: one at a time.
  */
 #pragma once
 
 #include "base/intern.h"
-#include "base/map.h"
 #include "export/export.h"
+#include "export/flame/paths.h"
 
 /** The page's script knows these by number. */
 enum flame_kind {
+	FLAME_ROOT,
 	FLAME_THREAD,
 	FLAME_USER,
 	FLAME_KERNEL,
@@ -24,6 +25,7 @@ struct flame_label {
 	const char *name;
 	const char *object; /* where it was first seen, or "" */
 	enum flame_kind kind;
+	uint32_t first_number; /* before they were sorted */
 };
 
 struct flame_node {
@@ -46,7 +48,9 @@ struct flame_tree {
 	size_t baseline_tips; /* the first so many are the baseline's */
 
 	struct intern label_keys;
-	struct map children;
+	uint32_t elided_label;
+	VEC(struct flame_path) paths;
+	struct arena arena;
 };
 
 /** Fills in a zeroed tree, which borrows from the profiles. Without a baseline, the nodes under the
@@ -55,7 +59,7 @@ PC_CHECKED struct pc_error *flame_tree_build(const struct export_job *job, struc
 
 /** Keeps at most node_limit of the nodes with the most samples. A stack that goes beyond them keeps
  * its leaf, after a FLAME_ELIDED node. */
-PC_CHECKED struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit);
+PC_CHECKED struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit, bool *ret_pruned);
 
 /** Sets *ret to an array, by node, of the weight of tips first to end - 1 that end at it or, if
  * inclusive, below it. The caller frees it. */

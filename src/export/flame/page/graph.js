@@ -41,12 +41,14 @@ class Graph {
     const path = pathTo(this.zoomed);
     path.splice(1, path.length - CALLER_ROW_LIMIT);
     this.rows = path.map((call) => [{ call, left: 0, width, isCaller: call !== this.zoomed }]);
+    this.slivers = [];
     while (this.rows.length < ROW_LIMIT) {
       const row = [];
       for (let { call, left } of this.rows.at(-1)) {
         for (const child of call.children()) {
           const box = { call: child, left, width: child.period * scale };
           if (box.width >= NARROWEST_BOX) row.push(box);
+          else this.addSliver(box);
           left += box.width;
         }
       }
@@ -55,12 +57,23 @@ class Graph {
     }
   }
 
+  /** Neighbours that are too narrow to draw show as one pale strip, so their parent is no leaf. */
+  addSliver({ left, width }) {
+    const last = this.slivers.at(-1), depth = this.rows.length;
+    if (last?.depth === depth && left - last.left - last.width < 0.01) last.width += width;
+    else this.slivers.push({ depth, left, width });
+  }
+
   draw() {
     const isEmpty = !this.root.period;
     byId("empty").hidden = !isEmpty;
-    if (isEmpty) this.rows = [];
+    if (isEmpty) this.rows = this.slivers = [];
     else this.layOut();
-    const pen = prepareCanvas(this.canvas, this.rows.length * ROW_HEIGHT);
+    const pen = prepareCanvas(this.canvas, (this.rows.length + 1) * ROW_HEIGHT);
+    pen.fillStyle = dimColour();
+    for (const { depth, left, width } of this.slivers) {
+      if (width >= NARROWEST_BOX) pen.fillRect(left, depth * ROW_HEIGHT, width, ROW_HEIGHT - 1);
+    }
     pen.font = "12px ui-monospace, monospace";
     const glyphWidth = pen.measureText("m").width, ink = themeColour("text");
     this.rows.forEach((row, depth) => {

@@ -28,7 +28,9 @@ function formatTime(ns) {
 const formatPeriod = (measure, period) => (measure.inNs ? formatTime(period) : formatCount(period));
 
 /** By kind: hue, the spread of hues among names, and saturation. */
-const KIND_HUES = [[220, 0, 10], [16, 28, 90], [115, 35, 38], [40, 10, 60], [25, 0, 14], [212, 10, 75], [0, 0, 0]];
+const KIND_HUES = [
+  [220, 0, 10], [220, 0, 10], [16, 28, 90], [115, 35, 38], [40, 10, 60], [25, 0, 14], [212, 10, 75], [0, 0, 0],
+];
 
 function labelColour({ name, kind }) {
   const [hue, spread, saturation] = KIND_HUES[kind];

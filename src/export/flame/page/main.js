@@ -2,12 +2,13 @@
 
 const MENU_LIMIT = 500;
 
-function listCaveats({ lost, gapNs, cut, incomplete, userOnly, noChains, filtered, pruned }) {
+function listCaveats({ lost, gapNs, cut, broken, incomplete, userOnly, noChains, filtered, pruned }) {
   return [
     incomplete && "The recording is incomplete.",
     lost && `${formatCount(lost)} samples were lost.`,
     gapNs && `CPUs went unwatched for ${formatTime(gapNs)}.`,
     cut && `${formatCount(cut)} stacks were cut short.`,
+    broken && "Many stacks are broken, as in code without frame pointers: record with --call-graph dwarf.",
     userOnly && "Time in the kernel was not sampled.",
     noChains && "No call chains were recorded: add -g to percore record.",
     filtered && "Filters on the command line left samples out.",
@@ -75,6 +76,7 @@ class Page {
     if (event.key === "Escape") this.reset();
     else if (event.key === "Enter" && event.target === byId("search")) byId("flame").focus();
     else if (event.key === "/" && !isTyping) byId("search").select();
+    else if (event.key.startsWith("Arrow") && event.target === document.body) byId("flame").focus();
     else if (button && !isTyping) byId(button).click();
     else return;
     event.preventDefault();
@@ -203,4 +205,3 @@ class Page {
 }
 
 new Page(JSON.parse(byId("data").textContent));
-byId("flame").focus({ preventScroll: true });

@@ -1,7 +1,7 @@
 // The profile: unpacks what page.c wrote, and weighs it under a selection.
 
 /** In the order of enum flame_kind. */
-const Kind = { thread: 0, user: 1, kernel: 2, inlined: 3, unnamed: 4, wait: 5, elided: 6 };
+const Kind = { root: 0, thread: 1, user: 2, kernel: 3, inlined: 4, unnamed: 5, wait: 6, elided: 7 };
 
 /** Gives a function that returns the next varint each time. */
 function numberReader(base64) {
@@ -145,7 +145,7 @@ class Profile {
     } catch {
       // Such as "operator(" or "c++".
     }
-    return Uint8Array.from(this.labels, ({ name }, at) => at > 0
+    return Uint8Array.from(this.labels, ({ name, kind }) => kind !== Kind.root
       && ((mindsCase ? name : name.toLowerCase()).includes(query) || pattern?.test(name) === true));
   }
 
