@@ -3,6 +3,7 @@ doc_folder = get_option('datadir') / 'doc/percore'
 
 install_data('../README.md', '../LICENSE', install_dir: doc_folder)
 install_subdir('../docs', install_dir: doc_folder)
+install_subdir('fleet', install_dir: get_option('datadir') / 'percore')
 
 # Outside the default path: put this folder first on PATH, or name the link in $PERF.
 install_symlink('perf',
