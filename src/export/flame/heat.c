@@ -82,7 +82,8 @@ static struct pc_error *find_rows(struct heat_grid *grid)
 	return NULL;
 }
 
-/* A column that holds less than a few samples of a busy CPU would show stripes that mean nothing. */
+/* A column that holds less than a few samples of a busy CPU would show stripes that mean nothing.
+ */
 static uint64_t least_column_ns(const struct profile *profile, uint32_t number)
 {
 	enum { SAMPLES_EACH = 4 };
@@ -92,7 +93,8 @@ static uint64_t least_column_ns(const struct profile *profile, uint32_t number)
 	if (event->in_ns && !event->off_cpu && event->total.samples)
 		least_ns = event->total.period / event->total.samples * SAMPLES_EACH;
 	vec_for_each (recorded, &input->header->events)
-		if (recorded->attr.freq && recorded->attr.sample_freq && !strcmp(recorded->name, event->name))
+		if (recorded->attr.freq && recorded->attr.sample_freq &&
+			!strcmp(recorded->name, event->name))
 			least_ns = SAMPLES_EACH * NS_PER_S / recorded->attr.sample_freq;
 	if (input->timeline && input->timeline->start)
 		least_ns = PC_MAX(least_ns, input->timeline->start->start.aggregate_ns);
@@ -115,13 +117,15 @@ static void find_columns(struct heat_grid *grid, uint32_t event)
 	}
 	uint64_t buckets = (last_ns - first_ns) / profile->time_bucket_ns;
 	grid->start_ns = first_ns;
-	uint64_t each = (least_column_ns(profile, event) + profile->time_bucket_ns / 2) / profile->time_bucket_ns;
+	uint64_t each = (least_column_ns(profile, event) + profile->time_bucket_ns / 2) /
+		profile->time_bucket_ns;
 	each = PC_MAX(PC_MIN(each, buckets), buckets / (2 * EXPORT_PAGE_COLUMNS) + 1);
 	grid->column_ns = profile->time_bucket_ns * each;
 	grid->columns = (uint32_t)((last_ns - first_ns) / grid->column_ns) + 1;
 }
 
-struct pc_error *heat_grid_build(const struct profile *profile, uint32_t event, struct heat_grid *grid)
+struct pc_error *heat_grid_build(
+	const struct profile *profile, uint32_t event, struct heat_grid *grid)
 {
 	grid->profile = profile;
 	PC_TRY(find_hosts(grid));

@@ -25,7 +25,8 @@ struct heat_grid {
 };
 
 /** Fills in a zeroed grid, with columns that suit the rate of this event. */
-PC_CHECKED struct pc_error *heat_grid_build(const struct profile *profile, uint32_t event, struct heat_grid *grid);
+PC_CHECKED struct pc_error *heat_grid_build(
+	const struct profile *profile, uint32_t event, struct heat_grid *grid);
 
 /** The cell of a context of the profile: row * columns + column. */
 uint64_t heat_grid_cell(const struct heat_grid *grid, const struct profile_context *context);

@@ -98,7 +98,7 @@ static void put_colour(const struct flame_label *label, struct buf *out)
 	/* Red, green and blue, then how far a name may shift the green. */
 	static const uint8_t shades[][4] = {
 		[FLAME_ROOT] = { 205, 208, 214, 0 },
-[FLAME_THREAD] = { 205, 208, 214, 0 },
+		[FLAME_THREAD] = { 205, 208, 214, 0 },
 		[FLAME_USER] = { 250, 140, 85, 75 },
 		[FLAME_KERNEL] = { 135, 190, 140, 30 },
 		[FLAME_INLINED] = { 253, 205, 150, 25 },

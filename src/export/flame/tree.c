@@ -1,4 +1,5 @@
-/* Builds the tree of a flame graph: stacks become paths of labels, and sorted paths become nodes. */
+/* Builds the tree of a flame graph: stacks become paths of labels, and sorted paths become nodes.
+ */
 #include "export/flame/tree.h"
 
 #include "profile/pairing.h"
@@ -43,7 +44,8 @@ static void builder_deinit(struct builder *builder)
 	pairing_deinit(&builder->pairing);
 }
 
-static struct flame_label describe_function(const struct builder *builder, enum side side, size_t number)
+static struct flame_label describe_function(
+	const struct builder *builder, enum side side, size_t number)
 {
 	const struct profile *profile = builder->grafts[side].profile;
 	const struct profile_function *function = &profile->functions.items[number];
@@ -77,10 +79,11 @@ static struct pc_error *add_labels(struct builder *builder, enum side side)
 	for (size_t function = 0; function < profile->functions.count; function++)
 		PC_TRY(add_label(builder, side, describe_function(builder, side, function)));
 	vec_for_each (thread, &profile->threads)
-		PC_TRY(add_label(builder, side, (struct flame_label){ thread->comm, "", FLAME_THREAD }));
-	for (uint32_t state = STATE_SLEEPING; state <= STATE_PREEMPTED; state++)
 		PC_TRY(add_label(
-			builder, side, (struct flame_label){ export_state_name(state), "", FLAME_WAIT }));
+			builder, side, (struct flame_label){ thread->comm, "", FLAME_THREAD }));
+	for (uint32_t state = STATE_SLEEPING; state <= STATE_PREEMPTED; state++)
+		PC_TRY(add_label(builder, side,
+			(struct flame_label){ export_state_name(state), "", FLAME_WAIT }));
 	return NULL;
 }
 
@@ -114,7 +117,8 @@ struct path_parts {
 	uint32_t thread_label, stack, state_label;
 };
 
-static struct pc_error *add_path(struct flame_tree *tree, const struct graft *graft, struct path_parts parts)
+static struct pc_error *add_path(
+	struct flame_tree *tree, const struct graft *graft, struct path_parts parts)
 {
 	const struct profile_stack *stack = &graft->profile->stacks.items[parts.stack];
 	struct flame_path path = { .first_tip = (uint32_t)tree->tips.count };
@@ -123,7 +127,8 @@ static struct pc_error *add_path(struct flame_tree *tree, const struct graft *gr
 		path.steps[path.length++] = parts.thread_label;
 	for (uint32_t level = stack->depth; level--;)
 		path.steps[path.length++] =
-			graft->labels.items[graft->profile->frames.items[stack->frames[level]].function];
+			graft->labels
+				.items[graft->profile->frames.items[stack->frames[level]].function];
 	if (parts.state_label)
 		path.steps[path.length++] = parts.state_label;
 	PC_TRY_ALLOC(vec_push(&tree->paths, path));
@@ -147,7 +152,9 @@ static struct pc_error *add_paths(struct builder *builder, enum side side)
 			continue;
 		struct path_parts parts = { builder->compares ? 0 : thread_labels[context->thread],
 			entry->stack,
-			context->state == STATE_RUNNING ? 0 : state_labels[context->state - STATE_SLEEPING] };
+			context->state == STATE_RUNNING ?
+				0 :
+				state_labels[context->state - STATE_SLEEPING] };
 		if (memcmp(&parts, &last, sizeof(parts)) != 0)
 			PC_TRY(add_path(tree, graft, parts));
 		last = parts;
@@ -174,7 +181,8 @@ static struct pc_error *grow_nodes(struct flame_tree *tree)
 			PC_TRY_ALLOC(tree->nodes.count < UINT32_MAX &&
 				vec_push(&branch, (uint32_t)tree->nodes.count) &&
 				vec_push(&tree->nodes,
-					(struct flame_node){ branch.items[level], path->steps[level] }));
+					(struct flame_node){
+						branch.items[level], path->steps[level] }));
 		for (uint32_t tip = 0; tip < path->tip_count; tip++)
 			tree->tips.items[path->first_tip + tip].node = branch.items[path->length];
 	}

@@ -59,7 +59,8 @@ PC_CHECKED struct pc_error *flame_tree_build(const struct export_job *job, struc
 
 /** Keeps at most node_limit of the nodes with the most samples. A stack that goes beyond them keeps
  * its leaf, after a FLAME_ELIDED node. */
-PC_CHECKED struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit, bool *ret_pruned);
+PC_CHECKED struct pc_error *flame_tree_prune(
+	struct flame_tree *tree, size_t node_limit, bool *ret_pruned);
 
 /** Sets *ret to an array, by node, of the weight of tips first to end - 1 that end at it or, if
  * inclusive, below it. The caller frees it. */

@@ -61,7 +61,8 @@ static struct pc_error *put_strips(
 	return NULL;
 }
 
-static void put_change(const struct timeline_entry *entry, const struct cpuset *cpus, struct time_span span, struct buf *out)
+static void put_change(const struct timeline_entry *entry, const struct cpuset *cpus,
+	struct time_span span, struct buf *out)
 {
 	buf_printf(out, "  %10.3f s  ", ((double)entry->time_ns - (double)span.from_ns) / NS_PER_S);
 	buf_puts(out, cpuset_is_empty(cpus) ? "every CPU" : "CPU ");
@@ -118,7 +119,7 @@ struct pc_error *info_put_changes(const struct info *info, struct buf *out)
 			    entry->kind == TIMELINE_GAP) &&
 			(++lines <= LINE_LIMIT || info->verbose))
 			put_change(entry, &cpus, span, out);
-}
+	}
 	if (lines > LINE_LIMIT && !info->verbose)
 		buf_printf(out, "  Add -v for the other %zu.\n", lines - LINE_LIMIT);
 	if (timeline->gaps) {
