@@ -20,6 +20,7 @@ unit_tests = [
   'test_topology',
   'test_tracker',
   'test_unwind',
+  'test_write',
 ]
 
 support = static_library('support', support_sources, dependencies: [core, cmocka], build_by_default: false)
