@@ -9,6 +9,9 @@
 #include "base/notes.h"
 #include "base/progress.h"
 
+struct binary;
+struct object;
+
 struct input_options {
 	const char *symfs;    /* a folder under which binaries are looked for, or NULL */
 	const char *vmlinux;  /* or NULL */
@@ -31,6 +34,10 @@ struct input {
 	const struct timeline *timeline;     /* NULL if perf made the recording */
 	struct off_cpu *off_cpu;	     /* when threads were blocked, if that was recorded */
 	struct topology *topology; /* from the header, for lack of a timeline; may be NULL */
+
+	/** If set, profile_build() calls it for each sampled object, before it asks for names. */
+	void (*prepare_binary)(void *context, const struct object *object, struct binary *binary);
+	void *context;
 };
 
 /** path is borrowed; "-" is standard input. */

@@ -79,6 +79,8 @@ static struct pc_error *describe_origin(struct profile *profile, struct origin *
 	const struct input *input = profile->inputs.items[origin->key >> 32];
 	const struct object *object = tasks_object(input->tasks, number);
 	PC_TRY(binary_store_get(input->binaries, object->id, &origin->spots.binary));
+	if (input->prepare_binary)
+		input->prepare_binary(input->context, object, origin->spots.binary);
 	origin->object = (struct profile_object){
 		.name = object->name,
 		.path = object->path,

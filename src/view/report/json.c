@@ -7,14 +7,13 @@
 struct writing {
 	const struct profile *profile;
 	const struct report_options *options;
-	struct jsonw json;
-	struct buf out, scratch;
+	struct jsonw *json;
+	struct buf scratch;
 	int fd;
 };
 
 static void writing_deinit(struct writing *writing)
 {
-	buf_deinit(&writing->out);
 	buf_deinit(&writing->scratch);
 }
 
@@ -51,11 +50,11 @@ static struct pc_error *put_notes(struct writing *writing, const struct account 
 	head_put_account(writing->profile, account, "", &writing->scratch);
 	buf_string(&writing->scratch);
 	PC_TRY(buf_check(&writing->scratch));
-	jsonw_array(&writing->json, "notes");
+	jsonw_array(writing->json, "notes");
 	char *rest = writing->scratch.size ? writing->scratch.bytes : NULL;
 	for (const char *line; (line = strsep(&rest, "\n")) && *line;)
-		jsonw_string(&writing->json, NULL, line);
-	jsonw_end_array(&writing->json);
+		jsonw_string(writing->json, NULL, line);
+	jsonw_end_array(writing->json);
 	return NULL;
 }
 
@@ -77,7 +76,7 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 	const struct profile *profile = writing->profile;
 	const struct profile_context *context = &profile->contexts.items[row->context];
 	const struct profile_thread *thread = &profile->threads.items[context->thread];
-	struct jsonw *json = &writing->json;
+	struct jsonw *json = writing->json;
 	const char *name = sort_key_name(key);
 	switch (key) {
 	case SORT_PERIOD:
@@ -113,7 +112,7 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 /** A list, since a tree can nest deeper than JSON readers allow. */
 static struct pc_error *put_calls(struct writing *writing, const struct call_tree *tree)
 {
-	struct jsonw *json = &writing->json;
+	struct jsonw *json = writing->json;
 	PC_AUTO_FREE uint32_t *parents = calloc(tree->count, sizeof(*parents));
 	PC_TRY_ALLOC(parents);
 	jsonw_array(json, "calls");
@@ -139,7 +138,7 @@ static struct pc_error *put_row(struct writing *writing, const struct table *tab
 	const struct histogram *histogram = table->histogram;
 	const struct histogram_row *row = &histogram->rows.items[position];
 	const struct histogram_cell *cell = row->cells;
-	struct jsonw *json = &writing->json;
+	struct jsonw *json = writing->json;
 	jsonw_object(json, NULL);
 	for (unsigned i = 0; i < histogram->order.count; i++)
 		put_key(writing, histogram, row, histogram->order.keys[i]);
@@ -155,7 +154,7 @@ static struct pc_error *put_row(struct writing *writing, const struct table *tab
 	if (position < table->trees.count)
 		PC_TRY(put_calls(writing, &table->trees.items[position]));
 	jsonw_end_object(json);
-	return buf_spill(&writing->out, writing->fd, REPORT_OUTPUT_NAME);
+	return buf_spill(writing->json->out, writing->fd, REPORT_OUTPUT_NAME);
 }
 
 static struct pc_error *put_event(struct writing *writing, uint32_t number)
@@ -165,7 +164,7 @@ static struct pc_error *put_event(struct writing *writing, uint32_t number)
 	PC_DEINIT(table) struct table table = { 0 };
 	PC_TRY(table_build(
 		writing->profile, writing->options, &plan, writing->options->order.count, &table));
-	struct jsonw *json = &writing->json;
+	struct jsonw *json = writing->json;
 	jsonw_object(json, NULL);
 	jsonw_string(json, "name", event->name);
 	jsonw_u64(json, "samples", event->total.samples);
@@ -183,7 +182,7 @@ static struct pc_error *put_wall_time(struct writing *writing, const struct acco
 {
 	const struct profile *profile = writing->profile;
 	const struct sample_filter *filter = writing->options->row_filter;
-	struct jsonw *json = &writing->json;
+	struct jsonw *json = writing->json;
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
 	PC_TRY(wall_rows_find(profile, account, writing->options->jobs, &rows));
 	jsonw_array(json, "wall");
@@ -199,32 +198,39 @@ static struct pc_error *put_wall_time(struct writing *writing, const struct acco
 		jsonw_u64(json, "sleeping_ns", row->state_ns[STATE_SLEEPING]);
 		jsonw_u64(json, "preempted_ns", row->state_ns[STATE_PREEMPTED]);
 		jsonw_end_object(json);
-		PC_TRY(buf_spill(&writing->out, writing->fd, REPORT_OUTPUT_NAME));
+		PC_TRY(buf_spill(writing->json->out, writing->fd, REPORT_OUTPUT_NAME));
 	}
 	jsonw_end_array(json);
 	return NULL;
 }
 
-struct pc_error *report_write_json(
-	const struct profile *profile, const struct report_options *options, int fd)
+struct pc_error *report_put_json_tables(const struct profile *profile,
+	const struct report_options *options, struct jsonw *json, int fd)
 {
-	PC_DEINIT(writing)
-	struct writing writing = { profile, options, { .out = &writing.out }, .fd = fd };
-	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(profile, options->jobs, &account));
-	struct jsonw *json = &writing.json;
-	jsonw_object(json, NULL);
-	put_account(json, &account);
-	PC_TRY(put_notes(&writing, &account));
+	PC_DEINIT(writing) struct writing writing = { profile, options, json, .fd = fd };
 	jsonw_array(json, "events");
 	for (uint32_t i = 0; i < profile->events.count; i++)
 		if (!profile->events.items[i].is_dummy || profile->events.items[i].total.samples)
 			PC_TRY(put_event(&writing, i));
 	jsonw_end_array(json);
+	return buf_check(&writing.scratch);
+}
+
+struct pc_error *report_write_json(
+	const struct profile *profile, const struct report_options *options, int fd)
+{
+	PC_DEINIT(buf) struct buf out = { 0 };
+	struct jsonw json = { .out = &out };
+	PC_DEINIT(writing) struct writing writing = { profile, options, &json, .fd = fd };
+	PC_DEINIT(account) struct account account = { 0 };
+	PC_TRY(account_take(profile, options->jobs, &account));
+	jsonw_object(&json, NULL);
+	put_account(&json, &account);
+	PC_TRY(put_notes(&writing, &account));
+	PC_TRY(report_put_json_tables(profile, options, &json, fd));
 	if (account.off_cpu_event != PROFILE_NONE)
 		PC_TRY(put_wall_time(&writing, &account));
-	jsonw_end_object(json);
-	jsonw_end_line(json);
-	PC_TRY(buf_check(&writing.scratch));
-	return buf_flush(&writing.out, fd, REPORT_OUTPUT_NAME);
+	jsonw_end_object(&json);
+	jsonw_end_line(&json);
+	return buf_flush(&out, fd, REPORT_OUTPUT_NAME);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/jsonw.h"
 #include "profile/call_tree.h"
 
 enum chain_style { CHAINS_GRAPH, CHAINS_FRACTAL, CHAINS_FLAT, CHAINS_FOLDED, CHAINS_NONE };
@@ -26,7 +27,9 @@ struct report_options {
 	enum report_grouping grouping;
 	const struct sample_filter *row_filter; /* NULL, or its dsos and symbols choose the rows */
 	const char *separator;			/* between unpadded columns, or NULL */
+	struct zoom zoom;
 	double percent_limit;
+	unsigned row_limit; /* the most rows of a table; 0: all */
 	unsigned jobs;
 	bool children; /* where the event has call chains */
 	bool summary;  /* the head lists the hottest functions */
@@ -39,6 +42,13 @@ PC_CHECKED struct pc_error *report_write_text(
 	const struct profile *profile, const struct report_options *options, int fd);
 PC_CHECKED struct pc_error *report_write_json(
 	const struct profile *profile, const struct report_options *options, int fd);
+
+/* The tables alone, after what out holds: as text, and as the member "events" of an open object.
+ * What they leave in out is still to be written. */
+PC_CHECKED struct pc_error *report_put_tables(const struct profile *profile,
+	const struct report_options *options, struct buf *out, int fd);
+PC_CHECKED struct pc_error *report_put_json_tables(const struct profile *profile,
+	const struct report_options *options, struct jsonw *json, int fd);
 
 /** Appends the counts of records by type, and of samples by event. */
 PC_CHECKED struct pc_error *report_put_stats(

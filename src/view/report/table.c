@@ -99,6 +99,7 @@ struct pc_error *table_build(const struct profile *profile, const struct report_
 		.events = plan->one_column ? NULL : plan->events.items,
 		.event_count = plan->one_column ? 0 : (uint32_t)plan->events.count,
 		.children = options->children && has_chains(table),
+		.zoom = options->zoom,
 		.filter = options->row_filter,
 		.jobs = options->jobs,
 	};
@@ -106,6 +107,9 @@ struct pc_error *table_build(const struct profile *profile, const struct report_
 	wanted.order.leading = PC_MIN(wanted.order.leading, key_count);
 	PC_TRY(histogram_create(profile, &wanted, &table->histogram));
 	PC_TRY(find_wholes(table));
+	if (options->row_limit)
+		table->histogram->rows.count =
+			PC_MIN(table->histogram->rows.count, options->row_limit);
 	if (key_count < options->order.count || options->chains.style == CHAINS_NONE ||
 		!has_chains(table))
 		return NULL;

@@ -122,17 +122,24 @@ static struct pc_error *put_table(const struct profile *profile,
 	return put_plain_rows(&columns, table.trees.count, fd);
 }
 
+struct pc_error *report_put_tables(const struct profile *profile,
+	const struct report_options *options, struct buf *out, int fd)
+{
+	PC_DEINIT(table_plans) struct table_plans plans = { 0 };
+	PC_TRY(table_plans_make(profile, options, &plans));
+	vec_for_each (plan, &plans) {
+		buf_puts(out, plan > plans.items ? "\n\n" : "");
+		PC_TRY(put_table(profile, options, plan, out, fd));
+	}
+	return NULL;
+}
+
 struct pc_error *report_write_text(
 	const struct profile *profile, const struct report_options *options, int fd)
 {
 	PC_DEINIT(buf) struct buf out = { 0 };
-	PC_DEINIT(table_plans) struct table_plans plans = { 0 };
-	PC_TRY(table_plans_make(profile, options, &plans));
 	if (!options->quiet)
 		PC_TRY(put_head(profile, options, &out));
-	vec_for_each (plan, &plans) {
-		buf_puts(&out, plan > plans.items ? "\n\n" : "");
-		PC_TRY(put_table(profile, options, plan, &out, fd));
-	}
+	PC_TRY(report_put_tables(profile, options, &out, fd));
 	return buf_flush(&out, fd, REPORT_OUTPUT_NAME);
 }
