@@ -12,6 +12,7 @@ unit_tests = [
   'test_proc',
   'test_profile',
   'test_ring',
+  'test_sample',
   'test_stat_sheet',
   'test_symbols',
   'test_tasks',
