@@ -209,6 +209,8 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 		{ has_command && is_perf_subcommand(target->command[0]),
 			"perf's 'stat record' and 'stat report' are absent",
 			"save counts with -o FILE; for a program of that name, write its path" },
+		{ has_tasks && !cpuset_is_empty(&target->cpus),
+			"the counters of -p and -t follow the tasks to every CPU", "leave out -C" },
 		{ args->repeat != 1 && !has_command, "--repeat needs a command", NULL },
 		{ args->table && args->repeat < 2, "--table lists repeated runs", "add -r N" },
 		{ args->json && args->separator, "-x and -j exclude each other", NULL },

@@ -2,6 +2,7 @@
 #include "cmd/stat_run.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -327,5 +328,11 @@ struct pc_error *stat_run(struct invocation *call, struct stat_args *args)
 	PC_TRY(prepare(&session));
 	struct pc_error *error = count_all(&session);
 	/* What the runs before a failure have counted is still shown. */
-	return pc_error_first(error, print_total(&session));
+	error = pc_error_first(error, print_total(&session));
+	if (!error || error->os_errno != EPIPE || args->request.target.command[0])
+		return error;
+	/* The reader has seen enough, as head does. */
+	pc_error_destroy(error);
+	call->exit_signal = SIGPIPE;
+	return NULL;
 }

@@ -218,6 +218,19 @@ def test_interrupt_prints_the_total(root, folder):
     assert "interval" not in intervals.lines()[-1]
 
 
+def test_a_reader_that_leaves_ends_the_count_quietly(root):
+    stat = root.start("stat", "-I", 5, "--log-fd", 1)
+    stat.stdout.readline()
+    stat.stdout.close()
+    assert stat.wait(60) == -signal.SIGPIPE and stat.stderr.read() == ""
+
+
+def test_many_events_leave_the_commands_limit_alone(percore):
+    result = percore("stat", "-j", "-e", ",".join(["faults"] * 60), "sh", "-c", "ulimit -n",
+                     prefix=("prlimit", "--nofile=40:"))
+    assert result.stdout == "40\n" and len(set(counts_of(result))) == 1
+
+
 def test_output_goes_where_it_is_sent(percore, folder):
     for flags, copies in (((), 1), (("--append",), 2), ((), 1)):
         assert percore("stat", "-o", "out", *flags, "-e", "faults:u", "true").stderr == ""
@@ -254,7 +267,8 @@ def test_an_event_that_cannot_open_keeps_its_line(percore, puppet):
     ("-A true", "add -a"), ("--per-thread true", "add -p"), ("-j -x, true", "exclude each other"),
     ("--interval-count 2 true", "add -I"), ("-a --hierarchy=collected true", "about tasks"),
     ("-e cs -G x true", "add -a"), ("--topdown true", "--topdown"), ("-r 2 -a", "needs a command"),
-    ("-e cs --filter x true", "tracepoint"),
+    ("-e cs --filter x true", "tracepoint"), ("-C 0 -p 1", "leave out -C"),
+    ("record true", "absent"),
 ])
 def test_what_makes_no_sense_is_refused(percore, words, message):
     assert message in percore("stat", *words.split(), status=129).stderr

@@ -40,9 +40,12 @@ static struct pc_error *look_at_cpus(struct counting *counting)
 	for (int cpu = 0; cpu < counting->cpu_limit; cpu++)
 		if (counting->cpu_rows[cpu])
 			memset(counting->cpu_rows[cpu]->readings, 0, readings_size(counting));
-	if (counting->plan->scope == SCOPE_SYSTEM)
+	if (counting->plan->scope == SCOPE_SYSTEM) {
 		PC_TRY(capture_visit_lanes(
 			counting->capture, &counting->sink, count_lane_look, NULL));
+		/* A lane may have been slow to run, and has counted until now. */
+		look_begin(counting, HIERARCHY_FULL);
+	}
 
 	PC_TRY(look_follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
 	vec_for_each (site, &counting->uncore.sites) {
