@@ -6,6 +6,7 @@
 #define COMMANDS(X) \
 	X(record) \
 	X(report) \
+	X(top) \
 	X(stat) \
 	X(script) \
 	X(annotate) \

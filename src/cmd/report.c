@@ -5,6 +5,8 @@
 #include "base/parse.h"
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
+#include "cmd/report_browser.h"
+#include "cmd/table_options.h"
 #include "view/header.h"
 #include "view/script/script.h"
 
@@ -24,17 +26,8 @@ struct report_args {
 	enum color_choice color;
 	int percentage;
 	uint64_t time_quantum_ns;
-	bool inverted, stdio, json, stats, dump, header, header_only, show_info;
+	bool inverted, browse, stdio, json, stats, dump, header, header_only, show_info;
 };
-
-static struct pc_error *option_sort(const struct option_use *use, void *field)
-{
-	PC_TRY(sort_order_parse(use->text, field));
-	if (!((struct sort_order *)field)->count)
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add one, as in overhead,sym"),
-			"there is no key to group by");
-	return NULL;
-}
 
 /** The position of word in a list that ends with NULL, or -1. As in perf, its start will do. */
 static int find_word(const char *word, const char *const *list)
@@ -92,7 +85,7 @@ static const struct option_spec table_options[] = {
 	{ .name = "sort",
 		.letter = 's',
 		.arg = "KEYS",
-		.parse = option_sort,
+		.parse = option_sort_order,
 		AT(report.order),
 		.choices =
 			"comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|host|event|time|daddr|state|period|sample|overhead",
@@ -170,6 +163,10 @@ static const struct option_spec output_options[] = {
 		.parse = option_flag,
 		AT(stdio),
 		.help = "print text" },
+	{ .name = "tui",
+		.parse = option_flag,
+		AT(browse),
+		.help = "use the browser (default on a terminal)" },
 	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
 	{ .name = "field-separator",
 		.letter = 't',
@@ -225,6 +222,12 @@ static struct pc_error *settle_options(struct report_args *args)
 		return pc_error_new(PC_ERROR_USAGE,
 			PC_REMEDY("for the header and the counts, use percore info --json"),
 			"--json does not go with --hierarchy, -t, -D, --stats or --header");
+	bool only_text = args->stdio || args->json || args->stats || args->dump || args->header ||
+		args->header_only || report->hierarchy || report->separator || report->quiet ||
+		args->group == TRISTATE_ON || sort_order_has(&report->order, SORT_EVENT) ||
+		args->chains.options.style == CHAINS_FOLDED ||
+		args->chains.options.style == CHAINS_FLAT;
+	PC_TRY(output_choose_browser(args->browse, only_text, &args->browse));
 	report->chains = args->chains.options;
 	if (report->chains.min_percent < 0)
 		report->chains.min_percent =
@@ -258,7 +261,9 @@ static struct pc_error *load(
 		.filter = &filter };
 	if (report->children || report->chains.style != CHAINS_NONE)
 		request.detail |= PROFILE_STACKS;
-	if (!sort_order_has(&report->order, SORT_PID) &&
+	if (args->browse)
+		request.detail |= PROFILE_STACKS | PROFILE_CPUS;
+	else if (!sort_order_has(&report->order, SORT_PID) &&
 		!sort_order_has(&report->order, SORT_TID) &&
 		!sort_order_has(&report->order, SORT_TGID))
 		request.detail |= PROFILE_NO_IDS;
@@ -303,7 +308,8 @@ static void note_what_is_missing(
 		notes_add(call->notes, NOTE_WARNING, "%s",
 			profile->filtered ? "no sample passes the filters" :
 					    "the recording has no samples");
-	else if (!has_cpus && profile->detail & (PROFILE_CPUS | PROFILE_TOPOLOGY))
+	else if (!has_cpus &&
+		sort_order_detail(&args->report.order) & (PROFILE_CPUS | PROFILE_TOPOLOGY))
 		notes_add(call->notes, NOTE_WARNING,
 			"the samples do not say where they were taken: record with --sample-cpu");
 }
@@ -321,6 +327,8 @@ static struct pc_error *run_report(struct invocation *call, void *given)
 	note_what_is_missing(call, profile, args);
 	if (args->json)
 		return report_write_json(profile, &args->report, STDOUT_FILENO);
+	if (args->browse && profile->entries.count)
+		return report_browse(profile, &args->profile.filter, &args->report);
 	PC_DEINIT(pager) struct pager pager = { 0 };
 	pager_start(&pager);
 	return pager_excuse(&pager, print_text(profile, args));
@@ -344,7 +352,7 @@ const struct command cmd_report = {
 			PROFILE_OPTION_GROUPS(offsetof(struct report_args, profile)), { 0 } },
 		.absent = "b,branch-stack branch-history F,fields p,parent x,exclude-other "
 			  "U,hide-unresolved T,threads m,modules M,disassembler-style w,column-widths v,verbose "
-			  "asm-raw source disable-order full-source-path gtk tui ignore-callees ignore-vmlinux itrace "
+			  "asm-raw source disable-order full-source-path gtk ignore-callees ignore-vmlinux itrace "
 			  "mem-mode mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty raw-trace samples "
 			  "show-cpu-utilization show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
 			  "switch-off switch-on symbol-filter total-cycles demangle-kernel latency parallelism",

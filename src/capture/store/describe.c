@@ -22,7 +22,7 @@ static struct pc_error *set_feature(struct perf_header *header, unsigned bit, st
 	return perf_header_set_feature(header, bit, body->bytes, size);
 }
 
-static struct pc_error *add_events(
+struct pc_error *describe_events(
 	const struct capture_setup *setup, bool aggregated, struct perf_header *header)
 {
 	const struct plan *plan = setup->plan;
@@ -95,7 +95,7 @@ static struct pc_error *put_tracing_data(const struct plan *plan, struct buf *ou
 struct pc_error *describe_capture(const struct capture_setup *setup,
 	const struct description_options *options, struct perf_header *header)
 {
-	PC_TRY(add_events(setup, options->aggregated, header));
+	PC_TRY(describe_events(setup, options->aggregated, header));
 	PC_TRY(add_kernel_build_id(setup->plan, header));
 
 	PC_DEINIT(buf) struct buf body = { 0 };

@@ -11,6 +11,10 @@ struct description_options {
 	int compression;
 };
 
+/** Fills an empty header with the events alone. */
+PC_CHECKED struct pc_error *describe_events(
+	const struct capture_setup *setup, bool aggregated, struct perf_header *header);
+
 /** Fills an empty header with the events, and with all that does not depend on the topology. */
 PC_CHECKED struct pc_error *describe_capture(const struct capture_setup *setup,
 	const struct description_options *options, struct perf_header *header);

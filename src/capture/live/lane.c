@@ -1,0 +1,113 @@
+/* One lane's counting: from the ring into its own table. */
+#include "capture/live/state.h"
+#include "capture/track/tracker.h"
+#include "sys/topology.h"
+
+static struct pc_error *count_sample(struct live_lane *state, const struct perf_record *record)
+{
+	struct lane *lane = state->lane;
+	const struct perf_header *header = state->input.header;
+	uint32_t event = perf_header_sample_event(header, record);
+	if (PC_UNLIKELY(event == HEADER_NO_EVENT))
+		return pc_error_new(
+			PC_ERROR_CORRUPT, PC_NO_REMEDY, "a sample comes from no known event");
+	struct sample sample;
+	PC_TRY(sample_parse(&header->events.items[event].layout, record, &sample));
+	sample.event = event;
+	lane->tallies[event].samples++;
+	/* This has the process described, if the sweep has not come to it yet. */
+	tracker_lane_task(lane->tracker, sample.pid, sample.tid, sample.time);
+	return tally_add(state->counting, state->resolver, &sample, event, lane->cpu);
+}
+
+struct pc_error *live_lane_batch(void *context, struct batch batch)
+{
+	struct live_lane *state = context;
+	resolver_forget(state->resolver);
+	for (size_t at = 0; at < batch.size;) {
+		const struct perf_record record = perf_record_at(batch.bytes + at);
+		if (PC_LIKELY(record.type == PERF_RECORD_SAMPLE))
+			PC_TRY(count_sample(state, &record));
+		else if (record.type == PERF_RECORD_THROTTLE)
+			state->lane->tallies[0].throttled++;
+		at += record.size;
+	}
+	return NULL;
+}
+
+static struct live_counts counts_of(const struct lane *lane)
+{
+	struct live_counts sum = { 0 };
+	for (size_t event = 0; event < lane->setup->plan->events.count; event++) {
+		const struct lane_tally *tally = &lane->tallies[event];
+		sum.samples += tally->samples;
+		sum.lost += tally->lost;
+		sum.filtered += tally->filtered;
+		sum.throttled += tally->throttled;
+	}
+	return sum;
+}
+
+void live_lane_swap(struct live_lane *state)
+{
+	struct tally *emptied = state->handed;
+	state->handed = state->counting;
+	state->counting = emptied;
+	state->counts = state->lane ? counts_of(state->lane) : state->last_counts;
+}
+
+/* A CPU that comes up has a place that nobody could read before. */
+struct pc_error *live_lane_moved(void *context)
+{
+	struct live_lane *state = context;
+	if (!state->needs_place ||
+		topology_place(state->input.topology, state->lane->cpu).socket >= 0)
+		return NULL;
+	topology_destroy(PC_MOVE(state->own_topology));
+	state->input.topology = NULL;
+	PC_TRY(topology_read(
+		state->lane->setup->plan->roots, TOPOLOGY_PLACES, &state->own_topology));
+	state->input.topology = state->own_topology;
+	return NULL;
+}
+
+struct pc_error *live_lane_open(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+{
+	struct live *live = PC_CONTAINER_OF(sink, struct live, sink);
+	PC_SCOPED(live_lane) struct live_lane *state = calloc(1, sizeof(*state));
+	PC_TRY_ALLOC(state);
+	state->lane = lane;
+	state->input = live->input;
+	state->needs_place = live->options.request.detail & PROFILE_TOPOLOGY;
+	const struct tally_options options = { &live->options.request,
+		.max_bytes = live->lane_bytes };
+	PC_TRY(live_lane_moved(state));
+	PC_TRY(resolver_create(&state->input, &state->resolver));
+	PC_TRY(tally_create(&state->input, &options, &state->counting));
+	PC_TRY(tally_create(&state->input, &options, &state->handed));
+
+	pthread_mutex_lock(&live->lock);
+	state->next = live->lanes;
+	*ret_state = live->lanes = PC_MOVE(state);
+	pthread_mutex_unlock(&live->lock);
+	return NULL;
+}
+
+struct pc_error *live_lane_close(void *context)
+{
+	struct live_lane *state = context;
+	state->last_counts = counts_of(PC_MOVE(state->lane));
+	return NULL;
+}
+
+void live_lane_destroy(struct live_lane *state)
+{
+	if (!state)
+		return;
+	tally_destroy(state->counting);
+	tally_destroy(state->handed);
+	resolver_destroy(state->resolver);
+	topology_destroy(state->own_topology);
+	free(state);
+}

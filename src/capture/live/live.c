@@ -1,0 +1,215 @@
+/* The live sink's life on the conductor's thread: its budget, its viewer and the swaps. */
+#include <sys/eventfd.h>
+
+#include "base/atomics.h"
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "capture/capture.h"
+#include "capture/live/state.h"
+#include "capture/store/describe.h"
+#include "capture/track/tracker.h"
+#include "perfdata/timeline.h"
+#include "symbols/binary.h"
+
+#define MIB (1ULL << 20)
+#define LEAST_TALLY_BYTES MIB
+
+static struct live *live_of(struct sink *sink)
+{
+	return PC_CONTAINER_OF(sink, struct live, sink);
+}
+
+/* A view and the work of making it take about twice its tables. So a quarter goes to the window
+ * and a quarter to the lanes; on a large machine the lanes take what they need of the first half.
+ */
+static struct pc_error *share_memory(
+	struct live *live, const struct plan *plan, size_t *ret_interval_bytes)
+{
+	struct cpuset cpus = plan->cpus;
+	cpuset_intersect(&cpus, &plan->topology->present);
+	uint64_t lane_tallies = 2 * (uint64_t)PC_MAX(cpuset_count(&cpus), 1),
+		 window = live->options.window;
+	uint64_t least = LEAST_TALLY_BYTES * (lane_tallies + 3 * window);
+	uint64_t budget =
+		live->options.max_bytes ?: PC_MAX(48 * MIB + 2 * lane_tallies * MIB, least);
+	if (budget < least)
+		return pc_error_advise(
+			pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
+				"--max-memory is too small for these CPUs and this window"),
+			"give at least %juM, or watch fewer CPUs with -C",
+			(uintmax_t)(least / MIB));
+	uint64_t spare = budget - least;
+	live->lane_bytes = LEAST_TALLY_BYTES + spare / 4 / lane_tallies;
+	*ret_interval_bytes = LEAST_TALLY_BYTES + spare / 4 / window;
+	return NULL;
+}
+
+/* Its process may be in a container, or its file deleted: only the tracker can open it then. */
+static void prepare_binary(void *context, const struct object *object, struct binary *binary)
+{
+	struct live *live = context;
+	bool added;
+	if (object->id->kind != BINARY_FILE ||
+		!map_insert(&live->prepared_objects, object->number, &added) || !added)
+		return;
+	PC_AUTO_CLOSE int fd = -1;
+	if (!pc_failed(tracker_open_object(live->setup->tracker, object, &fd)))
+		binary_offer(binary, fd);
+}
+
+static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
+{
+	struct live *live = live_of(sink);
+	const struct input_options *names = &live->options.names;
+	live->setup = setup;
+	live->input = (struct input){
+		.path = "the machine",
+		.host = "localhost",
+		.header = &live->header,
+		.tasks = (struct tasks *)tracker_tasks(setup->tracker),
+		.topology = setup->plan->topology,
+		.prepare_binary = prepare_binary,
+		.context = live,
+	};
+	live->inputs[0] = &live->input;
+	PC_TRY(describe_events(setup, false, &live->header));
+	const struct binary_store_options store = {
+		.vmlinux = names->vmlinux,
+		.kallsyms = names->kallsyms,
+		.no_demangle = names->no_demangle,
+		.offline = true, /* a download would hold up every refresh */
+		.live = true,
+		.notes = names->notes,
+	};
+	PC_TRY(binary_store_create(&store, &live->input.binaries));
+
+	struct tally_options options = { &live->options.request };
+	PC_TRY(share_memory(live, setup->plan, &options.max_bytes));
+	for (unsigned i = 0; i < live->options.window; i++)
+		PC_TRY(tally_create(&live->input, &options, &live->intervals[i].tally));
+	return NULL;
+}
+
+static void *run_viewer(void *context)
+{
+	struct live *live = context;
+	live->viewer_error = live->options.viewer(live->options.context, live);
+	capture_stop(live->setup->capture);
+	return NULL;
+}
+
+static struct pc_error *on_started(struct sink *sink)
+{
+	struct live *live = live_of(sink);
+	live->view.taken_ns = live->start_ns = clock_now_ns();
+	PC_TRY(thread_start("percore-view", run_viewer, live, &live->thread));
+	live->has_thread = true;
+	return NULL;
+}
+
+static struct pc_error *on_timeline(struct sink *sink, const struct timeline_entry *entry)
+{
+	if (entry->kind == TIMELINE_GAP)
+		gauge_add(&live_of(sink)->gap_ns, entry->gap.length_ns);
+	return NULL;
+}
+
+static struct pc_error *swap_lane(void *context, struct lane *lane, void *state)
+{
+	live_lane_swap(state);
+	return NULL;
+}
+
+static struct pc_error *on_woken(struct sink *sink)
+{
+	struct live *live = live_of(sink);
+	pthread_mutex_lock(&live->lock);
+	bool asked = live->asked;
+	pthread_mutex_unlock(&live->lock);
+	if (!asked)
+		return NULL;
+
+	uint64_t now_ns = clock_now_ns();
+	struct pc_error *error = capture_visit_lanes(live->setup->capture, sink, swap_lane, NULL);
+	pthread_mutex_lock(&live->lock);
+	live->asked = false;
+	live->swapped_ns = now_ns;
+	pthread_cond_signal(&live->changed);
+	pthread_mutex_unlock(&live->lock);
+	return error;
+}
+
+static struct pc_error *on_end(struct sink *sink, bool failed)
+{
+	struct live *live = live_of(sink);
+	pthread_mutex_lock(&live->lock);
+	live->ended = true;
+	pthread_cond_signal(&live->changed);
+	pthread_mutex_unlock(&live->lock);
+	eventfd_write(live->ended_fd, 1);
+	if (live->has_thread)
+		pthread_join(live->thread, NULL);
+	return PC_MOVE(live->viewer_error);
+}
+
+struct pc_error *live_create(const struct live_options *options, struct live **ret)
+{
+	static const struct sink_ops ops = {
+		.begin = on_begin,
+		.started = on_started,
+		.timeline = on_timeline,
+		.woken = on_woken,
+		.end = on_end,
+		.lane_open = live_lane_open,
+		.batch = live_lane_batch,
+		.cpu_changed = live_lane_moved,
+		.lane_close = live_lane_close,
+	};
+	PC_SCOPED(live) struct live *live = calloc(1, sizeof(*live));
+	PC_TRY_ALLOC(live);
+	live->sink.ops = &ops;
+	live->options = *options;
+	pthread_mutex_init(&live->lock, NULL);
+	pthread_cond_init(&live->changed, NULL);
+	live->ended_fd = eventfd(0, EFD_CLOEXEC);
+	if (live->ended_fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make an eventfd");
+	*ret = PC_MOVE(live);
+	return NULL;
+}
+
+void live_destroy(struct live *live)
+{
+	if (!live)
+		return;
+	for (struct live_lane *state = live->lanes, *next; state; state = next) {
+		next = state->next;
+		live_lane_destroy(state);
+	}
+	for (unsigned i = 0; i < live->options.window; i++)
+		tally_destroy(live->intervals[i].tally);
+	profile_destroy(live->profile);
+	topology_destroy(live->topology);
+	map_deinit(&live->prepared_objects);
+	binary_store_destroy(live->input.binaries);
+	perf_header_deinit(&live->header);
+	pc_close(&live->ended_fd);
+	pthread_cond_destroy(&live->changed);
+	pthread_mutex_destroy(&live->lock);
+	free(live);
+}
+
+struct sink *live_sink(struct live *live)
+{
+	return &live->sink;
+}
+
+uint64_t live_start_ns(const struct live *live)
+{
+	return live->start_ns;
+}
+
+int live_ended_fd(const struct live *live)
+{
+	return live->ended_fd;
+}

@@ -1,0 +1,99 @@
+/* The viewer's side: takes the lanes' tables, and makes a view of the last few refreshes. */
+#include "base/atomics.h"
+#include "base/clock.h"
+#include "capture/capture.h"
+#include "capture/live/state.h"
+#include "sys/topology.h"
+
+/* Has every lane swap its tables, and gives the list of them. */
+static struct live_lane *collect(struct live *live, uint64_t *ret_time_ns)
+{
+	pthread_mutex_lock(&live->lock);
+	live->asked = true;
+	if (!live->ended)
+		capture_wake(live->setup->capture);
+	while (live->asked && !live->ended)
+		pthread_cond_wait(&live->changed, &live->lock);
+	live->view.last = live->asked;
+	*ret_time_ns = live->asked ? clock_now_ns() : live->swapped_ns;
+	struct live_lane *lanes = live->lanes;
+	pthread_mutex_unlock(&live->lock);
+
+	for (struct live_lane *state = lanes; state && live->view.last; state = state->next)
+		live_lane_swap(state);
+	return lanes;
+}
+
+static struct pc_error *merge_lanes(struct live *live, struct live_lane *lanes, struct tally *into)
+{
+	struct live_counts total = { 0 }, before = live->view.total;
+	tally_clear(into);
+	for (struct live_lane *state = lanes; state; state = state->next) {
+		PC_TRY(tally_absorb(into, state->handed));
+		tally_clear(state->handed);
+		total.samples += state->counts.samples;
+		total.lost += state->counts.lost;
+		total.filtered += state->counts.filtered;
+		total.throttled += state->counts.throttled;
+	}
+	live->view.total = total;
+	live->view.interval =
+		(struct live_counts){ total.samples - before.samples, total.lost - before.lost,
+			total.filtered - before.filtered, total.throttled - before.throttled };
+	return NULL;
+}
+
+static struct pc_error *look_at_cpus(struct live *live)
+{
+	const struct plan *plan = live->setup->plan;
+	struct cpuset online;
+	PC_TRY(topology_read_online(plan->roots, &online));
+	if (live->topology && cpuset_equal(&online, &live->online))
+		return NULL;
+
+	PC_SCOPED(topology) struct topology *now = NULL;
+	struct topology *united;
+	PC_TRY(topology_read(plan->roots, TOPOLOGY_PLACES, &now));
+	PC_TRY(topology_unite(live->topology ?: plan->topology, now, &united));
+	topology_destroy(live->topology);
+	live->view.topology = live->topology = united;
+	live->online = now->online;
+	live->view.cpus = plan->cpus;
+	cpuset_intersect(&live->view.cpus, &now->present);
+	live->view.offline = live->view.cpus;
+	cpuset_subtract(&live->view.offline, &now->online);
+	return NULL;
+}
+
+struct pc_error *live_rebuild(struct live *live, unsigned detail, struct profile **ret)
+{
+	struct tally *tallies[LIVE_WINDOW_LIMIT];
+	for (unsigned i = 0; i < live->options.window; i++)
+		tallies[i] = live->intervals[i].tally;
+	struct profile_request request = live->options.request;
+	request.detail |= detail;
+	return profile_build(live->inputs, 1, tallies, live->options.window, &request, ret);
+}
+
+struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
+{
+	struct live_view *view = &live->view;
+	struct live_interval *interval = &live->intervals[live->refreshes++ % live->options.window];
+	uint64_t now_ns;
+	struct live_lane *lanes = collect(live, &now_ns);
+	profile_destroy(PC_MOVE(live->profile));
+	view->profile = NULL;
+	PC_TRY(merge_lanes(live, lanes, interval->tally));
+
+	view->interval_ns = now_ns - view->taken_ns;
+	view->window_ns += view->interval_ns - interval->length_ns;
+	interval->length_ns = view->interval_ns;
+	view->taken_ns = now_ns;
+	view->elapsed_ns = now_ns - live->start_ns;
+	view->gap_ns = gauge_read(&live->gap_ns);
+	PC_TRY(look_at_cpus(live));
+	PC_TRY(live_rebuild(live, 0, &live->profile));
+	view->profile = live->profile;
+	*ret = view;
+	return NULL;
+}

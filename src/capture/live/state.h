@@ -1,0 +1,71 @@
+/* What the files of the live sink share. */
+#pragma once
+
+#include <pthread.h>
+
+#include "capture/live/live.h"
+#include "perfdata/header.h"
+#include "profile/tally.h"
+
+/** It outlives its lane, so that the last view has its samples. */
+struct live_lane {
+	struct live_lane *next;
+	struct lane *lane;  /* NULL once that is closed */
+	struct input input; /* the sink's, with this lane's own idea of the topology */
+	struct topology *own_topology;
+	bool needs_place;
+	struct live_counts last_counts; /* at the close */
+	struct resolver *resolver;
+	struct tally *counting;
+	/* The viewer's, from a swap until it asks for the next. */
+	struct tally *handed;
+	struct live_counts counts;
+};
+
+struct live_interval {
+	struct tally *tally;
+	uint64_t length_ns;
+};
+
+struct live {
+	struct sink sink;
+	struct live_options options;
+	const struct capture_setup *setup;
+	struct perf_header header;
+	struct input input, *inputs[1];
+	size_t lane_bytes;
+	uint64_t start_ns;
+	uint64_t gap_ns; /* a gauge */
+
+	pthread_t thread;
+	bool has_thread;
+	int ended_fd;
+	struct pc_error *viewer_error;
+
+	pthread_mutex_t lock; /* for these four; never taken for a sample */
+	pthread_cond_t changed;
+	struct live_lane *lanes; /* new ones go to the front */
+	bool asked, ended;
+	uint64_t swapped_ns;
+
+	/* The viewer's. */
+	struct live_interval intervals[LIVE_WINDOW_LIMIT];
+	uint64_t refreshes;
+	struct map prepared_objects;
+	struct profile *profile;
+	struct topology *topology;
+	struct cpuset online;
+	struct live_view view;
+};
+
+/* lane.c: the hooks that run on a lane's thread. */
+PC_CHECKED struct pc_error *live_lane_open(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state);
+PC_CHECKED struct pc_error *live_lane_batch(void *state, struct batch batch);
+PC_CHECKED struct pc_error *live_lane_moved(void *state);
+PC_CHECKED struct pc_error *live_lane_close(void *state);
+
+/** Hands over what was counted. On the lane's thread, or on any once the lane is closed. */
+void live_lane_swap(struct live_lane *state);
+void live_lane_destroy(struct live_lane *state);
+PC_DEFINE_SCOPED(live_lane)

@@ -1,0 +1,134 @@
+/* Refreshes on time, into the browser or onto standard output. */
+#include "cmd/top_viewer.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "view/browser/browser.h"
+#include "view/top.h"
+
+#define FIRST_LOOK_NS (100 * NS_PER_MS)
+enum { HELD_NOTES_LIMIT = 1 << 14 };
+
+void top_viewer_note(void *context, enum note_level level, const char *text)
+{
+	struct top_viewer *viewer = context;
+	pthread_mutex_lock(&viewer->lock);
+	bool held = viewer->holds_notes;
+	if (held && viewer->held_notes.size < HELD_NOTES_LIMIT)
+		buf_printf(&viewer->held_notes, "%c%s%c", '0' + level, text, 0);
+	pthread_mutex_unlock(&viewer->lock);
+	if (!held)
+		notes_add(viewer->printed_notes, level, "%s", text);
+}
+
+static void hold_notes(struct top_viewer *viewer, bool hold)
+{
+	pthread_mutex_lock(&viewer->lock);
+	viewer->holds_notes = hold;
+	const struct buf *held = &viewer->held_notes;
+	for (size_t at = 0; at < held->size; at += strlen(held->bytes + at) + 1)
+		notes_add(viewer->printed_notes, held->bytes[at] - '0', "%s", held->bytes + at + 1);
+	buf_deinit(&viewer->held_notes);
+	pthread_mutex_unlock(&viewer->lock);
+}
+
+static void put_head(void *context, struct buf *out)
+{
+	struct top_viewer *viewer = context;
+	if (viewer->view)
+		top_put_head(viewer->view, out);
+	pthread_mutex_lock(&viewer->lock);
+	const struct buf *held = &viewer->held_notes;
+	for (size_t at = 0; at < held->size; at += strlen(held->bytes + at) + 1) {
+		text_put_printable(out, held->bytes + at + 1);
+		buf_putc(out, '\n');
+	}
+	pthread_mutex_unlock(&viewer->lock);
+}
+
+static struct pc_error *load_offsets(void *context, struct profile **ret)
+{
+	const struct top_viewer *viewer = context;
+	return live_rebuild(viewer->live, PROFILE_OFFSETS, ret);
+}
+
+/* Deadlines count from the start, and those that were missed are skipped. An early look comes
+ * before them, unless it would be the only one. */
+static uint64_t next_deadline_ns(const struct top_viewer *viewer)
+{
+	uint64_t start_ns = live_start_ns(viewer->live);
+	if (!viewer->view)
+		return start_ns +
+			(viewer->iterations == 1 ? viewer->delay_ns :
+						   PC_MIN(viewer->delay_ns, FIRST_LOOK_NS));
+	return start_ns + ((clock_now_ns() - start_ns) / viewer->delay_ns + 1) * viewer->delay_ns;
+}
+
+static bool is_done(const struct top_viewer *viewer, uint64_t shown)
+{
+	return viewer->view && (viewer->view->last || shown == viewer->iterations);
+}
+
+static struct pc_error *print_views(struct top_viewer *viewer)
+{
+	for (uint64_t shown = 0; !is_done(viewer, shown); shown++) {
+		uint64_t due_ns = next_deadline_ns(viewer), now_ns = clock_now_ns();
+		const struct timespec wait = clock_timespec(due_ns - PC_MIN(due_ns, now_ns));
+		ppoll(&(struct pollfd){ live_ended_fd(viewer->live), POLLIN }, 1, &wait, NULL);
+		PC_TRY(live_refresh(viewer->live, &viewer->view));
+		PC_TRY((viewer->output == TOP_JSON ? top_write_json : top_write_text)(
+			viewer->view, &viewer->report, STDOUT_FILENO));
+	}
+	return NULL;
+}
+
+/* *ret_ended tells that the capture ended by itself, and not because the user left. */
+static struct pc_error *browse_views(struct top_viewer *viewer, bool *ret_ended)
+{
+	const struct browser_options options = {
+		.title = "percore top",
+		.report = viewer->report,
+		.live = true,
+		.shared_terminal = viewer->has_command,
+		.put_head = put_head,
+		.load_offsets = load_offsets,
+		.context = viewer,
+	};
+	PC_SCOPED(browser) struct browser *browser = NULL;
+	PC_TRY(browser_create(&options, &browser));
+	for (uint64_t shown = 0;; shown++) {
+		enum browser_end end;
+		PC_TRY(browser_run(
+			browser, next_deadline_ns(viewer), live_ended_fd(viewer->live), &end));
+		*ret_ended = end == BROWSER_WOKEN;
+		if (end != BROWSER_DUE || is_done(viewer, shown))
+			return NULL;
+		browser_let_go(browser);
+		PC_TRY(live_refresh(viewer->live, &viewer->view));
+		struct cpu_scene scene;
+		top_scene(viewer->view, &scene);
+		PC_TRY(browser_show(browser, viewer->view->profile, &scene));
+	}
+}
+
+struct pc_error *top_viewer_run(void *context, struct live *live)
+{
+	struct top_viewer *viewer = context;
+	viewer->live = live;
+	if (viewer->output != TOP_BROWSER)
+		return print_views(viewer);
+
+	bool ended = false;
+	hold_notes(viewer, true);
+	struct pc_error *error = browse_views(viewer, &ended);
+	hold_notes(viewer, false);
+	if (error || !ended || !viewer->has_command)
+		return error;
+	/* The screen went with the command, so its last state stays behind as text. */
+	viewer->report.row_limit = viewer->report.row_limit ?: TOP_TEXT_ROWS;
+	viewer->report.chains.style = CHAINS_NONE;
+	PC_TRY(live_refresh(live, &viewer->view));
+	return top_write_text(viewer->view, &viewer->report, STDOUT_FILENO);
+}
