@@ -98,9 +98,9 @@ def test_cgroup_is_sampled_alone(guest, percore, kernel):
 
 @on_both_kernels("confined.sh")
 def test_starved_lane_moves_away(guest, percore, kernel):
-    """The ring holds some 600 samples, and its own CPU is never free to drain it."""
+    """Its own CPU is never free to drain the ring, so the script waits for it to leave."""
     info = percore.json("info", "--json", "-i", guest / "starved")
-    assert info["lost"] == 0 and info["samples"] > 700
+    assert info["lost"] == 0 and info["samples"] > 100
 
 
 @on_both_kernels("confined.sh")

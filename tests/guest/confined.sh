@@ -16,8 +16,15 @@ unshare -m sh -ec "
 
 runtime=$(cat /proc/sys/kernel/sched_rt_runtime_us)
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-start_recorder starved -C 2 -e cpu-clock -F 1000 -m 64K -g
-taskset -c 2 chrt -f 50 "$BIN/spin" 2500
+start_recorder starved -C 2 -e cpu-clock -F 1000 -m 256K -g
+lane=$(dirname "$(grep -lx percore/2 "/proc/$!"/task/*/comm)")
+lane_is_on() {
+	grep -q "Cpus_allowed_list:.$1\$" "$lane/status"
+}
+wait_for lane_is_on 2
+taskset -c 2 chrt -f 50 "$BIN/spin" 600000 &
+wait_for lane_is_on 0-1,3
+kill $!
 stop_recorders
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
 

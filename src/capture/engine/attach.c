@@ -179,7 +179,11 @@ static struct pc_error *try_round(struct attach *attach, bool *ret_sound)
 {
 	*ret_sound = true;
 	PC_TRY(open_on_the_rest(attach));
-	PC_TRY(settle_origins(attach, ret_sound));
+	/* Without markers any new thread spoils the round, which is cheap to see before waiting. */
+	if (!attach->markers)
+		PC_TRY(check_listing(attach, ret_sound));
+	if (*ret_sound)
+		PC_TRY(settle_origins(attach, ret_sound));
 	for (int i = 0; i < CLEAN_LISTINGS && *ret_sound; i++)
 		PC_TRY(check_listing(attach, ret_sound));
 	if (attach->overflowed) {

@@ -9,8 +9,9 @@
 
 #define NEVER UINT64_MAX
 #define LOOK_NS_LEAST (10 * NS_PER_MS)
-#define LOOK_NS_MOST (250 * NS_PER_MS)
-#define LOOKS_PER_RING 6 /* in the time that a busy CPU takes to fill its ring */
+#define LOOK_NS_MOST NS_PER_S
+#define TARGET_LOOK_NS (250 * NS_PER_MS)
+#define LOOKS_PER_RING 3 /* in the time that the busiest CPU takes to fill its ring */
 #define LOSSES_NS NS_PER_S
 
 /* A wait that was shorter than this did not sleep, and one that is this late was held up. */
@@ -54,7 +55,7 @@ static struct pc_error *take_signals(struct capture *capture)
 		if (is_stop_signal(number)) {
 			capture->result->stop_signal = number;
 			end_by(capture, ENDING_SIGNAL);
-		} else if (number != SIGCHLD) {
+		} else if (number != SIGCHLD && number != SIGCONT) {
 			PC_TRY(CHAIN_CALL(&capture->chain, signal, number));
 		} else if (capture->workload.pid &&
 			workload_reap(&capture->workload, capture->result)) {
@@ -113,21 +114,26 @@ static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
 {
 	bool any = false;
 	capture->losses_due_ns = now_ns + LOSSES_NS;
-	roster_for_each(engine, &capture->roster) any |=
-		shared_swap(&engine->has_new_losses, false);
+	roster_for_each (engine, &capture->roster)
+		any |= shared_swap(&engine->has_new_losses, false);
 	if (!any)
 		return NULL;
 	PC_TRY(roster_take_snapshots(&capture->roster));
 	return journal_totals(&capture->chain, &capture->roster, now_ns, false);
 }
 
-static uint64_t look_interval_ns(const struct capture *capture)
+/* A starved lane must be seen before its ring is full. Wake-ups are most of what a recording costs,
+ * so the pace follows the traffic, down to half of the plan's generous guess. */
+static uint64_t look_interval_ns(const struct capture *capture, uint64_t bytes, uint64_t in_ns)
 {
 	const struct plan *plan = capture->plan;
+	uint64_t most_ns = plan->scope == SCOPE_TASKS ? TARGET_LOOK_NS : LOOK_NS_MOST;
 	if (!plan->bytes_per_second || plan->request.sampling.overwrite)
-		return LOOK_NS_MOST;
-	uint64_t fill_ns = capture->roster.shared.ring_bytes * NS_PER_S / plan->bytes_per_second;
-	return PC_MAX(PC_MIN(fill_ns / LOOKS_PER_RING, LOOK_NS_MOST), LOOK_NS_LEAST);
+		return most_ns;
+	uint64_t seen_per_second = bytes * NS_PER_S / PC_MAX(in_ns, LOOK_NS_LEAST);
+	uint64_t fill_ns = capture->roster.shared.ring_bytes * NS_PER_S /
+		PC_MAX(seen_per_second, plan->bytes_per_second / 2 + 1);
+	return PC_MAX(PC_MIN(fill_ns / LOOKS_PER_RING, most_ns), LOOK_NS_LEAST);
 }
 
 static void look_at_targets(struct capture *capture)
@@ -138,8 +144,10 @@ static void look_at_targets(struct capture *capture)
 
 static struct pc_error *look_around(struct capture *capture, uint64_t now_ns)
 {
-	capture->look_due_ns = now_ns + look_interval_ns(capture);
-	crew_watch(capture->roster.crew, now_ns);
+	uint64_t bytes = crew_watch(capture->roster.crew, now_ns);
+	capture->look_due_ns =
+		now_ns + look_interval_ns(capture, bytes, now_ns - capture->looked_ns);
+	capture->looked_ns = now_ns;
 	look_at_targets(capture);
 	return now_ns >= capture->losses_due_ns ? record_losses(capture, now_ns) : NULL;
 }
@@ -191,7 +199,9 @@ static struct pc_error *take_turn(struct capture *capture)
 		PC_TRY(answer_doorbell(capture));
 	bool stirred =
 		fds[WAIT_UEVENT].revents || fds[WAIT_RESUME].revents || fds[WAIT_DOORBELL].revents;
-	bool prompt = now_ns - before_ns > SLEPT_NS && now_ns - OVERSLEPT_NS < due_ns;
+	/* The signal may be a SIGCONT, after a stop of any length. */
+	bool prompt = now_ns - before_ns > SLEPT_NS && now_ns - OVERSLEPT_NS < due_ns &&
+		!fds[WAIT_SIGNAL].revents;
 	if (has_lanes(capture) && (stirred || now_ns >= hotplug_due_ns(&capture->hotplug)))
 		PC_TRY(hotplug_update(&capture->hotplug, prompt));
 	else if (!fds[WAIT_UEVENT].revents)

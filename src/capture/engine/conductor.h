@@ -36,7 +36,7 @@ struct capture {
 	struct sink *follower; /* the stage that narrows CPU-wide samples, or NULL */
 
 	uint64_t start_ns; /* when events are first enabled */
-	uint64_t enable_due_ns, look_due_ns, losses_due_ns;
+	uint64_t enable_due_ns, looked_ns, look_due_ns, losses_due_ns;
 	uint64_t *timer_due_ns; /* for each member of the chain */
 	bool was_paused;	/* the workload has run unwatched */
 	enum ending ending;

@@ -54,9 +54,10 @@ struct crew {
 static void do_job(struct member *member)
 {
 	struct crew *crew = member->crew;
-	for_each_lane(lane, shared_observe(&member->lanes)) if (!crew->job_cpus ||
-		cpuset_has(crew->job_cpus, lane->lane.cpu)) member->job_error =
-		pc_error_first(member->job_error, crew->job(lane, crew->job_context));
+	for_each_lane (lane, shared_observe(&member->lanes))
+		if (!crew->job_cpus || cpuset_has(crew->job_cpus, lane->lane.cpu))
+			member->job_error = pc_error_first(
+				member->job_error, crew->job(lane, crew->job_context));
 	shared_publish(&member->has_job, false);
 	if (shared_add(&crew->busy, -1) == 1)
 		doorbell_ring(crew->done_fd);
@@ -74,8 +75,7 @@ static void wait_for_work(struct member *member, struct lane_engine *lanes)
 {
 	uint64_t due_ns = UINT64_MAX;
 	member->polled.count = 1;
-	for_each_lane(lane, lanes)
-	{
+	for_each_lane (lane, lanes) {
 		struct pollfd ring = { wants_wakeups(lane) ? lane->tap.samples.fd : -1, POLLIN };
 		(void)vec_push(&member->polled, ring);
 		if (lane->phase == LANE_RUNNING)
@@ -93,8 +93,7 @@ static void serve_lanes(struct member *member, struct lane_engine *lanes)
 	const struct crew_options *options = &member->crew->options;
 	uint64_t now_ns = clock_now_ns();
 	size_t at = 0;
-	for_each_lane(lane, lanes)
-	{
+	for_each_lane (lane, lanes) {
 		bool woken = ++at < member->polled.count && member->polled.items[at].revents;
 		if (lane->phase != LANE_RUNNING || (!woken && now_ns < lane->due_ns))
 			continue;
@@ -106,8 +105,9 @@ static void serve_lanes(struct member *member, struct lane_engine *lanes)
 
 static bool sweep_once(struct lane_engine *lanes)
 {
-	for_each_lane(lane, lanes) if (lane->phase == LANE_RUNNING &&
-		lane->lane.tracker) return tracker_lane_sweep(lane->lane.tracker);
+	for_each_lane (lane, lanes)
+		if (lane->phase == LANE_RUNNING && lane->lane.tracker)
+			return tracker_lane_sweep(lane->lane.tracker);
 	return false;
 }
 
@@ -246,8 +246,9 @@ unsigned crew_size(const struct crew *crew)
 
 static bool serves_any(const struct member *member, const struct cpuset *cpus)
 {
-	for_each_lane(
-		lane, member->lanes) if (!cpus || cpuset_has(cpus, lane->lane.cpu)) return true;
+	for_each_lane (lane, member->lanes)
+		if (!cpus || cpuset_has(cpus, lane->lane.cpu))
+			return true;
 	return false;
 }
 
@@ -260,8 +261,9 @@ static void await_job(struct crew *crew)
 			doorbell_answer(crew->done_fd);
 			continue;
 		}
-		for_each_member(member, crew) if (shared_observe(&member->has_job))
-			go_away(member, clock_now_ns());
+		for_each_member (member, crew)
+			if (shared_observe(&member->has_job))
+				go_away(member, clock_now_ns());
 	}
 }
 
@@ -272,10 +274,10 @@ struct pc_error *crew_run(
 	crew->job = job;
 	crew->job_context = context;
 	size_t busy = 0;
-	for_each_member(member, crew) busy += serves_any(member, cpus);
+	for_each_member (member, crew)
+		busy += serves_any(member, cpus);
 	shared_publish(&crew->busy, busy);
-	for_each_member(member, crew)
-	{
+	for_each_member (member, crew) {
 		if (!serves_any(member, cpus))
 			continue;
 		shared_publish(&member->has_job, true);
@@ -284,32 +286,39 @@ struct pc_error *crew_run(
 	await_job(crew);
 
 	struct pc_error *error = NULL;
-	for_each_member(member, crew) error = pc_error_first(PC_MOVE(member->job_error), error);
+	for_each_member (member, crew)
+		error = pc_error_first(PC_MOVE(member->job_error), error);
 	return error;
 }
 
 void crew_settle(struct crew *crew, const struct cpuset *cpus)
 {
-	for_each_member(member, crew) if (serves_any(member, cpus)) go_home(member);
+	for_each_member (member, crew)
+		if (serves_any(member, cpus))
+			go_home(member);
 }
 
-void crew_watch(struct crew *crew, uint64_t now_ns)
+uint64_t crew_watch(struct crew *crew, uint64_t now_ns)
 {
-	for_each_member(member, crew)
-	{
+	uint64_t most_bytes = 0;
+	for_each_member (member, crew) {
 		bool starved = false;
-		for_each_lane(lane, member->lanes) starved |= lane_looks_starved(lane);
+		for_each_lane (lane, member->lanes) {
+			uint64_t bytes;
+			starved |= lane_looks_starved(lane, &bytes);
+			most_bytes = PC_MAX(most_bytes, bytes);
+		}
 		if (starved)
 			go_away(member, now_ns);
 		else if (member->return_ns && now_ns >= member->return_ns)
 			go_home(member);
 	}
+	return most_bytes;
 }
 
 void crew_start_sweep(struct crew *crew)
 {
-	for_each_member(member, crew)
-	{
+	for_each_member (member, crew) {
 		shared_publish(&member->should_sweep, true);
 		doorbell_ring(member->doorbell_fd);
 	}
@@ -329,8 +338,7 @@ void crew_destroy(struct crew *crew)
 {
 	if (!crew)
 		return;
-	for_each_member(member, crew)
-	{
+	for_each_member (member, crew) {
 		move_to(member, &crew->options.plan->housekeeping);
 		shared_publish(&member->should_quit, true);
 		doorbell_ring(member->doorbell_fd);

@@ -40,8 +40,9 @@ PC_CHECKED struct pc_error *crew_run(
 /** Pins the threads of these CPUs again: a trip offline undoes a pin. */
 void crew_settle(struct crew *crew, const struct cpuset *cpus);
 
-/** Moves the threads that cannot run where they are, and brings them home after a while. */
-void crew_watch(struct crew *crew, uint64_t now_ns);
+/** Moves the threads that cannot run where they are, and brings them home after a while. Gives the
+ * most bytes that any ring has taken since the last call. */
+uint64_t crew_watch(struct crew *crew, uint64_t now_ns);
 
 /** Has every thread look for work in the sweep. Threads: any. */
 void crew_start_sweep(struct crew *crew);

@@ -8,6 +8,7 @@
 #include "capture/track/tracker.h"
 #include "sys/uevent.h"
 
+#define LAZY_POLL_NS (10 * NS_PER_S) /* while uevents work and the machine is still */
 #define POLL_NS (250 * NS_PER_MS)
 #define EAGER_POLL_NS                                                                        \
 	(10 * NS_PER_MS)	   /* while a CPU is awaited and uevents cannot be relied on \
@@ -168,7 +169,12 @@ static struct pc_error *poll_sysfs(struct hotplug *hotplug, uint64_t earliest_ns
 		cpuset_add(&hotplug->touched, cpu);
 		awaiting |= !hotplug->has_warned;
 	}
-	hotplug->poll_due_ns = now_ns + (awaiting ? EAGER_POLL_NS : POLL_NS);
+	if (awaiting)
+		hotplug->poll_due_ns = now_ns + EAGER_POLL_NS;
+	else if (hotplug->without_uevents || hotplug->has_warned)
+		hotplug->poll_due_ns = now_ns + POLL_NS;
+	else
+		hotplug->poll_due_ns = now_ns + LAZY_POLL_NS;
 	return NULL;
 }
 
@@ -179,8 +185,9 @@ static void take_suspicions(struct hotplug *hotplug)
 		errno == ECANCELED;
 	if (resumed)
 		arm_resume_timer(hotplug->resume_fd);
-	roster_for_each(engine, hotplug->roster) if (shared_swap(&engine->suspects_death, false) ||
-		resumed) cpuset_add(&hotplug->touched, engine->lane.cpu);
+	roster_for_each (engine, hotplug->roster)
+		if (shared_swap(&engine->suspects_death, false) || resumed)
+			cpuset_add(&hotplug->touched, engine->lane.cpu);
 }
 
 static struct pc_error *revive_job(struct lane_engine *engine, void *online)
@@ -286,6 +293,8 @@ struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt)
 	uint64_t earliest_ns = prompt ? clock_now_ns() : hotplug->heard_ns;
 	PC_TRY(hear_uevents(hotplug, earliest_ns));
 	take_suspicions(hotplug);
+	/* A flood of uevents, of any device, may have pushed one of ours out. */
+	hotplug->poll_due_ns = PC_MIN(hotplug->poll_due_ns, clock_now_ns() + POLL_NS);
 	if (clock_now_ns() >= hotplug->poll_due_ns)
 		PC_TRY(poll_sysfs(hotplug, earliest_ns));
 	PC_TRY(catch_up(hotplug));
@@ -300,8 +309,9 @@ struct pc_error *hotplug_finish(struct hotplug *hotplug)
 	PC_TRY(poll_sysfs(hotplug, earliest_ns));
 	/* A suspend in the last second has not been noticed yet. */
 	if (plan_of(hotplug)->cpu_wide)
-		roster_for_each(engine, hotplug->roster) if (is_running(engine) &&
-			lane_has_died(engine)) cpuset_add(&hotplug->touched, engine->lane.cpu);
+		roster_for_each (engine, hotplug->roster)
+			if (is_running(engine) && lane_has_died(engine))
+				cpuset_add(&hotplug->touched, engine->lane.cpu);
 	PC_TRY(catch_up(hotplug));
 	for (size_t cpu = 0; cpu < hotplug->roster->cpu_limit; cpu++)
 		PC_TRY(abandon_gap(hotplug, (int)cpu, clock_now_ns()));

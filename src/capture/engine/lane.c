@@ -331,15 +331,16 @@ struct pc_error *lane_finish(struct lane_engine *engine)
 	return error;
 }
 
-bool lane_looks_starved(struct lane_engine *engine)
+bool lane_looks_starved(struct lane_engine *engine, uint64_t *ret_new_bytes)
 {
+	*ret_new_bytes = 0;
 	const struct ring *ring = &engine->tap.samples.ring;
 	if (engine->phase != LANE_RUNNING || !ring->page ||
 		plan_of(engine)->request.sampling.overwrite)
 		return false;
 	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->lent_bytes);
-	int64_t unread = (int64_t)(ring_head(ring) - tail);
-	bool stood_still = tail == engine->tail_at_last_look;
-	engine->tail_at_last_look = tail;
-	return stood_still && unread > (int64_t)(ring->size / TAP_WAKE_FRACTION + ring->size / 8);
+	uint64_t head = ring_head(ring);
+	*ret_new_bytes = head - engine->head_at_last_look;
+	engine->head_at_last_look = head;
+	return (int64_t)(head - tail) > (int64_t)(ring->size / TAP_WAKE_FRACTION + ring->size / 8);
 }

@@ -36,7 +36,7 @@ struct lane_engine {
 
 	/* The conductor's own. */
 	struct lane_tally *reported;
-	uint64_t tail_at_last_look;
+	uint64_t head_at_last_look;
 
 	/* The lane raises these flags, and the conductor takes them. */
 	bool suspects_death, has_new_losses;
@@ -93,5 +93,6 @@ PC_CHECKED struct pc_error *lane_finish(struct lane_engine *engine);
 /** Whether its CPU-wide events are open but dead. Threads: also the conductor's, between jobs. */
 bool lane_has_died(const struct lane_engine *engine);
 
-/** Whether the ring is filling up with no one draining it. Threads: the conductor's. */
-bool lane_looks_starved(struct lane_engine *engine);
+/** Whether the ring has filled well past the point that wakes the lane. Also gives what was written
+ * to it since the last call. Threads: the conductor's. */
+bool lane_looks_starved(struct lane_engine *engine, uint64_t *ret_new_bytes);

@@ -8,7 +8,8 @@
 
 static void wanted_signals(sigset_t *ret)
 {
-	static const int always[] = { SIGINT, SIGTERM, SIGCHLD, SIGUSR1, SIGUSR2, SIGWINCH };
+	static const int always[] = { SIGINT, SIGTERM, SIGCHLD, SIGCONT, SIGUSR1, SIGUSR2,
+		SIGWINCH };
 	sigemptyset(ret);
 	for (size_t i = 0; i < PC_COUNT(always); i++)
 		sigaddset(ret, always[i]);

@@ -10,7 +10,8 @@
 #include "base/cpuset.h"
 
 struct process_state {
-	int signal_fd; /* SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR1, SIGUSR2 and SIGWINCH */
+	int signal_fd; /* SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGCONT, SIGUSR1, SIGUSR2 and SIGWINCH
+			*/
 	sigset_t mask;
 	struct sigaction on_child, on_pipe, on_file_size;
 	struct rlimit descriptors;
