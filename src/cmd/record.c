@@ -1,4 +1,6 @@
 /* percore record: samples a command, running tasks or the whole machine into a recording. */
+#include <signal.h>
+
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
 #include "cmd/push_options.h"
@@ -74,6 +76,9 @@ static struct pc_error *record(struct invocation *call, const struct plan *plan,
 	struct capture_result result = { 0 };
 	struct pc_error *error =
 		capture_run(plan, stages->chain, stages->length, call->notes, &result);
+	/* Neither a late request for a new piece nor the limit on a file's size may kill the merge. */
+	signal(SIGUSR2, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	struct store_summary summary;
 	error = pc_error_first(error, store_finish(store, &summary));
 	if (!error && summary.pieces)

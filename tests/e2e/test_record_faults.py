@@ -134,6 +134,18 @@ def test_the_limit_on_a_files_size(percore, perf, workload, folder):
     assert touches(perf) > 1000
 
 
+def test_a_merge_that_does_not_fit_leaves_the_directory(percore, workload, folder):
+    faults = workload("faults")
+    if len(CPUS) < 2:
+        pytest.skip("needs two CPUs")
+    # Each CPU's file has about 280 kB.
+    done = percore("record", *FAULTS, "-N", "--single-file", "sh", "-c",
+                   f"{faults} 5000 {CPUS[0]}; {faults} 5000 {CPUS[1]}", status=1,
+                   prefix=("prlimit", "--fsize=400000"))
+    assert "kept as the directory perf.data" in done.stderr
+    assert touches(percore) == 10000 and info(percore)["complete"]
+
+
 @pytest.mark.parametrize("compress", [(), ("-z",)])
 def test_a_closed_pipe(percore, workload, folder, compress):
     recorder = percore.start("record", *FAULTS, *compress, "-o", "-", "sh", "-c",
@@ -173,6 +185,30 @@ def test_a_stopped_recorder_counts_every_loss_on_its_cpu(percore, workload, form
             if cpu["samples"]} == happened
     assert f"lost {facts['lost']:,} samples" in said
     assert f"{facts['lost']:,}" in percore("report", "--stdio").stdout
+
+
+@pytest.mark.parametrize("form", THREE_FORMS)
+def test_an_exec_that_was_lost_gives_no_wrong_name(percore, perf, workload, folder, form):
+    """The recorder is stopped and its ring is full when the shell becomes another program."""
+    script = (f"kill -STOP $PPID; until grep -q ') T' /proc/$PPID/stat; do :; done; "
+              f"{workload('faults')} 5000; exec {workload('on_request')}")
+    served = Served(percore, "record", *FAULTS, "-m", "64K", *FORMS[form], "taskset", "-c", CPUS[0],
+                    "sh", "-c", script)
+    served.process.send_signal(signal.SIGCONT)
+
+    def is_named(reader):
+        text = reader("script", "-F", "comm,ip,sym").stdout
+        assert not re.search(r"^ *sh .* touch_pages$", text, re.MULTILINE)
+        return re.search(r"^ *on_request .* touch_pages$", text, re.MULTILINE)
+    wait_until(lambda: served.touch(10) or is_named(percore), "a sweep to find the new program")
+    assert "lost" in served.finish().stderr
+    assert is_named(percore) and is_named(perf)
+
+
+@pytest.mark.guest("pieces.sh")
+def test_throttling_is_reported(guest, percore):
+    assert "warning: the kernel throttled sampling" in (guest / "throttled.log").read_text()
+    assert "throttled" in percore("report", "--stdio", "-i", guest / "throttled").stdout
 
 
 def test_a_reader_that_stalls_costs_only_counted_samples(percore, workload, folder):
@@ -274,7 +310,8 @@ def test_a_file_system_that_cannot_exchange_names(faulty, percore, workload, fol
     assert (folder / "perf.data").is_file() and len(list(folder.glob("perf.data*"))) == 2
 
 
-@pytest.mark.parametrize("form", ["single", pytest.param("compressed", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("form", ["single", pytest.param("compressed", marks=pytest.mark.slow),
+                                  pytest.param("directory", marks=pytest.mark.slow)])
 def test_a_kill_at_each_change_to_the_files(faulty, percore, perf, workload, folder, form):
     trial = Trial(faulty, percore, workload, FORMS[form])
     for site in trial.sites({"write", "writev", "renameat", "renameat2", "unlinkat", "mkdirat"}):

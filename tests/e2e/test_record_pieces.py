@@ -30,6 +30,7 @@ def test_each_piece_stands_alone(percore, perfs, workload, folder, form):
         assert piece.is_file() == form.startswith("single")
         assert_touches(count, [percore, *perfs], piece)
         assert info(percore, piece)["complete"]
+        assert "CPU time that the workload" not in percore("report", "--stdio", "-i", piece).stdout
         assert "on_request" in percore("script", "-i", piece, "-F", "comm").stdout.splitlines()[-1]
 
 
@@ -45,6 +46,29 @@ def test_no_sample_is_lost_doubled_or_misnamed_at_a_seam(anyone, workload, folde
     lost = sum(info(anyone, piece)["lost"] for piece in pieces(folder))
     found = sum(touches(anyone, piece) for piece in pieces(folder))
     assert found <= 1000 * runs <= found + lost
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("stage", [("--aggregate=1000",), ("--call-graph", "dwarf,512")])
+def test_what_a_stage_holds_back_stays_in_its_piece(percore, workload, folder, stage):
+    served = Served(percore, "record", *FAULTS, *stage, "--switch-output", workload("on_request"))
+    served.touch(100)
+    switch(served, folder)
+    served.touch(200)
+    served.finish()
+    for count, piece in zip((100, 200), pieces(folder), strict=True):
+        event, = percore.json("report", "--json", "--no-children", "-i", piece)["events"]
+        assert [row["samples"] for row in event["rows"] if row["sym"] == "touch_pages"] == [count]
+
+
+@pytest.mark.guest("pieces.sh")
+def test_pieces_across_a_hotplug(guest, percore, perfs):
+    made = pieces(guest, "series")
+    assert len(made) == 3
+    for count, piece in zip((100, 0, 200), made):
+        assert_touches(count, [percore, *perfs], piece)
+    assert_touches(300, [percore, *perfs], guest / "flight")
+    assert_touches(300, [percore, *perfs], guest / "stream")
 
 
 def test_only_the_newest_pieces_are_kept(percore, workload, folder):

@@ -107,6 +107,9 @@ struct pc_error *series_note(struct series *series, const struct timeline_entry 
 {
 	if (entry->kind == TIMELINE_START)
 		return note_start(series, entry);
+	/* The whole run's CPU time, set against one piece's samples, would show them as too few. */
+	if (entry->kind == TIMELINE_WORKLOAD && series->finished_pieces)
+		return NULL;
 	if (entry->kind == TIMELINE_TOPOLOGY)
 		PC_TRY(note_topology(series, entry->topology));
 	if (entry->kind != TIMELINE_END || !gauge_read(&series->rules.full))
