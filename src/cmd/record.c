@@ -76,7 +76,8 @@ static struct pc_error *record(struct invocation *call, const struct plan *plan,
 	struct capture_result result = { 0 };
 	struct pc_error *error =
 		capture_run(plan, stages->chain, stages->length, call->notes, &result);
-	/* Neither a late request for a new piece nor the limit on a file's size may kill the merge. */
+	/* Neither a late request for a new piece nor the limit on a file's size may kill the merge.
+	 */
 	signal(SIGUSR2, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	struct store_summary summary;

@@ -221,6 +221,18 @@ static struct pc_error *finish_waiting(struct lane_state *state)
 	return pass_on(state, 1);
 }
 
+/* A piece must get its own samples: the next has no names for processes that have ended. */
+static struct pc_error *on_flush(void *context)
+{
+	struct lane_state *state = context;
+	if (!state->lane->setup->plan->request.restatable)
+		return NULL;
+	if (!state->stage->keep_raw)
+		return finish_waiting(state);
+	PC_TRY(retry(state, 0));
+	return pass_on(state, 1);
+}
+
 static struct pc_error *on_cpu_changed(void *context)
 {
 	struct lane_state *state = context;
@@ -323,6 +335,7 @@ struct pc_error *unwind_stage_create(
 		.lane_open = on_lane_open,
 		.batch = on_batch,
 		.tick = on_tick,
+		.flush = on_flush,
 		.cpu_changed = on_cpu_changed,
 		.lane_close = on_lane_close,
 	};
