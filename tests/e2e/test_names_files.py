@@ -1,6 +1,7 @@
 """Names from ELF files, debug files and kallsyms, asked for at chosen addresses."""
 import http.server
 import os
+import random
 import re
 import shutil
 import threading
@@ -132,6 +133,24 @@ def test_what_is_no_longer_the_binary_gives_no_names(percore, program, damage):
     assert names(percore) == ["[unknown]"] * 2
     assert {"cut": "damaged", "fifo": "not at its path", "text": "not ELF"}[damage] \
         in counts(percore)[1]
+
+
+@pytest.mark.sanitize
+def test_damaged_binaries_never_crash(percore, workload, folder):
+    whole = workload("inlined", "-O2").read_bytes()
+    recording, dice = MadeUp(chains=True), random.Random(7)
+    for number in range(int(os.environ.get("PERCORE_MUTANTS", 100))):
+        mutant = bytearray(whole)
+        for _ in range(dice.choice((3, 30))):
+            # Headers and symbols are at the start and the end, with DWARF before the latter.
+            mutant[dice.randrange(-8000, 2000)] = dice.choice((0, 255, dice.randrange(256)))
+        (folder / f"{number}").write_bytes(mutant)
+        start = (number + 1) << 20
+        recording.map(folder / f"{number}", start, 0x1000, 0x1000)
+        recording.sample(*range(start, start + 0x300, 0x18))
+    recording.save(folder)
+    assert "inner" in percore("script", "--inline", "-F", "+srcline").stdout
+    assert "outer" in percore("annotate", "--no-asm", "--percent-limit", "0").stdout
 
 
 def test_a_new_hard_link_is_no_change(percore, program, folder):

@@ -217,6 +217,30 @@ static void kernel_symbols_are_kept_once_and_follow_kaslr(void **state)
 	assert_named(store, module, 0xfc004014, "");
 }
 
+static void live_store_names_offered_files_and_follows_a_growing_map(void **state)
+{
+	const struct binary_store_options options = { .live = true, .symfs = *state };
+	PC_SCOPED(binary_store) struct binary_store *store = NULL;
+	assert_ok(binary_store_create(&options, &store));
+	struct binary *binary;
+	struct binary_id gone = { BINARY_FILE, .path = "/gone (deleted)" };
+	PC_AUTO_CLOSE int self = open("/proc/self/exe", O_RDONLY);
+	assert_true(build_id_read(self, &gone.build_id));
+	assert_ok(binary_store_get(store, &gone, &binary));
+	binary_offer(binary, self);
+	assert_null(binary_problem(binary));
+
+	const struct binary_id jit = { BINARY_JIT, .pid = 7 };
+	assert_ok(binary_store_get(store, &jit, &binary));
+	assert_non_null(binary_problem(binary));
+	scratch_write(*state, "1000 10 late\n", "tmp/perf-7.map");
+	uint64_t offset = 0x1004;
+	for (int tries = 0; offset == 0x1004 && tries < 1000; tries++, usleep(10000))
+		offset = binary_jit_offset(binary, 0x1004, UINT64_MAX);
+	assert_named(store, jit, offset, "late");
+	assert_int_equal(binary_address(binary, offset), 0x1004);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -228,6 +252,7 @@ int main(void)
 		cmocka_unit_test(timed_code_agrees_with_a_plain_search),
 		cmocka_unit_test(jitdump_moves_code_and_gives_lines),
 		scratch_test(kernel_symbols_are_kept_once_and_follow_kaslr),
+		scratch_test(live_store_names_offered_files_and_follows_a_growing_map),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
