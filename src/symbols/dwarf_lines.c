@@ -152,11 +152,28 @@ static struct pc_error *index_units(struct dwarf_lines *lines)
 	return settle(lines, &lines->root);
 }
 
+/** Older versions of libdw hand out strings that run past the end of their section. */
+static bool strings_are_terminated(const struct elf_file *file)
+{
+	static const char *const sections[] = { ".debug_str", ".debug_line_str", ".zdebug_str",
+		".zdebug_line_str" };
+	for (size_t i = 0; i < PC_COUNT(sections); i++) {
+		const Elf_Data *data = elf_file_data(elf_file_section(file, sections[i]));
+		if (data && ((const char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
 static Dwarf *begin(struct elf_file *file, struct dwarf_input input)
 {
 	if (!elf_file_init(file, input.fd, input.mapped))
 		return NULL;
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (dwarf && !strings_are_terminated(file)) {
+		dwarf_end(dwarf);
+		return NULL;
+	}
 	elf_cntl(file->elf, ELF_C_FDDONE); /* libdw has read all its sections */
 	return dwarf;
 }

@@ -153,6 +153,15 @@ def test_damaged_binaries_never_crash(percore, workload, folder):
     assert "outer" in percore("annotate", "--no-asm", "--percent-limit", "0").stdout
 
 
+def test_unterminated_dwarf_strings_are_refused(percore, program, folder):
+    path, strings = program(), folder / "strings"
+    tool("objcopy", f"--dump-section=.debug_str={strings}", path)
+    strings.write_bytes(strings.read_bytes()[:-1] + b"x")
+    tool("objcopy", f"--update-section=.debug_str={strings}", path)
+    said = percore("script", "-F", "+srcline")
+    assert "first" in said.stdout and "cannot read its debug information" in said.stderr
+
+
 def test_a_new_hard_link_is_no_change(percore, program, folder):
     os.link(program("-Wl,--build-id=none"), folder / "link")
     assert names(percore) == ["first", "exported"]

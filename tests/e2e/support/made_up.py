@@ -45,7 +45,7 @@ class MadeUp:
         fields = 1 | 2 | 4 | 32 * chains  # IP, TID, TIME, CALLCHAIN
         flags = 1 << 18 | 1 << 25  # sample_id_all, use_clockid
         attr = struct.pack("<IIQQQQQ44xi", 1, 128, 0, 1, fields, 0, flags, 1).ljust(128, b"\0")
-        self.data = b"PERFILE2" + struct.pack("<Q", 16)
+        self.data = bytearray(b"PERFILE2" + struct.pack("<Q", 16))
         self.add(64, 0, attr + struct.pack("<Q", 1))
         self.time = 0
 
