@@ -104,7 +104,7 @@ static const struct option_spec view_options[] = {
 		.parse = option_size,
 		.offset = ARGS(live.max_bytes),
 		.least = 1,
-		.help = "the cap on the tables of counts (default: 48M, and 4M for each CPU)",
+		.help = "the cap on the tables of counts (default: 200M, and 4M for each CPU)",
 		.manual =
 			"Stacks that do not fit are folded to their function, and the head says how many. Rings and symbols come on top." },
 	{ .name = "vmlinux",

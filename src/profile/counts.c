@@ -91,9 +91,9 @@ bool counts_init(struct counts *counts, size_t max_bytes)
 	if (max_bytes) {
 		size_t key_size = 2 * sizeof(struct key_slot) + sizeof(struct count);
 		counts->spot_index.most =
-			items_within(max_bytes / 3, key_size + sizeof(struct spot));
+			items_within(max_bytes / 2, key_size + sizeof(struct spot));
 		counts->other_index.most = items_within(max_bytes / 4, key_size);
-		counts->most_stacks = items_within(max_bytes / 8, sizeof(struct count));
+		counts->most_stacks = items_within(max_bytes / 12, sizeof(struct count));
 		counts->stacks.max_bytes = max_bytes - counts->most_stacks * sizeof(struct count) -
 			counts->spot_index.most * (key_size + sizeof(struct spot)) -
 			counts->other_index.most * key_size;

@@ -31,7 +31,7 @@ static struct pc_error *share_memory(
 		 window = live->options.window;
 	uint64_t least = LEAST_TALLY_BYTES * (lane_tallies + 3 * window);
 	uint64_t budget =
-		live->options.max_bytes ?: PC_MAX(48 * MIB + 2 * lane_tallies * MIB, least);
+		live->options.max_bytes ?: PC_MAX(200 * MIB + 2 * lane_tallies * MIB, least);
 	if (budget < least)
 		return pc_error_advise(
 			pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
