@@ -22,7 +22,7 @@ def record(bench: Bench, name: str, script: str) -> Path:
 def maze(bench: Bench, seconds: float, depth: int) -> str:
     program = bench.keep / "maze"
     if not program.exists():
-        bench.compile("bench/programs/maze.c")
+        bench.compile("tests/workloads/maze.c")
     return shlex.join([str(program), str(seconds), str(depth)])
 
 

@@ -57,7 +57,7 @@ def watch(pid: int, piece_seconds: int, pieces: int) -> list[Look]:
 
 def soak(bench: Bench, url: str, piece_seconds: int, pieces: int) -> list[Look]:
     """One CPU is kept busy, so that there is something to profile."""
-    maze = bench.compile("bench/programs/maze.c")
+    maze = bench.compile("tests/workloads/maze.c")
     busy = subprocess.Popen([str(maze), str(piece_seconds * pieces + 60), "2"])
     recorder = subprocess.Popen(
         [str(bench.percore), "record", "-q", "-a", "-g", "-F", "99", f"--aggregate={piece_seconds}",

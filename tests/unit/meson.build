@@ -5,6 +5,7 @@ support_sources = files(
 )
 
 unit_tests = [
+  'test_cpu_strip',
   'test_event',
   'test_map',
   'test_options',

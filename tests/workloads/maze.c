@@ -2,7 +2,7 @@
  * functions, so there are 16^DEPTH stacks to be seen. From a depth of 10, nearly all samples
  * differ.
  */
-#include "../../tests/workloads/workload.h"
+#include "workload.h"
 
 typedef void room_fn(int depth);
 static room_fn *next_room(void);

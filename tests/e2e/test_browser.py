@@ -1,0 +1,137 @@
+"""The terminal browser, driven in tmux as a person would drive it."""
+import os
+import re
+import shlex
+import shutil
+import signal
+
+import pytest
+
+from support.runner import wait_until
+
+pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+
+
+class Screen:
+    """Runs a command, then says how it ended, if it left the terminal as it found it."""
+
+    def __init__(self, run, command, env=""):
+        self.tmux = run.using("tmux", "-u", "-f", "/dev/null", "-S", run.folder / "tmux")
+        self.folder = run.folder
+        started = shlex.join(["sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *map(str, command)])
+        self.tmux("new-session", "-d", "-x", 100, "-y", 30, "sh", "-c",
+                  f'before=$(stty -g); LANG=C.UTF-8 {env} {started}; status=$?; '
+                  '[ "$(stty -g)" = "$before" ] && echo "restored, status $status"; sleep 600')
+
+    def text(self, *flags):
+        return self.tmux("capture-pane", "-p", *flags).stdout
+
+    def expect(self, pattern):
+        try:
+            return wait_until(lambda: re.search(pattern, self.text(), re.MULTILINE), pattern)
+        except AssertionError:
+            pytest.fail(f"no {pattern} in:\n{self.text()}")
+
+    def press(self, *keys, expect):
+        self.tmux("send-keys", *keys)
+        return self.expect(expect)
+
+
+@pytest.fixture
+def screen(run, percore):
+    screens = []
+
+    def start(*args, **options):
+        screens.append(Screen(run, [*percore.program, *args], **options))
+        return screens[-1]
+
+    yield start
+    for each in screens:
+        each.tmux("kill-server")
+
+
+@pytest.fixture
+def recorded(percore, workload):
+    percore("record", "-g", "--sample-cpu", "-e", "cpu-clock:u,page-faults:u", "sh", "-c",
+            f"{workload('spin')} 300; {workload('faults')} 3000")
+
+
+@pytest.mark.sanitize
+def test_unfold_search_and_annotate(recorded, screen):
+    shown = screen("report", "--no-children")
+    shown.expect(r"^\+ +7\d\.\d+% +spin +spin +\[\.\] heavy$")
+    shown.press("Enter", expect=r"<- work  \(spin\)\n.*<- main")
+    shown.press("Left", expect=r"heavy\n\+ .*light$")
+    shown.press("C", "c", "/", "w", "ork", "Enter", "Right",
+                expect=r"\[\.\] work\n.*-> heavy.*\n.*-> light")
+    shown.press("Down", "a", expect=r"BURN_US\(15000\)")
+    shown.press("q", "?", expect="zoom into its object")
+    shown.press("q", "/", "nothing-like-it", expect="not found")
+    shown.press("Enter", "q", expect="restored, status 0")
+
+
+def test_zoom_sort_and_events(recorded, screen):
+    shown = screen("report", "--no-children")
+    shown.expect("samples of cpu-clock:u")
+    shown.press("e", expect=r"samples of page-faults:u(.|\n)*touch_pages")
+    shown.press("p", expect=r"> process \d+ faults$")
+    shown.press("o", expect=r"faults > object faults$")
+    assert "libc" not in shown.text()
+    shown.press("u", expect=r"object faults > CPU \d+$")
+    shown.press("BSpace", "BSpace", "BSpace", expect=r"page-faults:u$")
+    shown.press("s", "s", expect=r"Overhead +Shared Object$")
+
+
+def test_any_size_of_terminal(recorded, screen):
+    shown = screen("report")
+    shown.expect("heavy")
+    for columns, rows in (1, 1), (12, 3), (30, 8):
+        shown.tmux("resize-window", "-x", columns, "-y", rows)
+        shown.tmux("send-keys", "Enter", "NPage", "?", "q", "Home")
+    shown.tmux("resize-window", "-x", 140, "-y", 40)
+    shown.expect(r"heavy(.|\n)*\? help")
+    assert shown.text().splitlines()[39].startswith("? help")
+
+
+@pytest.mark.parametrize("env, colored", [("", True), ("NO_COLOR=1", False)])
+def test_color(recorded, screen, env, colored):
+    shown = screen("report", env=env)
+    shown.expect("heavy")
+    assert bool(re.search(r"\x1b\[(\d+;)*[34][1-7]m", shown.text("-e"))) == colored
+
+
+def test_names_stay_text(percore, run, workload, screen):
+    name = "日本\033[2J\n"
+    shutil.copy(workload("spin"), run.folder / name)
+    percore("record", "-e", "cpu-clock:u", f"./{name}", 100)
+    screen("report", "-s", "comm,sym").expect(r"日本\\x1b\[2J\\x0a +\[\.\] heavy")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGABRT])
+@pytest.mark.parametrize("command", ["report", "top"])
+def test_terminal_is_restored_after_a_signal(recorded, run, workload, screen, command, number):
+    target = ("-p", run.start(workload("spin"), 60000).pid) if command == "top" else ()
+    shown = screen(command, *target)
+    shown.expect("heavy")
+    os.kill(int((run.folder / "pid").read_text()), number)
+    shown.expect(f"restored, status {128 + number}")
+    assert "heavy" not in shown.text()
+
+
+@pytest.mark.threads
+def test_top_refreshes_pauses_and_keeps_what_is_unfolded(run, workload, screen):
+    spinner = run.start(workload("spin"), 120000)
+    shown = screen("top", "-g", "--no-children", "-d", "0.1", "-p", spinner.pid)
+    shown.expect(r"samples/s  lost 0(.|\n)*^socket \d+ [·▁-█]+")
+    shown.press("/", "heavy", "Enter", "Enter", expect="<- work")
+    shown.press("Space", expect=r"^\[paused\]")
+    title = shown.text().splitlines()[0]
+    shown.expect(r"age [1-9]\.\d s")
+    assert shown.text().splitlines()[0] == title
+    shown.press("Space", expect=r"^percore top(.|\n)*age 0\.\d s(.|\n)*<- work")
+    shown.press("a", expect=r"BURN_US\(15000\)")
+    shown.press("q", "q", expect="restored, status 0")
+
+
+def test_top_leaves_the_last_table_of_a_command(workload, screen):
+    screen("top", workload("spin"), 300).expect(r"heavy(.|\n)*restored, status 0")

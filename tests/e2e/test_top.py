@@ -1,0 +1,144 @@
+"""top, as text and as JSON."""
+import json
+import os
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.runner import wait_until
+
+FAULTS = ("-e", "page-faults:u", "-c", "1", "-m", "1M")
+
+
+def refreshes(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def own_samples(views):
+    """By symbol, over all refreshes: they must have been made with -z."""
+    totals = Counter()
+    for view in views:
+        for row in view["events"][0]["rows"]:
+            totals[row["sym"]] += row["samples"]
+    return totals
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+def test_refreshes_add_up_to_the_exact_count(anyone, workload):
+    faults = workload("faults")
+    views = refreshes(anyone("top", "--json", "-z", "-d", "0.05", "-g", "-E", "9999", *FAULTS,
+                             "sh", "-c", f"{faults} 3000; sleep 0.3; {faults} 2000").stdout)
+    assert len(views) > 1 and views[-1]["total_lost"] == 0
+    assert own_samples(views)["touch_pages"] == 5000
+    assert sum(view["samples"] for view in views) == views[-1]["total_samples"]
+
+
+def test_a_view_covers_its_window(percore, workload):
+    views = refreshes(percore("top", "--json", "--window", "3", "-d", "0.05",
+                              workload("spin"), 400).stdout)
+    for last, view in enumerate(views):
+        covered = views[max(last - 2, 0):last + 1]
+        assert view["events"][0]["samples"] == sum(each["samples"] for each in covered)
+        assert view["window_ns"] == sum(each["interval_ns"] for each in covered)
+
+
+@pytest.mark.sanitize
+def test_text_needs_no_terminal(percore, workload):
+    text = percore("top", "-d", "60", "-n", "-E", "2", "-K", workload("spin"), 400).stdout
+    head, *lines = text.split("# percore top: ")[-1].splitlines()
+    assert all(word in head for word in ("samples/s", "lost 0", "folded 0.0%", "age"))
+    rows = [line.split() for line in lines if line.strip() and not line.startswith("#")]
+    assert [row[-1] for row in rows] == ["heavy", "light"]
+    assert float(rows[0][0].rstrip("%")) == pytest.approx(75, abs=6)
+
+
+def test_whole_machine_names_what_ran_before(root, run, workload):
+    spinner = run.start(workload("spin"), 60000)
+    views = refreshes(root("top", "--json", "-d", "0.3", "--iterations", "3", "-s", "tgid,sym",
+                           "--keep", f"pid={spinner.pid}").stdout)
+    assert len(views) == 3
+    hottest = views[-1]["events"][0]["rows"][0]
+    assert (hottest["tgid"], hottest["sym"]) == (spinner.pid, "heavy")
+    assert sum(cpu["online"] for cpu in views[-1]["cpus"]) == os.cpu_count()
+
+
+def test_deleted_program_is_named(percore, run, workload, folder):
+    run("cp", workload("spin"), "gone")
+    spinner = run.start("./gone", 60000)
+    wait_until(lambda: "gone" in Path(f"/proc/{spinner.pid}/maps").read_text(), "the exec")
+    (folder / "gone").unlink()
+    view, = refreshes(percore("top", "--json", "-d", "0.5", "--iterations", "1",
+                              "-p", spinner.pid).stdout)
+    assert {"heavy", "light"} & set(own_samples([view]))
+
+
+def test_plain_user_is_told_what_to_pass(plain):
+    said = plain("top", "--stdio", "--iterations", "1", status=1).stderr
+    assert "-p" in said and "perf_event_paranoid" in said
+
+
+def test_dwarf_stacks(percore, workload):
+    view = refreshes(percore("top", "--json", "-d", "60", "--call-graph", "dwarf", "-K",
+                             workload("stacks", "-O2", "-fomit-frame-pointer")).stdout)[-1]
+    shares = {row["sym"]: row["children_percent"] for row in view["events"][0]["rows"]}
+    assert min(shares[name] for name in ("leaf", "middle", "outer", "main")) > 90
+
+
+@pytest.mark.sanitize
+def test_stacks_past_the_cap_are_folded_and_self_counts_stay_exact(percore, workload):
+    least = 2 * os.cpu_count() + 3
+    view = refreshes(percore("top", "--json", "-z", "-d", "60", "-g", "-F", "20000", "-E", "9999",
+                             "-e", "cpu-clock:u", "--max-memory", f"{least}M",
+                             workload("maze"), 1, 30).stdout)[-1]
+    counts = own_samples([view])
+    assert view["folded"] > 0 and counts["[other]"] == 0
+    assert sum(counts.values()) == view["samples"]
+    assert counts.most_common(1)[0][0] == "dead_end"
+
+
+def test_too_small_a_cap_is_refused_before_the_command(percore, folder):
+    assert "at least" in percore("top", "--max-memory", "1M", "touch", "ran", status=129).stderr
+    assert not (folder / "ran").exists()
+
+
+def test_stopped_reader_holds_up_no_lane(percore, workload, folder):
+    """The pipe is full from the start, and the ring holds a small part of the samples."""
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    while True:
+        try:
+            os.write(writing, b"\n" * 4096)
+        except BlockingIOError:
+            break
+    faults = workload("faults")
+    top = percore.start("top", "--json", "-z", "-d", "0.01", *FAULTS, "sh", "-c",
+                        f"for i in $(seq 20); do {faults} 4000; sleep 0.02; done; touch done",
+                        stdout=writing)
+    os.close(writing)
+    wait_until((folder / "done").exists, "the workload")
+    os.set_blocking(reading, True)
+    with open(reading) as pipe:
+        views = refreshes(pipe.read().lstrip())
+    percore.finish(top)
+    assert own_samples(views)["touch_pages"] + views[-1]["total_lost"] >= 80000
+    assert own_samples(views)["touch_pages"] > 60000
+
+
+def test_exit_statuses(percore, workload):
+    percore("top", "--stdio", "sh", "-c", "exit 7", status=7)
+    top = percore.start("top", "--json", "-d", "0.05", workload("spin"), 60000)
+    top.stdout.readline()
+    os.killpg(top.pid, signal.SIGINT)
+    percore.finish(top, status=-signal.SIGINT)
+
+
+@pytest.mark.guest("top.sh")
+def test_follows_hotplug(guest):
+    views = refreshes((guest / "top.json").read_text())
+    states = [view["cpus"][1]["online"] for view in views]
+    assert False in states and states[-1]
+    faults = sum(row["samples"] for view in views for row in view["events"][0]["rows"]
+                 if row["sym"] == "touch_pages" and row["cpu"] == 1)
+    assert faults == 300 + 500
