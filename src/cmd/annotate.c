@@ -103,11 +103,19 @@ static const struct option_spec annotate_options[] = {
 struct candidate {
 	uint32_t function;
 	struct weight weight;
+	uint32_t last_entry; /* 1 + its position; candidates.earlier leads to the others */
 };
 
 struct candidates {
 	VEC_FIELDS(struct candidate);
+	uint32_t *earlier; /* for each entry, 1 + the one before it in the same function, or 0 */
 };
+
+static void candidates_deinit(struct candidates *candidates)
+{
+	free(candidates->earlier);
+	vec_deinit(candidates);
+}
 
 static int compare_hottest_first(const void *left, const void *right)
 {
@@ -120,20 +128,26 @@ static int compare_hottest_first(const void *left, const void *right)
 static struct pc_error *rank_functions(
 	const struct profile *profile, uint32_t event, struct candidates *out)
 {
-	PC_AUTO_FREE struct weight *weights =
-		calloc(profile->functions.count + 1, sizeof(*weights));
-	PC_TRY_ALLOC(weights);
-	vec_for_each (entry, &profile->entries) {
+	PC_AUTO_FREE struct candidate *all = calloc(profile->functions.count + 1, sizeof(*all));
+	out->earlier = calloc(profile->entries.count + 1, sizeof(*out->earlier));
+	PC_TRY_ALLOC(all && out->earlier);
+	for (uint32_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		if (profile_context_of(profile, entry)->event != event)
+			continue;
 		uint32_t frame =
 			annotation_running_frame(profile, profile_stack_of(profile, entry));
-		if (profile_context_of(profile, entry)->event == event)
-			weight_add(&weights[profile->frames.items[frame].function], entry->weight);
+		struct candidate *candidate = &all[profile->frames.items[frame].function];
+		weight_add(&candidate->weight, entry->weight);
+		out->earlier[i] = candidate->last_entry;
+		candidate->last_entry = i + 1;
 	}
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
-		if (weights[i].samples && function->named &&
+		all[i].function = i;
+		if (all[i].last_entry && function->named &&
 			profile->objects.items[function->object].binary)
-			PC_TRY_ALLOC(vec_push(out, (struct candidate){ i, weights[i] }));
+			PC_TRY_ALLOC(vec_push(out, all[i]));
 	}
 	vec_sort(out, compare_hottest_first);
 	return NULL;
@@ -202,8 +216,11 @@ static struct pc_error *print_all(const struct annotate_args *args, const struct
 	}
 	vec_for_each (candidate, chosen) {
 		PC_SCOPED(annotation) struct annotation *annotation = NULL;
-		PC_TRY(annotation_create(
-			profile, event, candidate->function, &args->annotation, &annotation));
+		PC_DEINIT(vec) struct u32_vec entries = { 0 };
+		for (uint32_t link = candidate->last_entry; link; link = chosen->earlier[link - 1])
+			PC_TRY_ALLOC(vec_push(&entries, link - 1));
+		PC_TRY(annotation_create_among(profile, event, candidate->function, &entries,
+			&args->annotation, &annotation));
 		if (args->json)
 			annotation_put_json(annotation, &json);
 		else
@@ -233,7 +250,7 @@ static struct pc_error *run_annotate(struct invocation *call, void *given)
 	args->profile.inlines = TRISTATE_OFF; /* each line names its inlined function itself */
 
 	PC_SCOPED(profile) struct profile *profile = NULL;
-	PC_DEINIT(vec) struct candidates candidates = { 0 };
+	PC_DEINIT(candidates) struct candidates candidates = { 0 };
 	uint32_t event;
 	PC_TRY(profile_args_load(call, &args->profile,
 		(struct profile_request){ .detail = PROFILE_OFFSETS }, &profile));

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "symbols/jit_parse.h"
 #include "symbols/store.h"
+#include "sys/proc.h"
 
 /* The offset of a byte of known code is this bit, the format, the piece, and the place in it. */
 #define KNOWN (1ULL << 63)
@@ -61,6 +62,21 @@ static bool take_if_fresh(struct binary *binary, const char *path, void *context
 	return take(binary, path, context);
 }
 
+/** Looks where a process that is running, perhaps in a container, would have put the file. */
+static bool find_in_process(struct binary *binary, enum jit_format format, struct jit_file *file)
+{
+	const struct sys_roots roots = { "/proc", "/sys" };
+	struct proc_status status;
+	uint32_t pid = binary->id.pid;
+	if (pc_failed(proc_read_status(&roots, pid, &status)))
+		return false;
+	if (format == JIT_MAP)
+		return locate_try(binary, take_if_fresh, file, "/proc/%u/root/tmp/perf-%u.map", pid,
+			status.inner_pid);
+	return text_ends_with(binary->id.path, ".dump") &&
+		locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", pid, binary->id.path);
+}
+
 static void find_file(struct binary *binary, enum jit_format format)
 {
 	const struct binary_store *store = binary->store;
@@ -74,6 +90,8 @@ static void find_file(struct binary *binary, enum jit_format format)
 		if (locate_try(binary, take, file, "%s/%s", buf_string(&folder), buf_string(&name)))
 			return;
 	}
+	if (store->options.live && !*root && find_in_process(binary, format, file))
+		return;
 	/* On another machine, the same pid was another process. */
 	if (!*root && store->options.kernel_build_id.size && !store->same_kernel)
 		return;

@@ -41,18 +41,20 @@ static struct pc_error *add_problem(struct annotation *annotation, const char *p
 	return NULL;
 }
 
-static struct pc_error *gather_hits(
-	struct builder *builder, const struct profile *profile, uint32_t event, uint32_t function)
+static const struct profile_frame *running_frame(
+	const struct profile *profile, const struct profile_entry *entry)
 {
-	vec_for_each (entry, &profile->entries) {
-		uint32_t running =
-			annotation_running_frame(profile, profile_stack_of(profile, entry));
-		const struct profile_frame *frame = &profile->frames.items[running];
-		if (frame->function != function ||
-			profile_context_of(profile, entry)->event != event)
-			continue;
-		PC_TRY_ALLOC(
-			vec_push(&builder->hits, (struct hit){ frame->offset, entry->weight }));
+	const struct profile_stack *stack = profile_stack_of(profile, entry);
+	return &profile->frames.items[annotation_running_frame(profile, stack)];
+}
+
+static struct pc_error *gather_hits(
+	struct builder *builder, const struct profile *profile, const struct u32_vec *entries)
+{
+	vec_for_each (position, entries) {
+		const struct profile_entry *entry = &profile->entries.items[*position];
+		struct hit hit = { running_frame(profile, entry)->offset, entry->weight };
+		PC_TRY_ALLOC(vec_push(&builder->hits, hit));
 		weight_add(&builder->annotation->weight, entry->weight);
 	}
 	vec_sort(&builder->hits, compare_u64);
@@ -253,6 +255,19 @@ static struct pc_error *quote_file(struct builder *builder, uint32_t file)
 struct pc_error *annotation_create(const struct profile *profile, uint32_t event, uint32_t function,
 	const struct annotation_options *options, struct annotation **ret)
 {
+	PC_DEINIT(vec) struct u32_vec entries = { 0 };
+	vec_for_each (entry, &profile->entries)
+		if (running_frame(profile, entry)->function == function &&
+			profile_context_of(profile, entry)->event == event)
+			PC_TRY_ALLOC(
+				vec_push(&entries, (uint32_t)(entry - profile->entries.items)));
+	return annotation_create_among(profile, event, function, &entries, options, ret);
+}
+
+struct pc_error *annotation_create_among(const struct profile *profile, uint32_t event,
+	uint32_t function, const struct u32_vec *entries, const struct annotation_options *options,
+	struct annotation **ret)
+{
 	const struct profile_function *named = &profile->functions.items[function];
 	const struct profile_object *object = &profile->objects.items[named->object];
 	if (!named->named || !object->binary || !(profile->detail & PROFILE_OFFSETS))
@@ -266,7 +281,7 @@ struct pc_error *annotation_create(const struct profile *profile, uint32_t event
 		.event_period = profile->events.items[event].total.period };
 	PC_DEINIT(builder)
 	struct builder builder = { annotation, options, (struct binary *)object->binary };
-	PC_TRY(gather_hits(&builder, profile, event, function));
+	PC_TRY(gather_hits(&builder, profile, entries));
 	PC_TRY(add_parts(&builder));
 	for (uint32_t file = 0; file < builder.files.entries.count; file++)
 		PC_TRY(quote_file(&builder, file));

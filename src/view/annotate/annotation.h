@@ -46,6 +46,12 @@ struct annotation {
 PC_CHECKED struct pc_error *annotation_create(const struct profile *profile, uint32_t event,
 	uint32_t function, const struct annotation_options *options, struct annotation **ret);
 
+/** The same, given the positions of the function's entries: for annotating many functions without
+ * walking all entries for each. */
+PC_CHECKED struct pc_error *annotation_create_among(const struct profile *profile, uint32_t event,
+	uint32_t function, const struct u32_vec *entries, const struct annotation_options *options,
+	struct annotation **ret);
+
 void annotation_destroy(struct annotation *annotation);
 PC_DEFINE_SCOPED(annotation)
 
