@@ -65,7 +65,7 @@ static bool take_if_fresh(struct binary *binary, const char *path, void *context
 /** Looks where a process that is running, perhaps in a container, would have put the file. */
 static bool find_in_process(struct binary *binary, enum jit_format format, struct jit_file *file)
 {
-	const struct sys_roots roots = { "/proc", "/sys" };
+	const struct sys_roots roots = SYS_ROOTS_HOST;
 	struct proc_status status;
 	uint32_t pid = binary->id.pid;
 	if (pc_failed(proc_read_status(&roots, pid, &status)))
