@@ -11,9 +11,9 @@
 /** A thread or a process, from one change until the next. */
 struct moment {
 	uint64_t from;
-	void *held;		/* a reference: to a thread's name, or to a process's space */
-	uint64_t born, emptied; /* a process's fork, and its last fork or exec */
-	uint32_t pid;		/* a thread's process, or a process's parent */
+	void *held;	  /* a reference: to a thread's name, or to a process's space */
+	uint64_t emptied; /* a process's last fork or exec */
+	uint32_t pid;	  /* a thread's process, or a process's parent */
 	uint32_t uid;
 	bool exited, followed;
 };

@@ -62,9 +62,6 @@ static bool give_names(struct objects *objects, struct object_entry *entry)
 	case BINARY_MODULE:
 		object->name = module_name(&objects->arena, id->path);
 		break;
-	case BINARY_KSYMBOL:
-		object->symbol = id->path;
-		break;
 	case BINARY_JIT:
 		object->name = arena_printf(&objects->arena, "[JIT] tid %d", (int)id->pid);
 		object->path = arena_printf(&objects->arena, "/tmp/perf-%d.map", (int)id->pid);

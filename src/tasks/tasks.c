@@ -109,7 +109,6 @@ void tasks_find(
 	found = history_at(&tasks->processes, pid, time, &ret->from, &ret->until);
 	if (found) {
 		ret->space = found->held;
-		ret->born = found->born;
 		ret->parent_pid = found->pid;
 		ret->uid = found->uid;
 		ret->followed = found->followed;
@@ -233,9 +232,7 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 		&tasks->processes, real ? record->task.parent_pid : record->pid, record->time);
 	process.pid = record->task.parent_pid;
 	process.emptied = record->time;
-	if (real)
-		process.born = record->time;
-	else
+	if (!real)
 		space_release(&tasks->pool, PC_MOVE(process.held));
 	return history_add(&tasks->processes, record->pid, process);
 }

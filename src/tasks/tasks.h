@@ -20,7 +20,6 @@ struct object {
 	const char *name; /* as reports show it: "libc.so.6", "[ext4]", "[JIT] tid 7" */
 	const char *path; /* as script shows it: "/usr/lib/libc.so.6", "/tmp/perf-7.map" */
 	const struct binary_id *id; /* for finding its symbols */
-	const char *symbol;	    /* set if the kernel named it as one function: a BPF program */
 };
 
 /** Whether a file is a JIT runtime's log of its code. */
@@ -61,7 +60,6 @@ struct task {
 	const char *comm;	    /* NULL if it has no name: see task_name() */
 	const struct space *space;  /* of its process */
 	const struct space *kernel; /* with modules and BPF programs */
-	uint64_t born;		    /* when its process was forked; 0 if before we looked */
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
 	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
 	bool followed;		    /* see tasks_follow() */

@@ -48,8 +48,7 @@ def test_rules_are_right_across_fork_and_exec(anyone, cast, folder, rules, expec
 
 def test_kept_and_dropped_add_up(percore, perfs, cast, folder):
     percore("record", *FAULTS, "--drop", f"comm={cast.name('x')}", "--", cast.path("a"),
-            100, f"name={cast.name('x')}", f"name={cast.name('a')}", "name=y",
-            f"name={cast.name('x')}", 777, "name=y")
+            100, "name=y", f"name={cast.name('x')}", 777, "name=y")
     assert filtered(folder) == 777
     assert "777 filtered" in percore("report", "--stdio").stdout
     for perf in perfs:

@@ -82,7 +82,7 @@ static void child_shares_its_parents_space_until_exec(void **state)
 	assert_string_equal(forked.comm, "sh");
 	assert_ptr_equal(forked.space, find(tasks, 1, 1, 5).space);
 	assert_string_equal(object_at(forked.space, 0x5000), "");
-	assert_true(forked.from == 10 && forked.until == 20 && forked.born == 10);
+	assert_true(forked.from == 10 && forked.until == 20);
 	assert_string_equal(object_at(find(tasks, 2, 2, 25).space, 0x1000), "");
 	assert_string_equal(object_at(find(tasks, 2, 2, 30).space, 0x1000), "cc");
 	assert_null(find(tasks, 2, 2, 9).comm);

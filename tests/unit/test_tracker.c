@@ -178,7 +178,7 @@ static void quiet_process_and_its_child_are_named_from_the_start(void **state)
 	assert_named(rig->read_back, 10, 1, "sh sh libc");
 	assert_named(rig->read_back, 11, forked, "sh sh libc");
 	assert_named(tracker_tasks(rig->tracker), 11, forked, "sh sh libc");
-	assert_true(rig->totals.short_tasks == 1 && rig->totals.unsampled_processes == 1);
+	assert_int_equal(rig->totals.short_tasks, 1);
 }
 
 static void exec_before_the_read_does_not_name_earlier_samples(void **state)

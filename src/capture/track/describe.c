@@ -38,7 +38,10 @@ static struct pc_error *find_build_id(struct tracker *tracker, struct sideband *
 		const struct sighting where = { record->pid, record->pid, map->start,
 			map->start + map->size };
 		PC_AUTO_CLOSE int fd = mapped_file_open(&tracker->options.roots, &where,
-			&(struct binary_id){ .path = map->path, .inode = map->inode });
+			&(struct binary_id){ .path = map->path,
+				.major = map->major,
+				.minor = map->minor,
+				.inode = map->inode });
 		struct build_id found;
 		if (fd < 0 || !build_id_read(fd, &found))
 			return NULL;
@@ -137,7 +140,6 @@ struct pc_error *describe_first(struct tracker *tracker, struct snapshot *snapsh
 	process->known = true;
 	process->sure_ns = snapshot->start_ns;
 	process->since_ns = time;
-	tracker->totals.swept_processes++;
 	PC_TRY(process_find_owner(tracker, snapshot->pid, time));
 	if (tracker->options.follow && process_matters(tracker, snapshot->parent_pid))
 		PC_TRY(tasks_follow(tracker->tasks, snapshot->pid));

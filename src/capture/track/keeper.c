@@ -52,9 +52,7 @@ struct pc_error *keeper_create(const struct keeper_options *options, struct keep
 	if (!options->copies)
 		return NULL;
 	PC_SCOPED(pc_error)
-	struct pc_error *error = options->cache ?
-		cache_open_folder(options->cache, &keeper->cache) :
-		cache_open(&keeper->cache);
+	struct pc_error *error = cache_open(&keeper->cache);
 	if (error)
 		notes_add(options->notes, NOTE_INFO,
 			"binaries are not kept, so report before you rebuild them: %s",

@@ -13,8 +13,7 @@
 
 struct keeper_options {
 	struct sys_roots roots;
-	bool copies;	   /* without this, it only remembers where files were seen */
-	const char *cache; /* NULL: the user's */
+	bool copies; /* without this, it only remembers where files were seen */
 	const struct notes *notes;
 };
 

@@ -3,18 +3,31 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "symbols/cache_files.h"
 
-/* Device numbers are not compared: btrfs and overlays show others to stat() than in a mapping. */
+/* These show another device to stat() than in a mapping. */
+static bool disguises_device(int fd)
+{
+	struct statfs system;
+	return fstatfs(fd, &system) == 0 &&
+		((uint32_t)system.f_type == BTRFS_SUPER_MAGIC ||
+			system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
 static bool is_that_file(int fd, const struct stat *status, const struct binary_id *id)
 {
 	struct build_id found;
 	if (id->build_id.size)
 		return build_id_read(fd, &found) && build_id_equal(&found, &id->build_id);
-	return status->st_ino == id->inode;
+	return cache_same_inode(id, status) &&
+		(status->st_dev == makedev(id->major, id->minor) || disguises_device(fd));
 }
 
 PC_PRINTF(2, 3) static int try_path(const struct binary_id *id, const char *format, ...)

@@ -9,6 +9,7 @@
 #define HORIZON_SLACK_NS NS_PER_S
 
 #define FORGET_EVERY_NS (2 * NS_PER_S)
+#define FORGET_AT_LEAST_EVERY_NS (30 * NS_PER_S)
 #define MODULES_EVERY_NS NS_PER_S
 #define JIT_EVERY_NS (40 * NS_PER_MS)
 #define SWEEP_PATIENCE_NS (200 * NS_PER_MS)
@@ -203,6 +204,14 @@ static void end_sweep(struct tracker *tracker)
 	tracker->sweep_ended_ns = tracker->now_ns;
 }
 
+/* Forgetting looks at every task, which is not worth it for a few changes among thousands. */
+static bool is_time_to_forget(const struct tracker *tracker)
+{
+	bool much_changed = tracker->changes > tracker->processes.count;
+	return tracker->now_ns >
+		tracker->forgot_ns + (much_changed ? FORGET_EVERY_NS : FORGET_AT_LEAST_EVERY_NS);
+}
+
 static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool last)
 {
 	uint64_t now_ns = tracker->now_ns;
@@ -220,13 +229,13 @@ static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool l
 		tracker->polled_ns = now_ns;
 		PC_TRY(jit_files_poll(&tracker->jit, &tracker->options.roots));
 	}
-	if (!last && now_ns > tracker->forgot_ns + FORGET_EVERY_NS &&
-		oldest_ns > HORIZON_SLACK_NS) {
+	keeper_expire(tracker->keeper, now_ns);
+	if (!last && is_time_to_forget(tracker) && oldest_ns > HORIZON_SLACK_NS) {
+		tracker->changes = 0;
 		tracker->forgot_ns = now_ns;
 		tasks_forget(tracker->tasks, oldest_ns - HORIZON_SLACK_NS, clock_now_ns());
 		processes_forget(tracker, false);
 		restate_trim(tracker, oldest_ns - HORIZON_SLACK_NS);
-		keeper_expire(tracker->keeper, now_ns);
 	}
 	return NULL;
 }

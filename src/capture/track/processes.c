@@ -73,17 +73,11 @@ struct pc_error *process_sampled(struct tracker *tracker, uint32_t pid)
 		return NULL;
 	process->sampled = true;
 	tracker->must_check |= tracker_in_doubt(tracker, process);
-	if (tracker->options.scope == TRACK_COMMAND && kept_on_arrival(tracker))
+	if (kept_on_arrival(tracker))
 		return NULL;
 	if (process->exec_ns)
 		PC_TRY(process_keep_binaries(tracker, pid, process->exec_ns - 1));
 	return process_keep_binaries(tracker, pid, UINT64_MAX);
-}
-
-static void count_end(struct tracker *tracker, const struct process *process)
-{
-	tracker->totals.unsampled_processes +=
-		process->born && process->exit_ns && !process->sampled;
 }
 
 /* A doubt can be raised before the records from its time have been applied. */
@@ -97,8 +91,7 @@ static struct pc_error *sweep_if_in_doubt(
 
 static struct pc_error *follow_fork(struct tracker *tracker, const struct sideband *record)
 {
-	bool matters = process_matters(tracker, record->pid);
-	if (matters) {
+	if (process_matters(tracker, record->pid)) {
 		struct map_entry *birth = map_insert(&tracker->births, record->tid, NULL);
 		PC_TRY_ALLOC(birth);
 		birth->value = record->time;
@@ -110,9 +103,7 @@ static struct pc_error *follow_fork(struct tracker *tracker, const struct sideba
 	const struct process *parent = map_pointer(&tracker->processes, record->task.parent_pid);
 	struct process *child = process_get(tracker, record->pid);
 	PC_TRY_ALLOC(child);
-	count_end(tracker, child);
 	*child = (struct process){ .known = parent && parent->known,
-		.born = matters,
 		.sure_ns = parent ? parent->sure_ns : 0,
 		.since_ns = record->time };
 	return sweep_if_in_doubt(tracker, record->pid, child);
@@ -187,6 +178,7 @@ struct pc_error *process_apply(struct tracker *tracker, const struct pending *pe
 	PC_TRY(pending_parse(tracker, pending, &record));
 	PC_TRY(prepare(tracker, pending, &record));
 	PC_TRY(tasks_apply(tracker->tasks, &record));
+	tracker->changes++;
 	pass_on(tracker, pending,
 		record.kind == SIDEBAND_KSYMBOL || process_matters(tracker, record.pid));
 	if (record.kind == SIDEBAND_FORK)
@@ -203,10 +195,8 @@ void processes_forget(struct tracker *tracker, bool all)
 	PC_DEINIT(vec) struct u32_vec gone = { 0 };
 	map_for_each (entry, &tracker->processes) {
 		uint32_t pid = (uint32_t)entry->key;
-		if (all || (!tasks_has_process(tracker->tasks, pid) && vec_push(&gone, pid))) {
-			count_end(tracker, entry->pointer);
+		if (all || (!tasks_has_process(tracker->tasks, pid) && vec_push(&gone, pid)))
 			free(entry->pointer);
-		}
 	}
 	vec_for_each (pid, &gone)
 		map_remove(&tracker->processes, *pid);

@@ -34,7 +34,6 @@ struct process {
 	bool known;	   /* the view has all its names and mappings, unless it is in doubt */
 	bool tried;	   /* it is not known, and /proc had nothing that we could use */
 	bool sampled;	   /* so its binaries are kept */
-	bool born;	   /* while we watched */
 	uint64_t sure_ns;  /* it was right at this time, and any later doubt applies to it */
 	uint64_t since_ns; /* of its fork or its last exec */
 	uint64_t exec_ns, exit_ns;
@@ -94,7 +93,8 @@ struct tracker {
 	uint64_t next_order;
 	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
 	uint64_t started_ns, now_ns, applied_ns, forgot_ns, polled_ns;
-	bool active; /* the last pass found records */
+	size_t changes; /* records applied since the view last forgot anything */
+	bool active;	/* the last pass found records */
 
 	struct map processes; /* pid -> struct process */
 	struct map births;    /* tid -> time */

@@ -35,10 +35,9 @@ static struct pc_error *create_helpers(struct tracker *tracker)
 		.emptied = wake_for_sweep,
 		.context = tracker };
 	PC_TRY(sweep_create(&sweep, &tracker->sweep));
-	const struct keeper_options keeper = { .roots = options->roots,
-		.copies = options->keep_binaries,
-		.cache = options->cache,
-		.notes = options->notes };
+	const struct keeper_options keeper = {
+		.roots = options->roots, .copies = options->keep_binaries, .notes = options->notes
+	};
 	return keeper_create(&keeper, &tracker->keeper);
 }
 
@@ -292,6 +291,11 @@ struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *
 	if (ret)
 		*ret = tracker->totals;
 	pthread_mutex_unlock(&tracker->pass_lock);
+	if (tracker->totals.doubted_processes)
+		notes_add(tracker->options.notes, NOTE_INFO,
+			"an exec may have been missed, so %ju process%s no names for a while",
+			(uintmax_t)tracker->totals.doubted_processes,
+			tracker->totals.doubted_processes == 1 ? " has" : "es have");
 	keeper_finish(tracker->keeper);
 	const char *folder = tracker->options.jit_folder;
 	return error || !folder ? error : tracker_save_jit_files(tracker, folder);

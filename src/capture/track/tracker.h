@@ -49,7 +49,6 @@ struct tracker_options {
 	unsigned lane_threads; /* how many are lent; the tracker adds its own up to sweep_width */
 
 	bool keep_binaries;	/* in the cache */
-	const char *cache;	/* its folder; NULL for the default */
 	const char *jit_folder; /* receives perf maps and jitdumps at the end; may be NULL */
 	bool restatable;	/* tracker_restate() will be called */
 	uint64_t short_task_ns; /* the sampling period, if it is a time: see tracker_totals */
@@ -93,12 +92,10 @@ PC_CHECKED struct pc_error *tracker_restate(struct tracker *tracker, uint64_t si
 	struct buf *out, struct pc_error *(*seam)(void *context), void *context);
 
 struct tracker_totals {
-	uint64_t tasks_started;	      /* threads and processes, among those that we follow */
-	uint64_t short_tasks;	      /* those of them that ended within short_task_ns */
-	uint64_t unsampled_processes; /* started and ended without a sample */
-	uint64_t lost_records;	      /* in the rings that the tracker watches */
-	uint64_t doubted_processes;   /* whose names were withheld for a time */
-	uint64_t swept_processes;
+	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
+	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
+	uint64_t lost_records;	    /* in the rings that the tracker watches */
+	uint64_t doubted_processes; /* whose names were withheld for a time */
 };
 
 /** Drains the rings, describes the sampled processes that the sweep has not reached, waits until
