@@ -55,13 +55,13 @@ static const struct option_spec record_options[] = {
 
 static const struct option_group record_groups[] = {
 	{ "Target", capture_target_options, ARGS(request.target) },
-	{ "Target", capture_inherit_options, ARGS(request.target) },
-	{ "Target", capture_follow_options, ARGS(request.target) },
+	{ NULL, capture_inherit_options, ARGS(request.target) },
+	{ NULL, capture_follow_options, ARGS(request.target) },
 	{ "Events", event_option_specs, ARGS(events) },
 	{ "Sampling", capture_sampling_options, ARGS(request.sampling) },
-	{ "Sampling", capture_recording_options, ARGS(request.sampling) },
+	{ NULL, capture_recording_options, ARGS(request.sampling) },
 	{ "Less data", stage_filter_options, ARGS(stages) },
-	{ "Less data", stage_recording_options, ARGS(stages) },
+	{ NULL, stage_recording_options, ARGS(stages) },
 	{ "Timing", capture_timing_options, ARGS(request.timing) },
 	{ "Output", store_option_specs, ARGS(store) },
 	{ "Pushing", push_option_specs, ARGS(push) },

@@ -131,8 +131,9 @@ def test_a_single_file_is_in_time_order_and_has_build_ids(percore, perfs, run, w
     faults = workload("faults")
     percore("record", *FAULTS, "--single-file", "sh", "-c",
             f"{faults} 30000 {CPUS[0]} & {faults} 30000 {CPUS[-1]}; wait")
-    # The header, the event's id, the address and the task's ids come before the time.
-    times = [int.from_bytes(record[32:40], sys.byteorder)
+    # The header, any identifier, the address and the task's ids come before the time.
+    at = 32 if "IDENTIFIER" in perfs[0]("evlist", "-v").stdout else 24
+    times = [int.from_bytes(record[at:at + 8], sys.byteorder)
              for kind, record in records(data_section(folder / "perf.data")) if kind == 9]
     assert len(times) > 60000 and times == sorted(times)
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", faults).stdout)[1]

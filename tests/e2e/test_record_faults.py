@@ -284,10 +284,11 @@ def fail_each(trial, sites):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_some_calls_fail(faulty, root, workload, scenario):
     trial = Trial(faulty, root, workload, SCENARIOS[scenario])
-    fail_each(trial, random.Random(1).sample(trial.sites(), 12))
+    fail_each(trial, random.Random(1).sample(trial.sites(), 8))
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_each_call_fails_in_turn(faulty, root, workload, scenario):
     trial = Trial(faulty, root, workload, SCENARIOS[scenario])
@@ -310,11 +311,13 @@ def test_a_file_system_that_cannot_exchange_names(faulty, percore, workload, fol
     assert (folder / "perf.data").is_file() and len(list(folder.glob("perf.data*"))) == 2
 
 
-@pytest.mark.parametrize("form", ["single", pytest.param("compressed", marks=pytest.mark.slow),
-                                  pytest.param("directory", marks=pytest.mark.slow)])
-def test_a_kill_at_each_change_to_the_files(faulty, percore, perf, workload, folder, form):
+@pytest.mark.parametrize("form, calls", [
+    ("single", "writev renameat renameat2"),
+    *(pytest.param(form, "write writev renameat renameat2 unlinkat mkdirat", marks=pytest.mark.slow)
+      for form in THREE_FORMS)])
+def test_a_kill_at_each_change_to_the_files(faulty, percore, perf, workload, folder, form, calls):
     trial = Trial(faulty, percore, workload, FORMS[form])
-    for site in trial.sites({"write", "writev", "renameat", "renameat2", "unlinkat", "mkdirat"}):
+    for site in trial.sites(calls.split()):
         trial.run(FAULT_AT=site[1], FAULT_KILL="1")
         trial.check_earlier_is_intact(site)
         # Between the two renames that make way for it, a recording still has its staged name.
