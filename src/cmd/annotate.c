@@ -281,7 +281,8 @@ const struct command cmd_annotate = {
 			    PROFILE_OPTION_GROUPS(offsetof(struct annotate_args, profile)), { 0 } },
 		.absent =
 			"D,dump-raw-trace m,modules v,verbose asm-raw demangle-kernel group "
-			"ignore-vmlinux percent-type stdio-color tui gtk data-type type-stat insn-stat" },
+			"itrace ignore-vmlinux percent-type stdio-color tui gtk data-type type-stat insn-stat "
+			"addr2line code-with-type skip-empty" },
 	.takes_operands = true,
 	.args_size = sizeof(struct annotate_args),
 	.defaults = &(const struct annotate_args){ .percent_limit = -1 },

@@ -124,13 +124,14 @@ const struct command cmd_script = {
 	.syntax = { .groups = (const struct option_group[]){ { "Text", text_options },
 			    { "Records to print beside the samples", record_options },
 			    PROFILE_OPTION_GROUPS(AT(profile)), { 0 } },
-		.absent = "g,gen-script L,Latency l,list s,script v,verbose debug-mode addr-range "
-			  "addr2line call-ret-trace call-trace demangle-kernel dlarg dlfilter "
-			  "graph-function guest-code guestkallsyms guestmodules guestmount "
-			  "guestvmlinux insn-trace list-dlfilters max-blocks merge-callchains "
-			  "per-event-dump show-kernel-path show-on-off-events show-round-events "
-			  "show-text-poke-events stitch-lbr stop-bt switch-off switch-on "
-			  "unwind-style xed" },
+		.absent =
+			"g,gen-script L,Latency l,list s,script v,verbose debug-mode addr-range itrace "
+			"addr2line call-ret-trace call-trace demangle-kernel dlarg dlfilter "
+			"graph-function guest-code guestkallsyms guestmodules guestmount "
+			"guestvmlinux insn-trace list-dlfilters max-blocks merge-callchains "
+			"per-event-dump show-kernel-path show-on-off-events show-round-events "
+			"show-text-poke-events stitch-lbr stop-bt switch-off switch-on "
+			"unwind-style xed" },
 	.takes_operands = true,
 	.args_size = sizeof(struct script_args),
 	.run = run_script,
