@@ -35,7 +35,10 @@ static struct pc_error *greet_mapping(struct tracker *tracker, const struct pend
 	PC_TRY(pending_parse(tracker, pending, &record));
 	if (!record.mmap.executable)
 		return NULL;
+	uint32_t known = tasks_object_count(tracker->tasks);
 	PC_TRY(tasks_identify(tracker->tasks, &record, &mapping));
+	if (mapping.object->number >= known)
+		tracker->new_file_ns = tracker->now_ns;
 	struct task task;
 	tasks_find(tracker->tasks, record.pid, record.pid, record.time, &task);
 	const struct sighting where = { record.pid,

@@ -93,8 +93,9 @@ struct tracker {
 	uint64_t next_order;
 	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
 	uint64_t started_ns, now_ns, applied_ns, forgot_ns, polled_ns;
-	size_t changes; /* records applied since the view last forgot anything */
-	bool active;	/* the last pass found records */
+	uint64_t new_file_ns; /* when a record last brought an object that was not known */
+	size_t changes;	      /* records applied since the view last forgot anything */
+	bool active;	      /* the last pass found records */
 
 	struct map processes; /* pid -> struct process */
 	struct map births;    /* tid -> time */

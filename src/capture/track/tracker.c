@@ -5,8 +5,12 @@
 #include "base/parallel.h"
 #include "capture/track/state.h"
 
-/* How long the thread sleeps. While processes come and go, their files must be opened in time. */
-enum { BUSY_MS = 20, BUSY_SYSTEM_MS = 50, IDLE_MS = 250, SET_ASIDE_MS = 500, JIT_MS = 50 };
+/* How long the thread sleeps. A new file must be opened before its process has gone, but a pass
+ * with cold caches costs 0.1 ms, which adds up in a recording of days. */
+enum { SHORT_MS = 20, MIDDLING_MS = 50, LONG_MS = 400 };
+
+/* New files come in bursts, as in a build. */
+#define NOVELTY_NS (500 * NS_PER_MS)
 
 void tracker_wake(struct tracker *tracker)
 {
@@ -168,13 +172,14 @@ void tracker_doubt(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
 
 static int sleep_ms(const struct tracker *tracker)
 {
-	if (tracker->sweeping || tracker->options.owners)
-		return BUSY_MS;
-	if (tracker->options.set_aside)
-		return tracker->jit.files.count ? JIT_MS : SET_ASIDE_MS;
-	if (tracker->active)
-		return tracker->options.scope == TRACK_SYSTEM ? BUSY_SYSTEM_MS : BUSY_MS;
-	return tracker->options.scope == TRACK_SYSTEM ? IDLE_MS : BUSY_SYSTEM_MS;
+	const struct tracker_options *options = &tracker->options;
+	if (tracker->sweeping || options->owners)
+		return SHORT_MS;
+	if (options->set_aside)
+		return tracker->jit.files.count ? MIDDLING_MS : LONG_MS;
+	if (options->scope != TRACK_SYSTEM)
+		return tracker->active ? SHORT_MS : MIDDLING_MS;
+	return tracker->now_ns < tracker->new_file_ns + NOVELTY_NS ? MIDDLING_MS : LONG_MS;
 }
 
 struct pollfd_vec {
