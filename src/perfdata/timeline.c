@@ -89,14 +89,18 @@ static struct pc_error *sort_entries(struct timeline *timeline)
 	return NULL;
 }
 
-static struct pc_error *note_topology(struct timeline *timeline, const struct timeline_entry *entry)
+/* By halves, so that one large snapshot is not copied again for each small one that follows. */
+static struct pc_error *unite_snapshots(
+	const struct timeline_entry *const *entries, size_t count, struct topology **ret)
 {
-	struct topology *ever = NULL;
-	PC_TRY_ALLOC(vec_push(&timeline->topologies, entry));
-	PC_TRY(topology_unite(timeline->ever, entry->topology, &ever));
-	topology_destroy(timeline->ever);
-	timeline->ever = ever;
-	return NULL;
+	if (count <= 2)
+		return topology_unite(
+			count == 2 ? entries[0]->topology : NULL, entries[count - 1]->topology, ret);
+	PC_SCOPED(topology) struct topology *older = NULL;
+	PC_SCOPED(topology) struct topology *newer = NULL;
+	PC_TRY(unite_snapshots(entries, count / 2, &older));
+	PC_TRY(unite_snapshots(entries + count / 2, count - count / 2, &newer));
+	return topology_unite(older, newer, ret);
 }
 
 /* Until drop_unseen_cpus(), timeline->cpus is indexed by CPU, and one not seen has the number -1.
@@ -129,7 +133,8 @@ static struct pc_error *note_entry(struct timeline *timeline, const struct timel
 		timeline->start = timeline->start ?: entry;
 		break;
 	case TIMELINE_TOPOLOGY:
-		return note_topology(timeline, entry);
+		PC_TRY_ALLOC(vec_push(&timeline->topologies, entry));
+		break;
 	case TIMELINE_TOTALS:
 		return note_totals(timeline, entry);
 	case TIMELINE_GAP:
@@ -171,6 +176,8 @@ struct pc_error *timeline_parse(const char *text, size_t size, struct timeline *
 	vec_for_each (entry, &timeline->entries)
 		PC_TRY(note_entry(timeline, entry));
 	drop_unseen_cpus(timeline);
+	if (timeline->topologies.count)
+		PC_TRY(unite_snapshots(timeline->topologies.items, timeline->topologies.count, &timeline->ever));
 	*ret = PC_MOVE(timeline);
 	return NULL;
 }

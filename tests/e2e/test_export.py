@@ -270,3 +270,14 @@ def test_bad_requests_are_refused(percore, folder, options, complaint):
     Machine(1, 1).save(folder, 10)
     failed = percore("export", *options, status=None)
     assert failed.returncode and complaint in failed.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", FORMATS)
+def test_public_recordings(percore, corpus, folder, format):
+    for name, expected in json.loads((corpus / "expected.json").read_text()).items():
+        percore("export", "--format", format, "-f", "--symfs", ".", "-i", corpus / "files" / name,
+                "-o", "out")
+        if format == "jsonl":
+            table = map(json.loads, (folder / "out").read_text().splitlines())
+            assert sum(row["samples"] for row in table) == expected["samples"], name

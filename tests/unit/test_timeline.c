@@ -45,7 +45,7 @@ static void outages_run_from_going_to_coming_back(void **state)
 		{ 1, true, 30, 32 } };
 	assert_ok(outages_find(timeline, &outages));
 	assert_int_equal(outages.count, PC_COUNT(expected));
-	for (size_t at = 0; at < outages.count; at++) {
+	for (size_t at = 0; at < PC_COUNT(expected); at++) {
 		assert_int_equal(outages.items[at].cpu, expected[at].cpu);
 		assert_int_equal(outages.items[at].is_gap, expected[at].is_gap);
 		assert_int_equal(outages.items[at].from_ns, expected[at].from_ns);

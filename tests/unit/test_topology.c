@@ -106,14 +106,10 @@ static void a_machine_of_272_cpus_with_holes(void **state)
 
 static void a_machine_of_4096_cpus(void **state)
 {
-	/* Most are offline only to keep the made-up tree quick to write. */
-	const struct fake_machine machine = { .sockets = 32,
-		.cores = 64,
-		.threads = 2,
-		.nodes = 32,
-		.offline = "100-1000,1100-1999,2100-3999" };
+	const struct fake_machine machine = { .sockets = 32, .cores = 64, .threads = 2, .nodes = 32,
+		.offline = "100-127,1024,1952" };
 	PC_SCOPED(topology) struct topology *topology = snapshot(*state, &machine);
-	assert_cpus(&topology->online, "0-99,1001-1099,2000-2099,4000-4095");
+	assert_cpus(&topology->online, "0-99,128-1023,1025-1951,1953-4095");
 	assert_place(topology, 4095, (struct cpu_place){ 31, 0, 63, 31, 2047 });
 	assert_place(topology, 4000, (struct cpu_place){ 30, 0, 32, 30, 4000 });
 	assert_place(topology, 1025, (struct cpu_place){ 16, 0, 1, 16, 1025 });

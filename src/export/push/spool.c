@@ -66,6 +66,7 @@ struct pc_error *spool_open(
 	struct spool *spool, const char *path, const char *url, uint64_t limit_bytes)
 {
 	const char *remedy = PC_REMEDY("name another folder with --push-spool");
+	bool is_new = access(path, F_OK) < 0;
 	PC_TRY(file_make_folders(path, 0700));
 	PC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
@@ -80,7 +81,7 @@ struct pc_error *spool_open(
 			PC_ERROR_USAGE, remedy, "another recorder uses the spool %s", path);
 	*spool = (struct spool){ .path = path,
 		.fd = pc_move_fd(&fd),
-		.limit_bytes = limit_bytes,
+		.is_new = is_new, .limit_bytes = limit_bytes,
 		.server = (uint32_t)crc32(0, (const Bytef *)url, (uInt)strlen(url)) };
 	unlinkat(spool->fd, UNFINISHED_NAME, 0);
 	return adopt_all(spool);
@@ -154,7 +155,7 @@ struct pc_error *spool_read_oldest(const struct spool *spool, struct spooled *re
 
 void spool_deinit(struct spool *spool)
 {
-	if (spool->fd >= 0 && !spool->items.count)
+	if (spool->is_new && !spool->items.count)
 		rmdir(spool->path);
 	pc_close(&spool->fd);
 	vec_deinit(&spool->items);

@@ -16,6 +16,7 @@ struct spooled {
 struct spool {
 	const char *path;
 	int fd;
+	bool is_new; /* this run made the folder */
 	uint32_t server;
 	uint64_t bytes, limit_bytes;
 	VEC(struct spooled) items; /* the oldest first */
@@ -40,5 +41,5 @@ PC_CHECKED struct pc_error *spool_read_oldest(
 /** Does nothing if it has gone already. */
 void spool_remove(struct spool *spool, struct spooled item);
 
-/** Removes the folder if it is empty. A spool that was never opened has an fd of -1. */
+/** Removes a new folder if it is empty. A spool that was never opened has an fd of -1. */
 void spool_deinit(struct spool *spool);
