@@ -94,8 +94,8 @@ static struct pc_error *unite_snapshots(
 	const struct timeline_entry *const *entries, size_t count, struct topology **ret)
 {
 	if (count <= 2)
-		return topology_unite(
-			count == 2 ? entries[0]->topology : NULL, entries[count - 1]->topology, ret);
+		return topology_unite(count == 2 ? entries[0]->topology : NULL,
+			entries[count - 1]->topology, ret);
 	PC_SCOPED(topology) struct topology *older = NULL;
 	PC_SCOPED(topology) struct topology *newer = NULL;
 	PC_TRY(unite_snapshots(entries, count / 2, &older));
@@ -177,7 +177,8 @@ struct pc_error *timeline_parse(const char *text, size_t size, struct timeline *
 		PC_TRY(note_entry(timeline, entry));
 	drop_unseen_cpus(timeline);
 	if (timeline->topologies.count)
-		PC_TRY(unite_snapshots(timeline->topologies.items, timeline->topologies.count, &timeline->ever));
+		PC_TRY(unite_snapshots(
+			timeline->topologies.items, timeline->topologies.count, &timeline->ever));
 	*ret = PC_MOVE(timeline);
 	return NULL;
 }

@@ -106,7 +106,10 @@ static void a_machine_of_272_cpus_with_holes(void **state)
 
 static void a_machine_of_4096_cpus(void **state)
 {
-	const struct fake_machine machine = { .sockets = 32, .cores = 64, .threads = 2, .nodes = 32,
+	const struct fake_machine machine = { .sockets = 32,
+		.cores = 64,
+		.threads = 2,
+		.nodes = 32,
 		.offline = "100-127,1024,1952" };
 	PC_SCOPED(topology) struct topology *topology = snapshot(*state, &machine);
 	assert_cpus(&topology->online, "0-99,128-1023,1025-1951,1953-4095");
@@ -191,5 +194,8 @@ int main(void)
 		scratch_test(a_bare_sysfs_gives_cpus_without_places),
 		scratch_test(the_host_is_read_from_proc),
 	};
+	/* The largest tree has 25,000 files, which a busy disk takes minutes over. */
+	if (access("/dev/shm", W_OK) == 0)
+		setenv("TMPDIR", "/dev/shm", 0);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

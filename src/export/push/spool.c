@@ -81,7 +81,8 @@ struct pc_error *spool_open(
 			PC_ERROR_USAGE, remedy, "another recorder uses the spool %s", path);
 	*spool = (struct spool){ .path = path,
 		.fd = pc_move_fd(&fd),
-		.is_new = is_new, .limit_bytes = limit_bytes,
+		.is_new = is_new,
+		.limit_bytes = limit_bytes,
 		.server = (uint32_t)crc32(0, (const Bytef *)url, (uInt)strlen(url)) };
 	unlinkat(spool->fd, UNFINISHED_NAME, 0);
 	return adopt_all(spool);
