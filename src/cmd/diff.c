@@ -244,8 +244,10 @@ const struct command cmd_diff = {
 		    "percore diff --baseline old1.data --baseline old2.data -i new1.data -i new2.data",
 	.syntax = {
 		.groups = (const struct option_group[]){ { "Comparing", diff_options },
-			PROFILE_OPTION_GROUPS(offsetof(struct diff_args, profile)), { 0 } },
-		.absent = "b,baseline-only compute D,dump-raw-trace F,formula m,modules o,order p,period "
+			{ "Input", profile_input_options, offsetof(struct diff_args, profile) },
+			{ "Names", profile_name_options, offsetof(struct diff_args, profile) },
+			{ "Filters", profile_diff_filter_options, offsetof(struct diff_args, profile) }, { 0 } },
+		.absent = "b,baseline-only c,compute D,dump-raw-trace F,formula m,modules o,order p,period "
 			  "t,field-separator v,verbose cycles-hist percentage stream",
 	},
 	.takes_operands = true,

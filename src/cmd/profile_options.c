@@ -82,50 +82,53 @@ const struct option_spec profile_name_options[] = {
 	{ 0 },
 };
 
-const struct option_spec profile_filter_options[] = {
-	{ .name = "comms",
-		.letter = 'c',
-		.arg = "NAMES",
-		.parse = option_list,
-		FIELD(filter.comms),
-		.help = "only threads with these names" },
-	{ .name = "pid",
-		.arg = "IDS",
-		.parse = option_id_list,
-		FIELD(filter.pids),
-		.complete = COMPLETE_PID,
-		.help = "only these processes" },
-	{ .name = "tid",
-		.arg = "IDS",
-		.parse = option_id_list,
-		FIELD(filter.tids),
-		.complete = COMPLETE_PID,
-		.help = "only these threads" },
-	{ .name = "dsos",
-		.letter = 'd',
-		.arg = "NAMES",
-		.parse = option_list,
-		FIELD(filter.dsos),
-		.help = "only code in these objects" },
-	{ .name = "symbols",
-		.letter = 'S',
-		.arg = "NAMES",
-		.parse = option_list,
-		FIELD(filter.symbols),
-		.help = "only these functions" },
-	{ .name = "cpu",
-		.letter = 'C',
-		.arg = "CPUS",
-		.parse = option_cpus,
-		FIELD(filter.cpus),
-		.help = "only samples from these CPUs, such as 0,2-3" },
-	{ .name = "time",
-		.arg = "RANGES",
-		.parse = option_times,
-		FIELD(filter.times),
-		.help = "only samples in START,STOP (seconds), or in 0%-10% or 10%/2 of the run" },
-	{ 0 },
-};
+/* clang-format off */
+#define FILTER_OPTIONS(comms_letter, cpu_letter) \
+	{ .name = "comms", \
+		.letter = comms_letter, \
+		.arg = "NAMES", \
+		.parse = option_list, \
+		FIELD(filter.comms), \
+		.help = "only threads with these names" }, \
+	{ .name = "pid", \
+		.arg = "IDS", \
+		.parse = option_id_list, \
+		FIELD(filter.pids), \
+		.complete = COMPLETE_PID, \
+		.help = "only these processes" }, \
+	{ .name = "tid", \
+		.arg = "IDS", \
+		.parse = option_id_list, \
+		FIELD(filter.tids), \
+		.complete = COMPLETE_PID, \
+		.help = "only these threads" }, \
+	{ .name = "dsos", \
+		.letter = 'd', \
+		.arg = "NAMES", \
+		.parse = option_list, \
+		FIELD(filter.dsos), \
+		.help = "only code in these objects" }, \
+	{ .name = "symbols", \
+		.letter = 'S', \
+		.arg = "NAMES", \
+		.parse = option_list, \
+		FIELD(filter.symbols), \
+		.help = "only these functions" }, \
+	{ .name = "cpu", \
+		.letter = cpu_letter, \
+		.arg = "CPUS", \
+		.parse = option_cpus, \
+		FIELD(filter.cpus), \
+		.help = "only samples from these CPUs, such as 0,2-3" }, \
+	{ .name = "time", \
+		.arg = "RANGES", \
+		.parse = option_times, \
+		FIELD(filter.times), \
+		.help = "only samples in START,STOP (seconds), or in 0%-10% or 10%/2 of the run" }
+/* clang-format on */
+
+const struct option_spec profile_filter_options[] = { FILTER_OPTIONS('c', 'C'), { 0 } };
+const struct option_spec profile_diff_filter_options[] = { FILTER_OPTIONS('C', 0), { 0 } };
 
 static struct input_options input_options_of(
 	struct invocation *call, const struct profile_args *args)

@@ -25,6 +25,9 @@ extern const struct option_spec profile_name_options[];
 /** -c/--comms, --pid, --tid, -d/--dsos, -S/--symbols, -C/--cpu, --time */
 extern const struct option_spec profile_filter_options[];
 
+/** The same with the letters of perf diff, where -C is --comms. */
+extern const struct option_spec profile_diff_filter_options[];
+
 /** All three, as rows of a command's groups. */
 #define PROFILE_OPTION_GROUPS(offset)                                                          \
 	{ "Input", profile_input_options, offset }, { "Names", profile_name_options, offset }, \

@@ -355,7 +355,8 @@ const struct command cmd_report = {
 			  "asm-raw source disable-order full-source-path gtk ignore-callees ignore-vmlinux itrace "
 			  "mem-mode mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty raw-trace samples "
 			  "show-cpu-utilization show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
-			  "switch-off switch-on symbol-filter total-cycles demangle-kernel latency parallelism",
+			  "switch-off switch-on symbol-filter total-cycles demangle-kernel latency parallelism "
+			  "group-sort-idx addr2line-style unwind-style",
 	},
 	.args_size = sizeof(struct report_args),
 	.defaults = &(const struct report_args){

@@ -146,12 +146,14 @@ static struct pc_error *classify(struct summing *summing)
 			!zoom_keeps(&histogram->zoom, profile, context))
 			histogram->context_class[i] = PROFILE_NONE;
 	}
+	PC_TRY(find_classes(
+		summing, false, histogram->context_class, contexts, &summing->contexts));
+	if (!summing->contexts.count)
+		return NULL;
+
 	for (uint32_t i = 0; filter && i < frames; i++)
 		if (!profile_keeps_frame(profile, filter, i))
 			histogram->frame_class[i] = PROFILE_NONE;
-
-	PC_TRY(find_classes(
-		summing, false, histogram->context_class, contexts, &summing->contexts));
 	PC_TRY(find_classes(summing, true, histogram->frame_class, frames, &summing->frames));
 	histogram->frame_class_count = (uint32_t)summing->frames.count;
 	if ((uint64_t)summing->contexts.count * histogram->column_count >= UINT32_MAX)
@@ -352,7 +354,8 @@ struct pc_error *histogram_create(const struct profile *profile,
 	PC_TRY_ALLOC(histogram->totals && summing.summers);
 	PC_TRY(classify(&summing));
 	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
-	PC_TRY(parallel_for(slices, summing.jobs, sum_slice, &summing));
+	PC_TRY(parallel_for(
+		summing.contexts.count ? slices : 0, summing.jobs, sum_slice, &summing));
 	PC_TRY(gather_rows(&summing));
 	PC_TRY(parallel_sort(summing.rows.items, summing.rows.count, sizeof(struct ranked),
 		compare_rows, &summing, summing.jobs));

@@ -177,8 +177,9 @@ static bool is_cut(const struct resolver *resolver, const struct sample *sample,
 {
 	const struct perf_event_attr *attr =
 		&resolver->input->header->events.items[sample->event].attr;
+	/* The mark alone, without user frames before it, is a process that has no memory left. */
 	if (chain[depth - 1] == (uint64_t)PERF_CONTEXT_USER)
-		return true;
+		return frames && resolver->frames[frames - 1].mode == PERF_RECORD_MISC_USER;
 	return frames == (attr->sample_max_stack ?: (uint32_t)PERF_MAX_STACK_DEPTH) &&
 		!attr->exclude_callchain_user;
 }

@@ -7,12 +7,14 @@
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
-enum { MANY_CHUNKS = 16 };
+/** With fewer, the scan ends too soon to hide the loading of symbols. */
+enum { CHUNKS_PER_JOB = 16 };
 
 struct scanner {
 	struct chunk_reader reader;
 	struct resolver *resolver;
 	struct tally *tally;
+	size_t spots_seen;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
 struct scan {
@@ -22,6 +24,7 @@ struct scan {
 	unsigned jobs;
 	struct scanner *scanners;
 	size_t chunks_done;
+	bool *claimed; /* by object */
 };
 
 struct tallies {
@@ -43,6 +46,7 @@ static void scan_deinit(struct scan *scan)
 		tally_destroy(scan->scanners[i].tally);
 	}
 	free(scan->scanners);
+	free(scan->claimed);
 }
 
 static struct pc_error *start_scanner(const struct scan *scan, struct scanner *scanner)
@@ -70,19 +74,21 @@ static inline struct pc_error *take_sample(
 		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
 }
 
-/** The kernel's symbols take long to read and are nearly always needed, so they load meanwhile. */
-static struct pc_error *load_kernel(const struct input *input)
+/** Whoever meets an object first reads its symbols, while the others scan on. Left for the end, one
+ * large binary would keep all other workers waiting. */
+static struct pc_error *load_new_objects(const struct scan *scan, struct scanner *scanner)
 {
-	bool sampled = false;
-	vec_for_each (event, &input->header->events)
-		sampled |= !event->attr.exclude_kernel;
-	for (uint32_t i = 0; sampled && i < tasks_object_count(input->tasks); i++) {
-		const struct binary_id *id = tasks_object(input->tasks, i)->id;
-		struct binary *kernel;
-		if (id->kind != BINARY_KERNEL)
+	const struct input *input = scan->input;
+	const struct counts *counts = &scanner->tally->counts;
+	for (; scanner->spots_seen < counts->spots.count; scanner->spots_seen++) {
+		uint32_t object = counts->spots.items[scanner->spots_seen].object;
+		if (object >= OBJECT_UNMAPPED || gauge_read(&scan->claimed[object]) ||
+			shared_swap(&scan->claimed[object], true))
 			continue;
-		PC_TRY(binary_store_get(input->binaries, id, &kernel));
-		return binary_load(kernel);
+		struct binary *binary;
+		PC_TRY(binary_store_get(
+			input->binaries, tasks_object(input->tasks, object)->id, &binary));
+		PC_TRY(binary_load(binary));
 	}
 	return NULL;
 }
@@ -96,8 +102,6 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 	if (worker == 0)
 		progress_update(scan->options.request->progress, "reading",
 			gauge_read(&scan->chunks_done), recording->chunk_count);
-	if (chunk == 1 && recording->chunk_count >= MANY_CHUNKS)
-		PC_TRY(load_kernel(scan->input));
 	if (!recording_chunk_info(recording, chunk).samples)
 		return NULL;
 	PC_TRY(start_scanner(scan, scanner));
@@ -106,7 +110,9 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 		const struct sample *sample;
 		PC_TRY(chunk_reader_next(&scanner->reader, &sample));
 		if (!sample)
-			return NULL;
+			return recording->chunk_count >= CHUNKS_PER_JOB * (size_t)scan->jobs ?
+				load_new_objects(scan, scanner) :
+				NULL;
 		PC_TRY(take_sample(scan, scanner, sample));
 	}
 }
@@ -146,6 +152,7 @@ static struct pc_error *scan_input(
 		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("leave --time out"),
 			"the samples of %s carry no time", input->path);
 	PC_TRY_ALLOC(scan.scanners = parallel_states(scan.jobs, sizeof(struct scanner)));
+	PC_TRY_ALLOC(scan.claimed = calloc(tasks_object_count(input->tasks) + 1, sizeof(bool)));
 	PC_TRY(parallel_for(input->recording->chunk_count, scan.jobs, scan_chunk, &scan));
 	PC_TRY(scan_absences(&scan));
 	PC_TRY_ALLOC(vec_reserve(tallies, scan.jobs));

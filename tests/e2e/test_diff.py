@@ -83,6 +83,12 @@ def test_which_recordings_are_before_and_after(percore, record):
     assert "not clear" in percore("diff", "c", "c", "c", status=129).stderr
 
 
+def test_letters_mean_what_they_do_in_perf_diff(percore, record):
+    record("a")
+    assert sides(changes(percore, "a", "a", "-C", "calls")["touch"]) == (500, 500)
+    assert "compute" in percore("diff", "a", "a", "-c", "delta", status=129).stderr
+
+
 def test_different_events_are_not_compared(percore, record):
     record("a")
     percore("record", "-q", "-e", "cpu-clock", "-o", "b", "true")

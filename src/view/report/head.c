@@ -10,6 +10,9 @@ enum { UNNAMED_OBJECTS_SHOWN = 3 };
 /** A cause is named from this share of the time on: below it lies the noise of sampling. */
 #define WORTH_NAMING 0.05
 
+/** Any command waits for about this long while it starts. */
+#define STARTING_NS 10000000
+
 struct head {
 	const struct profile *profile;
 	const struct account *account;
@@ -120,7 +123,7 @@ static void put_workload_causes(struct head *head)
 		buf_puts(next_cause(head), "time on the CPUs that -C left out");
 	/* Threads that run side by side can hide any amount of waiting, so this is the least. */
 	if (account->off_cpu_event == PROFILE_NONE &&
-		(double)used < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
+		(double)(used + STARTING_NS) < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
 		put_time(next_cause(head), account->wall_ns - used);
 		buf_puts(out, " off the CPU (record with --off-cpu)");
 	}
@@ -203,7 +206,6 @@ static void put_stacks(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	/* A few are always cut, by an exec that takes the old stack away. */
 	if (account->cut_stacks > account->samples / 100) {
 		start_line(head, "Stacks: ");
 		buf_grouped(out, account->cut_stacks);
