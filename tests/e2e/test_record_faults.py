@@ -96,10 +96,11 @@ def test_repair_cuts_no_file_outside_the_recording(root, workload, folder, plant
 @pytest.mark.parametrize("form", THREE_FORMS)
 def test_a_full_disk(root, perfs, workload, folder, form):
     faults, options = workload("faults"), " ".join([*FAULTS, *FORMS[form]])
+    too_many = 150000 if form == "compressed" else 10000
     (folder / "small").mkdir()
     script = f"""mount -t tmpfs -o size=256k none small || exit 77
         "$0" record -q {options} -o small/out {faults} 10
-        "$0" record {options} -o small/out sh -c '{faults} 150000 && touch survived'
+        "$0" record {options} -o small/out sh -c '{faults} {too_many} && touch survived'
         status=$?; cp -r small saved; exit $status"""
     done = root(prefix=("unshare", "-m", "sh", "-c", script), status=None)
     if done.returncode == 77:
