@@ -110,12 +110,6 @@ def test_stacks_beyond_the_kernels_limit_are_counted(percore, workload):
     assert not any("broken" in note for note in report["notes"])
 
 
-def test_a_process_that_is_exiting_has_no_cut_stack(root):
-    root("record", "-q", "-a", "-g", "-F", 5000, "sh", "-c",
-         "for i in $(seq 50); do /bin/true; done")
-    assert root.json("report", "--json", "--comms", "true")["cut_stacks"] == 0
-
-
 def test_missing_names_come_with_their_reason(percore, workload):
     percore("record", "-q", *FAULTS, workload("calls", "-s"))
     assert re.search(r"No names for calls \(\d+.\d%\): .*stripped", percore("report").stdout)

@@ -194,6 +194,16 @@ def test_a_recording_without_samples_says_so(reader, folder):
         assert "no samples" in reader("report", *options).stderr
 
 
+def test_a_chain_that_ends_in_a_mark_is_cut_only_after_user_frames(percore, folder):
+    event = perfdata.Event(extra=perfdata.CALLCHAIN)
+    user = perfdata.CONTEXT_USER
+    exiting = event.sample(1, TEXT, mode=perfdata.KERNEL,
+                           chain=[perfdata.CONTEXT_KERNEL, TEXT, user])
+    cut = event.sample(2, chain=[user, 0x1000, user])
+    (folder / "perf.data").write_bytes(perfdata.as_file([event], [exiting, exiting, cut]))
+    assert percore.json("report", "--json")["cut_stacks"] == 1
+
+
 @pytest.mark.threads
 def test_the_output_is_the_same_for_any_number_of_jobs(reader, folder):
     write(folder, make_samples(30000))
