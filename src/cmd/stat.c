@@ -269,7 +269,7 @@ const struct command cmd_stat = {
 		.absent = "g,group M,metrics T,transaction b,bpf-prog bpf-counters bpf-attr-map cputype "
 			  "for-each-cgroup iostat metric-no-group metric-no-merge metric-no-threshold "
 			  "metric-only per-cache per-cluster percore-show-thread pfm-events smi-cost "
-			  "td-level topdown",
+			  "td-level topdown affinity hide-zero-events pmu-filter record-tpebs tpebs-mode",
 		.stop_at_operand = true,
 	},
 	.args_size = sizeof(struct stat_args),
