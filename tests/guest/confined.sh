@@ -16,18 +16,23 @@ unshare -m sh -ec "
 
 runtime=$(cat /proc/sys/kernel/sched_rt_runtime_us)
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-start_recorder starved -C 2 -e cpu-clock -F 1000 -m 256K -g
+# From Linux 6.12 on, other tasks get a share of each second by another route.
+unshare -m sh -c 'mount -t debugfs none /sys/kernel/debug
+	echo 0 >/sys/kernel/debug/sched/fair_server/cpu2/runtime' 2>/dev/null || true
+start_recorder starved -C 2 -e cpu-clock -F 1000 -m 128K -g
 lane=$(dirname "$(grep -lx percore/2 "/proc/$!"/task/*/comm)")
 lane_is_on() {
 	grep -q "Cpus_allowed_list:.$1\$" "$lane/status"
 }
 wait_for lane_is_on 2
 taskset -c 2 chrt -f 50 "$BIN/spin" 600000 &
-wait_for lane_is_on 0-1,3
+moved=yes
+wait_for lane_is_on 0-1,3 || moved=no
 kill $!
+[ $moved = yes ]
 stop_recorders
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
 
 echo 3 >/proc/sys/kernel/perf_event_paranoid
-setpriv --reuid 65534 --regid 65534 --clear-groups percore record -o denied touch ran \
-	2>denied.log || echo $? >denied.status
+/usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups percore record -o denied \
+	touch ran 2>denied.log || echo $? >denied.status

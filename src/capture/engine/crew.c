@@ -147,17 +147,14 @@ static void go_home(struct member *member)
 	member->return_ns = 0;
 }
 
-static void go_away(struct member *member, uint64_t now_ns)
+static void go_away(struct member *member, uint64_t until_ns)
 {
 	const struct cpuset *housekeeping = &member->crew->options.plan->housekeeping;
-	if (member->return_ns)
-		return;
 	struct cpuset cpus = *housekeeping;
 	cpuset_subtract(&cpus, &member->home);
 	if (!move_to(member, &cpus))
 		move_to(member, housekeeping);
-	member->exile_ns = PC_MIN(PC_MAX(2 * member->exile_ns, EXILE_NS), EXILE_NS_MOST);
-	member->return_ns = now_ns + member->exile_ns;
+	member->return_ns = until_ns;
 }
 
 static void member_destroy(struct member *member)
@@ -262,8 +259,8 @@ static void await_job(struct crew *crew)
 			continue;
 		}
 		for_each_member (member, crew)
-			if (shared_observe(&member->has_job))
-				go_away(member, clock_now_ns());
+			if (shared_observe(&member->has_job) && !member->return_ns)
+				go_away(member, clock_now_ns() + EXILE_NS);
 	}
 }
 
@@ -308,10 +305,12 @@ uint64_t crew_watch(struct crew *crew, uint64_t now_ns)
 			starved |= lane_looks_starved(lane, &bytes);
 			most_bytes = PC_MAX(most_bytes, bytes);
 		}
-		if (starved)
-			go_away(member, now_ns);
-		else if (member->return_ns && now_ns >= member->return_ns)
+		if (starved && !member->return_ns) {
+			member->exile_ns = PC_MIN(PC_MAX(2 * member->exile_ns, EXILE_NS), EXILE_NS_MOST);
+			go_away(member, now_ns + member->exile_ns);
+		} else if (!starved && member->return_ns && now_ns >= member->return_ns) {
 			go_home(member);
+		}
 	}
 	return most_bytes;
 }
