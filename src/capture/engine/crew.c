@@ -306,7 +306,8 @@ uint64_t crew_watch(struct crew *crew, uint64_t now_ns)
 			most_bytes = PC_MAX(most_bytes, bytes);
 		}
 		if (starved && !member->return_ns) {
-			member->exile_ns = PC_MIN(PC_MAX(2 * member->exile_ns, EXILE_NS), EXILE_NS_MOST);
+			member->exile_ns =
+				PC_MIN(PC_MAX(2 * member->exile_ns, EXILE_NS), EXILE_NS_MOST);
 			go_away(member, now_ns + member->exile_ns);
 		} else if (!starved && member->return_ns && now_ns >= member->return_ns) {
 			go_home(member);

@@ -206,7 +206,10 @@ bool lane_has_died(const struct lane_engine *engine)
 	if (engine->pulse_fd < 0)
 		return false;
 	uint64_t before = pulse_ns(engine);
-	return pulse_ns(engine) == before && pulse_ns(engine) == before;
+	for (int i = 0; i < 2; i++)
+		if (pulse_ns(engine) != before)
+			return false;
+	return true;
 }
 
 static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
