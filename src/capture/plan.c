@@ -7,7 +7,7 @@
 #include "sys/proc.h"
 #include "sys/task_stat.h"
 #include "sys/topology.h"
-#include "sys/user.h"
+#include "sys/user_id.h"
 
 static struct pc_error *usage(const char *message, const char *remedy)
 {

@@ -24,5 +24,5 @@ sources += files(
   'topology_read.c',
   'topology_unite.c',
   'uevent.c',
-  'user.c',
+  'user_id.c',
 )

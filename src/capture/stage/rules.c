@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "base/parse.h"
-#include "sys/user.h"
+#include "sys/user_id.h"
 
 /* The kernel keeps this much of a name. */
 #define COMM_LENGTH 15

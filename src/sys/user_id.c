@@ -1,5 +1,5 @@
 /* The users of this machine. */
-#include "sys/user.h"
+#include "sys/user_id.h"
 
 #include <pwd.h>
 
