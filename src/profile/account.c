@@ -25,6 +25,7 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 	const struct timeline_start *start = &timeline->start->start;
 	account->kernel_refused |= !start->kernel_allowed;
 	account->inherited |= start->mode != TIMELINE_SYSTEM && !start->follows_by_cpu;
+	account->joined_late |= start->mode != TIMELINE_COMMAND || start->piece > 1;
 	account->some_cpus |= start->cpus != NULL;
 	/* The workload's times are of the whole run, so they say nothing of one piece of it. */
 	if (!timeline->workload || start->mode == TIMELINE_SYSTEM || start->piece) {
@@ -223,7 +224,9 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 			continue;
 		}
 		add_input(account, *input);
-		account->off_cpu_stackless |= (*input)->off_cpu && !(*input)->off_cpu->has_stacks;
+		const struct off_cpu *off_cpu = (*input)->off_cpu;
+		account->off_cpu_stackless |=
+			off_cpu && off_cpu->absences.count && !off_cpu->has_stacks;
 	}
 	measure_time(profile, account);
 	return survey_entries(profile, parallel_jobs(jobs), account);

@@ -26,6 +26,7 @@ struct account {
 	bool complete;	     /* every recorder ended in good order */
 	bool kernel_refused; /* the user was not allowed to sample the kernel */
 	bool inherited;	     /* tasks were followed by inheritance, which misses short ones */
+	bool joined_late;    /* the tasks were there before the recording */
 	bool some_cpus;	     /* only some CPUs were asked for */
 	uint64_t lost, filtered, folded, throttled, sideband_lost;
 	uint64_t lost_records; /* the part of lost that perf saw only as records of any kind */

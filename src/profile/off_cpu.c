@@ -119,7 +119,7 @@ static struct pc_error *collect(
 
 /** One thread, as its moves go by. */
 struct follower {
-	const struct move *sample, *out, *in; /* each while it waits for its other half */
+	const struct move *sample, *out; /* each while it waits for its other half */
 	bool exited;
 };
 
@@ -149,14 +149,12 @@ static struct pc_error *follow(
 	} else if (move->kind == MOVE_IN) {
 		if (thread->out)
 			PC_TRY(end_absence(off_cpu, thread, move->time_ns));
-		*thread = (struct follower){ .in = move, .exited = thread->exited };
+		*thread = (struct follower){ .exited = thread->exited };
 	} else if (move->kind == MOVE_SAMPLE) {
 		off_cpu->has_stacks = true;
 		thread->sample = move;
 		thread->out = NULL;
 	} else {
-		if (thread->in)
-			off_cpu->running_ns += move->time_ns - thread->in->time_ns;
 		bool exits = move->kind == MOVE_EXIT;
 		*thread = (struct follower){ .sample = thread->out || exits ? NULL : thread->sample,
 			.out = exits ? NULL : move,
@@ -177,8 +175,6 @@ static struct pc_error *pair_moves(
 			continue;
 		if (thread.out && !thread.exited)
 			PC_TRY(end_absence(off_cpu, &thread, end_ns));
-		if (thread.in && !thread.exited)
-			off_cpu->running_ns += end_ns - thread.in->time_ns;
 		thread = (struct follower){ 0 };
 	}
 	return NULL;

@@ -22,7 +22,6 @@ struct absence {
 struct off_cpu {
 	uint32_t event;		      /* its position in the header */
 	VEC(struct absence) absences; /* by thread and time */
-	uint64_t running_ns;	      /* the threads' time on a CPU, by the same records */
 	bool has_stacks;	      /* false where the kernel allowed only switch records */
 };
 

@@ -32,6 +32,13 @@ def test_a_plain_user_gets_times_by_thread_and_is_told_of_the_stacks(plain):
     assert any("no stacks" in note for note in report["notes"])
 
 
+def test_attaching_says_that_earlier_waits_are_missing(root, run):
+    sleeper = run.start("sleep", 60)
+    root("record", "-q", "--off-cpu", "-p", sleeper.pid, "--", "true")
+    text = head(root("report").stdout)
+    assert "began before the recording" in text and "no stacks" not in text
+
+
 @pytest.mark.sanitize
 @pytest.mark.threads
 def test_switches_pair_up_by_thread_whatever_their_order_in_the_file(percore, folder):

@@ -158,17 +158,23 @@ static void put_states(const struct head *head)
 	if (head->account->off_cpu_event == PROFILE_NONE)
 		return;
 	uint64_t off_ns = state_ns[STATE_SLEEPING] + state_ns[STATE_PREEMPTED];
-	start_line(head, "Wall time of all threads: ");
-	put_time(out, state_ns[STATE_RUNNING] + off_ns);
-	buf_puts(out, " = ");
-	put_time(out, state_ns[STATE_RUNNING]);
-	buf_puts(out, " on-CPU + ");
+	if (head->account->event == PROFILE_NONE) {
+		start_line(head, "No event measures time on the CPU; all threads spent ");
+	} else {
+		start_line(head, "Wall time of all threads: ");
+		put_time(out, state_ns[STATE_RUNNING] + off_ns);
+		buf_puts(out, " = ");
+		put_time(out, state_ns[STATE_RUNNING]);
+		buf_puts(out, " on-CPU + ");
+	}
 	put_time(out, off_ns);
 	buf_puts(out, " off-CPU (");
 	put_time(out, state_ns[STATE_SLEEPING]);
 	buf_puts(out, " sleeping, ");
 	put_time(out, state_ns[STATE_PREEMPTED]);
 	buf_puts(out, " preempted)\n");
+	if (head->account->joined_late)
+		start_line(head, "Waits that began before the recording are not counted\n");
 	if (head->account->off_cpu_stackless)
 		start_line(head,
 			"Time off the CPU has no stacks: they need root, CAP_PERFMON or "

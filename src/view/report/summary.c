@@ -124,10 +124,12 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 {
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
 	PC_TRY(wall_rows_find(profile, account, options->jobs, &rows));
+	keep_telling_rows(profile, options->row_filter, &rows);
+	if (!rows.count)
+		return NULL;
 	buf_puts(out,
 		"# Seconds by function in user space, callees included:\n"
 		"#       Wall     On-CPU   Sleeping  Preempted  Command: function\n");
-	keep_telling_rows(profile, options->row_filter, &rows);
 	vec_for_each (row, &rows) {
 		if (row->wall_ns < rows.items[0].wall_ns / 100)
 			break;
@@ -151,7 +153,7 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 struct pc_error *head_put_summary(const struct profile *profile, const struct account *account,
 	const struct report_options *options, struct buf *out)
 {
-	if (account->off_cpu_event != PROFILE_NONE)
+	if (account->off_cpu_event != PROFILE_NONE && account->event != PROFILE_NONE)
 		return put_wall_time(profile, account, options, out);
 	return put_hottest(profile, options, out);
 }
