@@ -8,7 +8,6 @@ from support.recordings import CPUS, FAULTS, FORMS, info, pieces, timeline
 from support.runner import wait_until
 from support.shifting import Cast, Paused, recording
 
-pytestmark = pytest.mark.sanitize
 HERE, THERE = f"cpu={CPUS[0]}", f"cpu={CPUS[-1]}"
 STRANGER = 64123
 
@@ -28,7 +27,6 @@ def filtered(folder):
     return sum(entry.get("filtered", 0) for entry in timeline(folder / "perf.data"))
 
 
-@pytest.mark.threads
 @pytest.mark.parametrize("rules, expected", [
     ("--keep comm={}b", {"b": 300}),
     ("--keep comm={0}a,{0}c", {"a": 121, "c": 4000}),
@@ -46,6 +44,7 @@ def test_rules_are_right_across_fork_and_exec(anyone, cast, folder, rules, expec
     assert filtered(folder) >= 4421 - sum(expected.values())
 
 
+@pytest.mark.sanitize
 def test_kept_and_dropped_add_up(percore, perfs, cast, folder):
     percore("record", *FAULTS, "--drop", f"comm={cast.name('x')}", "--", cast.path("a"),
             100, "name=y", f"name={cast.name('x')}", 777, "name=y")
@@ -72,6 +71,7 @@ def test_ids_leave_out_children(percore, run, cast, key):
 
 
 @pytest.mark.parametrize("options", [("-a", "--keep", f"uid={STRANGER}"), ("-u", STRANGER)])
+@pytest.mark.sanitize
 def test_user_is_followed_into_short_children(root, run, cast, options):
     theirs = Paused(run, cast.path("a"), f"uid={STRANGER}", "say", "wait", 100,
                     "(", cast.become("b"), 50, ")", "say", "wait")
@@ -88,6 +88,7 @@ def test_user_is_followed_into_short_children(root, run, cast, options):
     ("comm=", "has no value"), ("mode=idle", "mode=user or mode=kernel"),
     ("uid=no-such-user", "there is no user"), ("", "--keep"),
 ])
+@pytest.mark.sanitize
 def test_bad_rule_is_refused_before_the_command_runs(percore, folder, rule, message):
     result = percore("record", "--keep", rule, "--", "touch", "ran", status=None)
     assert result.returncode and message in result.stderr
@@ -95,6 +96,7 @@ def test_bad_rule_is_refused_before_the_command_runs(percore, folder, rule, mess
 
 
 @pytest.mark.threads
+@pytest.mark.sanitize
 def test_following_by_cpu_takes_the_descendants_and_nobody_else(root, perfs, run, cast):
     other = Paused(run, cast.path("other"), "say", "wait", cast.become("secret"), 900, "say")
     recorder = Paused(root, "record", *FAULTS, "--follow=cpu", "--", cast.path("a"), "say", "wait",
@@ -158,19 +160,23 @@ def test_aggregate_writes_each_interval_in_order(percore, cast, folder):
 
 
 def test_aggregate_that_outgrows_its_table_loses_nothing(percore, workload):
-    # Each fault has a stack of its own to tell it apart: the copy is part of the sample.
+    # The copied stack holds the loop's counter, so no two samples are alike.
     percore("record", *FAULTS[:4], "-m", "32M", "--call-graph", "dwarf,512", "--no-unwind",
-            "--aggregate", "--", workload("faults"), 15000)
+            "--aggregate", "--", workload("faults", "-O0"), 15000)
     rows = percore.json("report", "--json", "--no-children", "--sort", "sym")["events"][0]["rows"]
     assert (rows[0]["sym"], rows[0]["samples"]) == ("touch_pages", 15000)
+    assert sum(path.stat().st_size for path in percore.folder.glob("perf.data/data.*")) > 8 << 20
 
 
+@pytest.mark.sanitize
+@pytest.mark.threads
 def test_filter_unwind_and_aggregate_work_together(percore, cast):
     percore("record", *FAULTS[:4], "-m", "32M", "--call-graph", "dwarf,2048", "--aggregate",
             "--drop", f"comm={cast.name('b')}", "--", *family(cast))
     assert cast.touches(percore) == {"a": 121, "c": 4000}
 
 
+@pytest.mark.sanitize
 def test_aggregated_pieces_add_up(percore, cast, folder):
     recorder = Paused(percore, "record", *FAULTS, "--aggregate", "--switch-output=signal", "--",
                       cast.path("a"), 500, "say", "wait", cast.become("b"), 70, "say")

@@ -9,7 +9,6 @@ from support.recordings import CPUS, FAULTS, records, timeline
 from support.runner import PLAIN_UID, wait_until
 from support.shifting import Cast, Paused, recording
 
-pytestmark = pytest.mark.sanitize
 RECORD_COMM = 3
 
 
@@ -91,6 +90,8 @@ def test_binary_of_an_idle_process_is_not_kept(root, run, cast, workload, folder
 
 
 @pytest.mark.parametrize("target", [("-a",), ("--keep", "mode=user,comm=*"), ()])
+@pytest.mark.sanitize
+@pytest.mark.threads
 def test_exec_that_was_lost_misnames_nothing(root, perf, cast, workload, folder, target):
     cast.program = workload("shifter", "-no-pie")  # stale mappings would fit the new program
     recorder = Paused(root, "record", *FAULTS, *target, "--", cast.path("a"), f"cpu={CPUS[0]}",
@@ -121,6 +122,7 @@ def test_samples_before_an_overflow_keep_their_names(percore, cast):
 
 
 @pytest.mark.parametrize("trap", ["fifo", "link", "foreign"])
+@pytest.mark.sanitize
 def test_planted_perf_map_is_not_read(root, run, cast, folder, trap):
     secret = folder / "secret"
     secret.write_text("1000 10 secret\n")
@@ -152,6 +154,7 @@ def test_binary_that_became_a_fifo_blocks_nothing(plain, cast):
     assert cast.touches(plain) == {"a": 10}
 
 
+@pytest.mark.sanitize
 def test_many_binaries_need_few_descriptors(percore, cast, workload):
     cast.program = workload("shifter", "-Wl,--build-id=none")
     orders = [order for role in range(150) for order in (cast.become(str(role)), 1)]
