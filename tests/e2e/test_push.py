@@ -56,9 +56,13 @@ def test_the_default_event_is_cpu_time(percore, store, workload, folder):
                for each in profile.samples) == info(percore, *pieces(folder))["samples"]
 
 
-def test_many_stacks_are_split(percore, store, workload):
-    percore("record", "-g", *FAULTS, "-m", "16M", "--push", store.url, workload("paths"), 14)
-    assert len(store.stored) > 1 and store.count("end_of_path") == 1 << 14
+def test_many_stacks_are_split(percore, store, workload, folder):
+    served = Served(percore, "record", "-g", *FAULTS, "-m", "16M", "--push", store.url, "--",
+                    "sh", "-c", f"{workload('paths')} 14; echo; cat")
+    rotate(served, folder)
+    wait_until(lambda: len(store.stored) > 1, "the second part")
+    served.finish()
+    assert store.count("end_of_path") == 1 << 14
 
 
 @pytest.mark.threads
@@ -107,7 +111,7 @@ def test_the_spool_is_bounded_and_the_next_run_empties_it(push, store, folder):
 def test_a_refused_profile_is_not_sent_again_nor_a_redirection_followed(push, store, folder):
     store.script = [(400, {})]
     assert "1 refused" in push(store.url).stderr and len(store.arrivals) == 1
-    store.script = [(307, {"Location": store.url + PARCA})] * 2
+    store.script = [(307, {"Location": store.url + PARCA})] * 100
     assert "status 307" in push(store.url).stderr and not store.stored
 
 

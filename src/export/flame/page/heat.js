@@ -158,6 +158,7 @@ class HeatMap {
       [this.isLoad ? "lightly used" : "little", heatColour(0.1)],
       [this.isLoad ? "fully used" : "most", heatColour(1)],
       ...kinds.map((kind) => [MARK_NAMES[kind], this.markColour(kind)]),
+      ...(this.measure.offCpu ? [["A wait counts where and when it began."]] : []),
       [this.area ? "Click the map to clear the selection." : "Drag to choose CPUs and time."],
     ]);
   }
