@@ -27,8 +27,11 @@ def in_guest(bench: Bench, script: str, cpus: int, settings: str) -> Path:
     (folder / "main.sh").write_text(MAIN.format(settings=settings))
     # Many emulator threads on few host CPUs spend their time spinning on each other's locks.
     accel = "tcg,thread=multi" if script == "gaps" else "tcg,thread=single"
-    bench.output(ROOT / "scripts" / "run-guest", "-t", 1500, "-x", accel,
-                 "-s", f"{cpus},sockets=2,cores={cpus // 4},threads=2", folder)
+    try:
+        bench.output(ROOT / "scripts" / "run-guest", "-t", 1500, "-x", accel,
+                     "-s", f"{cpus},sockets=2,cores={cpus // 4},threads=2", folder)
+    except RuntimeError as error:
+        raise RuntimeError((folder / "log").read_text()) from error
     return folder / "work"
 
 

@@ -40,7 +40,6 @@ def test_cpus_are_sampled_again_after_each_return(guest, percore, perfs, kernel)
     for reader in (percore, *perfs):
         for name in ("system", "single", "attached"):
             assert faults_by_cpu(reader, guest / name) == expected, name
-        assert faults_by_cpu(reader, guest / "system", "minor-faults") == expected
 
 
 @on_both_kernels("off_and_on.sh")

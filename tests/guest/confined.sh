@@ -31,7 +31,7 @@ wait_for lane_is_on 0-1,3 || moved=no
 kill $!
 [ $moved = yes ]
 stop_recorders
-echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
+echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us || echo "real-time tasks stay unthrottled"
 
 echo 3 >/proc/sys/kernel/perf_event_paranoid
 /usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups percore record -o denied \

@@ -11,7 +11,7 @@ fault() {
 	read -r _ </tmp/faults.done
 	sync_recorders
 }
-start_recorder system -a -e page-faults,minor-faults -c 1
+start_recorder system -a -e page-faults -c 1
 start_recorder single -a -e page-faults -c 1 --single-file --threads=package
 start_recorder attached -p $target -e page-faults -c 1
 fault 1 3

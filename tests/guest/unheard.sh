@@ -20,7 +20,10 @@ kill -CONT "${recorders##*:}"
 
 wait_for has_gaps container 1
 wait_for has_gaps stopped 1
-sleep 0.5
+has_read_crowd() {
+	cat stopped/data.cpu*.side | grep -q bin/crowd
+}
+wait_for has_read_crowd
 exec 7>&-
 wait $crowd
 stop_recorders

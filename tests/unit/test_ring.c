@@ -125,6 +125,27 @@ static void every_id_in_a_record_is_relabeled_and_nothing_else(void **state)
 	map_deinit(&relabeling.event_of_id);
 }
 
+static void sample_with_another_programs_id_goes_to_our_one_software_event(void **state)
+{
+	struct plan_event events[] = {
+		{ .attr = { PERF_TYPE_SOFTWARE, .sample_type = PERF_SAMPLE_IDENTIFIER } },
+		{ .attr = { PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS,
+			  .sample_type = PERF_SAMPLE_IDENTIFIER } },
+	};
+	const struct plan plan = { .events = { events, 2 } };
+	PC_DEINIT(map) struct map announced = { 0 };
+	assert_true(map_insert(&announced, 1, NULL) && map_insert(&announced, 2, NULL));
+	struct relabeling relabeling;
+	const uint64_t stable_ids[] = { 1, 2 }, sample = HEADER(PERF_RECORD_SAMPLE, 2);
+	relabeling_init(&relabeling, &plan, stable_ids, &announced);
+
+	uint64_t records[] = { sample, 1, sample, 99 };
+	assert_true(relabel_is_needed(&relabeling, (uint8_t *)records, sizeof(records)));
+	relabel_records(&relabeling, (uint8_t *)records, sizeof(records));
+	assert_true(records[1] == 1 && records[3] == 2);
+	assert_false(relabel_is_needed(&relabeling, (uint8_t *)records, sizeof(records)));
+}
+
 static void only_uevents_of_cpus_are_taken(void **state)
 {
 	struct cpu_uevent change;
@@ -147,6 +168,7 @@ int main(void)
 		cmocka_unit_test(record_of_no_size_is_an_error_and_no_hang),
 		cmocka_unit_test(overwriting_ring_gives_its_newest_records_once_and_in_order),
 		cmocka_unit_test(every_id_in_a_record_is_relabeled_and_nothing_else),
+		cmocka_unit_test(sample_with_another_programs_id_goes_to_our_one_software_event),
 		cmocka_unit_test(only_uevents_of_cpus_are_taken),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

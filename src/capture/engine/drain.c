@@ -63,7 +63,7 @@ static void count_lost_records(struct lane_engine *engine, struct batch batch)
 static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
 {
 	struct buf *scratch = &engine->scratch;
-	if (engine->relabeling.event_of_id.count && batch.size) {
+	if (relabel_is_needed(&engine->relabeling, batch.bytes, batch.size)) {
 		/* A ring cannot be written to. */
 		if (batch.bytes != (const uint8_t *)scratch->bytes) {
 			scratch->size = 0;
@@ -82,7 +82,7 @@ static bool can_lend(const struct lane_engine *engine)
 {
 	const struct outlet *first = engine->outlets;
 	return engine->tap.plan->inline_sideband && first->sink->ops->flush && !first[1].sink &&
-		!engine->relabeling.event_of_id.count;
+		!engine->relabeling.event_of_id.count && !engine->relabeling.announced;
 }
 
 static struct pc_error *take_back(struct lane_engine *engine)

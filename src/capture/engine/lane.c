@@ -30,7 +30,7 @@ struct pc_error *lane_create(const struct lane_shared *shared, int cpu, struct l
 	engine->outlets = calloc(shared->chain->count + 1, sizeof(struct outlet));
 	PC_TRY_ALLOC(engine->snapshot && engine->reported && engine->stable_ids && engine->losses &&
 		engine->outlets);
-	engine->relabeling = (struct relabeling){ .plan = plan, .stable_ids = engine->stable_ids };
+	relabeling_init(&engine->relabeling, plan, engine->stable_ids, &shared->setup->event_of_id);
 	*ret = PC_MOVE(engine);
 	return NULL;
 }

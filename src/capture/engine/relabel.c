@@ -5,6 +5,50 @@
 
 #define WORD sizeof(uint64_t)
 
+void relabeling_init(struct relabeling *relabeling, const struct plan *plan,
+	const uint64_t *stable_ids, const struct map *announced)
+{
+	*relabeling = (struct relabeling){ .plan = plan, .stable_ids = stable_ids };
+	size_t candidates = 0;
+	for (size_t i = 0; i < plan->events.count; i++) {
+		const struct perf_event_attr *attr = &plan->events.items[i].attr;
+		if (attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(attr) &&
+			attr->config != PERF_COUNT_SW_DUMMY &&
+			(attr->sample_type & PERF_SAMPLE_IDENTIFIER)) {
+			relabeling->stray_event = i;
+			candidates++;
+		}
+	}
+	relabeling->announced = candidates == 1 ? announced : NULL;
+}
+
+static bool is_stray(const struct relabeling *relabeling, uint64_t id)
+{
+	return relabeling->announced && !map_find(relabeling->announced, id);
+}
+
+bool relabel_is_needed(const struct relabeling *relabeling, const uint8_t *records, size_t size)
+{
+	if (relabeling->event_of_id.count || !relabeling->announced)
+		return relabeling->event_of_id.count && size;
+	struct {
+		struct perf_event_header header;
+		uint64_t id;
+	} start;
+	uint64_t known_id = 0;
+	for (size_t at = 0; at + sizeof(start) <= size; at += start.header.size) {
+		memcpy(&start, records + at, sizeof(start));
+		if (!start.header.size)
+			break;
+		if (start.header.type != PERF_RECORD_SAMPLE || start.id == known_id)
+			continue;
+		if (is_stray(relabeling, start.id))
+			return true;
+		known_id = start.id;
+	}
+	return false;
+}
+
 /* Gives the event whose id was in that word of the record, or NULL. The header is word 0. */
 static const struct plan_event *replace(
 	const struct relabeling *relabeling, uint8_t *record, size_t words, size_t word)
@@ -42,6 +86,9 @@ static void relabel_record(
 	if (type == PERF_RECORD_SAMPLE) {
 		if (identified)
 			event = replace(relabeling, record, words, 1);
+		if (!event && words > 1 && is_stray(relabeling, load_u64(record + WORD)))
+			memcpy(record + WORD, &relabeling->stable_ids[relabeling->stray_event],
+				WORD);
 		if (event && (event->attr.sample_type & PERF_SAMPLE_READ))
 			relabel_counts(relabeling, record, words, &event->attr);
 		return;
