@@ -100,18 +100,54 @@ struct pc_error *binary_store_create(
 	return NULL;
 }
 
-static void binary_destroy(struct binary *binary)
+static void free_contents(struct binary *binary)
 {
-	jit_files_destroy(binary->jit);
-	dwarf_lines_destroy(binary->lines);
+	dwarf_lines_destroy(PC_MOVE(binary->lines));
 	map_deinit(&binary->sources);
 	map_deinit(&binary->inline_names);
 	symtab_deinit(&binary->table);
-	free(binary->names);
+	free(PC_MOVE(binary->names));
 	vec_deinit(&binary->segments);
 	pc_close(&binary->file.held_fd);
 	arena_deinit(&binary->arena);
+}
+
+static void binary_destroy(struct binary *binary)
+{
+	jit_files_destroy(binary->jit);
+	free_contents(binary);
 	free(binary);
+}
+
+static void release(struct binary *binary)
+{
+	bool is_file = binary->id.kind == BINARY_FILE && binary->file.sought;
+	if (!is_file && !(binary->jit && jit_files_release(binary)))
+		return;
+	if (binary->file.held_fd >= 0)
+		shared_add(&binary->store->held_count, -1U);
+	free_contents(binary);
+	binary->problem = NULL;
+	if (!is_file)
+		return;
+	binary->file = binary->debug = (struct located){ .held_fd = -1 };
+	binary->loaded = binary->stripped = binary->missed = false;
+	binary->debug_fetched = binary->lines_sought = false;
+}
+
+void binary_store_release_idle(struct binary_store *store)
+{
+	for (size_t at = 0;; at++) {
+		pthread_mutex_lock(&store->lock);
+		struct binary *binary = at < store->binaries.count ? store->binaries.items[at] : NULL;
+		pthread_mutex_unlock(&store->lock);
+		if (!binary)
+			return;
+		pthread_mutex_lock(&binary->lock);
+		if (!shared_swap(&binary->used, false))
+			release(binary);
+		pthread_mutex_unlock(&binary->lock);
+	}
 }
 
 void binary_store_destroy(struct binary_store *store)
@@ -165,6 +201,7 @@ static struct pc_error *find_or_add(struct binary_store *store, const struct bin
 		store->binaries.items[store->binaries.count++] = PC_MOVE(binary);
 	}
 	*ret = store->binaries.items[number];
+	gauge_set(&(*ret)->used, true);
 	return NULL;
 }
 
@@ -340,6 +377,14 @@ uint64_t binary_address(struct binary *binary, uint64_t offset)
 	if (lazy)
 		pthread_mutex_unlock(&binary->lock);
 	return known ? address : offset;
+}
+
+bool binary_wants_offer(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->lock);
+	bool wants = binary->id.kind == BINARY_FILE && !binary->file.sought;
+	pthread_mutex_unlock(&binary->lock);
+	return wants;
 }
 
 void binary_offer(struct binary *binary, int fd)

@@ -1,7 +1,8 @@
 /* Names for code: a store finds the very binary that ran, and tells what lies at an offset in it.
  *
  * A binary that cannot be found, or that is not the one that ran, is no error: it has no names,
- * and binary_problem() says why. All that a store hands out lives as long as the store.
+ * and binary_problem() says why. All that a store hands out lives as long as the store, unless it
+ * is told to release what is idle.
  * Threads: any, all at once, except for destroying. Different binaries load in parallel.
  */
 #pragma once
@@ -57,6 +58,11 @@ static inline size_t binary_path_length(const char *path)
 	return strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
 }
 
+static inline bool jit_path_is_dump(const char *path)
+{
+	return text_starts_with(text_base_name(path), "jit-") && text_ends_with(path, ".dump");
+}
+
 /** Strings and notes are borrowed for the life of the store. Any member may be zero. */
 struct binary_store_options {
 	/* The user's choices. */
@@ -89,6 +95,15 @@ PC_DEFINE_SCOPED(binary_store)
  * lock: keep the result for each object. Fails only without memory. */
 PC_CHECKED struct pc_error *binary_store_get(
 	struct binary_store *store, const struct binary_id *id, struct binary **ret);
+
+/** For a live store: frees what was read for files, and for the JIT code of ended processes, that
+ * have met neither binary_store_get() nor binary_jit_offset() since the call before. Their names and
+ * JIT offsets are then void; the binaries stay, and are read again on their next use.
+ * Threads: meanwhile others may call only those two functions. */
+void binary_store_release_idle(struct binary_store *store);
+
+/** Whether the binary is a file that has not been looked for, so that an offer would count. */
+bool binary_wants_offer(struct binary *binary);
 
 /** Gives the store a descriptor of the file, such as one opened through /proc while its process
  * lives. It is checked like any other, and not taken over. Call it before any other use. */

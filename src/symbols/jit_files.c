@@ -1,6 +1,8 @@
 /* The JIT code of one process as a binary. */
 #include "symbols/jit_files.h"
 
+#include <signal.h>
+
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -26,7 +28,7 @@ struct jit_file {
 
 struct jit_files {
 	struct jit_file files[JIT_FORMATS];
-	uint64_t refreshed_ns;
+	uint64_t refreshed_ns, refreshes;
 	bool ambiguous; /* shared */
 };
 
@@ -62,6 +64,26 @@ static bool take_if_fresh(struct binary *binary, const char *path, void *context
 	return take(binary, path, context);
 }
 
+static struct pc_error *take_if_dump(void *context, const struct proc_mapping *mapping)
+{
+	struct binary *binary = context;
+	struct jit_file *file = &binary->jit->files[JIT_DUMP];
+	if (!file->path && jit_path_is_dump(mapping->path))
+		locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", binary->id.pid,
+			mapping->path);
+	return NULL;
+}
+
+/** For a process whose code was mapped before its jitdump. Most have none, so looks grow rare. */
+static bool find_mapped_dump(struct binary *binary, const struct sys_roots *roots)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	return __builtin_popcountll(binary->jit->refreshes) == 1 &&
+		!pc_failed(sys_open_folder(roots->proc, &fd, "%u", binary->id.pid)) &&
+		!pc_failed(proc_read_maps(fd, &(struct proc_maps_options){ 0 }, take_if_dump, binary)) &&
+		binary->jit->files[JIT_DUMP].path;
+}
+
 /** Looks where a process that is running, perhaps in a container, would have put the file. */
 static bool find_in_process(struct binary *binary, enum jit_format format, struct jit_file *file)
 {
@@ -73,8 +95,9 @@ static bool find_in_process(struct binary *binary, enum jit_format format, struc
 	if (format == JIT_MAP)
 		return locate_try(binary, take_if_fresh, file, "/proc/%u/root/tmp/perf-%u.map", pid,
 			status.inner_pid);
-	return text_ends_with(binary->id.path, ".dump") &&
-		locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", pid, binary->id.path);
+	if (!jit_path_is_dump(binary->id.path))
+		return find_mapped_dump(binary, &roots);
+	return locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", pid, binary->id.path);
 }
 
 static void find_file(struct binary *binary, enum jit_format format)
@@ -97,7 +120,7 @@ static void find_file(struct binary *binary, enum jit_format format)
 		return;
 	if (format == JIT_MAP)
 		locate_try(binary, take_if_fresh, file, "%s/tmp/%s", root, buf_string(&name));
-	else if (text_ends_with(dump, ".dump"))
+	else if (jit_path_is_dump(dump))
 		locate_try(binary, take_if_fresh, file, "%s%s", root, dump);
 }
 
@@ -134,6 +157,7 @@ static struct pc_error *refresh(struct binary *binary)
 {
 	bool live = binary->store->options.live;
 	binary->jit->refreshed_ns = clock_now_ns();
+	binary->jit->refreshes++;
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
 		struct jit_file *file = &binary->jit->files[format];
 		if (!file->path)
@@ -153,26 +177,45 @@ static struct pc_error *refresh(struct binary *binary)
 	return NULL;
 }
 
-struct pc_error *jit_files_load(struct binary *binary)
+static void init_files(struct binary *binary)
 {
 	const struct binary_store_options *options = &binary->store->options;
-	binary->jit = calloc(1, sizeof(*binary->jit));
-	PC_TRY_ALLOC(binary->jit);
+	*binary->jit = (struct jit_files){ 0 };
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
 		struct jit_file *file = &binary->jit->files[format];
 		file->code.raw_names = options->no_demangle;
 		file->parser.code = &file->code;
 		file->parser.ignore_times = format == JIT_DUMP && options->foreign_clock;
 	}
-	return refresh(binary);
 }
 
-void jit_files_destroy(struct jit_files *jit)
+static void deinit_files(struct jit_files *jit)
 {
 	for (enum jit_format format = 0; jit && format < JIT_FORMATS; format++) {
 		jit_parser_deinit(&jit->files[format].parser);
 		jit_code_deinit(&jit->files[format].code);
 	}
+}
+
+struct pc_error *jit_files_load(struct binary *binary)
+{
+	PC_TRY_ALLOC(binary->jit = malloc(sizeof(*binary->jit)));
+	init_files(binary);
+	return refresh(binary);
+}
+
+bool jit_files_release(struct binary *binary)
+{
+	if (!binary->jit->refreshes || kill((pid_t)binary->id.pid, 0) == 0 || errno != ESRCH)
+		return false;
+	deinit_files(binary->jit);
+	init_files(binary);
+	return true;
+}
+
+void jit_files_destroy(struct jit_files *jit)
+{
+	deinit_files(jit);
 	free(jit);
 }
 
@@ -208,6 +251,8 @@ uint64_t jit_files_offset(struct binary *binary, uint64_t address, uint64_t time
 {
 	lock_if_live(binary);
 	struct jit_files *jit = binary->jit;
+	if (!gauge_read(&binary->used))
+		gauge_set(&binary->used, true);
 	if (binary->store->options.live && time_ns > jit->refreshed_ns &&
 		clock_now_ns() - jit->refreshed_ns > REFRESH_NS)
 		pc_error_destroy(refresh(binary));

@@ -283,6 +283,7 @@ static bool take_and_hold(struct binary *binary, int fd, const struct build_id *
 	if (!take(binary, binary->id.path, held, wanted))
 		return false;
 	binary->file.held_fd = pc_move_fd(&held);
+	shared_add(&binary->store->held_count, 1);
 	binary->problem = NULL;
 	return true;
 }
@@ -358,7 +359,7 @@ void locate_offered(struct binary *binary, int fd)
 		fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
 		(!id->build_id.size && !is_unchanged(binary, fd, &status)))
 		return;
-	if (shared_add(&binary->store->held_count, 1) >= HELD_LIMIT)
+	if (shared_observe(&binary->store->held_count) >= HELD_LIMIT)
 		locate_file(binary);
 	if (!binary->file.path)
 		take_and_hold(binary, fd, id->build_id.size ? &id->build_id : NULL);

@@ -46,6 +46,8 @@ struct binary {
 	struct arena arena;
 	const char *problem;
 
+	bool used; /* shared: since the store last let go of idle binaries */
+
 	struct located file, debug;
 	struct build_id file_build_id; /* the file's own, where the recording gave none */
 	bool debug_fetched;

@@ -234,7 +234,7 @@ struct pc_error *objects_map(
 
 bool object_is_jitdump(const struct object *object)
 {
-	return text_starts_with(object->name, "jit-") && text_ends_with(object->name, ".dump");
+	return jit_path_is_dump(object->path);
 }
 
 struct pc_error *objects_list_build_id(

@@ -1,6 +1,7 @@
 """top, as text and as JSON."""
 import json
 import os
+import re
 import signal
 from collections import Counter
 from pathlib import Path
@@ -73,6 +74,62 @@ def test_deleted_program_is_named(percore, run, workload, folder):
     view, = refreshes(percore("top", "--json", "-d", "0.5", "--iterations", "1",
                               "-p", spinner.pid).stdout)
     assert {"heavy", "light"} & set(own_samples([view]))
+
+
+def await_row(top, symbol):
+    wait_until(lambda: symbol in own_samples(refreshes(top.stdout.readline())), symbol)
+
+
+def await_between_refreshes(top, condition, what):
+    wait_until(lambda: top.stdout.readline() and condition(), what)
+
+
+def test_jitdump_mapped_after_the_code_is_found(percore, run, workload):
+    runtime = run.start(workload("jitted"), "dump", "again")
+    runtime.stdout.readline()
+    await_row(percore.start("top", "--json", "-d", "0.1", *FAULTS, "-p", runtime.pid),
+              "JS:other a.js:9")
+
+
+@pytest.mark.sanitize
+def test_idle_program_is_let_go_and_named_again(percore, run, workload, folder):
+    def is_open():
+        return "/gone" in run("ls", "-l", f"/proc/{top.pid}/fd", status=None).stdout
+
+    run("cp", workload("spin"), "gone")
+    spinner = run.start("./gone", 600000)
+    wait_until(lambda: "gone" in Path(f"/proc/{spinner.pid}/maps").read_text(), "the exec")
+    (folder / "gone").unlink()
+    top = percore.start("top", "--json", "-z", "-d", "0.1", "-p", spinner.pid)
+    await_row(top, "heavy")
+    assert is_open()
+    spinner.send_signal(signal.SIGSTOP)
+    await_between_refreshes(top, lambda: not is_open(), "the program to be let go")
+    spinner.send_signal(signal.SIGCONT)
+    await_row(top, "heavy")
+
+
+def test_jit_code_of_an_ended_process_is_let_go(percore, run, workload, folder):
+    def own_kib():
+        return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{top.pid}/status").read_text())[1])
+
+    top = percore.start("top", "--json", "-z", "-d", "0.1", *FAULTS, "sh", "-c",
+                        f"(read _; exec {workload('jitted')} map again) <go >pid; sleep 600",
+                        prefix=("sh", "-c", 'mkfifo go; exec "$@"', "sh"),
+                        env={"MALLOC_MMAP_THRESHOLD_": "65536"})
+    top.stdout.readline()
+    (folder / "go").write_text("\n")
+    await_row(top, "JS:hot a.js:1")
+    pid = int(wait_until((folder / "pid").read_text, "the pid"))
+    before = own_kib()
+    with open(f"/tmp/perf-{pid}.map", "a") as grown:
+        grown.writelines(f"{n << 8:x} 8 {n:04000}\n" for n in range(1, 10000))
+    try:
+        await_between_refreshes(top, lambda: own_kib() > before + 30000, "the map to be read")
+    finally:
+        os.unlink(grown.name)
+    os.kill(pid, signal.SIGKILL)
+    await_between_refreshes(top, lambda: own_kib() < before + 20000, "the map to be let go")
 
 
 def test_plain_user_is_told_what_to_pass(plain):

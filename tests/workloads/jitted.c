@@ -1,7 +1,8 @@
 /* jitted map|dump: a tiny JIT runtime. It announces its code in /tmp/perf-PID.map or in
  * ./jit-PID.dump, and prints its pid. That code takes 300 page faults as "JS:~hot a.js:1" and 200
  * as "JS:*hot a.js:1" at another address. With a jitdump, "JS:*other a.js:9" then replaces the
- * first, and takes 100. */
+ * first, and takes 100. With a second argument it maps its code before its jitdump, and runs that
+ * last function over and over. */
 #include <elf.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,16 +44,22 @@ static void announce(const char *at, const char *name)
 	fflush(log_file);
 }
 
-static void compile_and_run(char *at, const char *name, int faults)
+static void run(char *at, int faults)
 {
-	memcpy(at, code, sizeof(code));
-	__builtin___clear_cache(at, at + sizeof(code));
-	announce(at, name);
 	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	while (faults--) {
 		((void (*)(char *))at)(page);
 		madvise(page, 1, MADV_DONTNEED);
 	}
+	munmap(page, 1);
+}
+
+static void compile_and_run(char *at, const char *name, int faults)
+{
+	memcpy(at, code, sizeof(code));
+	__builtin___clear_cache(at, at + sizeof(code));
+	announce(at, name);
+	run(at, faults);
 }
 
 int main(int argc, char **argv)
@@ -60,6 +67,10 @@ int main(int argc, char **argv)
 	char path[64];
 	dumping = argc > 1 && strcmp(argv[1], "dump") == 0;
 	snprintf(path, sizeof(path), dumping ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
+	/* Low, so that it also comes first in /proc/PID/maps. */
+	char *heap = mmap((void *)0x10000000, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (argc > 2)
+		mprotect(heap, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
 	log_file = fopen(path, "w+");
 	if (!log_file)
 		return 1;
@@ -68,14 +79,15 @@ int main(int argc, char **argv)
 		fwrite(header, sizeof(header), 1, log_file);
 		mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(log_file), 0);
 	}
-	char *heap = mmap(
-		NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(heap, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
 	compile_and_run(heap, "JS:~hot a.js:1", 300);
 	compile_and_run(heap + 64, "JS:*hot a.js:1", 200);
 	if (dumping)
 		compile_and_run(heap, "JS:*other a.js:9", 100);
 	printf("%d\n", getpid());
 	fflush(stdout);
+	while (argc > 2 && usleep(10000) == 0)
+		run(heap, 100);
 	/* Waits for the end of its input, so that a test can keep it alive. */
 	while (getchar() != EOF)
 		;

@@ -48,9 +48,7 @@ static struct pc_error *share_memory(
 static void prepare_binary(void *context, const struct object *object, struct binary *binary)
 {
 	struct live *live = context;
-	bool added;
-	if (object->id->kind != BINARY_FILE ||
-		!map_insert(&live->prepared_objects, object->number, &added) || !added)
+	if (!binary_wants_offer(binary))
 		return;
 	PC_AUTO_CLOSE int fd = -1;
 	if (!pc_failed(tracker_open_object(live->setup->tracker, object, &fd)))
@@ -190,7 +188,6 @@ void live_destroy(struct live *live)
 		tally_destroy(live->intervals[i].tally);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
-	map_deinit(&live->prepared_objects);
 	binary_store_destroy(live->input.binaries);
 	perf_header_deinit(&live->header);
 	pc_close(&live->ended_fd);

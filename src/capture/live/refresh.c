@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "capture/live/state.h"
+#include "symbols/binary.h"
 #include "sys/topology.h"
+
+#define RELEASE_EVERY_NS (2 * NS_PER_S)
 
 /* Has every lane swap its tables, and gives the list of them. */
 static struct live_lane *collect(struct live *live, uint64_t *ret_time_ns)
@@ -94,6 +97,12 @@ struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
 	PC_TRY(look_at_cpus(live));
 	PC_TRY(live_rebuild(live, 0, &live->profile));
 	view->profile = live->profile;
+	/* All that the view names, or that a lane has counted since the swap, was used after the
+	 * last release. */
+	if (now_ns - live->released_ns >= RELEASE_EVERY_NS) {
+		live->released_ns = now_ns;
+		binary_store_release_idle(live->input.binaries);
+	}
 	*ret = view;
 	return NULL;
 }

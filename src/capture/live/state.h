@@ -51,7 +51,7 @@ struct live {
 	/* The viewer's. */
 	struct live_interval intervals[LIVE_WINDOW_LIMIT];
 	uint64_t refreshes;
-	struct map prepared_objects;
+	uint64_t released_ns; /* when idle binaries were last let go */
 	struct profile *profile;
 	struct topology *topology;
 	struct cpuset online;
