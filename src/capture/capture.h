@@ -41,6 +41,10 @@ PC_CHECKED struct pc_error *capture_visit_lanes(
 /** When events were, or will be, first enabled: the timers count from here. From started on. */
 uint64_t capture_start_ns(const struct capture *capture);
 
+/** Whether SIGINT, SIGTERM or SIGHUP has come, during the run or since.
+ * Threads: the conductor's. */
+bool capture_is_interrupted(const struct capture *capture);
+
 /** Ends the capture soon; a command gets SIGTERM. Threads: any, from begin to end. */
 void capture_stop(struct capture *capture);
 

@@ -1,15 +1,18 @@
 /* Refreshes on time, into the browser or onto standard output. */
 #include "cmd/top_viewer.h"
 
+#include <limits.h>
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "view/browser/browser.h"
 #include "view/top.h"
 
 #define FIRST_LOOK_NS (100 * NS_PER_MS)
-enum { HELD_NOTES_LIMIT = 1 << 14 };
+enum { HELD_NOTES_LIMIT = 1 << 14, READER_PATIENCE_MS = 500 };
 
 void top_viewer_note(void *context, enum note_level level, const char *text)
 {
@@ -71,15 +74,39 @@ static bool is_done(const struct top_viewer *viewer, uint64_t shown)
 	return viewer->view && (viewer->view->last || shown == viewer->iterations);
 }
 
+/* In pieces that cannot block, so that a reader that has stopped does not outlast a signal. */
+static struct pc_error *copy_to_output(const struct top_viewer *viewer, int fd)
+{
+	char piece[PIPE_BUF];
+	for (size_t at = 0, size;; at += size) {
+		PC_TRY(file_read_at(fd, piece, sizeof(piece), at, "the output", &size));
+		if (!size)
+			return NULL;
+		while (!poll(&(struct pollfd){ STDOUT_FILENO, POLLOUT }, 1, READER_PATIENCE_MS))
+			if (live_is_interrupted(viewer->live))
+				return NULL;
+		PC_TRY(file_write_all(STDOUT_FILENO, piece, size, "the output"));
+	}
+}
+
+static struct pc_error *print_view(struct top_viewer *viewer)
+{
+	PC_AUTO_CLOSE int fd = memfd_create("view", MFD_CLOEXEC);
+	if (fd < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot make a buffer for the output");
+	PC_TRY(live_refresh(viewer->live, &viewer->view));
+	PC_TRY((viewer->output == TOP_JSON ? top_write_json : top_write_text)(
+		viewer->view, &viewer->report, fd));
+	return copy_to_output(viewer, fd);
+}
+
 static struct pc_error *print_views(struct top_viewer *viewer)
 {
 	for (uint64_t shown = 0; !is_done(viewer, shown); shown++) {
 		uint64_t due_ns = next_deadline_ns(viewer), now_ns = clock_now_ns();
 		const struct timespec wait = clock_timespec(due_ns - PC_MIN(due_ns, now_ns));
 		ppoll(&(struct pollfd){ live_ended_fd(viewer->live), POLLIN }, 1, &wait, NULL);
-		PC_TRY(live_refresh(viewer->live, &viewer->view));
-		PC_TRY((viewer->output == TOP_JSON ? top_write_json : top_write_text)(
-			viewer->view, &viewer->report, STDOUT_FILENO));
+		PC_TRY(print_view(viewer));
 	}
 	return NULL;
 }
@@ -124,11 +151,10 @@ struct pc_error *top_viewer_run(void *context, struct live *live)
 	hold_notes(viewer, true);
 	struct pc_error *error = browse_views(viewer, &ended);
 	hold_notes(viewer, false);
-	if (error || !ended || !viewer->has_command)
+	if (error || !ended || live_is_interrupted(live))
 		return error;
-	/* The screen went with the command, so its last state stays behind as text. */
+	/* The screen went with what was watched, so its last state stays behind as text. */
 	viewer->report.row_limit = viewer->report.row_limit ?: TOP_TEXT_ROWS;
 	viewer->report.chains.style = CHAINS_NONE;
-	PC_TRY(live_refresh(live, &viewer->view));
-	return top_write_text(viewer->view, &viewer->report, STDOUT_FILENO);
+	return print_view(viewer);
 }

@@ -135,3 +135,11 @@ def test_top_refreshes_pauses_and_keeps_what_is_unfolded(run, workload, screen):
 
 def test_top_leaves_the_last_table_of_a_command(workload, screen):
     screen("top", workload("spin"), 300).expect(r"heavy(.|\n)*restored, status 0")
+
+
+def test_top_leaves_the_last_table_of_a_process(run, workload, screen):
+    spinner = run.start(workload("spin"), 120000)
+    shown = screen("top", "-p", spinner.pid)
+    shown.expect("heavy")
+    spinner.kill()
+    shown.expect(r"heavy(.|\n)*restored, status 0")

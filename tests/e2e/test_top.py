@@ -161,14 +161,18 @@ def test_too_small_a_cap_is_refused_before_the_command(percore, folder):
     assert not (folder / "ran").exists()
 
 
-def test_stopped_reader_holds_up_no_lane(percore, workload, folder):
-    """The pipe is full from the start, and the ring holds a small part of the samples."""
+def full_pipe():
     reading, writing = os.pipe2(os.O_NONBLOCK)
     while True:
         try:
             os.write(writing, b"\n" * 4096)
         except BlockingIOError:
-            break
+            return reading, writing
+
+
+def test_stopped_reader_holds_up_no_lane(percore, workload, folder):
+    """The pipe is full from the start, and the ring holds a small part of the samples."""
+    reading, writing = full_pipe()
     faults = workload("faults")
     top = percore.start("top", "--json", "-z", "-d", "0.01", *FAULTS, "sh", "-c",
                         f"for i in $(seq 20); do {faults} 4000; sleep 0.02; done; touch done",
@@ -181,6 +185,19 @@ def test_stopped_reader_holds_up_no_lane(percore, workload, folder):
     percore.finish(top)
     assert own_samples(views)["touch_pages"] + views[-1]["total_lost"] >= 80000
     assert own_samples(views)["touch_pages"] > 60000
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("then", ["sleep 600", "true"], ids=["running", "ended"])
+def test_stopped_reader_does_not_outlast_a_signal(percore, folder, then):
+    reading, writing = full_pipe()
+    top = percore.start("top", "--json", "-d", "0.01", "sh", "-c", f"touch ran; exec {then}",
+                        stdout=writing)
+    wait_until((folder / "ran").exists, "the command")
+    top.terminate()
+    percore.finish(top, status=-signal.SIGTERM, timeout=30)
+    os.close(reading)
+    os.close(writing)
 
 
 def test_exit_statuses(percore, workload):

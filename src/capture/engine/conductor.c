@@ -49,6 +49,16 @@ static bool is_stop_signal(int number)
 	return number == SIGINT || number == SIGTERM || number == SIGHUP;
 }
 
+bool capture_is_interrupted(const struct capture *capture)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	for (int number = 1; number < SIGRTMIN; number++)
+		if (is_stop_signal(number) && sigismember(&pending, number))
+			return true;
+	return capture->result->stop_signal;
+}
+
 static struct pc_error *take_signals(struct capture *capture)
 {
 	for (int number; (number = process_state_take_signal(&capture->process));) {

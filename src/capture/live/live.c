@@ -137,16 +137,34 @@ static struct pc_error *on_woken(struct sink *sink)
 	return error;
 }
 
+static void look_for_interrupt(struct live *live)
+{
+	gauge_set(&live->interrupted, capture_is_interrupted(live->setup->capture));
+}
+
+/* The viewer may be waiting for its reader, and must hear of a signal that comes meanwhile. */
+static void await_viewer(struct live *live)
+{
+	for (;;) {
+		const struct timespec until =
+			clock_timespec(clock_read_ns(CLOCK_REALTIME) + 100 * NS_PER_MS);
+		if (pthread_timedjoin_np(live->thread, NULL, &until) != ETIMEDOUT)
+			return;
+		look_for_interrupt(live);
+	}
+}
+
 static struct pc_error *on_end(struct sink *sink, bool failed)
 {
 	struct live *live = live_of(sink);
+	look_for_interrupt(live);
 	pthread_mutex_lock(&live->lock);
 	live->ended = true;
 	pthread_cond_signal(&live->changed);
 	pthread_mutex_unlock(&live->lock);
 	eventfd_write(live->ended_fd, 1);
 	if (live->has_thread)
-		pthread_join(live->thread, NULL);
+		await_viewer(live);
 	return PC_MOVE(live->viewer_error);
 }
 
@@ -204,6 +222,11 @@ struct sink *live_sink(struct live *live)
 uint64_t live_start_ns(const struct live *live)
 {
 	return live->start_ns;
+}
+
+bool live_is_interrupted(const struct live *live)
+{
+	return gauge_read(&live->interrupted);
 }
 
 int live_ended_fd(const struct live *live)

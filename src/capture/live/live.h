@@ -55,6 +55,9 @@ uint64_t live_start_ns(const struct live *live);
 /** Becomes readable when the capture has ended. */
 int live_ended_fd(const struct live *live);
 
+/** Whether the capture has ended, and a signal has asked us to end too. */
+bool live_is_interrupted(const struct live *live);
+
 /** Takes what the lanes have counted. The view is borrowed until the next call, and so is every
  * profile from live_rebuild(). */
 PC_CHECKED struct pc_error *live_refresh(struct live *live, const struct live_view **ret);

@@ -36,6 +36,7 @@ struct live {
 	size_t lane_bytes;
 	uint64_t start_ns;
 	uint64_t gap_ns; /* a gauge */
+	bool interrupted; /* a gauge */
 
 	pthread_t thread;
 	bool has_thread;
