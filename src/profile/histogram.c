@@ -118,7 +118,7 @@ static uint32_t column_of(
 	return options->events ? PROFILE_NONE : 0;
 }
 
-static bool zoom_keeps(const struct zoom *zoom, const struct profile *profile,
+bool zoom_keeps(const struct zoom *zoom, const struct profile *profile,
 	const struct profile_context *context)
 {
 	const struct profile_thread *thread = &profile->threads.items[context->thread];

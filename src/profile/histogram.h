@@ -11,8 +11,12 @@ struct zoom {
 	bool by_pid, by_tid, by_cpu, by_object;
 	uint32_t pid, tid;
 	int32_t cpu;
-	uint32_t object; /* keeps the samples whose leaf is in it */
+	uint32_t object, object_count; /* keeps the samples whose leaf is in one of this run */
 };
+
+/** Whether the context is of the zoom's process, thread and CPU. */
+bool zoom_keeps(const struct zoom *zoom, const struct profile *profile,
+	const struct profile_context *context);
 
 struct histogram_options {
 	struct sort_order order;
@@ -70,8 +74,8 @@ static inline bool histogram_counts(
 	if (histogram->context_class[entry->context] == PROFILE_NONE)
 		return false;
 	return !histogram->zoom.by_object ||
-		profile_function_of(profile, profile_stack_of(profile, entry)->frames[0])->object ==
-		histogram->zoom.object;
+		profile_function_of(profile, profile_stack_of(profile, entry)->frames[0])->object -
+		histogram->zoom.object < histogram->zoom.object_count;
 }
 
 static inline int histogram_compare_rows(const struct histogram *histogram, enum sort_key key,

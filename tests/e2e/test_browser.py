@@ -82,6 +82,26 @@ def test_zoom_sort_and_events(recorded, screen):
     shown.press("s", "s", expect=r"Overhead +Shared Object$")
 
 
+def test_zoom_takes_every_object_of_a_name(percore, run, workload, screen):
+    for place in "a", "b":
+        (run.folder / place).mkdir()
+        shutil.copy(workload("faults"), run.folder / place / "twin")
+    percore("record", "-e", "page-faults:u", "-c", "1", "-m", "1M", "sh", "-c",
+            "a/twin 1000; b/twin 3000")
+    shown = screen("report", "-s", "dso")
+    shown.expect("twin")
+    shown.press("o", expect=r"4,0\d\d samples of page-faults:u > object twin$")
+
+
+def test_annotation_keeps_to_the_zoom(percore, workload, screen):
+    faults = workload("faults")
+    percore("record", "-e", "page-faults:u", "-c", "1", "-m", "1M", "sh", "-c",
+            f"{faults} 1000; {faults} 3000")
+    shown = screen("report")
+    shown.expect("touch_pages")
+    shown.press("p", "a", expect=r"touch_pages in faults: 9\d\.\d+% .* 3,000 samples")
+
+
 def test_any_size_of_terminal(recorded, screen):
     shown = screen("report")
     shown.expect("heavy")

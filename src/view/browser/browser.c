@@ -37,12 +37,13 @@ void browser_destroy(struct browser *browser)
 	free(browser);
 }
 
-static uint32_t object_named(const struct profile *profile, const char *name)
+/* Objects of one name, such as a container's libc and the host's, lie side by side. */
+static void zoom_into_objects(struct zoom *zoom, const struct profile *profile, const char *name)
 {
+	zoom->by_object = true;
 	for (uint32_t i = 0; i < profile->objects.count; i++)
-		if (strcmp(profile->objects.items[i].name, name) == 0)
-			return i;
-	return PROFILE_NONE;
+		if (strcmp(profile->objects.items[i].name, name) == 0 && !zoom->object_count++)
+			zoom->object = i;
 }
 
 static struct zoom zoom_of(const struct browser *browser)
@@ -60,8 +61,7 @@ static struct zoom zoom_of(const struct browser *browser)
 			zoom.by_cpu = true;
 			zoom.cpu = (int32_t)step->number;
 		} else {
-			zoom.by_object = true;
-			zoom.object = object_named(browser->profile, step->name);
+			zoom_into_objects(&zoom, browser->profile, step->name);
 		}
 	}
 	return zoom;

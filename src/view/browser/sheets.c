@@ -40,27 +40,51 @@ void browser_open_help(struct browser *browser)
 	browser->options.put_head(browser->options.context, &browser->sheet);
 }
 
-static uint32_t same_function(const struct profile *profile, const char *name, const char *path)
+static uint32_t same_function(
+	const struct profile *profile, const char *name, const struct profile_object *wanted)
 {
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
+		const struct profile_object *object = &profile->objects.items[function->object];
 		if (function->named && !function->inlined && strcmp(function->name, name) == 0 &&
-			strcmp(profile->objects.items[function->object].path, path) == 0)
+			strcmp(object->path, wanted->path) == 0 &&
+			strcmp(object->build_id, wanted->build_id) == 0)
 			return i;
 	}
 	return PROFILE_NONE;
 }
 
+static struct pc_error *annotate_in_zoom(const struct outline *outline,
+	const struct profile *profile, uint32_t function, struct annotation **ret)
+{
+	PC_DEINIT(vec) struct u32_vec entries = { 0 };
+	for (uint32_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		const struct profile_context *context = profile_context_of(profile, entry);
+		uint32_t frame = annotation_running_frame(profile, profile_stack_of(profile, entry));
+		if (profile->frames.items[frame].function == function &&
+			context->event == outline->event &&
+			zoom_keeps(&outline->options.zoom, profile, context))
+			PC_TRY_ALLOC(vec_push(&entries, i));
+	}
+	PC_TRY(annotation_create_among(
+		profile, outline->event, function, &entries, &(struct annotation_options){ 0 }, ret));
+	(*ret)->event_period = outline->table.wholes.items[0];
+	return NULL;
+}
+
 static struct pc_error *annotate(struct browser *browser, const struct profile_function *wanted)
 {
+	if (wanted->inlined)
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
+			"it is inlined here; choose the function that calls it");
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	PC_SCOPED(annotation) struct annotation *annotation = NULL;
 	PC_TRY(browser->options.load_offsets(browser->options.context, &profile));
 	uint32_t function = same_function(
-		profile, wanted->name, browser->profile->objects.items[wanted->object].path);
+		profile, wanted->name, &browser->profile->objects.items[wanted->object]);
 	if (function != PROFILE_NONE)
-		PC_TRY(annotation_create(profile, browser->outline.event, function,
-			&(struct annotation_options){ 0 }, &annotation));
+		PC_TRY(annotate_in_zoom(&browser->outline, profile, function, &annotation));
 	if (!annotation || !annotation->weight.samples)
 		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
 			"it has no name, or no samples of its own");
