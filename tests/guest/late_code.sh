@@ -1,6 +1,6 @@
 # shellcheck shell=dash
 # A module and a BPF program are loaded during a recording, and are gone before the report.
-crypto=$(echo "${PERCORE_TOOLS:-/var/cache/percore-dev}"/kernel-x86_64/lib/modules/*/kernel/crypto)
+crypto=$(echo "$KERNEL"/lib/modules/*/kernel/crypto)
 insmod "$crypto/af_alg.ko"
 insmod "$crypto/algif_hash.ko"
 percore record -e cpu-clock -F 200 -- sh -ec "insmod $crypto/wp512.ko; $BIN/late_code"

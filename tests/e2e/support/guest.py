@@ -9,11 +9,13 @@ on its PATH, and $BIN/NAME is tests/workloads/NAME.c, built for the guest. The `
 copy of that folder afterwards, with the script's output in `log`; the programs keep their paths,
 so a report on the host names their functions. Before each script every CPU is online and
 perf_event_paranoid is 2, except that a machine's first script finds the CPUs as they were at boot;
-a script whose name starts with `boot_` goes first. $OUT is a folder that the host shares.
+a script whose name starts with `boot_` goes first. $OUT is a folder that the host shares, and
+$KERNEL the one that the guest's kernel and modules were unpacked into.
 A line `# cflags NAME: FLAGS` in a script adds compiler flags for that workload.
 """
 import dataclasses
 import re
+import shlex
 import shutil
 import subprocess
 import threading
@@ -49,7 +51,7 @@ MACHINES = {
 
 MAIN = """\
 . ./lib.sh
-export OUT=$PWD BIN=$PWD/bin PATH=$PWD/bin:$PATH HOME=/run/home TMPDIR=/tmp
+export OUT=$PWD BIN=$PWD/bin PATH=$PWD/bin:$PATH HOME=/run/home TMPDIR=/tmp KERNEL={kernel}
 mkdir $HOME
 # The kernel reads build ids only from cached pages, which a shared folder does not keep.
 cp -a bin /run/bin && mount --bind /run/bin bin
@@ -103,6 +105,7 @@ def boot(machine, scripts, percore, out):
     for script in (*scripts, "lib.sh"):
         shutil.copy(SCRIPTS / script, out)
     (out / "main.sh").write_text(MAIN.format(scripts=" ".join(scripts),
+                                             kernel=shlex.quote(str(TOOLS / machine.kernel)),
                                              seconds=machine.script_seconds))
     ended = threading.Event()
     if machine.companion:
