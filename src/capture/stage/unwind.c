@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
 #include "profile/unwinder.h"
 #include "symbols/binary.h"
@@ -16,7 +17,7 @@ struct unwind_stage {
 	const struct notes *notes;
 	const struct capture_setup *setup;
 	struct utsname machine;
-	struct sample_layout *layouts; /* one for each of the plan's events */
+	struct event_layouts layouts;
 	struct binary_store *binaries; /* for debug files */
 	struct unwind_tables *tables;
 	uint64_t past_copy, unwound; /* gauges, added to as lanes close */
@@ -107,12 +108,8 @@ static struct pc_error *parse_raw(const struct lane_state *state, const struct p
 	*ret_raw = false;
 	if (record->type != PERF_RECORD_SAMPLE)
 		return NULL;
-	uint8_t id_at = stage->layouts[0].id_at;
-	const struct map_entry *known = id_at ?
-		map_find(&stage->setup->event_of_id, load_u64(record->bytes + id_at)) :
-		NULL;
-	uint32_t event = known ? (uint32_t)known->value : 0;
-	PC_TRY(sample_parse(&stage->layouts[event], record, ret));
+	uint32_t event = (uint32_t)event_layouts_find(&stage->layouts, record->bytes);
+	PC_TRY(sample_parse(&stage->layouts.items[event], record, ret));
 	ret->event = event;
 	*ret_raw = ret->callchain && sample_is_raw(ret);
 	return NULL;
@@ -293,12 +290,8 @@ static int open_object(void *context, const struct object *object, bool debug_fi
 static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
 {
 	struct unwind_stage *stage = PC_CONTAINER_OF(sink, struct unwind_stage, sink);
-	const struct plan *plan = setup->plan;
 	stage->setup = setup;
-	stage->layouts = calloc(plan->events.count, sizeof(*stage->layouts));
-	PC_TRY_ALLOC(stage->layouts);
-	for (size_t i = 0; i < plan->events.count; i++)
-		sample_layout_init(&stage->layouts[i], &plan->events.items[i].attr);
+	PC_TRY(event_layouts_init(&stage->layouts, setup));
 	uname(&stage->machine);
 	const struct binary_store_options lookup = { .live = true, .offline = true };
 	PC_TRY(binary_store_create(&lookup, &stage->binaries));
@@ -352,7 +345,7 @@ void unwind_stage_destroy(struct unwind_stage *stage)
 		return;
 	unwind_tables_destroy(stage->tables);
 	binary_store_destroy(stage->binaries);
-	free(stage->layouts);
+	event_layouts_deinit(&stage->layouts);
 	free(stage);
 }
 
