@@ -75,7 +75,8 @@ static inline bool histogram_counts(
 		return false;
 	return !histogram->zoom.by_object ||
 		profile_function_of(profile, profile_stack_of(profile, entry)->frames[0])->object -
-		histogram->zoom.object < histogram->zoom.object_count;
+			histogram->zoom.object <
+		histogram->zoom.object_count;
 }
 
 static inline int histogram_compare_rows(const struct histogram *histogram, enum sort_key key,

@@ -139,7 +139,8 @@ void binary_store_release_idle(struct binary_store *store)
 {
 	for (size_t at = 0;; at++) {
 		pthread_mutex_lock(&store->lock);
-		struct binary *binary = at < store->binaries.count ? store->binaries.items[at] : NULL;
+		struct binary *binary =
+			at < store->binaries.count ? store->binaries.items[at] : NULL;
 		pthread_mutex_unlock(&store->lock);
 		if (!binary)
 			return;

@@ -97,9 +97,9 @@ PC_CHECKED struct pc_error *binary_store_get(
 	struct binary_store *store, const struct binary_id *id, struct binary **ret);
 
 /** For a live store: frees what was read for files, and for the JIT code of ended processes, that
- * have met neither binary_store_get() nor binary_jit_offset() since the call before. Their names and
- * JIT offsets are then void; the binaries stay, and are read again on their next use.
- * Threads: meanwhile others may call only those two functions. */
+ * have met neither binary_store_get() nor binary_jit_offset() since the call before. Their names
+ * and JIT offsets are then void; the binaries stay, and are read again on their next use. Threads:
+ * meanwhile others may call only those two functions. */
 void binary_store_release_idle(struct binary_store *store);
 
 /** Whether the binary is a file that has not been looked for, so that an offer would count. */

@@ -80,7 +80,8 @@ static bool find_mapped_dump(struct binary *binary, const struct sys_roots *root
 	PC_AUTO_CLOSE int fd = -1;
 	return __builtin_popcountll(binary->jit->refreshes) == 1 &&
 		!pc_failed(sys_open_folder(roots->proc, &fd, "%u", binary->id.pid)) &&
-		!pc_failed(proc_read_maps(fd, &(struct proc_maps_options){ 0 }, take_if_dump, binary)) &&
+		!pc_failed(proc_read_maps(
+			fd, &(struct proc_maps_options){ 0 }, take_if_dump, binary)) &&
 		binary->jit->files[JIT_DUMP].path;
 }
 

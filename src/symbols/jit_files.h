@@ -20,7 +20,8 @@ bool jit_files_has_lines(struct binary *binary);
 /* These need the lock. */
 const char *jit_files_problem(struct binary *binary);
 
-/** Forgets the code of a process that has ended. False if it lives, or there was nothing to forget. */
+/** Forgets the code of a process that has ended. False if it lives, or there was nothing to forget.
+ */
 bool jit_files_release(struct binary *binary);
 
 /** Sets the file and the line of ret. */

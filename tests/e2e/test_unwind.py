@@ -78,6 +78,13 @@ def test_vdso_reaches_main(percore, workload):
     assert all(any(frame.startswith("main ") for frame in stack) for stack in inside)
 
 
+def test_vdso_functions_are_named(percore, workload):
+    """In some kernels clock_gettime is only a jump to code that has no symbol."""
+    record(percore, workload("stacks", *OPTIMISED), "vdso")
+    frames = {frame for stack in stacks(percore, fields="ip,sym,dso") for frame in stack}
+    assert any("clock_getres" in frame and "[vdso]" in frame for frame in frames)
+
+
 @pytest.mark.parametrize("flags", [
     ("-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", "-gz"),  # .debug_frame, packed
     ("-fomit-frame-pointer", "-static"),

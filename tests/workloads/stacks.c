@@ -4,7 +4,7 @@
  *   deep      main > recurse, DEPTH times > leaf
  *   signal    main > interrupted > (signal) > handler > leaf
  *   altstack  the same, with the handler on a stack of its own
- *   vdso      main > read_clock > clock_gettime, mostly in the vdso
+ *   vdso      main > read_clock > clock_gettime and clock_getres, mostly in the vdso
  *   plt       main > call_library > labs, often in its stub
  *   library   main > sort_numbers > qsort > compare > leaf
  *   jit       main > call_generated > code in anonymous memory > leaf
@@ -78,8 +78,10 @@ static WHOLE void read_clock(void)
 {
 	struct timespec now;
 	for (uint64_t end = thread_time_ns() + BURN_NS; thread_time_ns() < end;)
-		for (int i = 0; i < 10000; i++)
+		for (int i = 0; i < 10000; i++) {
 			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+			clock_getres(CLOCK_MONOTONIC_COARSE, &now);
+		}
 }
 
 /* Needs -fno-builtin. */

@@ -35,7 +35,7 @@ struct live {
 	struct input input, *inputs[1];
 	size_t lane_bytes;
 	uint64_t start_ns;
-	uint64_t gap_ns; /* a gauge */
+	uint64_t gap_ns;  /* a gauge */
 	bool interrupted; /* a gauge */
 
 	pthread_t thread;

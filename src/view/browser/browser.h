@@ -19,7 +19,8 @@ struct browser_options {
 
 	/** Appends whole lines, safe for a terminal, that go above the table. */
 	void (*put_head)(void *context, struct buf *out);
-	/** Makes a profile of the page's samples with PROFILE_OFFSETS and PROFILE_CPUS, for annotating. */
+	/** Makes a profile of the page's samples with PROFILE_OFFSETS and PROFILE_CPUS, for
+	 * annotating. */
 	struct pc_error *(*load_offsets)(void *context, struct profile **ret);
 	void *context;
 };

@@ -61,14 +61,15 @@ static struct pc_error *annotate_in_zoom(const struct outline *outline,
 	for (uint32_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
 		const struct profile_context *context = profile_context_of(profile, entry);
-		uint32_t frame = annotation_running_frame(profile, profile_stack_of(profile, entry));
+		uint32_t frame =
+			annotation_running_frame(profile, profile_stack_of(profile, entry));
 		if (profile->frames.items[frame].function == function &&
 			context->event == outline->event &&
 			zoom_keeps(&outline->options.zoom, profile, context))
 			PC_TRY_ALLOC(vec_push(&entries, i));
 	}
-	PC_TRY(annotation_create_among(
-		profile, outline->event, function, &entries, &(struct annotation_options){ 0 }, ret));
+	PC_TRY(annotation_create_among(profile, outline->event, function, &entries,
+		&(struct annotation_options){ 0 }, ret));
 	(*ret)->event_period = outline->table.wholes.items[0];
 	return NULL;
 }
