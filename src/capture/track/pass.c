@@ -6,9 +6,9 @@
 #define LAG_LIMIT_NS (5 * NS_PER_S)
 
 /* A sample takes its time a moment before it can be read, and a lane may ask a little late. */
-#define HORIZON_SLACK_NS NS_PER_S
+#define HORIZON_SLACK_NS (NS_PER_S / 2)
 
-#define FORGET_EVERY_NS (2 * NS_PER_S)
+#define FORGET_EVERY_NS (NS_PER_S / 4)
 #define FORGET_AT_LEAST_EVERY_NS (30 * NS_PER_S)
 #define MODULES_EVERY_NS NS_PER_S
 #define JIT_EVERY_NS (40 * NS_PER_MS)
@@ -212,6 +212,12 @@ static bool is_time_to_forget(const struct tracker *tracker)
 		tracker->forgot_ns + (much_changed ? FORGET_EVERY_NS : FORGET_AT_LEAST_EVERY_NS);
 }
 
+/* Lanes that set records aside never read the view, which is then only there for a doubt. */
+static bool needs_past(const struct tracker *tracker)
+{
+	return !tracker->options.set_aside || tracker->options.restatable || !tracker->doubt_settled;
+}
+
 static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool last)
 {
 	uint64_t now_ns = tracker->now_ns;
@@ -233,7 +239,7 @@ static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool l
 	if (!last && is_time_to_forget(tracker) && oldest_ns > HORIZON_SLACK_NS) {
 		tracker->changes = 0;
 		tracker->forgot_ns = now_ns;
-		tasks_forget(tracker->tasks, oldest_ns - HORIZON_SLACK_NS, clock_now_ns());
+		tasks_forget(tracker->tasks, needs_past(tracker) ? oldest_ns - HORIZON_SLACK_NS : UINT64_MAX, clock_now_ns());
 		processes_forget(tracker, false);
 		restate_trim(tracker, oldest_ns - HORIZON_SLACK_NS);
 	}

@@ -61,7 +61,10 @@ static bool kept_on_arrival(const struct tracker *tracker)
 
 struct pc_error *process_sampled(struct tracker *tracker, uint32_t pid)
 {
-	if (!process_matters(tracker, pid))
+	/* Unless records were lost, a command's process that we do not know has ended. */
+	bool ended = tracker->options.set_aside && !tracker->doubt.until_ns &&
+		!map_find(&tracker->processes, pid);
+	if (ended || !process_matters(tracker, pid))
 		return NULL;
 	PC_TRY(describe_now(tracker, pid));
 	struct process *process = process_get(tracker, pid);
