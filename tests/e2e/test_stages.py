@@ -195,3 +195,11 @@ def test_aggregated_pieces_add_up(percore, cast, folder):
 def test_aggregate_refuses_what_it_cannot_do(percore, options, message):
     result = percore("record", *options, "--", "true", status=None)
     assert result.returncode and message in result.stderr
+
+
+def test_aggregate_into_a_pipe_keeps_the_names(percore, perfs, cast, folder):
+    with open(folder / "perf.data", "wb") as stream:
+        percore("record", *FAULTS, "--aggregate", "-o", "-", "--", *family(cast), stdout=stream)
+    assert cast.touches(percore) == {"a": 121, "b": 300, "c": 4000}
+    for perf in perfs:
+        assert sorted(periods(perf).values()) == [121, 300, 4000]

@@ -32,7 +32,6 @@ struct aggregate_lane {
 	struct lane *lane;
 	const struct outlet *next;
 	uint64_t due_ns;
-	uint64_t held_since_ns; /* 0 if nothing is held */
 	struct stack_table keys;
 	VEC(struct sum) sums; /* numbered as the keys are */
 	struct buf others;    /* they wait too, so that the file stays in order */
@@ -104,7 +103,7 @@ static struct pc_error *flush(void *context)
 		return NULL;
 	struct pc_error *error = put_all(state);
 	stack_table_clear(&state->keys);
-	state->held_since_ns = state->sums.count = state->others.size = 0;
+	state->sums.count = state->others.size = 0;
 	return error;
 }
 
@@ -143,7 +142,6 @@ static struct pc_error *add_sample(
 		sum->first_ns = time_ns;
 		sum->event = (uint32_t)event;
 		sum->others_before = (uint32_t)state->others.size;
-		state->held_since_ns = state->held_since_ns ? state->held_since_ns : time_ns;
 	}
 	sum->period += load_u64(at + layout->period_at);
 	return NULL;
@@ -175,17 +173,13 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 static struct pc_error *on_tick(void *context, uint64_t now_ns)
 {
 	struct aggregate_lane *state = context;
-	struct lane *lane = state->lane;
-	uint64_t interval_ns = lane->setup->plan->request.aggregate_ns;
+	uint64_t interval_ns = state->lane->setup->plan->request.aggregate_ns;
 	if (!state->due_ns)
 		state->due_ns = now_ns + interval_ns;
-	if (now_ns >= state->due_ns) {
-		state->due_ns += ((now_ns - state->due_ns) / interval_ns + 1) * interval_ns;
-		return flush(state);
-	}
-	if (state->held_since_ns)
-		lane->oldest_ns = PC_MIN(lane->oldest_ns, state->held_since_ns);
-	return NULL;
+	if (now_ns < state->due_ns)
+		return NULL;
+	state->due_ns += ((now_ns - state->due_ns) / interval_ns + 1) * interval_ns;
+	return flush(state);
 }
 
 static struct aggregate_stage *stage_of(struct sink *sink)

@@ -215,7 +215,8 @@ static bool is_time_to_forget(const struct tracker *tracker)
 /* Lanes that set records aside never read the view, which is then only there for a doubt. */
 static bool needs_past(const struct tracker *tracker)
 {
-	return !tracker->options.set_aside || tracker->options.restatable || !tracker->doubt_settled;
+	return !tracker->options.set_aside || tracker->options.restatable ||
+		!tracker->doubt_settled;
 }
 
 static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool last)
@@ -239,7 +240,9 @@ static struct pc_error *tidy(struct tracker *tracker, uint64_t oldest_ns, bool l
 	if (!last && is_time_to_forget(tracker) && oldest_ns > HORIZON_SLACK_NS) {
 		tracker->changes = 0;
 		tracker->forgot_ns = now_ns;
-		tasks_forget(tracker->tasks, needs_past(tracker) ? oldest_ns - HORIZON_SLACK_NS : UINT64_MAX, clock_now_ns());
+		tasks_forget(tracker->tasks,
+			needs_past(tracker) ? oldest_ns - HORIZON_SLACK_NS : UINT64_MAX,
+			clock_now_ns());
 		processes_forget(tracker, false);
 		restate_trim(tracker, oldest_ns - HORIZON_SLACK_NS);
 	}
