@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FILE_LIMIT = 4096, NAME_AT = 16 };
+enum { CPU_LIMIT = 16384, NAME_AT = 16 };
 
 /* Counts in the whole records from *offset on, and moves it past them. */
 static long count_new(const char *path, off_t *offset, const char *name)
@@ -42,19 +42,22 @@ static double now(void)
 
 int main(int argc, char **argv)
 {
-	static off_t offsets[FILE_LIMIT];
+	static off_t offsets[CPU_LIMIT];
 	char pattern[4096];
 	if (argc != 4)
 		return 2;
-	snprintf(pattern, sizeof(pattern), "%s/*.side", argv[1]);
+	snprintf(pattern, sizeof(pattern), "%s/data.cpu*.side", argv[1]);
 	alarm(60);
 	double started = now();
 	for (long missing = atol(argv[3]); missing > 0; usleep(2000)) {
 		glob_t files;
 		if (glob(pattern, 0, NULL, &files))
 			continue;
-		for (size_t at = 0; at < files.gl_pathc && at < FILE_LIMIT; at++)
-			missing -= count_new(files.gl_pathv[at], &offsets[at], argv[2]);
+		for (size_t at = 0; at < files.gl_pathc; at++) {
+			const char *path = files.gl_pathv[at];
+			unsigned cpu = (unsigned)atoi(path + strlen(argv[1]) + strlen("/data.cpu"));
+			missing -= count_new(path, &offsets[cpu % CPU_LIMIT], argv[2]);
+		}
 		globfree(&files);
 	}
 	printf("%f\n", now() - started);

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Union
 
-from harness import Bench
+from harness import Bench, Command
 from suites.record import compile_command
 
 Word = Union[str, int, Path]
@@ -23,7 +23,7 @@ def report(bench: Bench) -> Any:
 
 
 def aggregate(bench: Bench) -> None:
-    spin = (bench.compile("tests/workloads/spin.c"), 2000 if bench.quick else 10000)
+    spin: Command = (bench.compile("tests/workloads/spin.c"), 2000 if bench.quick else 10000)
     for what, job, least in (("a steady loop", spin, 20), ("a compile", compile_command(bench), 0)):
         whole = record(bench, "-g", "-F", 20000, "--", *job)
         summed = record(bench, "-g", "-F", 20000, "--aggregate", "--", *job)
