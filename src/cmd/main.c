@@ -95,8 +95,18 @@ static void die_of(int signal_number)
 	raise(signal_number);
 }
 
+/* A file that got the number of a closed stream would get our messages too. The stand-ins fail as
+ * closed streams do, and the workload does not inherit them. */
+static void hold_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+			return;
+}
+
 int main(int argc, char **argv)
 {
+	hold_closed_streams();
 	PC_DEINIT(option_memory) struct option_memory memory = { 0 };
 	struct invocation call = {
 		.command_line = argv,
