@@ -152,7 +152,8 @@ static struct pc_error *put_workload(struct capture *capture, const struct track
 	const struct plan *plan = capture->plan;
 	const struct capture_result *result = capture->result;
 	struct timeline_workload used = { result->user_ns, result->system_ns,
-		result->end_ns - result->start_ns, totals->tasks_started, totals->short_tasks };
+		result->end_ns - result->start_ns, totals->tasks_started, totals->short_tasks,
+		totals->barred_tasks };
 	if (plan->scope == SCOPE_TASKS)
 		target_watch_usage(&capture->targets, &used.user_ns, &used.system_ns);
 
@@ -250,6 +251,10 @@ static void take_down(struct capture *capture, const struct pc_error *error)
 	/* The error itself is printed only once the command has ended, which may be hours away. */
 	if (error && !conductor_await_workload(capture, TERMINATE_GRACE_NS))
 		notes_add(capture->notes, NOTE_WARNING, "no longer watching %s, which runs on",
+			capture->workload.name);
+	else if (capture->workload.pid && capture->result->command_stopped)
+		notes_add(capture->notes, NOTE_INFO,
+			"waiting for %s, which has had SIGTERM; Ctrl-C stops waiting",
 			capture->workload.name);
 	if (!capture->result->stop_signal || capture->result->command_stopped)
 		conductor_await_workload(capture, UINT64_MAX);

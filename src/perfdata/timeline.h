@@ -69,8 +69,9 @@ struct timeline_sideband_lost {
 
 struct timeline_workload {
 	uint64_t user_ns, system_ns, wall_ns;
-	uint64_t tasks;	      /* threads and processes seen to end */
-	uint64_t short_tasks; /* those of them that ended within one sampling period */
+	uint64_t tasks;	       /* threads and processes seen to end */
+	uint64_t short_tasks;  /* those of them that ended within one sampling period */
+	uint64_t barred_tasks; /* those that ran a program which the kernel lets nobody follow */
 };
 
 struct timeline_end {

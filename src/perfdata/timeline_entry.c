@@ -59,6 +59,7 @@ static const struct json_field workload_fields[] = {
 	FIELD("wall_ns", U64, workload.wall_ns),
 	FIELD("tasks", U64, workload.tasks),
 	FIELD("short_tasks", U64, workload.short_tasks),
+	FIELD("barred_tasks", U64, workload.barred_tasks),
 	{ 0 },
 };
 

@@ -38,6 +38,7 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 	account->wall_ns += workload->wall_ns;
 	account->tasks += workload->tasks;
 	account->short_tasks += workload->short_tasks;
+	account->barred_tasks += workload->barred_tasks;
 }
 
 static void add_input(struct account *account, const struct input *input)

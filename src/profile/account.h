@@ -21,7 +21,7 @@ struct account {
 	/* These are known only if has_workload. */
 	bool has_workload;
 	uint64_t user_ns, system_ns, wall_ns;
-	uint64_t tasks, short_tasks;
+	uint64_t tasks, short_tasks, barred_tasks;
 
 	bool complete;	     /* every recorder ended in good order */
 	bool kernel_refused; /* the user was not allowed to sample the kernel */

@@ -180,6 +180,19 @@ static struct pc_error *map_one(
 	return map_beneath(&tasks->pool, space, &mapping);
 }
 
+/* At the exec of a set-user-id program the kernel ends the task's own events, and tells everyone
+ * that it has exited. The program's first mapping shows that it has not. */
+static struct pc_error *undo_false_exit(struct tasks *tasks, const struct sideband *mapping)
+{
+	const struct moment *latest = history_latest(&tasks->threads, mapping->tid);
+	if (!latest || !latest->exited || latest->from >= mapping->time)
+		return NULL;
+	struct moment thread = *latest;
+	thread.exited = false;
+	name_hold(thread.held);
+	return history_add(&tasks->threads, mapping->tid, thread);
+}
+
 /* The records are for one space at one time, and make one version of it. */
 static struct pc_error *apply_maps(
 	struct tasks *tasks, const struct sideband *records, size_t count)
@@ -190,6 +203,9 @@ static struct pc_error *apply_maps(
 		table = &tasks->kernels;
 		id = records->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ? GUEST_KERNEL : HOST_KERNEL;
 	}
+	const struct moment *latest = history_latest(table, id);
+	if (latest && latest->emptied && !latest->held)
+		PC_TRY(undo_false_exit(tasks, records));
 	struct moment next = next_moment(table, id, records->time);
 	struct space *space = next.held;
 	struct pc_error *error = NULL;

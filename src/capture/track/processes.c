@@ -112,12 +112,26 @@ static struct pc_error *follow_fork(struct tracker *tracker, const struct sideba
 	return sweep_if_in_doubt(tracker, record->pid, child);
 }
 
+/* The kernel ends a task's own events at the exec of a set-user-id program, with an exit record
+ * that comes before any mapping. */
+static bool is_barred(const struct tracker *tracker, const struct sideband *exit)
+{
+	const struct process *process = map_pointer(&tracker->processes, exit->tid);
+	if (!process || process->exec_ns <= tracker->doubt.until_ns || !kept_on_arrival(tracker))
+		return false;
+	struct task task;
+	tasks_find(tracker->tasks, exit->pid, exit->tid, UINT64_MAX, &task);
+	return !task.space;
+}
+
 static void follow_exit(struct tracker *tracker, const struct sideband *record)
 {
+	bool barred = is_barred(tracker, record);
+	tracker->totals.barred_tasks += barred;
 	const struct map_entry *birth = map_find(&tracker->births, record->tid);
 	if (birth) {
 		tracker->totals.short_tasks +=
-			record->time - birth->value < tracker->options.short_task_ns;
+			!barred && record->time - birth->value < tracker->options.short_task_ns;
 		map_remove(&tracker->births, record->tid);
 	}
 	struct process *process = map_pointer(&tracker->processes, record->tid);
@@ -141,7 +155,9 @@ static struct pc_error *before_exec(struct tracker *tracker, const struct sideba
 
 static struct pc_error *after_mapping(struct tracker *tracker, const struct sideband *record)
 {
-	const struct process *process = map_pointer(&tracker->processes, record->pid);
+	struct process *process = map_pointer(&tracker->processes, record->pid);
+	if (process && record->pid == record->tid)
+		process->exit_ns = 0; /* it was the false one of a set-user-id program */
 	if (!process || !process->sampled || kept_on_arrival(tracker))
 		return NULL;
 	struct task task;

@@ -301,6 +301,12 @@ struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *
 			"an exec may have been missed, so %ju process%s no names for a while",
 			(uintmax_t)tracker->totals.doubted_processes,
 			tracker->totals.doubted_processes == 1 ? " has" : "es have");
+	if (tracker->totals.barred_tasks)
+		notes_add(tracker->options.notes, NOTE_WARNING,
+			"the kernel stopped sampling %ju task%s at the start of a set-user-id or "
+			"unreadable program; record as root, with --follow=cpu",
+			(uintmax_t)tracker->totals.barred_tasks,
+			tracker->totals.barred_tasks == 1 ? "" : "s");
 	keeper_finish(tracker->keeper);
 	const char *folder = tracker->options.jit_folder;
 	return error || !folder ? error : tracker_save_jit_files(tracker, folder);

@@ -94,6 +94,7 @@ PC_CHECKED struct pc_error *tracker_restate(struct tracker *tracker, uint64_t si
 struct tracker_totals {
 	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
 	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
+	uint64_t barred_tasks;	    /* those whose events the kernel ended at an exec */
 	uint64_t lost_records;	    /* in the rings that the tracker watches */
 	uint64_t doubted_processes; /* whose names were withheld for a time */
 };

@@ -119,6 +119,11 @@ static void put_workload_causes(struct head *head)
 		buf_puts(out,
 			" that ended within one sampling period (record with --follow=cpu, or a higher -F)");
 	}
+	if (account->barred_tasks) {
+		put_count(next_cause(head), account->barred_tasks, "run");
+		buf_puts(out,
+			" of a set-user-id or unreadable program (record as root, with --follow=cpu)");
+	}
 	if (falls_short && account->some_cpus)
 		buf_puts(next_cause(head), "time on the CPUs that -C left out");
 	/* Threads that run side by side can hide any amount of waiting, so this is the least. */
