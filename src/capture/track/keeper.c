@@ -220,7 +220,7 @@ static struct entry *open_unless_cached(struct keeper *keeper, struct entry *ent
 	const struct object *object = entry->object;
 	const struct sighting where = entry->where;
 	pthread_mutex_unlock(&keeper->lock);
-	bool cached = cache_has(keeper->cache, &object->id->build_id);
+	bool cached = keeper->cache && cache_has(keeper->cache, &object->id->build_id);
 	PC_AUTO_CLOSE int fd =
 		cached ? -1 : mapped_file_open(&keeper->options.roots, &where, object->id);
 	pthread_mutex_lock(&keeper->lock);
@@ -241,8 +241,14 @@ static struct pc_error *take_note(struct keeper *keeper, const struct object *ob
 	struct entry *entry = entry_of(keeper, object);
 	PC_TRY_ALLOC(entry);
 	entry->where = *where;
-	if (!keeper->cache || entry->queued || now_ns < entry->settled_until_ns)
+	if (entry->queued || now_ns < entry->settled_until_ns)
 		return NULL;
+	if (!keeper->cache) {
+		if (object->id->kind == BINARY_FILE && entry->fd < 0)
+			open_unless_cached(keeper, entry, now_ns)->settled_until_ns =
+				now_ns + MISSING_NS;
+		return NULL;
+	}
 	if (object->id->kind == BINARY_VDSO) {
 		entry->settled_until_ns = now_ns + KEPT_NS;
 		keeper->vdso_wanted = true;

@@ -13,7 +13,7 @@
 
 struct keeper_options {
 	struct sys_roots roots;
-	bool copies; /* without this, it only remembers where files were seen */
+	bool copies; /* without this, it only opens files early, for keeper_open() */
 	const struct notes *notes;
 };
 
