@@ -42,6 +42,8 @@ static void put_head(void *context, struct buf *out)
 	struct top_viewer *viewer = context;
 	if (viewer->view)
 		top_put_head(viewer->view, out);
+	if (viewer->doubts.size)
+		buf_add(out, viewer->doubts.bytes, viewer->doubts.size);
 	pthread_mutex_lock(&viewer->lock);
 	const struct buf *held = &viewer->held_notes;
 	for (size_t at = 0; at < held->size; at += strlen(held->bytes + at) + 1) {
@@ -134,6 +136,8 @@ static struct pc_error *browse_views(struct top_viewer *viewer, bool *ret_ended)
 			return NULL;
 		browser_let_go(browser);
 		PC_TRY(live_refresh(viewer->live, &viewer->view));
+		viewer->doubts.size = 0;
+		PC_TRY(top_put_doubts(viewer->view, "", &viewer->doubts));
 		struct cpu_scene scene;
 		top_scene(viewer->view, &scene);
 		PC_TRY(browser_show(browser, viewer->view->profile, &scene));
@@ -151,6 +155,7 @@ struct pc_error *top_viewer_run(void *context, struct live *live)
 	hold_notes(viewer, true);
 	struct pc_error *error = browse_views(viewer, &ended);
 	hold_notes(viewer, false);
+	buf_deinit(&viewer->doubts);
 	if (error || !ended || live_is_interrupted(live))
 		return error;
 	/* The screen went with what was watched, so its last state stays behind as text. */

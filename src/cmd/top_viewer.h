@@ -23,6 +23,7 @@ struct top_viewer {
 
 	struct live *live;
 	const struct live_view *view;
+	struct buf doubts; /* about that view, for the browser */
 
 	pthread_mutex_t lock; /* for the notes that wait while the browser has the screen */
 	bool holds_notes;

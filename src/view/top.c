@@ -2,6 +2,7 @@
 #include "view/top.h"
 
 #include "base/clock.h"
+#include "view/report/head.h"
 #include "view/report/words.h"
 
 void top_scene(const struct live_view *view, struct cpu_scene *ret)
@@ -51,6 +52,32 @@ void top_put_head(const struct live_view *view, struct buf *out)
 	buf_putc(out, '\n');
 }
 
+struct pc_error *top_put_doubts(const struct live_view *view, const char *prefix, struct buf *out)
+{
+	PC_DEINIT(account) struct account account = { 0 };
+	PC_TRY(account_take(view->profile, 1, &account));
+	/* The head has these. */
+	account.folded = 0;
+	account.event = PROFILE_NONE;
+	/* Lines about trifles would come and go at each refresh. */
+	if (account.unnamed.count && account.unnamed.items[0].samples <= account.samples / 50)
+		account.unnamed.count = 0;
+	head_put_account(view->profile, &account, prefix, out);
+	return buf_check(out);
+}
+
+static struct pc_error *put_json_doubts(const struct live_view *view, struct jsonw *json)
+{
+	PC_DEINIT(buf) struct buf lines = { 0 };
+	PC_TRY(top_put_doubts(view, "", &lines));
+	buf_string(&lines);
+	jsonw_array(json, "notes");
+	for (char *rest = lines.bytes; rest && *rest;)
+		jsonw_string(json, NULL, strsep(&rest, "\n"));
+	jsonw_end_array(json);
+	return buf_check(&lines);
+}
+
 static struct pc_error *find_loads(const struct live_view *view, struct cpu_loads *loads)
 {
 	struct cpu_scene scene;
@@ -66,6 +93,7 @@ struct pc_error *top_write_text(
 	PC_TRY(find_loads(view, &loads));
 	buf_puts(&out, "# percore top: ");
 	top_put_head(view, &out);
+	PC_TRY(top_put_doubts(view, "# ", &out));
 	cpu_strip_put(&loads, &(struct strip_style){ "# ", 100, 8 }, &out);
 	PC_TRY(report_put_tables(view->profile, options, &out, fd));
 	buf_putc(&out, '\n');
@@ -93,6 +121,7 @@ struct pc_error *top_write_json(
 	jsonw_u64(&json, "gap_ns", view->gap_ns);
 	jsonw_u64(&json, "folded", view->profile->folded_samples);
 	jsonw_double(&json, "folded_percent", folded_percent(view->profile), 2);
+	PC_TRY(put_json_doubts(view, &json));
 	jsonw_array(&json, "cpus");
 	vec_for_each (load, &loads) {
 		jsonw_object(&json, NULL);

@@ -76,6 +76,25 @@ def test_deleted_program_is_named(percore, run, workload, folder):
     assert {"heavy", "light"} & set(own_samples([view]))
 
 
+def test_program_that_is_gone_before_the_refresh_is_named(percore, run, workload):
+    """The command removes it once top has it open, or after two seconds."""
+    run("cp", workload("faults"), "gone")
+    view, = refreshes(percore(
+        "top", "--json", "-d", "60", "--iterations", "1", *FAULTS, "sh", "-c",
+        "./gone 500; for i in $(seq 20); do ls -l /proc/$PPID/fd | grep -q /gone && break; "
+        "sleep 0.1; done; rm gone").stdout)
+    assert own_samples([view])["touch_pages"] == 500
+
+
+@pytest.mark.sanitize
+def test_missing_names_and_broken_stacks_are_explained(percore, workload):
+    program = workload("stacks", "-O2", "-fomit-frame-pointer", "-s")
+    words = ("top", "-d", "60", "-g", "-K", program)
+    notes = "\n".join(refreshes(percore(words[0], "--json", *words[1:]).stdout)[-1]["notes"])
+    for said in notes, percore(*words).stdout:
+        assert "--call-graph dwarf" in said and "it is stripped" in said and "Time:" not in said
+
+
 def await_row(top, symbol):
     wait_until(lambda: symbol in own_samples(refreshes(top.stdout.readline())), symbol)
 
