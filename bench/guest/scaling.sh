@@ -1,7 +1,6 @@
 # shellcheck shell=dash
 # Every CPU takes $FAULTS page faults at once, each a sample, under each recorder in turn. perf stat
 # counts percore's system calls and wake-ups, on an idle machine and then on the busy one.
-mount -t tracefs none /sys/kernel/tracing
 options='-a -e page-faults -c 1 -m 32 -N'
 cat >load <<END
 for cpu in \$(seq 0 $(($(nproc) - 1))); do $BIN/faults $FAULTS \$cpu & done
