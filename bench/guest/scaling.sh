@@ -13,8 +13,10 @@ recorder=$!
 count() {
 	name=$1
 	shift
-	perf stat -x, -o "$name" -e raw_syscalls:sys_enter,context-switches,duration_time \
-		-p $recorder -- "$@"
+	read -r start _ </proc/uptime
+	perf stat -x, -o "$name" -e raw_syscalls:sys_enter,context-switches -p $recorder -- "$@"
+	read -r end _ </proc/uptime
+	printf '%s\n' "$start" "$end" >>"$name"
 }
 # The sweep of /proc, and the keeping of names, are over before anything is counted.
 sleep "$SETTLE"

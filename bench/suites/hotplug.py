@@ -46,9 +46,10 @@ def blind_gap(bench: Bench) -> None:
 
 
 def read_counts(path: Path) -> list[float]:
-    """System calls, wake-ups and nanoseconds."""
-    return [float(line.split(",")[0]) for line in path.read_text().splitlines()
-            if line[:1].isdigit()]
+    """System calls, wake-ups and seconds."""
+    *counts, start, end = (float(line.split(",")[0]) for line in path.read_text().splitlines()
+                           if line[:1].isdigit())
+    return [*counts, end - start]
 
 
 def scaling(bench: Bench) -> None:
@@ -64,11 +65,11 @@ def scaling(bench: Bench) -> None:
 
         # Emulated CPUs share the host's, so a run on more of them is longer, and holds more of the
         # wake-ups that come by the clock. Those are measured apart, and taken out.
-        *idle, idle_ns = read_counts(work / "idle")
-        *busy, busy_ns = read_counts(work / "busy")
+        *idle, idle_s = read_counts(work / "idle")
+        *busy, busy_s = read_counts(work / "busy")
         bench.row(f"system calls and wake-ups a second for each of {cpus} idle CPUs",
-                  ", ".join(f"{count / idle_ns * 1e9 / cpus:.1f}" for count in idle))
-        costs = [(count - rest * busy_ns / idle_ns) * 1000 / info["percore"]["samples"]
+                  ", ".join(f"{count / idle_s / cpus:.1f}" for count in idle))
+        costs = [(count - rest * busy_s / idle_s) * 1000 / info["percore"]["samples"]
                  for count, rest in zip(busy, idle)]
         first = first or costs
         growth = max(cost / base for cost, base in zip(costs, first))
