@@ -11,6 +11,8 @@ enum { PEEK_SIZE = 1 << 16, SYMBOL_SIZE_LIMIT = 1 << 20 };
 
 static bool parse_line(const char *at, const char *end, struct kallsyms_line *ret)
 {
+	while (end > at && (end[-1] == '\r' || end[-1] == ' ')) /* as in a copy from a terminal */
+		end--;
 	if (!hex_take(&at, end, &ret->address) || end - at < 4 || at[0] != ' ' || at[2] != ' ')
 		return false;
 	ret->type = at[1];
