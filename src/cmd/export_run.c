@@ -1,6 +1,7 @@
 /* Chooses a format, loads what it needs, and writes it. */
 #include "cmd/export_run.h"
 
+#include <libgen.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -101,13 +102,36 @@ static struct pc_error *check_options(const struct export_args *args, enum expor
 	return NULL;
 }
 
+static bool is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+		a.st_ino == b.st_ino;
+}
+
 static struct pc_error *check_not_input(const char *path, const struct input *input)
 {
-	struct stat written, read;
-	if (stat(path, &written) == 0 && stat(input->path, &read) == 0 &&
-		written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+	if (strcmp(path, "-") == 0)
+		return NULL;
+	if (is_same_file(path, input->path))
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name another file with -o"),
 			"%s is the recording itself", path);
+	PC_AUTO_FREE char *target = realpath(path, NULL);
+	if (target && is_same_file(dirname(target), input->path))
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name a file outside its folder"),
+			"%s is part of the recording %s", path, input->path);
+	return NULL;
+}
+
+/** Refuses a name that promises a picture of a kind that nothing here draws. */
+static struct pc_error *check_drawable(const char *path)
+{
+	static const char *const suffixes[] = { ".png", ".jpg", ".jpeg", ".gif", ".pdf" };
+	for (size_t at = 0; at < PC_COUNT(suffixes); at++)
+		if (text_ends_with(path, suffixes[at]))
+			return pc_error_new(PC_ERROR_USAGE,
+				PC_REMEDY("end the name in .svg for a picture, or in .html for a page"),
+				"percore writes no %s files", suffixes[at]);
 	return NULL;
 }
 
@@ -119,7 +143,7 @@ static struct pc_error *write_perf(
 	PC_TRY(profile_args_open(call, &args->profile, &input));
 	PC_TRY(check_not_input(path, input));
 	PC_TRY(outfile_open(&output, path, 0600)); /* as private as the recording */
-	PC_TRY(export_perf(input, &args->profile.filter, args->event, &output));
+	PC_TRY(export_perf(input, &args->profile.filter, args->event, call->notes, &output));
 	return outfile_finish(&output);
 }
 
@@ -179,6 +203,8 @@ struct pc_error *export_run(struct invocation *call, const struct export_args *a
 {
 	enum export_format format;
 	call->quiet = args->quiet;
+	if (args->output)
+		PC_TRY(check_drawable(args->output));
 	PC_TRY(choose_format(args, &format));
 	PC_TRY(check_options(args, format));
 	const char *path = args->output ?: formats[format].default_path;
@@ -198,6 +224,7 @@ struct pc_error *export_comparison(const struct profile *before, uint32_t before
 {
 	const struct export_job job = { after, after_event, .baseline = before,
 		.baseline_event = before_event };
+	PC_TRY(check_drawable(path));
 	vec_for_each (input, &before->inputs)
 		PC_TRY(check_not_input(path, *input));
 	return write_profile(

@@ -11,6 +11,7 @@ struct sieve {
 	const struct sample_filter *filter;
 	const char *event;
 	struct resolver *resolver;
+	bool kept_any;
 };
 
 static void sieve_deinit(struct sieve *sieve)
@@ -70,7 +71,8 @@ static struct pc_error *keeps(void *context, const struct placed_record *placed,
 		filter_keeps_thread(
 			filter, sample.pid, sample.tid, resolver_comm(sieve->resolver, &sample));
 	if (*ret && (filter->dsos.count || filter->symbols.count))
-		return keeps_function(sieve, &sample, ret);
+		PC_TRY(keeps_function(sieve, &sample, ret));
+	sieve->kept_any |= *ret;
 	return NULL;
 }
 
@@ -84,7 +86,7 @@ static struct pc_error *check_event(const struct perf_header *header, const char
 }
 
 struct pc_error *export_perf(const struct input *input, const struct sample_filter *filter,
-	const char *event, struct outfile *output)
+	const char *event, const struct notes *notes, struct outfile *output)
 {
 	PC_DEINIT(sieve) struct sieve sieve = { input, filter, event };
 	if (event)
@@ -94,5 +96,8 @@ struct pc_error *export_perf(const struct input *input, const struct sample_filt
 		.name = output->name,
 		.keep = event || !filter_is_empty(filter) ? keeps : NULL,
 		.context = &sieve };
-	return merge_recording(input->recording, &options);
+	PC_TRY(merge_recording(input->recording, &options));
+	if (options.keep && !sieve.kept_any)
+		notes_add(notes, NOTE_WARNING, "no sample passes the filters");
+	return NULL;
 }

@@ -265,6 +265,7 @@ def test_a_failure_spares_the_earlier_file(percore, folder):
 @pytest.mark.parametrize("options, complaint", [
     ((), "--format"), (("--format", "json5"), "pprof"), (("-o", "perf.data"), "recording itself"),
     (("--format", "pprof", "--per-cpu"), "csv"), (("--format", "csv", "-e", "none"), "cpu-clock"),
+    (("--format", "flamegraph", "-o", "flame.png"), ".svg"),
     (("--format", "perf", "--max-stack", "1"), "--max-stack")])
 def test_bad_requests_are_refused(percore, folder, options, complaint):
     Machine(1, 1).save(folder, 10)
@@ -281,3 +282,18 @@ def test_public_recordings(percore, corpus, folder, format):
         if format == "jsonl":
             table = map(json.loads, (folder / "out").read_text().splitlines())
             assert sum(row["samples"] for row in table) == expected["samples"], name
+
+
+@pytest.mark.parametrize("format", ["folded", "perf"])
+def test_no_file_of_the_recording_is_overwritten(percore, workload, folder, format):
+    percore("record", "-q", "-e", "faults:u", "-c", "1", "--", workload("faults"))
+    header = (folder / "perf.data" / "data").read_bytes()
+    refused = percore("export", "--format", format, "-o", "perf.data/data", status=129)
+    assert "part of the recording" in refused.stderr
+    assert (folder / "perf.data" / "data").read_bytes() == header
+
+
+def test_a_perf_export_says_when_the_filters_left_nothing(percore, workload):
+    percore("record", "-q", "-e", "faults:u", "-c", "1", "--", workload("faults"))
+    assert "no sample" in percore("export", "--format", "perf", "--comms", "nobody").stderr
+    assert "no sample" not in percore("export", "--format", "perf", "--comms", "faults").stderr
