@@ -176,6 +176,29 @@ static struct pc_error *compare(
 		before->events.items[chosen].name, after->inputs.items[0]->path);
 }
 
+/** A mistyped filter, or a run that measured nothing, must not pass for "no slower". */
+static struct pc_error *check_something_is_compared(
+	struct invocation *call, const struct diff_args *args, const struct diffing *diffing)
+{
+	bool has_rows = false, has_samples[SIDE_COUNT] = { false };
+	vec_for_each (comparison, &diffing->comparisons) {
+		has_rows |= comparison->rows.count > 0;
+		for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+			has_samples[side] |= comparison->total.weights[side].samples > 0;
+	}
+	if (has_rows && has_samples[BEFORE] && has_samples[AFTER])
+		return NULL;
+	const char *which = !has_rows ? "neither side has" :
+		has_samples[BEFORE]   ? "the side from after has no" :
+					"the side from before has no";
+	const char *filtered = filter_is_empty(&args->profile.filter) ? "" : " that pass the filters";
+	if (args->diff.fail_above >= 0)
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
+			"--fail-above has nothing to judge: %s samples%s", which, filtered);
+	notes_add(call->notes, NOTE_WARNING, "%s samples%s", which, filtered);
+	return NULL;
+}
+
 static void judge(struct invocation *call, const struct diff_options *options,
 	const struct comparison *comparison)
 {
@@ -220,6 +243,10 @@ static struct pc_error *run_diff(struct invocation *call, void *given)
 	PC_DEINIT(diffing) struct diffing diffing = { 0 };
 	PC_TRY(load(call, args, &diffing));
 	PC_TRY(compare(call, args, &diffing));
+	PC_TRY(check_something_is_compared(call, args, &diffing));
+	if (args->flame && diffing.comparisons.items[0].is_narrowed)
+		notes_add(call->notes, NOTE_INFO,
+			"--dsos and --symbols choose rows of the table; the graph shows all functions");
 	const uint32_t *events = diffing.comparisons.items[0].events;
 	if (args->flame)
 		PC_TRY(export_comparison(diffing.profiles[BEFORE], events[BEFORE],

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "perfdata/header.h"
+
 /** The number of samples follows Poisson's law, and each brings a period of about the same size. */
 static double variance(struct weight weight, struct weight total)
 {
@@ -26,6 +28,31 @@ static bool extends(const char *longer, const char *shorter)
 		(longer[length] == ':' || longer[length] == '/');
 }
 
+/** The attr of an event that the kernel numbers alike on every machine, or else NULL. */
+static const struct perf_event_attr *generic_attr(const struct profile *profile, const char *name)
+{
+	vec_for_each (event, &profile->inputs.items[0]->header->events) {
+		uint32_t type = event->attr.type;
+		if (strcmp(event->name, name) == 0 &&
+			(type == PERF_TYPE_HARDWARE || type == PERF_TYPE_SOFTWARE ||
+				type == PERF_TYPE_HW_CACHE))
+			return &event->attr;
+	}
+	return NULL;
+}
+
+/** Tells whether two names are aliases, as "faults" and "page-faults" are. */
+static bool are_aliases(const struct pairing *pairing, uint32_t before, uint32_t after)
+{
+	const struct profile *first = pairing->profiles[BEFORE], *second = pairing->profiles[AFTER];
+	const struct profile_event *old = &first->events.items[before];
+	const struct profile_event *new = &second->events.items[after];
+	const struct perf_event_attr *a = generic_attr(first, old->name);
+	const struct perf_event_attr *b = generic_attr(second, new->name);
+	return a && b && a->type == b->type && a->config == b->config &&
+		a->exclude_user == b->exclude_user && old->off_cpu == new->off_cpu;
+}
+
 uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before)
 {
 	const char *name = pairing->profiles[BEFORE]->events.items[before].name;
@@ -38,6 +65,9 @@ uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before)
 		if (near == PROFILE_NONE && (extends(name, other) || extends(other, name)))
 			near = i;
 	}
+	for (uint32_t i = 0; near == PROFILE_NONE && i < after->events.count; i++)
+		if (are_aliases(pairing, before, i))
+			near = i;
 	return near;
 }
 
@@ -115,6 +145,8 @@ struct pc_error *comparison_make(const struct pairing *pairing,
 {
 	comparison->pairing = pairing;
 	comparison->order = options->order;
+	comparison->is_narrowed =
+		options->filter && (options->filter->dsos.count || options->filter->symbols.count);
 	memcpy(comparison->events, options->events, sizeof(options->events));
 	comparison->event = &pairing->profiles[AFTER]->events.items[options->events[AFTER]];
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++)

@@ -48,6 +48,7 @@ struct comparison {
 	uint32_t events[SIDE_COUNT];
 	const struct profile_event *event; /* that of AFTER */
 	struct change total;
+	bool is_narrowed; /* a filter chose the rows; the total is still that of all */
 	VEC(struct comparison_row) rows; /* real changes first; the largest first */
 	struct intern keys;
 };

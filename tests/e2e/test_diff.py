@@ -93,3 +93,25 @@ def test_different_events_are_not_compared(percore, record):
     record("a")
     percore("record", "-q", "-e", "cpu-clock", "-o", "b", "true")
     assert "same -e" in percore("diff", "a", "b", status=1).stderr
+
+
+def test_fail_above_judges_only_the_chosen_functions(percore, record):
+    record("a", 1800, 2000)
+    record("b", 2800, 2000)
+    percore("diff", "a", "b", "--fail-above", 5, "--symbols", "second")
+    failed = percore("diff", "a", "b", "--fail-above", 5, "--symbols", "touch", status=3)
+    assert "touch grew" in failed.stderr
+
+
+@pytest.mark.parametrize("option", ["--comms", "--symbols", "--dsos"])
+def test_a_mistyped_filter_does_not_pass_the_limit(percore, record, option):
+    record("a")
+    assert "pass the filters" in percore("diff", "a", "a", option, "typo").stderr
+    failed = percore("diff", "a", "a", option, "typo", "--fail-above", 5, status=1)
+    assert "nothing to judge" in failed.stderr
+
+
+def test_aliases_of_an_event_pair_up(percore, workload):
+    for name in ("faults:u", "page-faults:u"):
+        percore("record", "-q", "-e", name, "-c", 1, "-o", name, workload("calls"))
+    assert sides(changes(percore, "faults:u", "page-faults:u")["touch"]) == (500, 500)

@@ -32,6 +32,8 @@ static double percent_change(const struct change *change)
 bool diff_fails(const struct comparison *comparison, const struct change *change,
 	const struct diff_options *options)
 {
+	if (comparison->is_narrowed && change == &comparison->total)
+		return false;
 	return options->fail_above >= 0 && change_is_real(change) &&
 		100 * change_delta(change) >
 		options->fail_above * (double)comparison->total.weights[BEFORE].period;
