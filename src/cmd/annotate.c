@@ -31,7 +31,7 @@ static const struct option_spec annotate_options[] = {
 		.help = "count this event (default: the first with samples)" },
 	{ .name = "percent-limit",
 		.arg = "PERCENT",
-		.parse = option_double,
+		.parse = option_percent,
 		AT(percent_limit),
 		.most = 100,
 		.help = "leave out functions with a smaller share (default: 2, or 0 with a name)" },

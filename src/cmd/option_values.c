@@ -109,10 +109,12 @@ struct pc_error *option_u64(const struct option_use *use, void *field)
 	return parse_in_range(use->spec, use->text, INT64_MAX, field);
 }
 
-struct pc_error *option_double(const struct option_use *use, void *field)
+struct pc_error *option_percent(const struct option_use *use, void *field)
 {
-	return parse_double(
-		use->text, (double)use->spec->least, (double)(use->spec->most ?: INT64_MAX), field);
+	size_t length = strlen(use->text);
+	PC_AUTO_FREE char *number = strndup(use->text, length - (length > 1 && use->text[length - 1] == '%'));
+	PC_TRY_ALLOC(number);
+	return parse_double(number, (double)use->spec->least, (double)use->spec->most, field);
 }
 
 struct pc_error *option_size(const struct option_use *use, void *field)

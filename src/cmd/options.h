@@ -77,7 +77,7 @@ option_parse_fn option_id_list;	  /* struct u32_vec: the same, as numbers from l
 option_parse_fn option_int;	  /* int */
 option_parse_fn option_unsigned;  /* unsigned */
 option_parse_fn option_u64;	  /* uint64_t */
-option_parse_fn option_double;	  /* double */
+option_parse_fn option_percent;	  /* double, up to most; a % may follow */
 option_parse_fn option_size;	  /* uint64_t bytes */
 option_parse_fn option_seconds;	  /* uint64_t ns; a bare number is in seconds */
 option_parse_fn option_choice;	  /* int or enum: the position among the row's choices */

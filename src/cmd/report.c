@@ -117,7 +117,7 @@ static const struct option_spec table_options[] = {
 		.help = "start call chains at the caller" },
 	{ .name = "percent-limit",
 		.arg = "PERCENT",
-		.parse = option_double,
+		.parse = option_percent,
 		AT(report.percent_limit),
 		.most = 100,
 		.help = "hide rows and branches below this share" },

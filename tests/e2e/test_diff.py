@@ -62,6 +62,7 @@ def test_fail_above_sets_the_status(percore, record):
     record("swapped", 2800, 1000)
     assert "the total grew by" in percore("diff", "a", "b", "--fail-above", 20, status=3).stderr
     percore("diff", "a", "b", "--fail-above", 30)
+    percore("diff", "a", "b", "--fail-above", "30%", "--percent-limit", "1%")
     percore("diff", "b", "a", "--fail-above", 0)
     percore("diff", "a", "a", "--fail-above", 0)
     assert "touch grew" in percore("diff", "a", "swapped", "--fail-above", 20, status=3).stderr
