@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import perfdata as pd
+from support.made_up import MadeUp
 
 CHAINED = pd.Event(extra=pd.CALLCHAIN)
 TRACEFS = ["unshare", "-m", "sh", "-c", "cd /sys/kernel && { [ -d tracing/events ] || "
@@ -256,3 +257,9 @@ def test_buildid_list_of_own_recording(percore, workload):
     assert line in words(percore("buildid-list").stdout)
     sampled = percore("buildid-list", "--with-hits").stdout
     assert line in words(sampled) and "[kernel" not in sampled
+
+
+def test_buildid_list_leaves_out_memory_that_is_no_binary(percore, folder):
+    made_up = MadeUp().map("[vvar]", 0x10000, 0x1000).map("/no/such/lib.so", 0x20000, 0x1000)
+    made_up.sample(0x10010, 0x20010).save(folder)
+    assert percore("buildid-list", "--with-hits").stdout.split() == ["/no/such/lib.so"]
