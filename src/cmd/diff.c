@@ -192,7 +192,8 @@ static struct pc_error *check_something_is_compared(
 	const char *which = !has_rows ? "neither side has" :
 		has_samples[BEFORE]   ? "the side from after has no" :
 					"the side from before has no";
-	const char *filtered = filter_is_empty(&args->profile.filter) ? "" : " that pass the filters";
+	const char *filtered =
+		filter_is_empty(&args->profile.filter) ? "" : " that pass the filters";
 	if (args->diff.fail_above >= 0)
 		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
 			"--fail-above has nothing to judge: %s samples%s", which, filtered);

@@ -130,7 +130,8 @@ static struct pc_error *check_drawable(const char *path)
 	for (size_t at = 0; at < PC_COUNT(suffixes); at++)
 		if (text_ends_with(path, suffixes[at]))
 			return pc_error_new(PC_ERROR_USAGE,
-				PC_REMEDY("end the name in .svg for a picture, or in .html for a page"),
+				PC_REMEDY(
+					"end the name in .svg for a picture, or in .html for a page"),
 				"percore writes no %s files", suffixes[at]);
 	return NULL;
 }

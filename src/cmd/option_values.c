@@ -112,7 +112,8 @@ struct pc_error *option_u64(const struct option_use *use, void *field)
 struct pc_error *option_percent(const struct option_use *use, void *field)
 {
 	size_t length = strlen(use->text);
-	PC_AUTO_FREE char *number = strndup(use->text, length - (length > 1 && use->text[length - 1] == '%'));
+	PC_AUTO_FREE char *number =
+		strndup(use->text, length - (length > 1 && use->text[length - 1] == '%'));
 	PC_TRY_ALLOC(number);
 	return parse_double(number, (double)use->spec->least, (double)use->spec->most, field);
 }

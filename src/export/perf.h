@@ -8,4 +8,5 @@
 
 /** event is a name, or NULL for all. Other records are all kept, so that names stay right. */
 PC_CHECKED struct pc_error *export_perf(const struct input *input,
-	const struct sample_filter *filter, const char *event, const struct notes *notes, struct outfile *output);
+	const struct sample_filter *filter, const char *event, const struct notes *notes,
+	struct outfile *output);

@@ -11,7 +11,7 @@
 static const struct {
 	const char *name, *title;
 	unsigned detail;
-	const char *aliases[2];
+	const char *aliases[3];
 } keys[SORT_KEY_COUNT] = {
 	[SORT_PERIOD] = { "period", "Period" },
 	[SORT_SAMPLES] = { "sample", "Samples", 0, { "samples" } },
@@ -27,7 +27,8 @@ static const struct {
 	[SORT_CORE] = { "core", "Core", PROFILE_TOPOLOGY },
 	[SORT_NODE] = { "node", "Node", PROFILE_TOPOLOGY },
 	[SORT_TIME] = { "time", "Time" },
-	[SORT_DATA_ADDRESS] = { "daddr", "Data Address", PROFILE_DATA, { "data_addr", "addr" } },
+	[SORT_DATA_ADDRESS] = { "daddr", "Data Address", PROFILE_DATA,
+		{ "data_addr", "addr", "symbol_daddr" } },
 	[SORT_STATE] = { "state", "State" },
 	[SORT_DSO] = { "dso", "Shared Object" },
 	[SORT_SYMBOL] = { "sym", "Symbol", 0, { "symbol" } },
@@ -49,8 +50,8 @@ static struct pc_error *find_key(const char *name, enum sort_key *ret)
 {
 	PC_DEINIT(buf) struct buf known = { 0 };
 	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
-		const char *names[] = { keys[key].name, keys[key].aliases[0],
-			keys[key].aliases[1] };
+		const char *names[] = { keys[key].name, keys[key].aliases[0], keys[key].aliases[1],
+			keys[key].aliases[2] };
 		*ret = key;
 		for (size_t i = 0; i < PC_COUNT(names) && names[i]; i++)
 			if (strcasecmp(name, names[i]) == 0)

@@ -201,3 +201,9 @@ def test_a_terminal_gets_colour_and_a_pager(percore, calls):
 ])
 def test_a_bad_option_is_refused_by_name(percore, options, words):
     assert words in percore("report", *options, status=129).stderr
+
+
+def test_the_data_address_also_has_the_name_that_perf_gives_it(percore, workload):
+    percore("record", "-q", "-d", "-e", "faults:u", "-c", "1", "--", workload("faults"))
+    rows = percore("report", "-q", "-s", "symbol_daddr").stdout
+    assert "0x" in rows and rows == percore("report", "-q", "-s", "daddr").stdout
