@@ -17,7 +17,8 @@ from typing import Callable, Mapping, Optional, Sequence, Union
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("PERCORE_TOOLS", "/var/cache/percore-dev"))
 
-Command = Sequence[Union[str, int, Path]]
+Word = Union[str, float, Path]
+Command = Sequence[Word]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Bench:
         self.rows: list[Row] = []
         (keep / "home").mkdir(parents=True, exist_ok=True)
 
-    def output(self, *command: Union[str, int, Path]) -> str:
+    def output(self, *command: Word) -> str:
         """Runs a command that must succeed, and gives its standard output."""
         done = subprocess.run([str(word) for word in command], cwd=self.folder, env=self.env,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,

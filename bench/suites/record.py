@@ -7,15 +7,14 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Union
 
-from harness import ROOT, Bench, Command, seconds
+from harness import ROOT, Bench, Command, Word, seconds
 
 SAMPLING = ("-e", "cpu-clock", "-F", "10000")
 CPUS = len(os.sched_getaffinity(0))
 
 
-def recorders(bench: Bench, *rest: Union[str, int, Path]) -> dict[str, Command]:
+def recorders(bench: Bench, *rest: Word) -> dict[str, Command]:
     programs = {"percore": bench.percore, **bench.perfs}
     return {name: (program, "record", "-q", *SAMPLING, "-o", "out", *rest)
             for name, program in programs.items()}

@@ -2,13 +2,10 @@
 filter costs."""
 import json
 import shutil
-from pathlib import Path
-from typing import Any, Union
+from typing import Any
 
-from harness import Bench, Command
+from harness import Bench, Command, Word
 from suites.record import compile_command
-
-Word = Union[str, int, Path]
 
 
 def record(bench: Bench, *words: Word) -> int:
@@ -24,7 +21,9 @@ def report(bench: Bench) -> Any:
 
 def aggregate(bench: Bench) -> None:
     spin: Command = (bench.compile("tests/workloads/spin.c"), 2000 if bench.quick else 10000)
-    for what, job, least in (("a steady loop", spin, 20), ("a compile", compile_command(bench), 0)):
+    jobs: list[tuple[str, Command, int]] = [("a steady loop", spin, 20),
+                                            ("a compile", compile_command(bench), 0)]
+    for what, job, least in jobs:
         whole = record(bench, "-g", "-F", 20000, "--", *job)
         summed = record(bench, "-g", "-F", 20000, "--aggregate", "--", *job)
         bench.row(f"`--aggregate -g` at 20 kHz on {what}: size", f"{summed / 1024:,.0f} KiB",

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2094 # report and script are subcommands, and are not read
 # A module and a BPF program are loaded during a recording, and are gone before the report.
 crypto=$(echo "$KERNEL"/lib/modules/*/kernel/crypto)
 insmod "$crypto/af_alg.ko"

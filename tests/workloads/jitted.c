@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 	if (dumping) {
 		uint32_t header[10] = { 0x4a695444, 1, 40, MACHINE, 0, (uint32_t)getpid() };
 		fwrite(header, sizeof(header), 1, log_file);
-		mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(log_file), 0);
+		(void)mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(log_file), 0);
 	}
 	mprotect(heap, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
 	compile_and_run(heap, "JS:~hot a.js:1", 300);

@@ -74,6 +74,7 @@ static struct pc_error *put_lane_totals(
 struct pc_error *journal_totals(
 	const struct chain *chain, struct roster *roster, uint64_t time_ns, bool last)
 {
-	roster_for_each(engine, roster) PC_TRY(put_lane_totals(chain, engine, time_ns, last));
+	roster_for_each (engine, roster)
+		PC_TRY(put_lane_totals(chain, engine, time_ns, last));
 	return NULL;
 }

@@ -34,8 +34,7 @@ struct pc_error *roster_init(struct roster *roster, struct capture_setup *setup,
 void roster_deinit(struct roster *roster)
 {
 	crew_destroy(roster->crew);
-	roster_for_each(engine, roster)
-	{
+	roster_for_each (engine, roster) {
 		if (roster->setup->tracker)
 			tracker_unwatch(roster->setup->tracker, engine->lane.cpu);
 		lane_engine_destroy(engine);
@@ -152,7 +151,8 @@ static struct pc_error *acquire_shrinking(struct roster *roster, const struct cp
 		shared->ring_bytes /= 2;
 		shared->sideband_ring_bytes =
 			PC_MIN(shared->sideband_ring_bytes, shared->ring_bytes);
-		roster_for_each(engine, roster) tap_unmap(&engine->tap);
+		roster_for_each (engine, roster)
+			tap_unmap(&engine->tap);
 	}
 }
 

@@ -33,7 +33,7 @@ static void put_bash_value(
 	static const char *const actions[] = {
 		[COMPLETE_FILE] = "-f",
 		[COMPLETE_FOLDER] = "-d",
-		[COMPLETE_EVENT] = "-W \"$(" LIST_EVENTS ")\"",
+		[COMPLETE_EVENT] = ("-W \"$(" LIST_EVENTS ")\""),
 		[COMPLETE_PID] = "-W \"$(cd /proc && echo [0-9]*)\"",
 		[COMPLETE_USER] = "-u",
 	};
@@ -88,7 +88,7 @@ static void put_zsh_option(struct buf *out, const struct option_spec *spec, bool
 		[COMPLETE_NOTHING] = " ",
 		[COMPLETE_FILE] = "_files",
 		[COMPLETE_FOLDER] = "_directories",
-		[COMPLETE_EVENT] = "{compadd -- $(" LIST_EVENTS ")}",
+		[COMPLETE_EVENT] = ("{compadd -- $(" LIST_EVENTS ")}"),
 		[COMPLETE_PID] = "_pids",
 		[COMPLETE_USER] = "_users",
 	};
@@ -149,7 +149,7 @@ static void put_fish_option(
 		[COMPLETE_NOTHING] = " -x",
 		[COMPLETE_FILE] = " -r -F",
 		[COMPLETE_FOLDER] = " -x -a '(__fish_complete_directories)'",
-		[COMPLETE_EVENT] = " -x -a '(" LIST_EVENTS " | string split -n \" \")'",
+		[COMPLETE_EVENT] = (" -x -a '(" LIST_EVENTS " | string split -n \" \")'"),
 		[COMPLETE_PID] = " -x -a '(__fish_complete_pids)'",
 		[COMPLETE_USER] = " -x -a '(__fish_complete_users)'",
 	};

@@ -14,12 +14,17 @@
 
 enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60 };
 
-#define CURL_FUNCTIONS(X)                                                                    \
-	X(curl_easy_init)                                                                    \
-	X(curl_easy_setopt)                                                                  \
-	X(curl_easy_perform)                                                                 \
-	X(curl_easy_getinfo) X(curl_easy_strerror) X(curl_easy_cleanup) X(curl_slist_append) \
-		X(curl_slist_free_all)
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+	X(curl_easy_init) \
+	X(curl_easy_setopt) \
+	X(curl_easy_perform) \
+	X(curl_easy_getinfo) \
+	X(curl_easy_strerror) \
+	X(curl_easy_cleanup) \
+	X(curl_slist_append) \
+	X(curl_slist_free_all)
+/* clang-format on */
 
 struct curl_api {
 #define AS_MEMBER(name) __typeof__(name) *name;

@@ -60,7 +60,7 @@ static struct pc_error *unknown_field(const char *name)
 {
 	PC_DEINIT(buf) struct buf remedy = { 0 };
 	buf_puts(&remedy, "choose from");
-	for_each_field(info)
+	for_each_field (info)
 		buf_printf(&remedy, "%s %s", info == field_table ? "" : ",", info->name);
 	for (size_t at = 0; at < PC_COUNT(absent_fields); at++)
 		if (strcmp(name, absent_fields[at]) == 0)
@@ -79,13 +79,13 @@ static struct pc_error *parse_item(const char *item, struct field_list *list)
 		item[0] == '-'	       ? &list->removed :
 					 &list->plain;
 	const char *name = set == &list->plain ? item : item + 1;
-	for_each_field(info) if (strcmp(name, info->name) == 0)
-	{
-		list->added &= ~info->field;
-		list->removed &= ~info->field;
-		*set |= info->field;
-		return NULL;
-	}
+	for_each_field (info)
+		if (strcmp(name, info->name) == 0) {
+			list->added &= ~info->field;
+			list->removed &= ~info->field;
+			*set |= info->field;
+			return NULL;
+		}
 	return unknown_field(name);
 }
 
@@ -171,15 +171,15 @@ static uint32_t default_fields(const struct header_event *event)
 static uint32_t fields_present(uint64_t sample_type)
 {
 	uint32_t present = 0;
-	for_each_field(info) if (!info->needs || (sample_type & info->needs)) present |=
-		info->field;
+	for_each_field (info)
+		if (!info->needs || (sample_type & info->needs))
+			present |= info->field;
 	return present;
 }
 
 static struct pc_error *refuse_missing(uint32_t missing)
 {
-	for_each_field(info)
-	{
+	for_each_field (info) {
 		if (!(missing & info->field))
 			continue;
 		struct pc_error *error = pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
