@@ -1,7 +1,8 @@
-/* Applies the filters to the samples of a merge. */
+/* Applies the filters to the samples of a merge, and gives each wait its length. */
 #include "export/perf.h"
 
 #include "perfdata/write/merge.h"
+#include "profile/off_cpu.h"
 #include "profile/resolve.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
@@ -76,6 +77,25 @@ static struct pc_error *keeps(void *context, const struct placed_record *placed,
 	return NULL;
 }
 
+/** Other readers do not pair switch records: they take a wait's length from its period. */
+static struct pc_error *put_wait_length(
+	void *context, const struct placed_record *placed, uint8_t *copy)
+{
+	const struct input *input = ((const struct sieve *)context)->input;
+	const struct sample_layout *layout =
+		&input->header->events.items[input->off_cpu->event].layout;
+	if (!layout->period_at ||
+		perf_header_sample_event(input->header, &placed->record) != input->off_cpu->event)
+		return NULL;
+	struct sample sample;
+	PC_TRY(sample_parse(layout, &placed->record, &sample));
+	sample.time = placed->time;
+	const struct absence *absence = off_cpu_find(input->off_cpu, &sample);
+	if (absence)
+		memcpy(copy + layout->period_at, &absence->length_ns, sizeof(absence->length_ns));
+	return NULL;
+}
+
 static struct pc_error *check_event(const struct perf_header *header, const char *name)
 {
 	vec_for_each (event, &header->events)
@@ -95,6 +115,7 @@ struct pc_error *export_perf(const struct input *input, const struct sample_filt
 	const struct merge_options options = { .fd = output->fd,
 		.name = output->name,
 		.keep = event || !filter_is_empty(filter) ? keeps : NULL,
+		.edit = input->off_cpu ? put_wait_length : NULL,
 		.context = &sieve };
 	PC_TRY(merge_recording(input->recording, &options));
 	if (options.keep && !sieve.kept_any)

@@ -69,3 +69,15 @@ def test_switches_pair_up_by_thread_whatever_their_order_in_the_file(percore, fo
         (10, "sleeping"): 50, (10, "preempted"): 7, (11, "sleeping"): 600, (12, "sleeping"): 20,
         (13, "sleeping"): 10}
     assert by("tid", found)[10] == 2
+
+
+def test_perf_reads_the_waits_of_an_export_in_nanoseconds(root, perf):
+    root("record", "-q", "--off-cpu", "-g", "sleep", 0.1)
+    root("export", "--format", "perf", "-o", "merged.data")
+
+    def waits(tool, *more):
+        lines = tool("script", "-F", "period,event", *more).stdout.splitlines()
+        return [int(line.split()[0]) for line in lines if "offcpu-time" in line]
+    assert sum(waits(root)) >= 99 * MS
+    assert waits(root, "-i", "merged.data") == waits(root)
+    assert set(waits(perf, "-i", "merged.data")) >= set(waits(root))

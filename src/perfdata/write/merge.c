@@ -114,7 +114,11 @@ static struct pc_error *put_record(struct merge *merge, const struct placed_reco
 		merge->sample_times[1] = placed->time;
 	}
 	buf_add(&merge->records, placed->record.bytes, placed->record.size);
-	return NULL;
+	if (placed->record.type != PERF_RECORD_SAMPLE || !merge->options->edit)
+		return NULL;
+	PC_TRY(buf_check(&merge->records));
+	char *copy = merge->records.bytes + merge->records.size - placed->record.size;
+	return merge->options->edit(merge->options->context, placed, (uint8_t *)copy);
 }
 
 static struct pc_error *write_data(struct merge *merge)
