@@ -305,3 +305,8 @@ def test_spellings_of_the_tutorials(root):
                 "sleep", "0.001").stderr
     assert len(re.findall(r"\d,\d{3},\d{3} ns +duration_time", text)) == 2
     assert all(name in text for name in ("cycles:u", "r1a8", "LLC-loads"))
+
+
+@pytest.mark.parametrize("option, event", [("--all-user", "cs:k"), ("--all-kernel", "cs:u")])
+def test_an_option_does_not_turn_an_event_into_its_opposite(percore, option, event):
+    assert "contradicts" in percore("stat", option, "-e", event, "true", status=129).stderr
