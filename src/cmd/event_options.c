@@ -73,7 +73,9 @@ static struct pc_error *restrict_all(const struct event_options *options, struct
 	vec_for_each (spec, list) {
 		if (spec->kind == EVENT_UNCORE || spec->kind == EVENT_OTHER_PMU)
 			continue;
-		if (options->all_user ? spec->attr.exclude_user : spec->attr.exclude_kernel && (spec->given & EVENT_GIVEN_PRIVILEGE))
+		if (options->all_user ?
+				spec->attr.exclude_user :
+				spec->attr.exclude_kernel && (spec->given & EVENT_GIVEN_PRIVILEGE))
 			return pc_error_new(PC_ERROR_USAGE,
 				PC_REMEDY("leave out the option, or the event's modifier"),
 				"--all-%s contradicts the event %s",
