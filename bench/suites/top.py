@@ -1,4 +1,4 @@
-"""top -g on endless distinct stacks, beside perf top; and a soak under constant forking.
+"""top -g on endless distinct stacks, beside perf top; its start; a soak under constant forking.
 
 PERCORE_TOP_SOAK_SECONDS sets the length of the soak (default: 600).
 """
@@ -7,12 +7,14 @@ import json
 import os
 import re
 import signal
+import statistics
 import subprocess
 import time
 from pathlib import Path
 from typing import Iterator
 
 from harness import Bench, Command, own_cpu_seconds, seconds
+from suites.sweep import THREADS, crowd
 
 
 @contextlib.contextmanager
@@ -55,7 +57,27 @@ def add_own_rows(bench: Bench, name: str, delay: float, half: float, peak: float
               target="under 100 MB, level", met=peak < 100 and peak < 1.1 * half)
 
 
+def first_rows_seconds(bench: Bench) -> float:
+    started = time.perf_counter()
+    with subprocess.Popen([str(bench.percore), "top", "--json"], env=bench.env,
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as top:
+        assert top.stdout
+        next(line for line in top.stdout if json.loads(line)["events"][0]["rows"])
+        taken = time.perf_counter() - started
+        top.terminate()
+    return taken
+
+
+def add_start_row(bench: Bench) -> None:
+    threads = 2000 if bench.quick else 10000
+    with crowd(bench, threads // THREADS):
+        taken = statistics.median(first_rows_seconds(bench) for _ in range(5))
+    bench.row(f"first rows of `top` among {threads:,} threads", seconds(taken), target="300 ms",
+              met=taken <= 0.3)
+
+
 def run(bench: Bench) -> None:
+    add_start_row(bench)
     length = 6 if bench.quick else 20
     maze = bench.compile("tests/workloads/maze.c")
     load = ["sh", "-c", f"for i in $(seq {os.cpu_count()}); do {maze} 9999 24 & done; wait"]
