@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "capture/engine/planning.h"
+#include "sys/namespaces.h"
 #include "sys/perf_open.h"
 #include "sys/proc.h"
 #include "sys/task_stat.h"
@@ -208,6 +209,30 @@ static struct pc_error *check_options(const struct capture_request *request)
 	return NULL;
 }
 
+static struct pc_error *check_namespaces(const struct plan *plan, const struct notes *notes)
+{
+	const struct capture_request *request = &plan->request;
+	const struct capture_target *target = &request->target;
+	struct namespaces namespaces = namespaces_read(plan->roots);
+	bool picks_tasks = target->pids.count || target->tids.count || target->user;
+	bool whole_cpus = !picks_tasks && !request->counting &&
+		(target->all_cpus || !cpuset_is_empty(&target->cpus) || !target->command ||
+			!target->command[0]);
+	if (namespaces.foreign_proc && (picks_tasks || whole_cpus))
+		return pc_error_new(PC_ERROR_UNSUPPORTED,
+			PC_REMEDY("add --mount-proc to unshare, or --pid to nsenter"),
+			"/proc belongs to another pid namespace, and would describe the wrong tasks");
+	if (namespaces.hides_tasks && whole_cpus)
+		notes_add(notes, NOTE_INFO,
+			"tasks outside this pid namespace all show as swapper, without user-space "
+			"names; to tell them apart, use the host's (docker run --pid=host)");
+	if (namespaces.shifted_clock && !request->counting)
+		notes_add(notes, NOTE_WARNING,
+			"this time namespace has shifted the clock that samples carry: --overwrite, "
+			"pieces and filters may go wrong");
+	return NULL;
+}
+
 static struct pc_error *read_machine(struct plan *plan)
 {
 	enum topology_depth depth = plan->request.counting ? TOPOLOGY_SETS : TOPOLOGY_FULL;
@@ -232,6 +257,7 @@ struct pc_error *plan_create(const struct capture_request *request, const struct
 	PC_TRY_ALLOC(plan->roots);
 
 	PC_TRY(read_machine(plan));
+	PC_TRY(check_namespaces(plan, notes));
 	PC_TRY(choose_scope(plan, notes));
 	PC_TRY(choose_cpus(plan, notes));
 	if (!request->counting)

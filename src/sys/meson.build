@@ -15,6 +15,7 @@ sources += files(
   'event/vendor.c',
   'limits.c',
   'machine.c',
+  'namespaces.c',
   'perf_open.c',
   'proc.c',
   'proc_maps.c',

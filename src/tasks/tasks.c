@@ -265,8 +265,18 @@ static struct pc_error *apply_exit(struct tasks *tasks, const struct sideband *r
 	return history_add(&tasks->threads, record->tid, thread);
 }
 
+/* All tasks outside the recorder's pid namespace have the id 0, so what one of them did must not
+ * name the samples of the others. */
+static bool is_from_outside(const struct sideband *record)
+{
+	return !record->pid && record->time && record->kind != SIDEBAND_KSYMBOL &&
+		(record->kind != SIDEBAND_MMAP || !tasks_maps_kernel(record));
+}
+
 struct pc_error *tasks_apply(struct tasks *tasks, const struct sideband *record)
 {
+	if (is_from_outside(record))
+		return NULL;
 	switch (record->kind) {
 	case SIDEBAND_MMAP:
 	case SIDEBAND_KSYMBOL:
@@ -285,7 +295,8 @@ struct pc_error *tasks_apply(struct tasks *tasks, const struct sideband *record)
 static bool maps_alongside(const struct sideband *first, const struct sideband *other)
 {
 	return other->kind == SIDEBAND_MMAP && other->pid == first->pid &&
-		other->time == first->time && other->cpumode == first->cpumode;
+		other->time == first->time && other->cpumode == first->cpumode &&
+		!is_from_outside(other);
 }
 
 struct pc_error *tasks_apply_all(struct tasks *tasks, const struct sideband *records, size_t count)

@@ -1,4 +1,4 @@
-"""record in odd company: set-user-id programs, closed streams and commands that will not end."""
+"""record in odd company: set-user-id programs, namespaces, closed streams, unruly commands."""
 import os
 import signal
 
@@ -71,3 +71,43 @@ def test_waiting_for_a_command_that_ignores_sigterm_is_told(percore, folder):
     assert recorder.wait(60) == -signal.SIGTERM
     (folder / "began").unlink()
     assert info(percore)["complete"]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("form", [(), ("--single-file",), ("--switch-output",)])
+def test_what_took_the_name_of_a_moved_recording_is_left_alone(percore, workload, folder, form):
+    faults = workload("faults")
+    script = (f"{faults} 100; mv perf.data moved; "
+              f"{percore.program[0]} record {' '.join(FAULTS)} {faults} 7")
+    done = percore("record", *FAULTS, *form, "sh", "-c", script, status=1)
+    assert "perf.data was moved or removed" in done.stderr
+    assert touches(percore) == 7 and touches(percore, "moved") >= 100
+
+
+@pytest.fixture
+def unshare(root, run):
+    def prefix(*options):
+        if run("unshare", *options, "true", status=None).returncode:
+            pytest.skip(f"cannot unshare {options}")
+        return ("unshare", *options)
+    return prefix
+
+
+def test_tasks_outside_the_pid_namespace_name_nothing(root, run, cast, unshare):
+    inside = root.using(*unshare("-pf", "--mount-proc"), *root.program)
+    recorder = recording(inside, cast, "-a")
+    run(cast.path("outside"), 50)
+    assert "outside this pid namespace" in recorder.finish().stderr
+    assert cast.name("outside")[:15] not in root("script", "-F", "comm,ip,dso").stdout
+
+
+@pytest.mark.parametrize("target", [("-a",), ("-p", "1")])
+def test_the_proc_of_another_namespace_is_refused(root, unshare, target):
+    done = root("record", *target, "true", prefix=unshare("-pf"), status=1)
+    assert "another pid namespace" in done.stderr
+
+
+def test_a_shifted_clock_is_warned_of(root, unshare):
+    for seconds in (0, 1000):
+        done = root("record", *FAULTS, "true", prefix=unshare("-T", f"--monotonic={seconds}"))
+        assert ("time namespace" in done.stderr) == bool(seconds)

@@ -278,6 +278,17 @@ bool output_is_taken(const struct output *output, const char *suffix)
 	return fstatat(output->parent_fd, output_leaf(&name), &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+struct pc_error *output_check_holds(const struct output *output, const char *suffix, int folder_fd)
+{
+	struct output_name name = output_name(output, suffix);
+	if (still_named(folder_fd, output->parent_fd, output_leaf(&name)))
+		return NULL;
+	return pc_error_new(PC_ERROR_NOT_FOUND,
+		PC_REMEDY("give -o a place that the command leaves alone; if it was moved, it "
+			  "opens where it is now"),
+		"%s was moved or removed while it was being written", name.path);
+}
+
 struct pc_error *output_rename(const struct output *output, const char *from, const char *to)
 {
 	int parent = output->parent_fd;

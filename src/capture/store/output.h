@@ -65,6 +65,10 @@ PC_CHECKED struct pc_error *output_check(const struct output *output);
 /** Renames NAME.part to NAME. What was there becomes NAME.old. */
 PC_CHECKED struct pc_error *output_publish(const struct output *output);
 
+/** Fails unless NAME with that suffix is still the folder that folder_fd has open. */
+PC_CHECKED struct pc_error *output_check_holds(
+	const struct output *output, const char *suffix, int folder_fd);
+
 /** Renames between two suffixes. It replaces nothing. */
 PC_CHECKED struct pc_error *output_rename(
 	const struct output *output, const char *from, const char *to);

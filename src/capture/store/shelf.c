@@ -117,6 +117,9 @@ struct pc_error *shelf_put(struct shelf *shelf, struct piece *piece, bool dated)
 	shelf->from = shelf->to = (struct suffix){ "" };
 	if (shelf->output->kind == OUTPUT_GIVEN_FILE)
 		shelf->from = (struct suffix){ OUTPUT_STAGED };
+	/* Whatever else has the name by now must be neither renamed nor replaced. */
+	if (shelf->output->kind != OUTPUT_STREAM)
+		PC_TRY(output_check_holds(shelf->output, shelf->from.text, piece_folder(piece)));
 	if (dated)
 		PC_TRY(give_date(shelf));
 	shelf->piece = PC_MOVE(owned);
