@@ -17,3 +17,12 @@ void *pages_prefer_huge(void *block)
 	madvise((char *)block - before, before + size, MADV_HUGEPAGE);
 	return block;
 }
+
+void pages_keep_freed(void)
+{
+#ifdef M_MMAP_THRESHOLD
+	mallopt(M_MMAP_THRESHOLD, 8 << 20);
+	mallopt(M_TRIM_THRESHOLD, 256 << 20);
+	mallopt(M_TOP_PAD, 4 << 20);
+#endif
+}

@@ -6,3 +6,7 @@
 /** Asks for them for a block from malloc(), if it is large enough to gain. The kernel may refuse.
  * Gives the block back, and takes NULL. Threads: any. */
 void *pages_prefer_huge(void *block);
+
+/** Makes malloc() keep what is freed, for the rest of the process. Work that goes through stages of
+ * large tables then uses the same pages again, and does not fault in new ones. */
+void pages_keep_freed(void);

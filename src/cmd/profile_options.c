@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
@@ -161,6 +162,7 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	request.max_stack = args->max_stack ?: request.max_stack;
 	request.jobs = args->input.jobs;
 	request.filter = request.filter ?: &args->filter;
+	pages_keep_freed();
 
 	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };
 	request.progress = call->quiet ? NULL : progress_bar_start(&bar);

@@ -51,8 +51,9 @@ static inline void see_thread(
 {
 	const struct tally_thread *last = (const struct tally_thread *)tally->thread_key.bytes;
 	if (tally->thread == STACK_NONE || tally->tid != tid || tally->pid != pid ||
-		strcmp(last->comm, comm) != 0)
+		(comm != tally->comm && strcmp(last->comm, comm) != 0))
 		switch_thread(tally, pid, tid, comm);
+	tally->comm = NULL;
 	if (tally->thread != STACK_NONE && time_ns > tally->last_seen_ns.items[tally->thread])
 		tally->last_seen_ns.items[tally->thread] = time_ns;
 }
@@ -211,7 +212,9 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	weight_add(&tally->events[event].seen, weight);
 	tally->first_ns = PC_MIN(tally->first_ns, sample->time);
 	tally->last_ns = PC_MAX(tally->last_ns, sample->time);
-	see_thread(tally, sample->pid, sample->tid, resolver_comm(resolver, sample), sample->time);
+	const char *comm = resolver_comm(resolver, sample);
+	see_thread(tally, sample->pid, sample->tid, comm, sample->time);
+	tally->comm = tally->input->recording ? comm : NULL;
 	if (tally->thread_hidden)
 		return NULL;
 	key.thread = tally->thread;

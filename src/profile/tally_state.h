@@ -46,6 +46,7 @@ struct tally {
 
 	/* The previous sample's, which the next one mostly shares. */
 	uint32_t pid, tid;
+	const char *comm; /* NULL for live tasks, whose names are freed and their room reused */
 	struct buf thread_key;
 	uint32_t thread, context;
 	bool thread_hidden;
