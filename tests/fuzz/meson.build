@@ -5,6 +5,7 @@ fuzz_targets = [
   'fuzz_machine_features',
   'fuzz_perf_map',
   'fuzz_recording',
+  'fuzz_report',
   'fuzz_script',
   'fuzz_tasks',
   'fuzz_timeline',

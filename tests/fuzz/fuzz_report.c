@@ -1,0 +1,55 @@
+/* Any bytes as a recording, all the way to every form of report, and to a diff with itself. */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "profile/comparison.h"
+#include "view/report/report.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void print_all(const struct profile *profile, int fd)
+{
+	struct report_options options = { .jobs = 1, .children = true, .summary = true, .show_period = true };
+	if (pc_failed(sort_order_parse("tid,core,time,overhead,daddr,state,dso,sym,srcline", &options.order)))
+		abort();
+	pc_failed(report_write_json(profile, &options, fd));
+	pc_failed(report_write_text(profile, &options, fd));
+	options.hierarchy = true;
+	options.grouping = GROUP_ALWAYS;
+	options.chains.style = CHAINS_FOLDED;
+	pc_failed(report_write_text(profile, &options, fd));
+}
+
+static void compare_with_itself(const struct profile *profile)
+{
+	const struct comparison_options options = { { { SORT_SYMBOL }, 1 }, .children = true, .jobs = 1 };
+	PC_DEINIT(pairing) struct pairing pairing = { 0 };
+	PC_DEINIT(comparison) struct comparison comparison = { 0 };
+	if (pc_failed(pairing_make(profile, profile, &pairing)) || pc_failed(comparison_make(&pairing, &options, &comparison)))
+		return;
+	vec_for_each(row, &comparison.rows)
+		if (change_is_real(&row->change))
+			abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	/* No binary lies under this folder, so the input cannot make us read one. */
+	const struct input_options options = { .jobs = 1, .symfs = "/proc/self/fdinfo" };
+	const struct profile_request request = { .jobs = 1, .time_buckets = 10,
+		.detail = PROFILE_STACKS | PROFILE_LINES | PROFILE_INLINES | PROFILE_TOPOLOGY | PROFILE_DATA };
+	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+	PC_AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	PC_SCOPED(profile) struct profile *profile = NULL;
+	char path[64];
+
+	if (fd < 0 || nowhere < 0 || pc_failed(file_write_all(fd, bytes, size, "input")))
+		abort();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (pc_failed(profile_load((const char *[]){ path }, 1, &options, &request, &profile)))
+		return 0;
+	print_all(profile, nowhere);
+	compare_with_itself(profile);
+	return 0;
+}
