@@ -296,6 +296,9 @@ static struct pc_error *grow_tree(void *context, size_t row, unsigned worker)
 
 	struct call_node root = { PROFILE_NONE, .total = growing->rows[row].cells[0].children };
 	PC_TRY_ALLOC(vec_push(tree, root));
+	/* A row may have samples only in the other columns. */
+	if (!grower->walks.count)
+		return NULL;
 	PC_TRY_ALLOC(vec_push(&grower->tasks, (struct task){ 0, 0, grower->walks.count }));
 	while (grower->tasks.count) {
 		struct task task = grower->tasks.items[--grower->tasks.count];
