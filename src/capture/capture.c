@@ -145,6 +145,7 @@ static void terminate_workload(struct capture *capture)
 		return;
 	capture->result->command_stopped = true;
 	kill(capture->workload.pid, SIGTERM);
+	kill(capture->workload.pid, SIGCONT); /* a stopped command would never act on it */
 }
 
 static struct pc_error *put_workload(struct capture *capture, const struct tracker_totals *totals)

@@ -168,6 +168,14 @@ def test_interrupt_leaves_a_whole_recording_and_no_workload(percore, send, numbe
     assert not Path(f"/proc/{workload_pid}").exists()
 
 
+def test_stopped_workload_is_ended_too(percore):
+    recorder = percore.start("record", "sh", "-c", "echo $$; kill -STOP $$")
+    stat = Path(f"/proc/{int(recorder.stdout.readline())}/stat")
+    wait_until(lambda: ") T " in stat.read_text(), "the workload to stop")
+    recorder.terminate()
+    percore.finish(recorder, -signal.SIGTERM)
+
+
 @pytest.mark.sanitize
 def test_missing_command_is_told_apart(percore, folder):
     assert "cannot run no-such-program" in percore("record", "no-such-program", status=127).stderr
