@@ -111,3 +111,8 @@ def test_a_shifted_clock_is_warned_of(root, unshare):
     for seconds in (0, 1000):
         done = root("record", *FAULTS, "true", prefix=unshare("-T", f"--monotonic={seconds}"))
         assert ("time namespace" in done.stderr) == bool(seconds)
+
+
+@pytest.mark.parametrize("path", ["/dev/stderr", "/dev/fd/2"])
+def test_standard_error_gets_no_recording(percore, path):
+    assert "carries messages" in percore("record", "-o", path, "true", status=129).stderr

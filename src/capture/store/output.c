@@ -86,6 +86,8 @@ static int descriptor_named(const char *path)
 {
 	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
 		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
 	uint64_t fd;
 	if ((!text_starts_with(path, "/dev/fd/") && !text_starts_with(path, "/proc/self/fd/")) ||
 		pc_failed(parse_u64(text_base_name(path), 0, INT_MAX, &fd)))
@@ -95,6 +97,9 @@ static int descriptor_named(const char *path)
 
 static struct pc_error *open_descriptor(int fd, const char *path, struct output **ret)
 {
+	if (fd == STDERR_FILENO)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use -o - for standard output"),
+			"%s carries messages, which would spoil a recording", path);
 	PC_SCOPED(output)
 	struct output *output = output_alloc(fd == STDOUT_FILENO ? "standard output" : path);
 	PC_TRY_ALLOC(output);
@@ -211,7 +216,7 @@ static struct pc_error *check_replaceable(const struct output *output, enum occu
 		return NULL;
 	if (occupant == OCCUPANT_LINK)
 		return pc_error_new(PC_ERROR_UNSUPPORTED,
-			PC_REMEDY("remove the link, or give -o the path that it leads to"),
+			PC_REMEDY("give -o the path that it leads to, or another name"),
 			"%s is a symbolic link", output->path);
 	if (occupant == OCCUPANT_OTHER || occupant == OCCUPANT_STREAM)
 		return check_removable(output, "");
