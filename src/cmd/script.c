@@ -106,6 +106,7 @@ static struct pc_error *run_script(struct invocation *call, void *given)
 	args->text.notes = call->notes;
 
 	PC_TRY(profile_args_open(call, &args->profile, &input));
+	PC_TRY(input_check_filter(input, &args->profile.filter));
 	pager_start(&pager);
 	return pager_excuse(&pager, print_all(input, args));
 }

@@ -12,12 +12,14 @@ struct sieve {
 	const struct sample_filter *filter;
 	const char *event;
 	struct resolver *resolver;
+	struct sample_decoder decoder;
 	bool kept_any;
 };
 
 static void sieve_deinit(struct sieve *sieve)
 {
 	resolver_destroy(sieve->resolver);
+	sample_decoder_deinit(&sieve->decoder);
 }
 
 /* "cycles" also names "cycles:u". */
@@ -50,29 +52,30 @@ static struct pc_error *keeps_function(struct sieve *sieve, const struct sample 
 	return NULL;
 }
 
+static struct pc_error *keeps_sample(struct sieve *sieve, const struct sample *sample, bool *ret)
+{
+	const struct recording *recording = sieve->input->recording;
+	const struct sample_filter *filter = sieve->filter;
+	const struct header_event *event = &recording->header.events.items[sample->event];
+	*ret = (!sieve->event || is_named(event, sieve->event)) &&
+		filter_keeps_cpu(filter, (int)sample->cpu) &&
+		filter_keeps_time(filter, sample->time, recording->totals.first_time,
+			recording->totals.last_time) &&
+		filter_keeps_thread(
+			filter, sample->pid, sample->tid, resolver_comm(sieve->resolver, sample));
+	if (*ret && (filter->dsos.count || filter->symbols.count))
+		return keeps_function(sieve, sample, ret);
+	return NULL;
+}
+
+/** Under leader sampling a record holds several samples, and stays if any of them passes. */
 static struct pc_error *keeps(void *context, const struct placed_record *placed, bool *ret)
 {
 	struct sieve *sieve = context;
-	const struct recording *recording = sieve->input->recording;
-	const struct sample_filter *filter = sieve->filter;
-	uint32_t number = perf_header_sample_event(&recording->header, &placed->record);
-	if (number == HEADER_NO_EVENT)
-		return NULL;
-	const struct header_event *event = &recording->header.events.items[number];
-	struct sample sample;
-	PC_TRY(sample_parse(&event->layout, &placed->record, &sample));
-	sample.event = number;
-	sample.time = placed->time;
-	if (sample.cpu == SAMPLE_NO_ID)
-		sample.cpu = recording_position_cpu(recording, placed->position);
-	*ret = (!sieve->event || is_named(event, sieve->event)) &&
-		filter_keeps_cpu(filter, (int)sample.cpu) &&
-		filter_keeps_time(filter, sample.time, recording->totals.first_time,
-			recording->totals.last_time) &&
-		filter_keeps_thread(
-			filter, sample.pid, sample.tid, resolver_comm(sieve->resolver, &sample));
-	if (*ret && (filter->dsos.count || filter->symbols.count))
-		PC_TRY(keeps_function(sieve, &sample, ret));
+	const struct sample *sample;
+	PC_TRY(sample_decoder_first(&sieve->decoder, placed, &sample));
+	for (*ret = false; sample && !*ret; sample = sample_decoder_next(&sieve->decoder))
+		PC_TRY(keeps_sample(sieve, sample, ret));
 	sieve->kept_any |= *ret;
 	return NULL;
 }
@@ -108,7 +111,8 @@ static struct pc_error *check_event(const struct perf_header *header, const char
 struct pc_error *export_perf(const struct input *input, const struct sample_filter *filter,
 	const char *event, const struct notes *notes, struct outfile *output)
 {
-	PC_DEINIT(sieve) struct sieve sieve = { input, filter, event };
+	PC_DEINIT(sieve) struct sieve sieve = { input, filter, event, .decoder.recording = input->recording };
+	PC_TRY(input_check_filter(input, filter));
 	if (event)
 		PC_TRY(check_event(input->header, event));
 	PC_TRY(resolver_create(input, &sieve.resolver));

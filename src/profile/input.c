@@ -5,6 +5,7 @@
 #include "perfdata/machine_features.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
+#include "profile/filter.h"
 #include "profile/off_cpu.h"
 #include "profile/unwind_tables.h"
 #include "symbols/binary.h"
@@ -135,6 +136,30 @@ struct pc_error *input_open(
 	PC_TRY(off_cpu_create(input, options->jobs, &input->off_cpu));
 	*ret = PC_MOVE(input);
 	return NULL;
+}
+
+struct pc_error *input_lacks_cpus(const struct input *input)
+{
+	return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("record with --sample-cpu"),
+		"%s does not say on which CPU its samples were taken", input->path);
+}
+
+struct pc_error *input_check_filter(const struct input *input, const struct sample_filter *filter)
+{
+	const struct recording *recording = input->recording;
+	if (filter->times.count && !recording->timed)
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("leave --time out"),
+			"the samples of %s carry no time", input->path);
+	if (cpuset_is_empty(&filter->cpus))
+		return NULL;
+	/* The CPU may come from a field, an id or the file, so ask a sample. */
+	PC_DEINIT(chunk_reader) struct chunk_reader reader = { 0 };
+	const struct sample *sample = NULL;
+	for (size_t chunk = 0; !sample && chunk < recording->chunk_count; chunk++) {
+		PC_TRY(chunk_reader_load(&reader, recording, chunk));
+		PC_TRY(chunk_reader_next(&reader, &sample));
+	}
+	return sample && sample->cpu == SAMPLE_NO_ID ? input_lacks_cpus(input) : NULL;
 }
 
 void input_destroy(struct input *input)

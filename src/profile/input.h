@@ -11,6 +11,7 @@
 
 struct binary;
 struct object;
+struct sample_filter;
 
 struct input_options {
 	const char *symfs;    /* a folder under which binaries are looked for, or NULL */
@@ -43,6 +44,13 @@ struct input {
 /** path is borrowed; "-" is standard input. */
 PC_CHECKED struct pc_error *input_open(
 	const char *path, const struct input_options *options, struct input **ret);
+
+/** Fails if the filter asks for times or CPUs, and the samples do not tell them. */
+PC_CHECKED struct pc_error *input_check_filter(
+	const struct input *input, const struct sample_filter *filter);
+
+/** The error for a sample that must tell its CPU, and does not. */
+PC_CHECKED PC_NEVER_NULL struct pc_error *input_lacks_cpus(const struct input *input);
 
 void input_destroy(struct input *input);
 PC_DEFINE_SCOPED(input)

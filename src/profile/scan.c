@@ -63,8 +63,7 @@ static inline struct pc_error *take_sample(
 	const struct sample_filter *filter = scan->options.request->filter;
 	const struct recording_totals *totals = &scan->input->recording->totals;
 	if (scan->by_cpu && sample->cpu == SAMPLE_NO_ID)
-		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("record with --sample-cpu"),
-			"%s does not say on which CPU its samples were taken", scan->input->path);
+		return input_lacks_cpus(scan->input);
 	if (scan->by_cpu && !cpuset_has(&filter->cpus, (int)sample->cpu))
 		return NULL;
 	if (scan->by_time &&
@@ -148,9 +147,8 @@ static struct pc_error *scan_input(
 		.by_time = filter && filter->times.count,
 		.jobs = parallel_jobs(options->request->jobs),
 	};
-	if (scan.by_time && !input->recording->timed)
-		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("leave --time out"),
-			"the samples of %s carry no time", input->path);
+	if (filter)
+		PC_TRY(input_check_filter(input, filter));
 	PC_TRY_ALLOC(scan.scanners = parallel_states(scan.jobs, sizeof(struct scanner)));
 	PC_TRY_ALLOC(scan.claimed = calloc(tasks_object_count(input->tasks) + 1, sizeof(bool)));
 	PC_TRY(parallel_for(input->recording->chunk_count, scan.jobs, scan_chunk, &scan));

@@ -263,3 +263,16 @@ def test_buildid_list_leaves_out_memory_that_is_no_binary(percore, folder):
     made_up = MadeUp().map("[vvar]", 0x10000, 0x1000).map("/no/such/lib.so", 0x20000, 0x1000)
     made_up.sample(0x10010, 0x20010).save(folder)
     assert percore("buildid-list", "--with-hits").stdout.split() == ["/no/such/lib.so"]
+
+
+@pytest.mark.parametrize("command", [("script",), ("export", "--format", "perf")])
+def test_a_filter_on_what_was_not_recorded_is_refused(root, perf, workload, command):
+    record(perf, "--per-thread", "-e", "faults", "-c", 1, workload("faults"))
+    assert "--sample-cpu" in root(*command, "--cpu", 0, status=1).stderr
+    assert "no time" in root(*command, "--time", "1,2", status=1).stderr
+
+
+def test_a_perf_export_finds_a_member_of_a_sampled_group(root, perf, workload):
+    record(perf, "-e", "{faults,minor-faults}:S", "-c", 10, workload("faults"))
+    root("export", "--format", "perf", "-e", "minor-faults", "-o", "merged.data")
+    assert "minor-faults" in root("script", "-i", "merged.data").stdout
