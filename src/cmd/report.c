@@ -7,6 +7,7 @@
 #include "cmd/profile_options.h"
 #include "cmd/report_browser.h"
 #include "cmd/table_options.h"
+#include "perfdata/recording.h"
 #include "view/header.h"
 #include "view/script/script.h"
 
@@ -222,6 +223,10 @@ static struct pc_error *settle_options(struct report_args *args)
 		return pc_error_new(PC_ERROR_USAGE,
 			PC_REMEDY("for the header and the counts, use percore info --json"),
 			"--json does not go with --hierarchy, -t, -D, --stats or --header");
+	if ((args->stats || args->dump) && !filter_is_empty(&args->profile.filter))
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("to count some of the samples, use -n in its place"),
+			"--stats and -D go over every record, so they take no filter");
 	bool only_text = args->stdio || args->json || args->stats || args->dump || args->header ||
 		args->header_only || report->hierarchy || report->separator || report->quiet ||
 		args->group == TRISTATE_ON || sort_order_has(&report->order, SORT_EVENT) ||
@@ -298,12 +303,25 @@ static struct pc_error *print_text(const struct profile *profile, const struct r
 	return report_write_text(profile, &args->report, STDOUT_FILENO);
 }
 
+static bool has_chosen_frame(const struct profile *profile, const struct sample_filter *filter)
+{
+	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
+		if (profile_keeps_frame(profile, filter, frame))
+			return true;
+	return false;
+}
+
 static void note_what_is_missing(
 	struct invocation *call, const struct profile *profile, const struct report_args *args)
 {
-	bool has_cpus = false;
-	vec_for_each (context, &profile->contexts)
+	const struct report_options *report = &args->report;
+	bool has_cpus = false, has_addresses = false, has_times = false;
+	vec_for_each (context, &profile->contexts) {
 		has_cpus |= context->cpu >= 0 || context->socket >= 0;
+		has_addresses |= context->data_address != 0;
+	}
+	vec_for_each (input, &profile->inputs)
+		has_times |= (*input)->recording->timed;
 	if (!profile->entries.count)
 		notes_add(call->notes, NOTE_WARNING, "%s",
 			profile->filtered ? "no sample passes the filters" :
@@ -312,6 +330,14 @@ static void note_what_is_missing(
 		sort_order_detail(&args->report.order) & (PROFILE_CPUS | PROFILE_TOPOLOGY))
 		notes_add(call->notes, NOTE_WARNING,
 			"the samples do not say where they were taken: record with --sample-cpu");
+	else if (!has_addresses && sort_order_has(&report->order, SORT_DATA_ADDRESS))
+		notes_add(call->notes, NOTE_WARNING,
+			"the samples have no data address: record with -d");
+	else if (!has_times && sort_order_has(&report->order, SORT_TIME))
+		notes_add(call->notes, NOTE_WARNING, "the samples carry no time: record with -T");
+	else if (report->row_filter && !has_chosen_frame(profile, report->row_filter))
+		notes_add(call->notes, NOTE_WARNING,
+			"no function passes --dsos and --symbols, which take whole names");
 }
 
 static struct pc_error *run_report(struct invocation *call, void *given)

@@ -111,7 +111,8 @@ static struct pc_error *check_event(const struct perf_header *header, const char
 struct pc_error *export_perf(const struct input *input, const struct sample_filter *filter,
 	const char *event, const struct notes *notes, struct outfile *output)
 {
-	PC_DEINIT(sieve) struct sieve sieve = { input, filter, event, .decoder.recording = input->recording };
+	PC_DEINIT(sieve)
+	struct sieve sieve = { input, filter, event, .decoder.recording = input->recording };
 	PC_TRY(input_check_filter(input, filter));
 	if (event)
 		PC_TRY(check_event(input->header, event));

@@ -207,3 +207,11 @@ def test_the_data_address_also_has_the_name_that_perf_gives_it(percore, workload
     percore("record", "-q", "-d", "-e", "faults:u", "-c", "1", "--", workload("faults"))
     rows = percore("report", "-q", "-s", "symbol_daddr").stdout
     assert "0x" in rows and rows == percore("report", "-q", "-s", "daddr").stdout
+
+
+def test_an_option_that_can_give_nothing_says_so(percore, workload):
+    percore("record", "-q", "-e", "faults:u", "-c", "1", "--", workload("calls"))
+    assert "whole names" in percore("report", "--symbols", "touc").stderr
+    assert "whole names" not in percore("report", "--symbols", "touch").stderr
+    assert "record with -d" in percore("report", "--sort", "daddr").stderr
+    assert "no filter" in percore("report", "--stats", "--comms", "calls", status=129).stderr
