@@ -50,7 +50,7 @@ def instructions(bench: Bench) -> None:
 
 def compile_command(bench: Bench) -> Command:
     """Compiles percore's own sources, on every CPU."""
-    sources = sorted((ROOT / "src").glob("*/*.c"))[:10 if bench.quick else 120]
+    sources = sorted((ROOT / "src").glob("*/*.c"))[:10 if bench.quick else 48]
     (bench.folder / "sources").write_text("".join(f"{source}\n" for source in sources))
     return ("xargs", "-a", "sources", "-d", "\n", "-n1", f"-P{CPUS}", "gcc", "-O2", "-w", "-c",
             "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{bench.percore.parent / 'src'}")
