@@ -213,6 +213,14 @@ static struct pc_error *survey_entries(
 	return sum_surveys(&surveying, jobs, account);
 }
 
+static bool has_event(const struct input *input, const char *name)
+{
+	vec_for_each (event, &input->header->events)
+		if (strcmp(event->name, name) == 0)
+			return true;
+	return false;
+}
+
 struct pc_error *account_take(const struct profile *profile, unsigned jobs, struct account *account)
 {
 	account->event = account->off_cpu_event = PROFILE_NONE;
@@ -230,6 +238,11 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 			off_cpu && off_cpu->absences.count && !off_cpu->has_stacks;
 	}
 	measure_time(profile, account);
+	/* One event's samples say nothing of the time in an input that lacks it. */
+	if (account->event != PROFILE_NONE)
+		vec_for_each (input, &profile->inputs)
+			account->has_workload &=
+				has_event(*input, profile->events.items[account->event].name);
 	return survey_entries(profile, parallel_jobs(jobs), account);
 }
 

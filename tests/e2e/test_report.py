@@ -161,6 +161,14 @@ def test_several_inputs_are_one_profile_with_a_host_each(percore, workload, fold
         host.decode(): 300, other.decode(): 700}
 
 
+def test_inputs_with_different_clocks_claim_no_coverage(percore, workload):
+    for event in ("cpu-clock", "task-clock"):
+        percore("record", "-o", event, "-e", event, workload("spin"), 40)
+    assert percore.json("report", "--json", "-i", "cpu-clock")["time"]["user_ns"] is not None
+    both = percore.json("report", "--json", "-i", "cpu-clock", "-i", "task-clock")
+    assert both["time"]["user_ns"] is None
+
+
 def test_header_and_stats(percore, perf, calls):
     only = percore("report", "--header-only").stdout
     assert "# hostname : " in only and not body(only)
