@@ -21,9 +21,10 @@ kill -CONT "${recorders##*:}"
 wait_for has_gaps container 1
 wait_for has_gaps stopped 1
 has_read_crowd() {
-	cat stopped/data.cpu*.side | grep -q bin/crowd
+	cat "$1"/data.cpu*.side | grep -q bin/crowd
 }
-wait_for has_read_crowd
+wait_for has_read_crowd container
+wait_for has_read_crowd stopped
 exec 7>&-
 wait $crowd
 stop_recorders
