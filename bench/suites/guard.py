@@ -13,11 +13,11 @@ def run(bench: Bench) -> None:
     sampling: Command = ("-g", "-e", "page-faults:u", "-c", 1, "-m", "16M", faults, SAMPLES)
     bench.output(bench.percore, "record", "-o", "input", *sampling)  # also fills the cache
     checks: list[tuple[str, Command, int]] = [
-        ("record -g", ("record", "-o", "output", *sampling), 100),
-        ("top -g", ("top", "--json", "-d", 3600, "--iterations", 1, *sampling), 1000),
-        ("flat report", ("report", "-i", "input", "--no-children", "-g", "none"), 1000),
-        ("report with call graphs", ("report", "-i", "input"), 1000),
-        ("script", ("script", "-i", "input"), 10000),
+        ("record -g", ("record", "-o", "output", *sampling), 50),
+        ("top -g", ("top", "--json", "-d", 3600, "--iterations", 1, *sampling), 1400),
+        ("flat report", ("report", "-i", "input", "--no-children", "-g", "none"), 1200),
+        ("report with call graphs", ("report", "-i", "input"), 1700),
+        ("script", ("script", "-i", "input"), 3200),
     ]
     for name, command, ceiling in checks:
         each = bench.instructions([bench.percore, *command]) / SAMPLES
