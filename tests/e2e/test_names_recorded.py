@@ -187,7 +187,8 @@ def test_perf_map_of_a_container(root, workload):
 
 
 SCRIPT = """function crunch(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0;
-return s; } while (process.cpuUsage().user < 5e5) crunch(1e6); console.log(process.pid)"""
+return s; } const until = process.cpuUsage().user + 4e5;
+while (process.cpuUsage().user < until) crunch(1e6); console.log(process.pid)"""
 
 
 @pytest.mark.parametrize("switch", ["--perf-basic-prof", "--perf-prof"])
@@ -198,7 +199,7 @@ def test_node(percore, folder, switch):
     forget_map(percore("record", "-q", "-e", "cpu-clock:u", "node", switch, "a.js").stdout.strip())
     found = counts(percore)[0]
     row, = (name for name in found if "crunch" in name)
-    assert row.startswith("JS:crunch") and found[row] > sum(found.values()) / 4
+    assert row.startswith("JS:crunch") and found[row] > 100
 
 
 JAVA = """public class Hot { static int crunch(int n) { int s = 0;

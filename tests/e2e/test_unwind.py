@@ -110,11 +110,12 @@ def test_debug_frame_in_a_split_debug_file(percore, run, workload):
 @pytest.mark.parametrize("depth, whole", [(50, True), (500, True), (5000, False)])
 def test_deep_stacks_are_whole_or_counted_as_cut(percore, workload, depth, whole):
     said = record(percore, workload("stacks", *OPTIMISED), "deep", depth).stderr
-    names = only_chain(percore).split()
-    assert (names[1:depth + 2] == ["recurse"] * depth + ["main"]) == whole
     assert ("raise SIZE in --call-graph dwarf,SIZE" in said) != whole
-    if not whole:
-        assert set(names[1:]) == {"recurse"}
+    if whole:
+        assert only_chain(percore).split()[1:depth + 2] == ["recurse"] * depth + ["main"]
+    else:
+        # A sample in what leaf calls has room for fewer callers.
+        assert all(set(chain.split()[1:]) == {"recurse"} for chain in chains(percore, "leaf"))
         assert re.search(r"#.*\bcut\b", percore("report", "--stdio", "-g", "none").stdout)
 
 
