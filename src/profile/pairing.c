@@ -2,6 +2,7 @@
 #include "profile/pairing.h"
 
 #include "base/map.h"
+#include "base/text.h"
 
 /** The objects of one name in one profile. */
 struct group {
@@ -22,25 +23,51 @@ static void matching_deinit(struct matching *matching)
 	vec_deinit(&matching->groups[AFTER]);
 }
 
-/** The length of a name without endings such as ".isra.0", ".cold" or ".llvm.1234". */
+/** Whether text is nothing but endings such as ".isra.0", ".cold" or ".llvm.1234". */
+static bool is_clone_ending(const char *text)
+{
+	static const char *const words[] = { "isra", "constprop", "part", "lto_priv", "llvm",
+		"__uniq", "cold", "localalias" };
+	enum { NUMBERED_WORDS = 6 };
+	while (*text == '.') {
+		size_t length = strcspn(++text, ".]"), word = 0;
+		while (word < PC_COUNT(words) &&
+			(strlen(words[word]) != length || strncmp(text, words[word], length) != 0))
+			word++;
+		text += length;
+		size_t digits = *text == '.' ? strspn(text + 1, "0123456789") : 0;
+		/* In Go, "main.part" is a whole name. */
+		if (word == PC_COUNT(words) || (word < NUMBERED_WORDS && !digits))
+			return false;
+		text += digits ? 1 + digits : 0;
+	}
+	return !*text || *text == ']';
+}
+
+/** V8 ends a name with ":LINE:COLUMN", which any edit above the function changes. */
+static size_t length_without_position(const char *name)
+{
+	size_t length = strlen(name);
+	for (int field = 0; field < 2; field++) {
+		const char *colon = memrchr(name, ':', length);
+		if (colon && colon + 1 + strspn(colon + 1, "0123456789") == name + length)
+			length = (size_t)(colon - name);
+	}
+	return length;
+}
+
+/** The length of the part of a name that stays the same from one build to the next. */
 static size_t stem_length(const char *name)
 {
-	static const char *const endings[] = { "isra", "constprop", "part", "cold", "lto_priv",
-		"llvm", "localalias", "__uniq" };
-	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
-		size_t length = strcspn(dot + 1, ".]");
-		for (size_t i = 0; i < PC_COUNT(endings); i++) {
-			if (strlen(endings[i]) != length ||
-				strncmp(dot + 1, endings[i], length) != 0)
-				continue;
-			/* The demangler writes "f [clone .cold]". In Go, "main.part" is a whole
-			 * name. */
-			if (dot - name > 8 && strncmp(dot - 8, " [clone ", 8) == 0)
-				return (size_t)(dot - 8 - name);
-			if (dot > name &&
-				(dot[1 + length] == '.' || strcmp(endings[i], "cold") == 0))
-				return (size_t)(dot - name);
-		}
+	/* A function without a name has only its position. */
+	if (text_starts_with(name, "JS:"))
+		return name[strlen("JS:")] == ' ' ? strlen(name) : length_without_position(name);
+	for (const char *dot = strchr(name + !!*name, '.'); dot; dot = strchr(dot + 1, '.')) {
+		if (!is_clone_ending(dot))
+			continue;
+		/* The demangler writes "f [clone .cold]". */
+		bool bracketed = dot - name > 8 && strncmp(dot - 8, " [clone ", 8) == 0;
+		return (size_t)(dot - name) - (bracketed ? 8 : 0);
 	}
 	return strlen(name);
 }

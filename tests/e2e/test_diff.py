@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.machines import Machine
 from support.recordings import FAULTS
 from support.reports import body
 
@@ -54,6 +55,21 @@ def test_functions_pair_up_in_a_rebuilt_and_renamed_binary(percore, record, work
     report = percore.json("diff", "--json", "a", "b")
     assert report["renamed"] == [{"before": "calls", "after": "calls-2.0"}]
     assert sides(changes(percore, "a", "b")["touch"]) == (500, 500)
+
+
+def test_only_clones_and_moved_functions_are_taken_for_one(percore, folder):
+    apart = ["org.part.A.run", "org.part.B.run", "org.cold.A", "main.part", "main.part.func1",
+             "main.llvm.Emit", "JS: a.js:1:2", "JS: a.js:5:2"]
+    same = {"f.part.0.cold": "f", "g.isra.0.llvm.12": "g", "h.cold.1": "h",
+            "JS:f a.cold.js:1:2": "JS:f a.cold.js", "JS:f a.cold.js:7:2": "JS:f a.cold.js"}
+    machine = Machine(1, 1)
+    for ms, name in enumerate([*apart, *same]):
+        machine.sample(ms, 0, [name])
+    options = (*machine.save(folder, 1000), "--baseline", "perf.data")
+    assert set(changes(percore, *options)) == {*apart, *same.values()}
+    percore("diff", *options, "--flame", "diff.svg")
+    titles = re.findall(r"<title>(.*?) \(", (folder / "diff.svg").read_text())
+    assert set(titles) == {"all", *apart, *same.values()}
 
 
 def test_fail_above_sets_the_status(percore, record):
