@@ -6,10 +6,14 @@
 
 static struct pc_error *add_file(struct cache *folder, const char *name, int fd)
 {
-	if (fd < 0)
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return pc_error_new(
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was read");
-	return cache_touch(folder, name) ? NULL : cache_put_copy(folder, name, fd);
+	/* A jitdump may have grown since it was saved, and a fuller debug file may have turned up.
+	 */
+	bool kept = cache_touch(folder, name) >= (uint64_t)status.st_size;
+	return kept ? NULL : cache_put_copy(folder, name, fd);
 }
 
 static struct pc_error *add_debug_file(

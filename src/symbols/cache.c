@@ -12,9 +12,28 @@
 
 enum { MODULES_LIMIT = 16 << 20 };
 
-bool cache_has(struct cache *cache, const struct build_id *build_id)
+/* Stripping keeps the build id, so of two files with one id the larger tells more. */
+bool cache_has(struct cache *cache, const struct build_id *build_id, int fd)
 {
-	return build_id->size && cache_touch(cache, cache_name_by_id(CACHE_ELF, build_id).text);
+	struct stat status;
+	if (!build_id->size)
+		return false;
+	uint64_t kept = cache_touch(cache, cache_name_by_id(CACHE_ELF, build_id).text);
+	uint64_t size = fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+	if (!kept || kept >= size)
+		return kept;
+	return cache_touch(cache, cache_name_by_id(CACHE_DEBUG, build_id).text) >= size;
+}
+
+static struct pc_error *keep_by_id(struct cache *cache, const struct build_id *id, int fd)
+{
+	if (cache_has(cache, id, fd))
+		return NULL;
+	/* The first copy stays, for a report may be reading it. */
+	struct cache_name name = cache_name_by_id(CACHE_ELF, id);
+	if (cache_touch(cache, name.text))
+		name = cache_name_by_id(CACHE_DEBUG, id);
+	return cache_put_copy(cache, name.text, fd);
 }
 
 static struct pc_error *keep_file(struct cache *cache, const struct binary_id *id, int fd)
@@ -28,13 +47,12 @@ static struct pc_error *keep_file(struct cache *cache, const struct binary_id *i
 		return pc_error_new(
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "another file has taken its place");
 
-	struct cache_name name = cache_name_by_id(CACHE_ELF, &id->build_id);
-	if (!id->build_id.size) {
-		name = cache_name_by_inode(id);
-		size_t used = strlen(name.text);
-		snprintf(name.text + used, sizeof(name.text) - used, "%" PRIx64,
-			cache_changed_ns(id, fd, &status));
-	}
+	if (id->build_id.size)
+		return keep_by_id(cache, &id->build_id, fd);
+	struct cache_name name = cache_name_by_inode(id);
+	size_t used = strlen(name.text);
+	snprintf(name.text + used, sizeof(name.text) - used, "%" PRIx64,
+		cache_changed_ns(id, fd, &status));
 	return cache_touch(cache, name.text) ? NULL : cache_put_copy(cache, name.text, fd);
 }
 

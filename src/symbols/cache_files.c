@@ -107,14 +107,14 @@ static void mark_used(const struct cache *cache, const char *name)
 	utimensat(cache->fd, name, (struct timespec[]){ now, now }, AT_SYMLINK_NOFOLLOW);
 }
 
-bool cache_touch(struct cache *cache, const char *name)
+uint64_t cache_touch(struct cache *cache, const char *name)
 {
 	/* A crash of the machine can leave a new file empty. */
 	struct stat status;
 	if (fstatat(cache->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !status.st_size)
-		return false;
+		return 0;
 	mark_used(cache, name);
-	return true;
+	return (uint64_t)status.st_size;
 }
 
 /** A file on its way in, which is removed unless it is published. */

@@ -45,8 +45,8 @@ PC_CHECKED struct pc_error *cache_user_path(struct buf *out);
 const char *cache_path(const struct cache *cache);
 uint64_t cache_limit_bytes(const struct cache *cache);
 
-/** Whether the file is there, and not empty. It then counts as just used. */
-bool cache_touch(struct cache *cache, const char *name);
+/** The file's size, or 0 if it is missing. It then counts as just used. */
+uint64_t cache_touch(struct cache *cache, const char *name);
 
 /* Each adds a file, or replaces it, in one step. */
 PC_CHECKED struct pc_error *cache_put(

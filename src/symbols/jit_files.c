@@ -6,6 +6,7 @@
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "symbols/jit_parse.h"
 #include "symbols/store.h"
 #include "sys/proc.h"
@@ -15,13 +16,15 @@
 #define IN_MAP (1ULL << 62)
 #define REFRESH_NS (200 * NS_PER_MS)
 #define FILE_LIMIT (16ULL << 30)
-enum { READ_SIZE = 1 << 18 };
+enum { READ_SIZE = 1 << 18, PROBE_SIZE = 256 };
 
 struct jit_file {
 	const char *path;
 	ino_t inode;
 	uint64_t used_bytes;
+	uint64_t end_hash; /* of what comes just before used_bytes */
 	bool broken;
+	bool unfinished; /* it is empty, or ends inside a record */
 	struct jit_code code;
 	struct jit_parser parser;
 };
@@ -42,8 +45,10 @@ static bool take(struct binary *binary, const char *path, void *context)
 	struct jit_file *file = context;
 	struct stat status;
 	PC_AUTO_CLOSE int fd = locate_open(path, &status);
-	if (fd < 0)
+	if (fd < 0) {
+		file->unfinished |= stat(path, &status) == 0 && !status.st_size;
 		return false;
+	}
 	file->inode = status.st_ino;
 	file->path = arena_string(&binary->arena, path);
 	return file->path;
@@ -62,6 +67,28 @@ static bool take_if_fresh(struct binary *binary, const char *path, void *context
 		!options->live)
 		return false;
 	return take(binary, path, context);
+}
+
+static uint64_t hash_before(int fd, uint64_t end)
+{
+	char bytes[PROBE_SIZE];
+	size_t size = PC_MIN(end, sizeof(bytes));
+	return pread(fd, bytes, size, (off_t)(end - size)) == (ssize_t)size ?
+		hash_bytes(bytes, size) :
+		0;
+}
+
+/** As take(), if the file that was taken is a copy of this one's start. */
+static bool take_if_grown(struct binary *binary, const char *path, void *context)
+{
+	const struct jit_file *file = context;
+	struct stat saved, status;
+	PC_AUTO_CLOSE int saved_fd = locate_open(file->path, &saved);
+	PC_AUTO_CLOSE int fd = locate_open(path, &status);
+	return saved_fd >= 0 && fd >= 0 && status.st_size > saved.st_size &&
+		hash_before(fd, (uint64_t)saved.st_size) ==
+		hash_before(saved_fd, (uint64_t)saved.st_size) &&
+		take_if_fresh(binary, path, context);
 }
 
 static struct pc_error *take_if_dump(void *context, const struct proc_mapping *mapping)
@@ -111,8 +138,13 @@ static void find_file(struct binary *binary, enum jit_format format)
 	if (store->options.recording) {
 		PC_DEINIT(buf) struct buf folder = { 0 };
 		cache_folder_of(store->options.recording, &folder);
-		if (locate_try(binary, take, file, "%s/%s", buf_string(&folder), buf_string(&name)))
-			return;
+		locate_try(binary, take, file, "%s/%s", buf_string(&folder), buf_string(&name));
+	}
+	if (file->path) {
+		/* A runtime that outlived the recording may have emptied its buffer since. */
+		if (format == JIT_DUMP && jit_path_is_dump(dump))
+			locate_try(binary, take_if_grown, file, "%s%s", root, dump);
+		return;
 	}
 	if (store->options.live && !*root && find_in_process(binary, format, file))
 		return;
@@ -133,6 +165,9 @@ static struct pc_error *read_more(struct jit_file *file, enum jit_format format,
 		return NULL;
 	if ((uint64_t)status.st_size > FILE_LIMIT)
 		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "it is larger than 16 GiB");
+	/* Java writes its map anew each time that it is asked. */
+	if (format == JIT_MAP && hash_before(fd, file->used_bytes) != file->end_hash)
+		file->used_bytes = 0;
 	PC_DEINIT(buf) struct buf window = { 0 };
 	for (size_t got = 1, used; got;) {
 		/* Doubling, so that a huge record is not scanned over and over. */
@@ -151,6 +186,8 @@ static struct pc_error *read_more(struct jit_file *file, enum jit_format format,
 		if (window.size > JIT_RECORD_LIMIT)
 			return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "a line is too long");
 	}
+	file->unfinished = window.size;
+	file->end_hash = hash_before(fd, file->used_bytes);
 	return NULL;
 }
 
@@ -329,9 +366,14 @@ const char *jit_files_problem(struct binary *binary)
 	const struct jit_files *jit = binary->jit;
 	if (binary->problem)
 		return binary->problem;
+	if (jit->files[JIT_DUMP].unfinished && !jit->files[JIT_MAP].path)
+		return binary->store->options.live ?
+			"its runtime still holds the end of its jitdump in a buffer: run node with --perf-basic-prof" :
+			"its runtime had not written all of its jitdump: report again once it has exited, "
+			"or run node with --perf-basic-prof";
 	if (!jit->files[JIT_DUMP].path && !jit->files[JIT_MAP].path)
-		return "its runtime wrote no perf map or jitdump: run node with --perf-basic-prof, "
-		       "Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+		return "its runtime wrote no perf map or jitdump: run node with --perf-basic-prof; for Java, "
+		       "run jcmd PID Compiler.perfmap, or pass -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
 	if (gauge_read(&jit->ambiguous))
 		return "code was replaced at some addresses, and it is not known just when: "
 		       "a jitdump, recorded on the monotonic clock, would tell";

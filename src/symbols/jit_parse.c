@@ -38,7 +38,6 @@ static struct pc_error *parse_map_line(struct jit_parser *parser, const char *at
 		jit_parse_mark(parser, time_ns);
 		return NULL;
 	}
-	end -= end > at && end[-1] == '\r';
 	if (!take_field(&at, end, &start) || !take_field(&at, end, &size) || size > UINT32_MAX)
 		return NULL;
 	struct jit_piece piece = { .start = start,
@@ -52,10 +51,11 @@ struct pc_error *jit_parse_map(
 	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used)
 {
 	*ret_used = 0;
-	for (const char *newline; *ret_used < size &&
-		(newline = memchr(bytes + *ret_used, '\n', size - *ret_used));) {
-		PC_TRY(parse_map_line(parser, bytes + *ret_used, newline));
-		*ret_used = (size_t)(newline + 1 - bytes);
+	for (size_t at = 0; at < size; at++) {
+		if (bytes[at] != '\n' && bytes[at] != '\r')
+			continue;
+		PC_TRY(parse_map_line(parser, bytes + *ret_used, bytes + at));
+		*ret_used = at + 1;
 	}
 	return NULL;
 }

@@ -29,7 +29,8 @@ struct jit_parser {
 	size_t pending_lines;
 };
 
-/** Lines are "START SIZE NAME", in hexadecimal, or "#time NS". Any other is passed over. */
+/** Lines are "START SIZE NAME", in hexadecimal, or "#time NS"; any other is passed over. They end
+ * with LF, CR or both. */
 PC_CHECKED struct pc_error *jit_parse_map(
 	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
 

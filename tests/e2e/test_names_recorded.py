@@ -179,6 +179,27 @@ def test_jitdump_tells_replaced_code_apart(percore, workload, folder, form):
     assert function["instructions"][1]["text"].startswith("ret")
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("written", [0, 1])
+def test_jitdump_that_is_finished_after_the_recording(percore, run, workload, folder, written):
+    runtime = run.start(workload("jitted"), "dump", "again", env={"HOLD": str(written)},
+                        stdin=subprocess.PIPE)
+    runtime.stdout.readline()
+    percore(*FAULTS, "-p", runtime.pid, "--", "sh", "-c",
+            'faults() { cut -d" " -f10 /proc/$0/stat; }; goal=$(($(faults) + 300));'
+            "while [ $(faults) -lt $goal ]; do sleep 0.01; done", runtime.pid)
+    if not written:
+        assert "report again once it has exited" in counts(percore)[1]
+        assert "--perf-basic-prof" in percore(
+            "top", "--stdio", "--iterations", "1", "-e", "page-faults:u", "-c", "1", "-p",
+            runtime.pid).stdout
+    run.finish(runtime)
+    assert counts(percore)[0]["JS:other a.js:9"] >= 200
+    percore("archive")
+    (folder / f"jit-{runtime.pid}.dump").unlink()
+    assert counts(percore)[0]["JS:other a.js:9"] >= 200
+
+
 def test_perf_map_of_a_container(root, workload):
     record_jit(root, "unshare", "-mpf", "sh", "-c",
                f"exec 3<{workload('jitted')}; mount -t tmpfs none /tmp; cat <&3 >/tmp/jitted;"
@@ -275,6 +296,16 @@ def test_damaged_copy_in_the_cache_is_not_believed(percore, workload, folder):
     copy, = folder.glob(f"home-*/.cache/percore/elf-{build_id(path).hex()[:16]}*")
     shutil.copy(workload("named", "-DNAME=second"), copy)
     assert about(counts(percore)[0], {"first": 1000, "second": 0})
+
+
+def test_cache_learns_from_a_fuller_file_of_the_same_build(percore, workload, folder):
+    for strip, sort, name in [("--strip-all", "dso", "named"), ("--strip-debug", "sym", "first"),
+                              ("--keep-file-symbols", "srcfile", "named.c"),
+                              ("--strip-all", "srcfile", "named.c")]:
+        tool("objcopy", strip, workload("named"), folder / "named")
+        percore(*FAULTS, "./named")
+        (folder / "named").unlink()
+        assert counts(percore, sort=sort)[0][name] >= 1000
 
 
 def test_recorders_share_the_cache(percore, workload, folder):

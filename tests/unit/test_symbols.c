@@ -113,13 +113,14 @@ static const char *jit_name(const struct jit_code *code, uint64_t address, uint6
 static void perf_map_names_replaced_code_only_where_the_times_tell(void **state)
 {
 	const char text[] =
-		"1000 10 old\n2000 10 JS:~same\nrubbish\n#time 100\n#time 200\n"
+		"900 10 first\r1000 10 old\r\n2000 10 JS:~same\nrubbish\n#time 100\n#time 200\n"
 		"0x1000 0x2000 new\n4000 10 JS:~f\n4000 10 JS:*f\n#time 300\n5000 1 cut";
 	PC_DEINIT(jit_code) struct jit_code code = { 0 };
 	PC_DEINIT(jit_parser) struct jit_parser parser = { .code = &code };
 	size_t used;
 	assert_ok(jit_parse_map(&parser, text, strlen(text), &used));
 	assert_string_equal(text + used, "5000 1 cut");
+	assert_string_equal(jit_name(&code, 0x908, 50), "first");
 	assert_string_equal(jit_name(&code, 0x1008, 50), "old");
 	assert_string_equal(jit_name(&code, 0x1008, 199), "old");
 	assert_string_equal(jit_name(&code, 0x1008, 250), "?");
@@ -239,6 +240,13 @@ static void live_store_names_offered_files_and_follows_a_growing_map(void **stat
 		offset = binary_jit_offset(binary, 0x1004, UINT64_MAX);
 	assert_named(store, jit, offset, "late");
 	assert_int_equal(binary_address(binary, offset), 0x1004);
+
+	/* Java writes its map anew each time that it is asked. */
+	scratch_write(*state, "2000 10 next\n1000 10 late\n", "tmp/perf-7.map");
+	offset = 0x2004;
+	for (int tries = 0; offset == 0x2004 && tries < 1000; tries++, usleep(10000))
+		offset = binary_jit_offset(binary, 0x2004, UINT64_MAX);
+	assert_named(store, jit, offset, "next");
 }
 
 int main(void)

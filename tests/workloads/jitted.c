@@ -2,8 +2,10 @@
  * ./jit-PID.dump, and prints its pid. That code takes 300 page faults as "JS:~hot a.js:1" and 200
  * as "JS:*hot a.js:1" at another address. With a jitdump, "JS:*other a.js:9" then replaces the
  * first, and takes 100. With a second argument it maps its code before its jitdump, and runs that
- * last function over and over. */
+ * last function over and over. With HOLD set, its jitdump stays in the buffer from that many
+ * functions on, as Node's does, and it exits when its input ends. */
 #include <elf.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,7 +43,8 @@ static void announce(const char *at, const char *name)
 	} else {
 		fprintf(log_file, "%lx %zx %s\n", (unsigned long)at, sizeof(code), name);
 	}
-	fflush(log_file);
+	if (!getenv("HOLD") || index <= (uint64_t)atoi(getenv("HOLD")))
+		fflush(log_file);
 }
 
 static void run(char *at, int faults)
@@ -86,7 +89,8 @@ int main(int argc, char **argv)
 		compile_and_run(heap, "JS:*other a.js:9", 100);
 	printf("%d\n", getpid());
 	fflush(stdout);
-	while (argc > 2 && usleep(10000) == 0)
+	struct pollfd input = { .fd = getenv("HOLD") ? 0 : -1, .events = POLLIN };
+	while (argc > 2 && poll(&input, 1, 10) == 0)
 		run(heap, 100);
 	/* Waits for the end of its input, so that a test can keep it alive. */
 	while (getchar() != EOF)

@@ -93,12 +93,12 @@ static void copy_next(struct keeper *keeper)
 	pthread_mutex_unlock(&keeper->lock);
 
 	struct pc_error *error = NULL;
-	bool found = fd < 0 && cache_has(keeper->cache, &id.build_id);
-	if (!found && fd < 0)
+	if (fd < 0)
 		fd = mapped_file_open(&keeper->options.roots, &entry.where, &id);
 	if (fd >= 0)
 		error = cache_keep(keeper->cache, &id, fd);
-	found = found || (fd >= 0 && (!error || error->code != PC_ERROR_NOT_FOUND));
+	bool found = fd >= 0 ? !error || error->code != PC_ERROR_NOT_FOUND :
+			       cache_has(keeper->cache, &id.build_id, -1);
 	pc_close(&fd);
 
 	pthread_mutex_lock(&keeper->lock);
@@ -220,14 +220,13 @@ static struct entry *open_unless_cached(struct keeper *keeper, struct entry *ent
 	const struct object *object = entry->object;
 	const struct sighting where = entry->where;
 	pthread_mutex_unlock(&keeper->lock);
-	bool cached = keeper->cache && cache_has(keeper->cache, &object->id->build_id);
-	PC_AUTO_CLOSE int fd =
-		cached ? -1 : mapped_file_open(&keeper->options.roots, &where, object->id);
+	PC_AUTO_CLOSE int fd = mapped_file_open(&keeper->options.roots, &where, object->id);
+	bool cached = keeper->cache && cache_has(keeper->cache, &object->id->build_id, fd);
 	pthread_mutex_lock(&keeper->lock);
 	entry = &keeper->entries.items[object->number];
 	if (cached)
 		entry->settled_until_ns = now_ns + KEPT_NS;
-	if (fd >= 0 && entry->fd < 0 && can_hold_more(keeper)) {
+	else if (fd >= 0 && entry->fd < 0 && can_hold_more(keeper)) {
 		entry->fd = pc_move_fd(&fd);
 		entry->opened_ns = now_ns;
 		keeper->held.items[keeper->held.count++] = object->number;
