@@ -3,8 +3,11 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <stdio.h>
 
 #include "base/arena.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "symbols/elf_file.h"
 
 enum { DEPTH_LIMIT = 256 };
@@ -28,6 +31,8 @@ struct scope {
 struct dwarf_lines {
 	struct elf_file own_file, shared_file;
 	Dwarf *own, *shared;
+	char *own_path; /* as libdw knows it, or NULL */
+	bool lacks_split;
 	struct scope root;
 	VEC(struct span) gathered;
 	struct map paths; /* libdw's relative name of a file -> its whole path */
@@ -133,10 +138,10 @@ static struct scope *scope_at(const struct scope *scope, uint64_t address)
 }
 
 static struct pc_error *index_scope(
-	struct dwarf_lines *lines, struct scope *scope, enum gathering what)
+	struct dwarf_lines *lines, struct scope *scope, Dwarf_Die *contents, enum gathering what)
 {
 	lines->gathered.count = 0;
-	PC_TRY(gather(lines, &scope->die, what));
+	PC_TRY(gather(lines, contents, what));
 	return settle(lines, scope);
 }
 
@@ -156,7 +161,7 @@ static struct pc_error *index_units(struct dwarf_lines *lines)
 static bool strings_are_terminated(const struct elf_file *file)
 {
 	static const char *const sections[] = { ".debug_str", ".debug_line_str", ".zdebug_str",
-		".zdebug_line_str" };
+		".zdebug_line_str", ".debug_str.dwo", ".zdebug_str.dwo" };
 	for (size_t i = 0; i < PC_COUNT(sections); i++) {
 		const Elf_Data *data = elf_file_data(elf_file_section(file, sections[i]));
 		if (data && ((const char *)data->d_buf)[data->d_size - 1])
@@ -191,6 +196,9 @@ struct pc_error *dwarf_lines_create(
 		return NULL;
 	if (lines->shared)
 		dwarf_setalt(lines->own, lines->shared);
+	char link[32];
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", own.fd);
+	lines->own_path = realpath(link, NULL);
 	PC_TRY(index_units(lines));
 	*ret = PC_MOVE(lines);
 	return NULL;
@@ -204,6 +212,7 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	dwarf_end(lines->shared);
 	elf_file_deinit(&lines->own_file);
 	elf_file_deinit(&lines->shared_file);
+	free(lines->own_path);
 	vec_deinit(&lines->gathered);
 	map_deinit(&lines->paths);
 	arena_deinit(&lines->arena);
@@ -267,16 +276,76 @@ static struct source_frame line_at(struct dwarf_lines *lines, Dwarf_Die *unit, u
 		.file = whole_path(lines, unit, dwarf_linesrc(row, NULL, NULL)) };
 }
 
+/** False if a path leads to something that libdw must not open, such as a FIFO. */
+static bool is_harmless(const char *folder, size_t folder_length, const char *name)
+{
+	PC_DEINIT(buf) struct buf path = { 0 };
+	if (*name != '/') {
+		buf_add(&path, folder, folder_length);
+		buf_putc(&path, '/');
+	}
+	buf_puts(&path, name);
+	struct stat status;
+	if (stat(buf_string(&path), &status) < 0)
+		return !path.failed;
+	PC_AUTO_CLOSE int fd = -1;
+	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	return status.st_size &&
+		!pc_failed(file_open_regular(AT_FDCWD, path.bytes, 0, NULL, &fd)) &&
+		elf_file_init(&file, fd, true) && strings_are_terminated(&file);
+}
+
+/** Whether libdw may seek a .dwo file. It tries the paths that the binary names, unchecked. */
+static bool may_seek_split(const struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
+{
+	const char *own = lines->own_path ?: "", *built_in = string_of(unit, DW_AT_comp_dir) ?: "";
+	size_t folder_length = (size_t)(text_base_name(own) - own);
+	PC_DEINIT(buf) struct buf package = { 0 };
+	PC_DEINIT(buf) struct buf as_built = { 0 };
+	buf_printf(&package, "%s.dwp", own);
+	buf_printf(&as_built, "%s/%s", *name == '/' ? "" : built_in, name);
+	return is_harmless("", 0, buf_string(&package)) && is_harmless(own, folder_length, name) &&
+		is_harmless(
+			own, folder_length, buf_string(&as_built) + (!*built_in && *name != '/'));
+}
+
+/** With -gsplit-dwarf, a unit keeps only its lines, and its functions are in a .dwo file. */
+static Dwarf_Die contents_of(struct dwarf_lines *lines, Dwarf_Die *unit)
+{
+	const char *name = string_of(unit, DW_AT_dwo_name) ?: string_of(unit, DW_AT_GNU_dwo_name);
+	Dwarf_Die split = { 0 };
+	if (!name)
+		return *unit;
+	if (may_seek_split(lines, unit, name) &&
+		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
+		split.addr)
+		return split;
+	lines->lacks_split = true;
+	return *unit;
+}
+
+static struct pc_error *index_unit(
+	struct dwarf_lines *lines, struct scope *unit, enum gathering what)
+{
+	Dwarf_Die contents = contents_of(lines, &unit->die);
+	return index_scope(lines, unit, &contents, what);
+}
+
+bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)
+{
+	return lines->lacks_split;
+}
+
 static struct pc_error *function_at(
 	struct dwarf_lines *lines, struct scope *unit, uint64_t address, struct scope **ret)
 {
 	if (!unit->indexed)
-		PC_TRY(index_scope(lines, unit, GATHER_FUNCTIONS));
+		PC_TRY(index_unit(lines, unit, GATHER_FUNCTIONS));
 	*ret = scope_at(unit, address);
 	if (*ret || unit->deeply)
 		return NULL;
 	unit->deeply = true;
-	PC_TRY(index_scope(lines, unit, GATHER_ALL_FUNCTIONS));
+	PC_TRY(index_unit(lines, unit, GATHER_ALL_FUNCTIONS));
 	*ret = scope_at(unit, address);
 	return NULL;
 }
@@ -294,7 +363,7 @@ struct pc_error *dwarf_lines_find(
 	for (; scope && depth < DEPTH_LIMIT; scope = scope_at(scope, address)) {
 		chain[depth++] = scope;
 		if (!scope->indexed)
-			PC_TRY(index_scope(lines, scope, GATHER_CALLS));
+			PC_TRY(index_scope(lines, scope, &scope->die, GATHER_CALLS));
 	}
 
 	struct source_frame place = line_at(lines, &unit->die, address);

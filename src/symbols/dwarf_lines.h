@@ -29,5 +29,8 @@ PC_CHECKED struct pc_error *dwarf_lines_create(
 PC_CHECKED struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out);
 
+/** Whether a search has needed a .dwo file in vain. */
+bool dwarf_lines_lacks_split(const struct dwarf_lines *lines);
+
 void dwarf_lines_destroy(struct dwarf_lines *lines);
 PC_DEFINE_SCOPED(dwarf_lines)

@@ -64,6 +64,10 @@ PC_CHECKED struct pc_error *elf_symbols_add(
 PC_CHECKED struct pc_error *elf_symbols_add_mini(
 	struct elf_symbols *symbols, const struct elf_file *file);
 
+/** Adds the functions that a Go program lists for its runtime, up to any damage in that list. */
+PC_CHECKED struct pc_error *elf_symbols_add_go(
+	struct elf_symbols *symbols, const struct elf_file *file);
+
 /** Adds NAME@plt for each stub. Call it last. */
 PC_CHECKED struct pc_error *elf_symbols_add_plt(
 	struct elf_symbols *symbols, const struct elf_file *file);

@@ -1,14 +1,7 @@
 /* Reads ELF symbol tables, MiniDebugInfo among them. */
-#include "config.h"
-
-#if HAVE_LZMA
-#include <lzma.h>
-#endif
-
 #include "base/text.h"
 #include "symbols/elf_file.h"
-
-enum { MINI_LIMIT = 256 << 20 };
+#include "symbols/unpack.h"
 
 /** One symbol table as it is read. */
 struct reading {
@@ -115,38 +108,12 @@ struct pc_error *elf_symbols_add(
 	return NULL;
 }
 
-#if HAVE_LZMA
-static bool unpack_xz(const Elf_Data *packed, struct buf *out)
-{
-	lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status = lzma_stream_decoder(&stream, MINI_LIMIT, 0);
-	stream.next_in = packed->d_buf;
-	stream.avail_in = packed->d_size;
-	while (status == LZMA_OK && out->size < MINI_LIMIT) {
-		const size_t step = 1 << 16;
-		stream.next_out = (uint8_t *)buf_room(out, step);
-		if (!stream.next_out)
-			break;
-		stream.avail_out = step;
-		status = lzma_code(&stream, LZMA_FINISH);
-		out->size += step - stream.avail_out;
-	}
-	lzma_end(&stream);
-	return status == LZMA_STREAM_END;
-}
-#else
-static bool unpack_xz(const Elf_Data *packed, struct buf *out)
-{
-	return false;
-}
-#endif
-
 struct pc_error *elf_symbols_add_mini(struct elf_symbols *symbols, const struct elf_file *file)
 {
 	Elf_Data *packed = elf_file_data(elf_file_section(file, ".gnu_debugdata"));
 	PC_DEINIT(buf) struct buf image = { 0 };
 	PC_DEINIT(elf_file) struct elf_file inner = { 0 };
-	if (!packed || !unpack_xz(packed, &image) ||
+	if (!packed || !unpack_image(packed->d_buf, packed->d_size, &image) ||
 		!elf_file_init_memory(&inner, image.bytes, image.size))
 		return buf_check(&image);
 	return elf_symbols_add(symbols, &inner, SHT_SYMTAB);

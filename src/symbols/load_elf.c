@@ -21,8 +21,10 @@ static struct pc_error *add_symbols(
 	if (!table->entries.count)
 		PC_TRY(elf_symbols_add_mini(&symbols, file));
 	binary->stripped = !table->entries.count && binary->id.kind == BINARY_FILE;
-	if (!binary->file.has_symtab && !binary->debug.has_symtab)
+	if (!binary->file.has_symtab && !binary->debug.has_symtab) {
 		PC_TRY(elf_symbols_add(&symbols, file, SHT_DYNSYM));
+		PC_TRY(elf_symbols_add_go(&symbols, file));
+	}
 	return elf_symbols_add_plt(&symbols, file);
 }
 

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "symbols/fetch.h"
 #include "symbols/store.h"
+#include "symbols/unpack.h"
 #include "symbols/vdso.h"
 
 /** The offered descriptors that a store holds on to even though the file is still at its path. */
@@ -288,14 +289,37 @@ static bool take_and_hold(struct binary *binary, int fd, const struct build_id *
 	return true;
 }
 
+static bool take_image(
+	struct binary *binary, const void *image, size_t size, const struct build_id *wanted)
+{
+	PC_AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
+	return fd >= 0 && !pc_failed(file_write_all(fd, image, size, "image")) &&
+		take_and_hold(binary, fd, wanted);
+}
+
+/** Most distributions compress their kernel modules. */
+static bool take_packed(struct binary *binary, const char *path, void *context)
+{
+	PC_AUTO_CLOSE int fd = locate_open(path, NULL);
+	PC_DEINIT(buf) struct buf packed = { 0 };
+	PC_DEINIT(buf) struct buf image = { 0 };
+	return fd >= 0 && !pc_failed(file_read_rest(fd, UNPACK_LIMIT, path, &packed)) &&
+		unpack_image(packed.bytes, packed.size, &image) &&
+		take_image(binary, image.bytes, image.size, &binary->id.build_id);
+}
+
+static void find_module(struct binary *binary)
+{
+	if (!find_with_build_id(binary, binary->id.build_id, false) &&
+		strstr(binary->id.path, ".ko."))
+		locate_by_build_id(binary, &binary->id.build_id, take_packed, NULL);
+}
+
 static bool take_running_vdso(struct binary *binary, const struct build_id *wanted)
 {
 	const void *image;
 	size_t size;
-	PC_AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
-	return fd >= 0 && vdso_image(&image, &size) &&
-		!pc_failed(file_write_all(fd, image, size, "vdso")) &&
-		take_and_hold(binary, fd, wanted);
+	return vdso_image(&image, &size) && take_image(binary, image, size, wanted);
 }
 
 bool locate_has_running_release(const struct binary_store_options *options)
@@ -348,7 +372,7 @@ void locate_file(struct binary *binary)
 	else if (kind == BINARY_KERNEL)
 		find_vmlinux(binary);
 	else if (kind == BINARY_MODULE && binary->id.build_id.size)
-		find_with_build_id(binary, binary->id.build_id, false);
+		find_module(binary);
 }
 
 void locate_offered(struct binary *binary, int fd)

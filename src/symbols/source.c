@@ -74,7 +74,12 @@ static struct pc_error *work_out(
 	uint64_t address;
 	if (!binary->lines || !binary_to_elf_address(binary, offset, &address))
 		return NULL;
+	bool warned = dwarf_lines_lacks_split(binary->lines);
 	PC_TRY(dwarf_lines_find(binary->lines, address, out));
+	if (!warned && dwarf_lines_lacks_split(binary->lines))
+		notes_add(binary->store->options.notes, NOTE_WARNING,
+			"%s lacks inlined functions: its .dwo files are missing, damaged or of another build",
+			binary->id.path);
 	for (size_t i = 0; i < out->count; i++) {
 		if (i + 1 == out->count && function)
 			out->items[i].function = function;

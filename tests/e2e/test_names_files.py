@@ -183,16 +183,53 @@ def sample_every_instruction(path, folder, function):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("compiler", ["g++ -gdwarf-5", "g++ -gdwarf-4 -gz", "clang++ -g"])
+@pytest.mark.parametrize("compiler", ["g++ -gdwarf-5", "g++ -gdwarf-4 -gz", "clang++ -g",
+                                      "g++ -g -gsplit-dwarf", "clang++ -gdwarf-4 -gsplit-dwarf"])
 def test_inlines_and_lines_agree_with_llvm(percore, folder, compiler):
     needs(compiler.split()[0], "llvm-addr2line")
     path = folder / "mangled"
-    tool(*compiler.split(), "-O2", WORKLOADS / "mangled.cc", "-o", path)
+    tool(*compiler.split(), "-O2", "-c", WORKLOADS / "mangled.cc", "-o", folder / "mangled.o")
+    tool("g++", folder / "mangled.o", "-o", path)
     addresses = sample_every_instruction(path, folder, "main")
     answers = tool("llvm-addr2line", "-aie", path, *map(hex, addresses)).split("0x")[1:]
     expected = [re.findall(r"([^/\s]+:[1-9]\d*)", answer) for answer in answers]
     assert max(map(len, expected)) > 5
     assert [[place for _, place in stack] for stack in inline_stacks(percore)] == expected
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("change", ["delete", "fifo", "rebuild"])
+def test_dwo_file_is_used_only_if_it_is_the_programs(percore, run, folder, change):
+    build = ("gcc", "-D_GNU_SOURCE", "-g", "-gsplit-dwarf", "-c", WORKLOADS / "inlined.c")
+    run(*build, "-O1")
+    run("gcc", "inlined.o")
+    sample_every_instruction(folder / "a.out", folder, "outer")
+    assert "inner (inlined)" in counts(percore, "--inline")[0]
+    (folder / "inlined.dwo").unlink()
+    if change == "fifo":
+        os.mkfifo(folder / "inlined.dwo")
+    elif change == "rebuild":
+        run(*build, "-O2")
+    found, said = counts(percore, "--inline")
+    assert list(found) == ["outer"] and said.count(".dwo files") == 1
+    assert "inlined.c" in lines(percore)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+@pytest.mark.parametrize("linker", ["internal", "external", "external -extldflags=-fuse-ld=lld"])
+def test_stripped_go_program_names_every_function(percore, run, folder, mode, linker):
+    needs("go")
+    path = folder / "gopher"
+    run("go", "build", f"-buildmode={mode}", f"-ldflags=-linkmode={linker}", "-o", path,
+        WORKLOADS / "gopher.go")
+    at = {name: address for name, address in functions(path).items()
+          if re.fullmatch(r"(main|runtime|syscall)\.[\w.()*]+", name)
+          and not name.endswith((".text", ".etext"))}
+    tool("strip", path)
+    MadeUp().run(path, at.values()).save(folder)
+    assert len(at) > 500 and "main.(*pages).touch" in at
+    assert names(percore) == [name.removesuffix(".abi0") for name in at]
 
 
 def test_dwz_file_is_found_and_archived(percore, workload, folder):
@@ -273,6 +310,18 @@ def test_a_silent_debuginfod_server_is_given_up(percore, program, folder, server
     assert said.stdout.count("[unknown]") == 2
 
 
+def test_slow_work_shows_a_progress_bar_and_wipes_it(percore, program, folder, server):
+    tool("strip", program())
+    server.files = {"debuginfo": None}
+    screen, terminal = os.openpty()
+    env = served_by(server.server_port, folder, DEBUGINFOD_TIMEOUT="1", TERM="xterm")
+    assert "No names" in percore("report", "--stdio", env=env, stderr=terminal).stdout
+    shown = os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+    assert re.search(rb"ing +\[[# ]{30}\] +\d+%\x1b\[K\r\x1b\[K$", shown)
+
+
 TEXT = 0xffffffff81000000
 MODULE = 0xffffffffc0100000
 KALLSYMS = """\
@@ -322,12 +371,20 @@ def test_vmlinux_gives_names_lines_and_code(percore, workload, folder):
         percore("report", "-k", workload("named"), status=1).stderr
 
 
-def test_module_file_names_only_its_first_section(percore, folder):
+@pytest.mark.sanitize
+@pytest.mark.parametrize("packer, suffix", [("true", ""), ("xz", ".xz"), ("gzip", ".gz"),
+                                            ("zstd", ".zst")])
+def test_module_file_names_only_its_first_section(percore, folder, packer, suffix):
+    needs(packer)
     source = folder / "m.c"
-    source.write_text('void in_text(void) {}\n'
+    source.write_text('void in_text(void) {}\nchar bulk[300000] = { 1 };\n'
                       '__attribute__((section(".init.text"))) void starting(void) {}\n')
     tool("gcc", "-c", source, "-o", folder / "m.o")
     tool("ld", "-r", "--build-id", folder / "m.o", "-o", folder / "m.ko")
-    MadeUp().map(folder / "m.ko", MODULE, 0x1000, 0, build_id(folder / "m.ko"), KERNEL) \
+    path = folder / f"m.ko{suffix}"
+    MadeUp().map(path, MODULE, 0x1000, 0, build_id(folder / "m.ko"), KERNEL) \
         .sample(MODULE, mode=KERNEL).save(folder)
+    tool(packer, folder / "m.ko")
     assert names(percore) == ["in_text"]
+    path.write_bytes(path.read_bytes()[:-20])
+    assert names(percore) == ["[unknown]"]
