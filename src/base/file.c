@@ -16,6 +16,11 @@ static const char *write_remedy(int os_errno)
 	return os_errno == EFBIG ? PC_REMEDY("raise the file size limit (ulimit -f)") : NULL;
 }
 
+struct pc_error *file_write_error(int os_errno, const char *name)
+{
+	return pc_error_os(os_errno, write_remedy(os_errno), "cannot write %s", name);
+}
+
 struct pc_error *file_write_all(int fd, const void *bytes, size_t size, const char *name)
 {
 	for (size_t done = 0; done < size;) {
@@ -25,7 +30,7 @@ struct pc_error *file_write_all(int fd, const void *bytes, size_t size, const ch
 		else if (errno == EAGAIN)
 			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
 		else if (errno != EINTR)
-			return pc_error_os(errno, write_remedy(errno), "cannot write %s", name);
+			return file_write_error(errno, name);
 	}
 	return NULL;
 }

@@ -10,6 +10,9 @@
 
 #include "base/buf.h"
 
+/** The error of a write that has failed, with its remedy. */
+PC_CHECKED PC_NEVER_NULL struct pc_error *file_write_error(int os_errno, const char *name);
+
 /** Writes every byte, through short writes, signals and a full non-blocking pipe. */
 PC_CHECKED struct pc_error *file_write_all(
 	int fd, const void *bytes, size_t size, const char *name);

@@ -207,7 +207,14 @@ static struct pc_error *wind_down(struct capture *capture, struct pc_error *erro
 	if (capture->setup.tracker)
 		error = pc_error_first(error, tracker_finish(capture->setup.tracker, &totals));
 
-	if (capture->ending != ENDING_NONE && capture->ending != ENDING_LEAVE) {
+	/* A failure leaves the command running, but a signal that came with it does not. */
+	bool runs_on = capture->ending == ENDING_NONE || capture->ending == ENDING_LEAVE;
+	if (runs_on && capture_is_interrupted(capture)) {
+		conductor_await_workload(capture, 0);
+		capture->ending = ENDING_SIGNAL;
+		runs_on = false;
+	}
+	if (!runs_on) {
 		terminate_workload(capture);
 		conductor_await_workload(capture, TERMINATE_GRACE_NS);
 	}

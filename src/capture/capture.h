@@ -42,7 +42,7 @@ PC_CHECKED struct pc_error *capture_visit_lanes(
 uint64_t capture_start_ns(const struct capture *capture);
 
 /** Whether SIGINT, SIGTERM or SIGHUP has come, during the run or since.
- * Threads: the conductor's. */
+ * Threads: any, from begin to end. All but the conductor's may miss it once, so they ask again. */
 bool capture_is_interrupted(const struct capture *capture);
 
 /** Ends the capture soon; a command gets SIGTERM. Threads: any, from begin to end. */

@@ -45,6 +45,7 @@ sources += files(
   'store/shelf.c',
   'store/single.c',
   'store/store.c',
+  'store/stream.c',
   'store/walk.c',
   'store/writer.c',
   'track/describe.c',

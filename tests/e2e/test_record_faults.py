@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -219,6 +220,38 @@ def test_a_reader_that_stalls_costs_only_counted_samples(percore, workload, fold
     (folder / "saved").write_bytes(percore.finish(recorder).stdout)
     facts = info(percore, "saved")
     assert facts["lost"] > 0 and 50000 < facts["samples"] + facts["lost"] < 51000
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+@pytest.mark.parametrize("channel, number, rest", [
+    ("pipe", signal.SIGINT, "exec sleep 600"), ("socket", signal.SIGTERM, "exit")])
+def test_a_signal_ends_a_recorder_whose_reader_has_stalled(percore, workload, folder, channel,
+                                                           number, rest):
+    ours, theirs = os.pipe() if channel == "pipe" else (end.detach() for end in socket.socketpair())
+    recorder = percore.start("record", *FAULTS, "-o", "-", "sh", "-c",
+                             f"{workload('faults')} 30000; touch stalled; {rest}", stdout=theirs)
+    wait_until((folder / "stalled").exists, "more samples than the channel holds")
+    recorder.send_signal(number)
+    # Standard error closes only when the command has gone too.
+    done = percore.finish(recorder, -number, timeout=60)
+    error, = errors_in(done)
+    assert "has stalled" in error and "runs on" not in done.stderr
+    assert os.get_blocking(theirs)
+    os.close(theirs)
+    with open(ours, "rb") as sent:
+        (folder / "saved").write_bytes(sent.read())
+    assert not info(percore, "saved")["complete"]
+
+
+def test_a_signal_does_not_cut_the_stream_of_a_reader_that_reads_on(percore, workload, folder):
+    recorder = percore.start("record", *FAULTS, "-o", "-", "sh", "-c",
+                             f"{workload('faults')} 30000; touch stalled; exec sleep 600",
+                             text=False)
+    wait_until((folder / "stalled").exists, "more samples than the pipe holds")
+    recorder.terminate()
+    (folder / "saved").write_bytes(percore.finish(recorder, -signal.SIGTERM).stdout)
+    assert touches(percore, "saved") == 30000 and info(percore, "saved")["complete"]
 
 
 def test_large_samples_that_are_lost_add_up_to_the_time(percore, workload, folder):

@@ -56,14 +56,14 @@ bool capture_is_interrupted(const struct capture *capture)
 	for (int number = 1; number < SIGRTMIN; number++)
 		if (is_stop_signal(number) && sigismember(&pending, number))
 			return true;
-	return capture->result->stop_signal;
+	return gauge_read(&capture->result->stop_signal);
 }
 
 static struct pc_error *take_signals(struct capture *capture)
 {
 	for (int number; (number = process_state_take_signal(&capture->process));) {
 		if (is_stop_signal(number)) {
-			capture->result->stop_signal = number;
+			gauge_set(&capture->result->stop_signal, number);
 			end_by(capture, ENDING_SIGNAL);
 		} else if (number != SIGCHLD && number != SIGCONT) {
 			PC_TRY(CHAIN_CALL(&capture->chain, signal, number));
@@ -259,7 +259,7 @@ bool conductor_await_workload(struct capture *capture, uint64_t patience_ns)
 		bool interrupted = false;
 		for (int number; (number = process_state_take_signal(&capture->process));) {
 			if (is_stop_signal(number)) {
-				capture->result->stop_signal = number;
+				gauge_set(&capture->result->stop_signal, number);
 				interrupted = true;
 			}
 		}

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "capture/store/layout.h"
+#include "capture/store/stream.h"
 #include "perfdata/timeline.h"
 #include "perfdata/write/header.h"
 #include "perfdata/write/records.h"
@@ -32,8 +33,7 @@ struct piece {
 	struct cpu_files *cpus; /* by number */
 	int first_cpu, cpu_limit;
 
-	struct log_file stream;
-	pthread_mutex_t stream_lock;
+	struct stream *stream;
 };
 
 static struct piece *piece_alloc(const char *path)
@@ -45,8 +45,6 @@ static struct piece *piece_alloc(const char *path)
 		.path = strdup(path),
 		.folder_fd = -1,
 		.timeline = { .fd = -1, .holds_text = true, .name = TIMELINE_FILE_NAME },
-		.stream = { .fd = -1 },
-		.stream_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	return piece->path ? PC_MOVE(piece) : NULL;
 }
@@ -71,21 +69,19 @@ struct pc_error *piece_create(
 	return NULL;
 }
 
-struct pc_error *piece_create_stream(int fd, const char *path, struct piece **ret)
+struct pc_error *piece_create_stream(
+	int fd, const char *path, const struct capture *capture, struct piece **ret)
 {
-	PC_TRY_ALLOC(*ret = piece_alloc(path));
-	(*ret)->stream.fd = fd;
+	PC_SCOPED(piece) struct piece *piece = piece_alloc(path);
+	PC_TRY_ALLOC(piece);
+	PC_TRY(stream_create(fd, piece->path, capture, &piece->stream));
+	*ret = PC_MOVE(piece);
 	return NULL;
 }
 
 int piece_folder(const struct piece *piece)
 {
 	return piece->folder_fd;
-}
-
-static bool is_stream(const struct piece *piece)
-{
-	return piece->stream.fd >= 0;
 }
 
 static struct pc_error *create_file(const struct piece *piece, const char *name, int *ret_fd)
@@ -120,8 +116,7 @@ static struct pc_error *append_rest(const struct piece *piece, struct log_file *
 			(const char *)run->iov_base + skip, run->iov_len - skip, piece->path);
 		if (error) {
 			file->failed = true;
-			if (!is_stream(piece))
-				cut_back(file, run);
+			cut_back(file, run);
 			return error;
 		}
 		file->size += run->iov_len;
@@ -142,15 +137,6 @@ static struct pc_error *append(
 		return append_rest(piece, file, runs, count, (size_t)PC_MAX(written, 0));
 	file->size += total;
 	return NULL;
-}
-
-static struct pc_error *append_to_stream(
-	struct piece *piece, const struct iovec *runs, size_t count)
-{
-	pthread_mutex_lock(&piece->stream_lock);
-	struct pc_error *error = append(piece, &piece->stream, runs, count);
-	pthread_mutex_unlock(&piece->stream_lock);
-	return error;
 }
 
 static struct pc_error *write_header_file(
@@ -178,11 +164,11 @@ struct pc_error *piece_write_header(struct piece *piece, const struct perf_heade
 	PC_DEINIT(buf) struct buf bytes = { 0 };
 	bool again = piece->has_header;
 	piece->has_header = true;
-	if (is_stream(piece)) {
+	if (piece->stream) {
 		if (again)
 			return NULL;
 		PC_TRY(header_encode_pipe(header, &bytes));
-		return append_to_stream(piece, &(struct iovec){ bytes.bytes, bytes.size }, 1);
+		return stream_write(piece->stream, &(struct iovec){ bytes.bytes, bytes.size }, 1);
 	}
 	/* perf takes an empty data section for a failed recording, so it holds an empty index. */
 	header_encode_front(header, RECORD_HEADER_SIZE + sizeof(uint64_t), &bytes);
@@ -206,22 +192,22 @@ static struct pc_error *open_log(
 
 struct pc_error *piece_open_cpu(struct piece *piece, int cpu)
 {
-	return is_stream(piece) ? NULL : open_log(piece, &piece->cpus[cpu].samples, cpu, "");
+	return piece->stream ? NULL : open_log(piece, &piece->cpus[cpu].samples, cpu, "");
 }
 
 struct pc_error *piece_write_samples(
 	struct piece *piece, int cpu, const struct iovec *runs, size_t count)
 {
-	if (is_stream(piece))
-		return append_to_stream(piece, runs, count);
+	if (piece->stream)
+		return stream_write(piece->stream, runs, count);
 	return append(piece, &piece->cpus[cpu].samples, runs, count);
 }
 
 struct pc_error *piece_write_side(struct piece *piece, int cpu, const void *records, size_t size)
 {
 	const struct iovec run = { (void *)records, size };
-	if (is_stream(piece))
-		return append_to_stream(piece, &run, 1);
+	if (piece->stream)
+		return stream_write(piece->stream, &run, 1);
 	if (cpu < 0 || cpu >= piece->cpu_limit)
 		cpu = piece->first_cpu;
 	struct cpu_files *files = &piece->cpus[cpu];
@@ -237,17 +223,17 @@ struct pc_error *piece_write_side(struct piece *piece, int cpu, const void *reco
 
 struct pc_error *piece_write_timeline(struct piece *piece, const char *text, size_t size)
 {
-	if (!is_stream(piece))
+	if (!piece->stream)
 		return append(piece, &piece->timeline, &(struct iovec){ (void *)text, size }, 1);
 	PC_DEINIT(buf) struct buf records = { 0 };
 	timeline_records_encode(text, size, &records);
 	PC_TRY(buf_check(&records));
-	return append_to_stream(piece, &(struct iovec){ records.bytes, records.size }, 1);
+	return stream_write(piece->stream, &(struct iovec){ records.bytes, records.size }, 1);
 }
 
 uint64_t piece_size(const struct piece *piece)
 {
-	uint64_t size = piece->stream.size;
+	uint64_t size = piece->stream ? stream_size(piece->stream) : 0;
 	for (int cpu = 0; cpu < piece->cpu_limit; cpu++)
 		size += piece->cpus[cpu].samples.size + piece->cpus[cpu].side.size;
 	return size;
@@ -276,6 +262,7 @@ void piece_destroy(struct piece *piece)
 		return;
 	pc_error_destroy(piece_close_files(piece));
 	pc_close(&piece->folder_fd);
+	stream_destroy(piece->stream);
 	free(piece->cpus);
 	free(piece->path);
 	free(piece);

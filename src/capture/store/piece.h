@@ -12,14 +12,16 @@
 #include "base/cpuset.h"
 #include "perfdata/header.h"
 
+struct capture;
 struct piece;
 
 /** Takes folder_fd, an empty directory, even if it fails. path is copied, for errors. */
 PC_CHECKED struct pc_error *piece_create(
 	int folder_fd, const char *path, const struct cpuset *cpus, struct piece **ret);
 
-/** Borrows fd. */
-PC_CHECKED struct pc_error *piece_create_stream(int fd, const char *path, struct piece **ret);
+/** Borrows fd and capture, as stream_create() does. */
+PC_CHECKED struct pc_error *piece_create_stream(
+	int fd, const char *path, const struct capture *capture, struct piece **ret);
 void piece_destroy(struct piece *piece);
 PC_DEFINE_SCOPED(piece)
 

@@ -19,7 +19,7 @@ static struct pc_error *open_piece(struct series *series, struct piece **ret)
 {
 	const struct output *output = series->output;
 	if (output->kind == OUTPUT_STREAM) {
-		PC_TRY(piece_create_stream(output->fd, output->path, ret));
+		PC_TRY(piece_create_stream(output->fd, output->path, series->setup->capture, ret));
 		return piece_write_header(*ret, &series->header);
 	}
 	int fd;
