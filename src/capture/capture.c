@@ -180,12 +180,7 @@ static struct pc_error *put_last_entries(struct capture *capture,
 		[ENDING_ERROR] = "error" };
 	const struct capture_result *result = capture->result;
 	PC_TRY(journal_totals(&capture->chain, &capture->roster, result->end_ns, true));
-	if (totals->lost_records)
-		PC_TRY(journal_put(&capture->chain,
-			(struct timeline_entry){ .kind = TIMELINE_SIDEBAND_LOST,
-				.cpu = TIMELINE_ANY,
-				.time_ns = result->start_ns,
-				.sideband_lost.records = totals->lost_records }));
+	PC_TRY(capture_tell_lost_sideband(capture));
 	if (!failure)
 		PC_TRY(put_workload(capture, totals));
 	return journal_put(&capture->chain,

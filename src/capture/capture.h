@@ -38,6 +38,10 @@ typedef struct pc_error *lane_visit_fn(void *context, struct lane *lane, void *s
 PC_CHECKED struct pc_error *capture_visit_lanes(
 	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context);
 
+/** Tells the timeline of the sideband that the tracker has found lost, which otherwise happens once
+ * a second. Threads: as above. */
+PC_CHECKED struct pc_error *capture_tell_lost_sideband(struct capture *capture);
+
 /** When events were, or will be, first enabled: the timers count from here. From started on. */
 uint64_t capture_start_ns(const struct capture *capture);
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import CPUS, FAULTS, records, timeline
+from support.recordings import CPUS, FAULTS, info, pieces, records, timeline
 from support.runner import PLAIN_UID, wait_until
 from support.shifting import Cast, Paused, recording
 
-RECORD_COMM = 3
+RECORD_COMM, RECORD_MMAP2 = 3, 10
 
 
 @pytest.fixture
@@ -108,6 +108,22 @@ def test_exec_that_was_lost_misnames_nothing(root, perf, cast, workload, folder,
     assert sum(cast.name("a") in line and "touch_pages" in line for line in lines) == 100
     if target:
         assert any("sideband" in entry["type"] for entry in timeline(folder / "perf.data"))
+
+
+@pytest.mark.threads
+def test_lost_sideband_is_counted_in_the_piece_that_lost_it(percore, cast, folder):
+    recorder = Paused(percore, "record", *FAULTS, "--switch-output", "--", cast.path("a"),
+                      f"cpu={CPUS[0]}", "say", "wait", "maps=40000", "say", "wait")
+    freeze(recorder.process)
+    recorder.go()
+    recorder.process.send_signal(signal.SIGUSR2)
+    recorder.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: pieces(folder), "the first piece")
+    recorder.finish()
+    first, last = (info(percore, piece)["sideband_lost"] for piece in pieces(folder))
+    stored = sum(kind == RECORD_MMAP2 for side in pieces(folder)[0].glob("*.side")
+                 for kind, _ in records(side.read_bytes()))
+    assert 30000 < first <= 40000 <= first + stored and last == 0
 
 
 def test_samples_before_an_overflow_keep_their_names(percore, cast):

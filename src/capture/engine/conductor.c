@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "capture/engine/doorbell.h"
 #include "capture/engine/journal.h"
+#include "capture/track/tracker.h"
 
 #define NEVER UINT64_MAX
 #define LOOK_NS_LEAST (10 * NS_PER_MS)
@@ -119,11 +120,34 @@ static struct pc_error *run_timers(struct capture *capture)
 	return NULL;
 }
 
+struct pc_error *capture_tell_lost_sideband(struct capture *capture)
+{
+	if (!capture->setup.tracker)
+		return NULL;
+	struct tracker_losses seen = tracker_take_losses(capture->setup.tracker);
+	if (!seen.overflow_ns)
+		return NULL;
+	/* A ring tells of a loss only ahead of its next record; from Linux 6.0 its events know. */
+	uint64_t lost = 0;
+	roster_for_each (engine, &capture->roster)
+		lost += tap_sideband_losses(&engine->tap);
+	lost = PC_MAX(lost, seen.records);
+	if (lost <= capture->sideband_lost)
+		return NULL;
+	const struct timeline_entry entry = { .kind = TIMELINE_SIDEBAND_LOST,
+		.cpu = TIMELINE_ANY,
+		.time_ns = seen.overflow_ns,
+		.sideband_lost.records = lost - capture->sideband_lost };
+	capture->sideband_lost = lost;
+	return journal_put(&capture->chain, entry);
+}
+
 /* Losses go on record as they happen, so that they have a time and outlive a crash. */
 static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
 {
 	bool any = false;
 	capture->losses_due_ns = now_ns + LOSSES_NS;
+	PC_TRY(capture_tell_lost_sideband(capture));
 	roster_for_each (engine, &capture->roster)
 		any |= shared_swap(&engine->has_new_losses, false);
 	if (!any)

@@ -38,6 +38,7 @@ struct capture {
 	uint64_t start_ns; /* when events are first enabled */
 	uint64_t enable_due_ns, looked_ns, look_due_ns, losses_due_ns;
 	uint64_t *timer_due_ns; /* for each member of the chain */
+	uint64_t sideband_lost; /* as far as the timeline has been told */
 	bool was_paused;	/* the workload has run unwatched */
 	enum ending ending;
 

@@ -182,8 +182,18 @@ void tap_read_losses(const struct tap *tap, uint64_t *lost)
 			lost[opened->event] += read_lost(tap, opened);
 }
 
+uint64_t tap_sideband_losses(const struct tap *tap)
+{
+	uint64_t lost = tap->closed_sideband_lost;
+	vec_for_each (opened, &tap->opened)
+		if (event_of(tap, opened)->role == ROLE_SIDEBAND)
+			lost += read_lost(tap, opened);
+	return lost;
+}
+
 void tap_close(struct tap *tap)
 {
+	tap->closed_sideband_lost = tap_sideband_losses(tap);
 	tap_read_losses(tap, tap->closed_lost);
 	vec_for_each (opened, &tap->opened)
 		close(opened->fd);

@@ -31,6 +31,7 @@ struct tap {
 	struct tap_ring samples, sideband;
 	VEC(struct tap_event) opened;
 	uint64_t *closed_lost; /* by event: what descriptors that are now closed had lost */
+	uint64_t closed_sideband_lost;
 };
 
 /** How events are opened. */
@@ -63,5 +64,8 @@ void tap_enable(struct tap *tap, bool on);
 /** Whether the kernel counts losses for us (6.0). If not, only LOST records tell of them. */
 bool tap_counts_losses(const struct tap *tap);
 
-/** Sets lost[event] to all that each event has lost so far. */
+/** Sets lost[event] to all that each event but the sideband has lost so far. */
 void tap_read_losses(const struct tap *tap, uint64_t *lost);
+
+/** The records that the sideband ring has lost so far, if the kernel counts them. */
+uint64_t tap_sideband_losses(const struct tap *tap);

@@ -240,6 +240,7 @@ struct pc_error *series_switch(struct series *series)
 	PC_TRY(open_piece(series, &series->next));
 	struct timeline_entry end = { .kind = TIMELINE_END, .end.reason = "rotation" };
 	PC_TRY(cross_seam(series, &end.time_ns));
+	PC_TRY(capture_tell_lost_sideband(series->setup->capture));
 	PC_TRY(save_jit_files(series));
 	PC_TRY(write_entry(series->piece, &end));
 	struct pc_error *error = series_shelve(series, true);

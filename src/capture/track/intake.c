@@ -95,6 +95,18 @@ static void stamp_id(const struct sample_layout *layout, char *end, uint64_t id)
 		memcpy(end - layout->plain_id_back, &id, sizeof(id));
 }
 
+static void note_overflow(struct tracker *tracker, const struct watched_ring *watched)
+{
+	uint64_t none = 0;
+	shared_swap_if(&tracker->losses.overflow_ns, &none, watched->last_ns);
+}
+
+struct tracker_losses tracker_take_losses(struct tracker *tracker)
+{
+	uint64_t overflow_ns = shared_swap(&tracker->losses.overflow_ns, 0);
+	return (struct tracker_losses){ gauge_read(&tracker->losses.records), overflow_ns };
+}
+
 /* A loss is not passed on as a record, which readers would count among the lost samples. */
 static void copy_record(
 	struct tracker *tracker, struct watched_ring *watched, const struct perf_record *record)
@@ -102,7 +114,9 @@ static void copy_record(
 	struct buf *bytes = &tracker->pending_bytes;
 	uint64_t time_ns = sideband_time(&tracker->layout, record);
 	if (record->type == PERF_RECORD_LOST) {
-		tracker->totals.lost_records += load_u64(record->bytes + RECORD_HEADER_SIZE + 8);
+		gauge_add(
+			&tracker->losses.records, load_u64(record->bytes + RECORD_HEADER_SIZE + 8));
+		note_overflow(tracker, watched);
 		if (!watched->loss_assumed)
 			window_widen(&tracker->new_doubt, watched->last_ns, time_ns);
 	} else {
@@ -134,6 +148,7 @@ struct pc_error *intake_ring(struct tracker *tracker, struct watched_ring *watch
 	if (room < PC_MIN(SIDEBAND_BYTES_LIMIT, ring->size / 4)) {
 		window_widen(&tracker->new_doubt, watched->last_ns, clock_now_ns());
 		watched->loss_assumed = true;
+		note_overflow(tracker, watched);
 	}
 	if (start == tracker->pending_bytes.size)
 		return buf_check(&tracker->pending_bytes);

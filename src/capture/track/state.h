@@ -115,6 +115,7 @@ struct tracker {
 	struct kernel_maps kernel_maps;
 	struct jit_files jit;
 	struct tracker_totals totals;
+	struct tracker_losses losses; /* any thread may take these */
 };
 
 static inline void window_widen(struct window *window, uint64_t from_ns, uint64_t until_ns)

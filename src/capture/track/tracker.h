@@ -91,11 +91,18 @@ void tracker_doubt(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
 PC_CHECKED struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns,
 	struct buf *out, struct pc_error *(*seam)(void *context), void *context);
 
+struct tracker_losses {
+	uint64_t records;     /* all that the watched rings have owned up to; this can lag behind */
+	uint64_t overflow_ns; /* since when one has overflowed; 0 if none has since the last call */
+};
+
+/** Never waits. */
+struct tracker_losses tracker_take_losses(struct tracker *tracker);
+
 struct tracker_totals {
 	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
 	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
 	uint64_t barred_tasks;	    /* those whose events the kernel ended at an exec */
-	uint64_t lost_records;	    /* in the rings that the tracker watches */
 	uint64_t doubted_processes; /* whose names were withheld for a time */
 };
 
