@@ -95,6 +95,24 @@ struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret)
 	return pc_error_wrap(parse_i64(buf_string(&text), INT64_MIN, INT64_MAX, ret), "%s", path);
 }
 
+int file_reopen(int fd, int dir_fd, const char *path, int flags)
+{
+	char link[32];
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	flags |= O_CLOEXEC | O_NOCTTY;
+	int again = open(link, flags & ~O_NOFOLLOW);
+	if (again < 0 && errno == ENOENT) /* /proc is not mounted */
+		again = openat(dir_fd, path, flags);
+	struct stat old, new;
+	if (again < 0 ||
+		(fstat(fd, &old) == 0 && fstat(again, &new) == 0 && old.st_dev == new.st_dev &&
+			old.st_ino == new.st_ino))
+		return again;
+	close(again);
+	errno = ESTALE;
+	return -1;
+}
+
 struct pc_error *file_open_regular(
 	int dir_fd, const char *path, int flags, struct stat *ret_stat, int *ret_fd)
 {
@@ -107,22 +125,12 @@ struct pc_error *file_open_regular(
 		return pc_error_new(
 			PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "%s is not a regular file", path);
 
-	char again[32];
-	snprintf(again, sizeof(again), "/proc/self/fd/%d", pinned);
 	/* O_NONBLOCK: a lease on the file must not hold us up either. */
-	int mode = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-	PC_AUTO_CLOSE int fd = open(again, mode);
-	if (fd < 0 && errno == ENOENT) /* /proc is not mounted */
-		fd = openat(dir_fd, path, mode | flags);
-	struct stat opened;
-	if (fd < 0 || fstat(fd, &opened) < 0)
+	*ret_fd = file_reopen(pinned, dir_fd, path, O_RDONLY | O_NONBLOCK | flags);
+	if (*ret_fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot open %s", path);
-	if (opened.st_dev != status.st_dev || opened.st_ino != status.st_ino)
-		return pc_error_new(
-			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "%s was replaced while opening", path);
 	if (ret_stat)
-		*ret_stat = opened;
-	*ret_fd = pc_move_fd(&fd);
+		*ret_stat = status;
 	return NULL;
 }
 

@@ -33,6 +33,10 @@ PC_CHECKED struct pc_error *file_load_value(int dir_fd, const char *path, struct
 /** Reads a trusted file that holds one decimal number. */
 PC_CHECKED struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret);
 
+/** Opens the very file that fd has, whatever path leads to by now. Gives a descriptor, or -1 with
+ * errno set. Without /proc it has to go by path, and a file that was replaced gives ESTALE. */
+int file_reopen(int fd, int dir_fd, const char *path, int flags);
+
 /** Opens path for reading only if it is a regular file, so that no FIFO blocks us and no device
  * is woken. flags is 0 or O_NOFOLLOW. ret_stat may be NULL. */
 PC_CHECKED struct pc_error *file_open_regular(

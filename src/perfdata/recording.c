@@ -1,6 +1,7 @@
 /* Opens a recording, and hands out the records that it keeps in memory. */
 #include "perfdata/recording.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -34,15 +35,19 @@ void recording_note_damage(
 	notes_add(recording->index->notes, NOTE_WARNING, "%s %s", source->name, what);
 }
 
-static struct pc_error *open_sources(struct recording *recording, bool force)
+static struct pc_error *open_sources(
+	struct recording *recording, const struct recording_options *options)
 {
 	struct recording_index *index = recording->index;
 	const char *name = strcmp(recording->path, "-") == 0 ? "standard input" : recording->path;
 	PC_AUTO_CLOSE int fd = -1;
 	struct stat status;
 
-	PC_TRY(source_open(recording->path, name, force, index->notes, &fd));
-	if (fstat(fd, &status) < 0)
+	if (options->folder_fd)
+		fd = openat(*options->folder_fd, ".", O_RDONLY | O_CLOEXEC);
+	else
+		PC_TRY(source_open(recording->path, name, options->force, index->notes, &fd));
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine %s", name);
 	if (S_ISDIR(status.st_mode)) {
 		recording->form = RECORDING_DIRECTORY;
@@ -160,7 +165,7 @@ struct pc_error *recording_open(
 	recording->path = arena_string(&recording->index->arena, path);
 	PC_TRY_ALLOC(recording->path);
 
-	PC_TRY(open_sources(recording, options->force));
+	PC_TRY(open_sources(recording, options));
 	PC_TRY(measure_sources(recording));
 	PC_TRY(index_read_header(recording));
 	PC_TRY(build_index(recording, options));

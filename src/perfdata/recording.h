@@ -26,6 +26,7 @@ struct recording_options {
 	bool header_only; /* where the header is apart from the records, do not look at those */
 	const struct progress *progress; /* may be NULL */
 	size_t chunk_size;		 /* 0: the default */
+	const int *folder_fd; /* if not NULL, this directory is read, and the path only names it */
 };
 
 enum recording_form { RECORDING_FILE, RECORDING_PIPE, RECORDING_DIRECTORY };

@@ -107,6 +107,19 @@ def test_the_proc_of_another_namespace_is_refused(root, unshare, target):
     assert "another pid namespace" in done.stderr
 
 
+def test_every_output_and_a_repair_work_without_proc(root, workload, folder, unshare):
+    hidden = 'mount -t tmpfs none /proc && exec "$@"'
+    bare = root.using(*unshare("-m"), "sh", "-c", hidden, "sh", *root.program)
+    (folder / "given").touch()
+    for options in (("single", "--single-file"), ("given",), ("/dev/null",), ("torn",)):
+        bare("record", *FAULTS, "-o", *options, workload("faults"), 100)
+    with (folder / "torn/timeline.jsonl").open("a") as file:
+        file.write('{"torn')
+    assert "is repaired" in bare("repair", "-i", "torn").stderr
+    assert [touches(bare, path) for path in ("single", "given", "torn")] == [100] * 3
+    assert (folder / "single").is_file()
+
+
 def test_a_shifted_clock_is_warned_of(root, unshare):
     for seconds in (0, 1000):
         done = root("record", *FAULTS, "true", prefix=unshare("-T", f"--monotonic={seconds}"))

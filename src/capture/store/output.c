@@ -115,12 +115,10 @@ static struct pc_error *open_descriptor(int fd, const char *path, struct output 
 	return NULL;
 }
 
-/* Opens the very thing that was checked, whatever its name leads to by now. */
 static struct pc_error *open_pinned(struct output *output, int pinned_fd, int flags)
 {
-	char again[32];
-	snprintf(again, sizeof(again), "/proc/self/fd/%d", pinned_fd);
-	output->fd = open(again, O_WRONLY | O_CLOEXEC | O_NOCTTY | flags);
+	output->fd = file_reopen(
+		pinned_fd, output->parent_fd, output->name, O_WRONLY | O_NOFOLLOW | flags);
 	if (output->fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot write to %s", output->path);
 	return NULL;

@@ -46,9 +46,7 @@ static struct pc_error *open_to_mend(const struct repair *repair, int folder_fd,
 			PC_REMEDY("repair a copy of the recording"),
 			"%s/%s has a second name, or another owner than its directory",
 			repair->path, name);
-	char again[32];
-	snprintf(again, sizeof(again), "/proc/self/fd/%d", fd);
-	*ret_fd = open(again, O_RDWR | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+	*ret_fd = file_reopen(fd, folder_fd, name, O_RDWR | O_APPEND | O_NONBLOCK | O_NOFOLLOW);
 	if (*ret_fd < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot change %s/%s", repair->path, name);
 	*ret_size = (uint64_t)status.st_size;

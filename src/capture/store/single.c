@@ -9,10 +9,9 @@
 
 static struct pc_error *merge_folder(int folder_fd, const struct merge_options *options)
 {
-	char path[40];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/.", folder_fd);
+	const struct recording_options reading = { .folder_fd = &folder_fd };
 	PC_SCOPED(recording) struct recording *recording = NULL;
-	PC_TRY(recording_open(path, &(struct recording_options){ .force = true }, &recording));
+	PC_TRY(recording_open(options->name, &reading, &recording));
 	return merge_recording(recording, options);
 }
 
