@@ -359,3 +359,16 @@ def test_a_kill_at_each_change_to_the_files(faulty, percore, perf, workload, fol
                                        if (folder / path).exists()))
         percore("repair")
         assert symbols(percore) == stored and len(symbols(perf)) == len(stored), site
+
+
+@pytest.mark.guest("header_kill.sh")
+@pytest.mark.parametrize("form", THREE_FORMS)
+def test_a_kill_during_a_header_rewrite(faulty, guest, percore, perfs, form):
+    path = guest / form
+    assert (guest / "statuses").read_text().split() == [str(128 + signal.SIGKILL)] * 3
+    before = set(path.iterdir())
+    assert touches(percore, path) == 100 and not info(percore, path)["complete"]
+    percore("repair", "-i", path)
+    new_header, = before - set(path.iterdir())
+    assert new_header.name == "header.tmp"
+    assert_touches(100, [percore, *perfs], path)

@@ -23,7 +23,7 @@ from typing import Callable, Optional
 
 import pytest
 
-from support.places import ROOT, TOOLS
+from support.places import BUILD, ROOT, TOOLS
 
 SCRIPTS = ROOT / "tests" / "guest"
 
@@ -85,6 +85,9 @@ def install_programs(machine, scripts, percore, out):
         compiler, percore = "aarch64-linux-gnu-gcc", ROOT / "build-arm64" / "percore"
     shutil.copy(percore, out / "bin")
     text = "".join((SCRIPTS / script).read_text() for script in scripts)
+    faulty = BUILD / "tests" / "faults" / "percore-faulty"
+    if "$BIN/percore-faulty" in text and faulty.exists():
+        shutil.copy(faulty, out / "bin")
     for name in set(re.findall(r'\$BIN"?/(\w+)', text)) - {"percore"}:
         flags = " ".join(re.findall(rf"# cflags {name}: (.*)", text)).split()
         subprocess.run([compiler, "-O1", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer",
