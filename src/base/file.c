@@ -52,6 +52,14 @@ struct pc_error *file_read_at(
 	return NULL;
 }
 
+struct pc_error *file_check_size(uint64_t size, size_t limit, const char *name)
+{
+	if (size <= limit)
+		return NULL;
+	return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
+		"%s is larger than the limit of %zu bytes", name, limit);
+}
+
 struct pc_error *file_read_rest(int fd, size_t limit, const char *name, struct buf *out)
 {
 	for (size_t total = 0; total <= limit;) {
@@ -67,8 +75,7 @@ struct pc_error *file_read_rest(int fd, size_t limit, const char *name, struct b
 			return pc_error_os(errno, PC_NO_REMEDY, "cannot read %s", name);
 		}
 	}
-	return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
-		"%s is larger than the limit of %zu bytes", name, limit);
+	return file_check_size(UINT64_MAX, limit, name);
 }
 
 struct pc_error *file_load(int dir_fd, const char *path, size_t limit, struct buf *out)
@@ -105,8 +112,8 @@ int file_reopen(int fd, int dir_fd, const char *path, int flags)
 		again = openat(dir_fd, path, flags);
 	struct stat old, new;
 	if (again < 0 ||
-		(fstat(fd, &old) == 0 && fstat(again, &new) == 0 && old.st_dev == new.st_dev &&
-			old.st_ino == new.st_ino))
+		(fstat(fd, &old) == 0 && fstat(again, &new) == 0 &&
+			old.st_dev == new.st_dev &&old.st_ino == new.st_ino))
 		return again;
 	close(again);
 	errno = ESTALE;

@@ -21,6 +21,9 @@ PC_CHECKED struct pc_error *file_write_all(
 PC_CHECKED struct pc_error *file_read_at(
 	int fd, void *bytes, size_t size, uint64_t offset, const char *name, size_t *ret_size);
 
+/** The error that file_read_rest() would end in, for a file whose size is known beforehand. */
+PC_CHECKED struct pc_error *file_check_size(uint64_t size, size_t limit, const char *name);
+
 /** Appends the rest of fd to out. More than limit bytes is a PC_ERROR_LIMIT. */
 PC_CHECKED struct pc_error *file_read_rest(int fd, size_t limit, const char *name, struct buf *out);
 

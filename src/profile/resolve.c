@@ -214,8 +214,9 @@ static PC_ALWAYS_INLINE struct frames place_chain(struct resolver *resolver,
 		is_return = true;
 	}
 	uint32_t count = (uint32_t)(out - resolver->frames);
-	return (struct frames){ resolver->frames, count,
-		depth && i == depth && is_cut(resolver, sample, chain, depth, count) };
+	bool cut = i < depth ? count == RESOLVE_DEPTH_LIMIT :
+			       depth && is_cut(resolver, sample, chain, depth, count);
+	return (struct frames){ resolver->frames, count, cut };
 }
 
 /** Adds the frames of a copied stack, unless the chain had user frames already. */

@@ -91,7 +91,8 @@ static struct pc_error *try_descriptor(
 	struct search *search, int fd, uint64_t size, const char *path, enum trust trust)
 {
 	PC_DEINIT(buf) struct buf text = { 0 };
-	PC_TRY_ALLOC(buf_room(&text, PC_MIN(size, KALLSYMS_LIMIT) + 8192));
+	PC_TRY(file_check_size(size, KALLSYMS_LIMIT, path));
+	PC_TRY_ALLOC(buf_room(&text, size + 8192));
 	PC_TRY(file_read_rest(fd, KALLSYMS_LIMIT, path, &text));
 	if (search->module)
 		return adopt_text(search, &text, trust);

@@ -97,7 +97,9 @@ static struct pc_error *read_timeline(struct recording *recording)
 	PC_AUTO_CLOSE int fd = -1;
 	if (!folder_has(recording->folder_fd, name))
 		return NULL;
-	PC_TRY(file_open_regular(recording->folder_fd, name, O_NOFOLLOW, NULL, &fd));
+	struct stat status;
+	PC_TRY(file_open_regular(recording->folder_fd, name, O_NOFOLLOW, &status, &fd));
+	PC_TRY(file_check_size((uint64_t)status.st_size, TIMELINE_SIZE_LIMIT, name));
 	return file_read_rest(fd, TIMELINE_SIZE_LIMIT, name, &recording->index->timeline);
 }
 
