@@ -95,6 +95,14 @@ struct pc_error *file_load_value(int dir_fd, const char *path, struct buf *out)
 	return NULL;
 }
 
+ssize_t file_read_small(int dir_fd, const char *path, char *text, size_t size)
+{
+	PC_AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+	text[PC_MAX(length, 0)] = '\0';
+	return length;
+}
+
 struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret)
 {
 	PC_DEINIT(buf) struct buf text = { 0 };

@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-
-#define FLAG_KERNEL_THREAD 0x00200000UL
 
 /* Reads the numbered entries directly: readdir() would allocate and stat for each folder. */
 static struct pc_error *list_ids(int folder_fd, struct u32_vec *out)
@@ -43,15 +40,6 @@ struct pc_error *proc_list_threads(const struct sys_roots *roots, uint32_t pid, 
 	return list_ids(fd, out);
 }
 
-/* One read gives all of a small file under /proc. Terminates the text; -1 with errno on failure. */
-static ssize_t read_small(int folder_fd, const char *path, char *text, size_t size)
-{
-	PC_AUTO_CLOSE int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-	text[PC_MAX(length, 0)] = '\0';
-	return length;
-}
-
 /* What follows a label in a status file. Its names are escaped, so none can fake a line. */
 static const char *status_field(const char *text, const char *label)
 {
@@ -81,36 +69,6 @@ struct pc_error *proc_read_status(
 	return ret->pid ? NULL : pc_error_os(ESRCH, PC_NO_REMEDY, "cannot read task %u", tid);
 }
 
-static void copy_comm(char comm[PROC_COMM_SIZE], const char *text, size_t length)
-{
-	length = PC_MIN(length, PROC_COMM_SIZE - 1);
-	memcpy(comm, text, length);
-	comm[length] = '\0';
-}
-
-struct pc_error *proc_read_stat(int process_fd, struct proc_stat *ret)
-{
-	enum { PARENT = 4, FLAGS = 9, THREADS = 20, STARTED = 22 }; /* as proc(5) numbers them */
-	char text[1024];
-	if (read_small(process_fd, "stat", text, sizeof(text)) < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot read a process's state");
-	/* The name may hold anything, brackets included. */
-	char *name = strchr(text, '('), *at = strrchr(text, ')');
-	if (!name || !at || at < name || !at[1] || !at[2])
-		return pc_error_os(ESRCH, PC_NO_REMEDY, "cannot read a process's state");
-	copy_comm(ret->comm, name + 1, (size_t)(at - name - 1));
-	ret->state = at[2];
-	at += 3;
-	unsigned long fields[STARTED + 1];
-	for (int field = PARENT; field <= STARTED; field++)
-		fields[field] = strtoul(at, &at, 10);
-	ret->parent_pid = (uint32_t)fields[PARENT];
-	ret->kernel_thread = fields[FLAGS] & FLAG_KERNEL_THREAD;
-	ret->thread_count = (uint32_t)fields[THREADS];
-	ret->started_ns = fields[STARTED] * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-	return NULL;
-}
-
 struct pc_error *proc_read_threads(int process_fd, struct proc_thread_vec *out)
 {
 	PC_AUTO_CLOSE int fd = openat(process_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -122,12 +80,13 @@ struct pc_error *proc_read_threads(int process_fd, struct proc_thread_vec *out)
 	vec_for_each (tid, &tids) {
 		char path[32], text[PROC_COMM_SIZE + 1];
 		snprintf(path, sizeof(path), "%u/comm", *tid);
-		ssize_t length = read_small(fd, path, text, sizeof(text));
+		ssize_t length = file_read_small(fd, path, text, sizeof(text));
 		if (length <= 0)
 			continue;
 		struct proc_thread *thread = &out->items[out->count++];
 		thread->tid = *tid;
-		copy_comm(thread->comm, text, (size_t)length - 1);
+		text[length - 1] = '\0'; /* the newline */
+		memcpy(thread->comm, text, (size_t)length);
 	}
 	return NULL;
 }

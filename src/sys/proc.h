@@ -35,19 +35,8 @@ struct proc_status {
 PC_CHECKED struct pc_error *proc_read_status(
 	const struct sys_roots *roots, uint32_t tid, struct proc_status *ret);
 
-/** The little of /proc/PID/stat that tells a busy process from an idle one. */
-struct proc_stat {
-	char comm[PROC_COMM_SIZE];
-	uint32_t parent_pid, thread_count;
-	uint64_t started_ns; /* by CLOCK_BOOTTIME, rounded down to a clock tick */
-	char state;
-	bool kernel_thread;
-};
-
 /* These take the descriptor of a process's folder, from sys_open_folder(). It stays with that
  * process even if its id is used again. */
-
-PC_CHECKED struct pc_error *proc_read_stat(int process_fd, struct proc_stat *ret);
 
 struct proc_thread {
 	uint32_t tid;

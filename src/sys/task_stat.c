@@ -7,9 +7,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#define FLAG_KERNEL_THREAD 0x00200000UL
+
 /* The numbers of the fields, as proc(5) counts them. */
 enum {
 	FIELD_PARENT = 4,
+	FIELD_FLAGS = 9,
 	FIELD_USER = 14,
 	FIELD_SYSTEM,
 	FIELD_CHILDREN_USER,
@@ -18,52 +21,66 @@ enum {
 	FIELD_START = 22,
 };
 
-static bool load(const struct sys_roots *roots, uint32_t pid, uint32_t tid, const char *name,
-	struct buf *out)
+static void put_path(char path[static PATH_MAX], const struct sys_roots *roots, uint32_t pid,
+	uint32_t tid, const char *name)
 {
-	char path[PATH_MAX];
 	if (tid)
-		snprintf(path, sizeof(path), "%s/%u/task/%u/%s", roots->proc, pid, tid, name);
+		snprintf(path, PATH_MAX, "%s/%u/task/%u/%s", roots->proc, pid, tid, name);
 	else
-		snprintf(path, sizeof(path), "%s/%u/%s", roots->proc, pid, name);
-	return !pc_failed(file_load_value(AT_FDCWD, path, out));
+		snprintf(path, PATH_MAX, "%s/%u/%s", roots->proc, pid, name);
 }
 
-bool task_stat_read(
-	const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct task_stat *ret)
+/* Gives 0 or an errno. */
+static int read_stat(int dir_fd, const char *path, bool with_children, struct task_stat *ret)
 {
-	PC_DEINIT(buf) struct buf text = { 0 };
-	if (!load(roots, pid, tid, "stat", &text))
-		return false;
-	/* The name before it may hold anything, brackets too. */
-	char *at = strrchr(buf_string(&text), ')');
-	if (!at || strlen(at) < strlen(") R "))
-		return false;
-	char state = at[2];
-	at += strlen(") R");
+	char text[1024];
+	if (file_read_small(dir_fd, path, text, sizeof(text)) < 0)
+		return errno ?: EIO;
+	/* The name may hold anything, brackets included. */
+	char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+	if (!name || !name_end || name_end < name || !name_end[1] || !name_end[2])
+		return ESRCH;
 
-	uint64_t fields[FIELD_START + 1] = { 0 };
+	char *at = name_end + strlen(") R");
+	uint64_t fields[FIELD_START + 1];
 	for (int i = FIELD_PARENT; i <= FIELD_START; i++)
 		fields[i] = strtoull(at, &at, 10);
-	if (tid)
+	if (!with_children)
 		fields[FIELD_CHILDREN_USER] = fields[FIELD_CHILDREN_SYSTEM] = 0;
 	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 	*ret = (struct task_stat){
-		.state = state,
+		.state = name_end[2],
+		.kernel_thread = fields[FIELD_FLAGS] & FLAG_KERNEL_THREAD,
 		.parent_pid = (uint32_t)fields[FIELD_PARENT],
 		.thread_count = (uint32_t)fields[FIELD_THREADS],
 		.user_ns = (fields[FIELD_USER] + fields[FIELD_CHILDREN_USER]) * tick_ns,
 		.system_ns = (fields[FIELD_SYSTEM] + fields[FIELD_CHILDREN_SYSTEM]) * tick_ns,
 		.start_ns = fields[FIELD_START] * tick_ns,
 	};
-	return true;
+	memcpy(ret->comm, name + 1, PC_MIN((size_t)(name_end - name - 1), sizeof(ret->comm) - 1));
+	return 0;
+}
+
+bool task_stat_read(
+	const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct task_stat *ret)
+{
+	char path[PATH_MAX];
+	put_path(path, roots, pid, tid, "stat");
+	return read_stat(AT_FDCWD, path, !tid, ret) == 0;
+}
+
+struct pc_error *task_stat_read_in(int process_fd, struct task_stat *ret)
+{
+	int failure = read_stat(process_fd, "stat", true, ret);
+	return failure ? pc_error_os(failure, PC_NO_REMEDY, "cannot read a process's state") : NULL;
 }
 
 bool task_read_runtime(const struct sys_roots *roots, uint32_t pid, uint32_t tid, uint64_t *ret_ns)
 {
-	PC_DEINIT(buf) struct buf text = { 0 };
-	if (!load(roots, pid, tid, "schedstat", &text))
+	char path[PATH_MAX], text[64];
+	put_path(path, roots, pid, tid, "schedstat");
+	if (file_read_small(AT_FDCWD, path, text, sizeof(text)) < 0)
 		return false;
-	*ret_ns = strtoull(buf_string(&text), NULL, 10);
+	*ret_ns = strtoull(text, NULL, 10);
 	return true;
 }

@@ -1,10 +1,12 @@
 /* A task's state and the CPU time that it has used, from /proc. Threads: any. */
 #pragma once
 
-#include "sys/machine.h"
+#include "sys/proc.h"
 
 struct task_stat {
-	char state; /* 'R' running, 'S' sleeping, 'Z' zombie... */
+	char comm[PROC_COMM_SIZE]; /* untrusted */
+	char state;		   /* 'R' running, 'S' sleeping, 'Z' zombie... */
+	bool kernel_thread;
 	uint32_t parent_pid, thread_count;
 	uint64_t user_ns, system_ns; /* for a process, with the children that it has waited for */
 	uint64_t start_ns;	     /* on CLOCK_BOOTTIME, rounded down to a clock tick */
@@ -13,6 +15,10 @@ struct task_stat {
 /** Describes one thread, or with tid 0 the whole process. False if it has gone. */
 bool task_stat_read(
 	const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct task_stat *ret);
+
+/** Describes the process whose folder is open, from sys_open_folder(). Errors: see proc_is_gone().
+ */
+PC_CHECKED struct pc_error *task_stat_read_in(int process_fd, struct task_stat *ret);
 
 /** How long a thread has run, to a scheduler tick. False if it has gone, or if the kernel does not
  * tell. */

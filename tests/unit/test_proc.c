@@ -3,6 +3,7 @@
 
 #include "support/check.h"
 #include "sys/proc.h"
+#include "sys/task_stat.h"
 
 static struct pc_error *describe(void *out, const struct proc_mapping *mapping)
 {
@@ -55,8 +56,8 @@ static void name_cannot_shift_the_fields(void **state)
 		"Name:\tUid:\t5\nState:\tS (x)\nTgid:\t7\nPPid:\t3\nUid:\t10\t11\nNStgid:\t7\t2\n",
 		"7/status");
 	PC_AUTO_CLOSE int fd = open_process(*state, "7");
-	struct proc_stat stat;
-	assert_ok(proc_read_stat(fd, &stat));
+	struct task_stat stat;
+	assert_ok(task_stat_read_in(fd, &stat));
 	assert_string_equal(stat.comm, "a) R 9 (\n");
 	assert_true(stat.parent_pid == 3 && stat.thread_count == 5 && stat.kernel_thread);
 

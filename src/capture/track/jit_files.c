@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sys/proc.h"
+#include "sys/task_stat.h"
 
 /* Past this many, every second mark is dropped. */
 #define MARK_LIMIT 4096
@@ -69,10 +70,10 @@ static void look_for_map(struct jit_file *file)
 static struct pc_error *open_tmp(struct jit_file *file, const struct sys_roots *roots)
 {
 	PC_AUTO_CLOSE int fd = -1;
-	struct proc_stat stat;
+	struct task_stat stat;
 	PC_TRY(sys_open_folder(roots->proc, &fd, "%u", file->pid));
-	PC_TRY(proc_read_stat(fd, &stat));
-	uint64_t age_s = (clock_read_ns(CLOCK_BOOTTIME) - stat.started_ns) / NS_PER_S;
+	PC_TRY(task_stat_read_in(fd, &stat));
+	uint64_t age_s = (clock_read_ns(CLOCK_BOOTTIME) - stat.start_ns) / NS_PER_S;
 	file->oldest = time(NULL) - (time_t)age_s - 2;
 	file->folder_fd = openat(fd, "root/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return NULL;

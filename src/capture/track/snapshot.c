@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "sys/task_stat.h"
 
 /* Records of the kernel's hold no more; /proc adds a worker's current job to its name. */
 #define COMM_LENGTH 15
@@ -92,12 +93,12 @@ static struct pc_error *read_process(
 	struct snapshot *snapshot, const struct sys_roots *roots, bool data)
 {
 	PC_AUTO_CLOSE int fd = -1;
-	struct proc_stat stat;
+	struct task_stat stat;
 	PC_TRY(sys_open_folder(roots->proc, &fd, "%u", snapshot->pid));
-	PC_TRY(proc_read_stat(fd, &stat));
+	PC_TRY(task_stat_read_in(fd, &stat));
 	snapshot->parent_pid = stat.parent_pid;
 	snapshot->kernel_thread = stat.kernel_thread;
-	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - stat.started_ns;
+	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - stat.start_ns;
 	snapshot->born_ns = snapshot->start_ns - PC_MIN(age_ns, snapshot->start_ns);
 	if (stat.thread_count > 1) {
 		PC_TRY(proc_read_threads(fd, &snapshot->threads));
