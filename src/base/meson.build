@@ -10,6 +10,7 @@ sources += files(
   'jsonw.c',
   'library.c',
   'map.c',
+  'nearest.c',
   'notes.c',
   'pages.c',
   'parallel.c',

@@ -1,5 +1,5 @@
 /* The list of subcommands. */
-#include "base/text.h"
+#include "base/nearest.h"
 #include "cmd/command.h"
 
 /* clang-format off */
@@ -56,18 +56,13 @@ static const char *const perf_only[] = {
 
 struct pc_error *command_find(const char *name, const struct command **ret)
 {
-	const char *nearest = NULL;
-	size_t least = 3;
+	struct nearest nearest = { .typed = name };
 	for (const struct command *const *command = command_table; *command; command++) {
 		if (strcmp(name, (*command)->name) == 0) {
 			*ret = *command;
 			return NULL;
 		}
-		size_t distance = text_distance(name, (*command)->name);
-		if (distance < least) {
-			least = distance;
-			nearest = (*command)->name;
-		}
+		nearest_offer(&nearest, (*command)->name, (*command)->name);
 	}
 	for (size_t i = 0; i < PC_COUNT(perf_only); i++)
 		if (strcmp(name, perf_only[i]) == 0)
@@ -75,5 +70,5 @@ struct pc_error *command_find(const char *name, const struct command **ret)
 				"perf's command '%s' is not supported", name);
 	struct pc_error *error = pc_error_new(PC_ERROR_USAGE,
 		PC_REMEDY("'percore help' lists the commands"), "unknown command '%s'", name);
-	return nearest ? pc_error_advise(error, "did you mean '%s'?", nearest) : error;
+	return nearest_advise(&nearest, error);
 }

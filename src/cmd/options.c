@@ -1,6 +1,9 @@
 /* Matches the words of a command line against option tables. */
 #include "cmd/options.h"
 
+#include <stdio.h>
+
+#include "base/nearest.h"
 #include "base/text.h"
 
 struct parser {
@@ -59,18 +62,17 @@ static struct pc_error *refuse_absent(const struct parser *parser, const char *n
 
 static struct pc_error *refuse_unknown(const struct parser *parser, const char *typed)
 {
-	const char *name = typed + strspn(typed, "-"), *nearest = NULL;
-	size_t least = strlen(name) / 3 + 1;
+	struct nearest nearest = { .typed = typed + strspn(typed, "-") };
 	options_for_each (group, spec, parser->syntax) {
-		size_t distance = spec->name ? text_distance(name, spec->name) : SIZE_MAX;
-		if (distance < least) {
-			least = distance;
-			nearest = spec->name;
-		}
+		char spelling[NEAREST_NAME_SIZE];
+		if (!spec->name || !nearest.typed[0] || !nearest.typed[1])
+			continue;
+		snprintf(spelling, sizeof(spelling), "--%s", spec->name);
+		nearest_offer(&nearest, spec->name, spelling);
 	}
-	struct pc_error *error = pc_error_new(
-		PC_ERROR_USAGE, PC_REMEDY("--help lists the options"), "unknown option %s", typed);
-	return nearest ? pc_error_advise(error, "did you mean --%s?", nearest) : error;
+	return nearest_advise(&nearest,
+		pc_error_new(PC_ERROR_USAGE, PC_REMEDY("--help lists the options"),
+			"unknown option %s", typed));
 }
 
 static struct match find_letter(const struct parser *parser, char letter)

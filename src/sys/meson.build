@@ -4,7 +4,6 @@ sources += files(
   'event/event.c',
   'event/generic.c',
   'event/modifiers.c',
-  'event/nearest.c',
   'event/parse.c',
   'event/resolve.c',
   'event/source.c',

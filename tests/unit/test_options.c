@@ -88,7 +88,7 @@ static void mistakes_are_named(void **state)
 	assert_pc_error(
 		PARSE("-ab"), PC_ERROR_USAGE, "perf's option -b/--branch-any is not supported");
 	assert_pc_error(PARSE("--kcore"), PC_ERROR_USAGE, "perf's option --kcore is not supported");
-	assert_pc_error(PARSE("--chidlren"), PC_ERROR_USAGE, "did you mean --children?");
+	assert_pc_error(PARSE("--chidlren"), PC_ERROR_USAGE, "did you mean '--children'?");
 	assert_pc_error(PARSE("--de"), PC_ERROR_USAGE, "--de could be --detailed or --delay");
 	assert_pc_error(PARSE("-F"), PC_ERROR_USAGE, "-F needs a value");
 	assert_pc_error(PARSE("-F", "0"), PC_ERROR_USAGE, "-F: '0' is not a whole number from 1");

@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
+#include "base/nearest.h"
 #include "sys/event/generic.h"
-#include "sys/event/nearest.h"
 #include "sys/event/tracepoint.h"
 #include "sys/event/vendor.h"
 

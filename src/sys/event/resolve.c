@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <linux/hw_breakpoint.h>
 
+#include "base/nearest.h"
 #include "base/text.h"
 #include "sys/event/catalog.h"
 #include "sys/event/generic.h"
-#include "sys/event/nearest.h"
 #include "sys/event/terms.h"
 #include "sys/event/tracepoint.h"
 #include "sys/event/vendor.h"

@@ -7,8 +7,8 @@
 #include <limits.h>
 #include <math.h>
 
+#include "base/nearest.h"
 #include "sys/event/generic.h"
-#include "sys/event/nearest.h"
 #include "sys/event/vendor.h"
 
 struct setting {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #define NEAREST_COUNT 3
+#define NEAREST_NAME_SIZE 132 /* a longer name is never suggested */
 
 /** Start with { .typed }, and the rest zero. */
 struct nearest {
@@ -11,7 +12,7 @@ struct nearest {
 	size_t count;
 	struct near_name {
 		size_t distance;
-		char name[132];
+		char name[NEAREST_NAME_SIZE];
 	} best[NEAREST_COUNT];
 };
 

@@ -1,5 +1,5 @@
 /* Keeps the few best of many candidate names. */
-#include "sys/event/nearest.h"
+#include "base/nearest.h"
 
 #include <stdio.h>
 
