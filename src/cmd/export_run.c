@@ -81,10 +81,7 @@ static struct pc_error *choose_format(const struct export_args *args, enum expor
 static struct pc_error *check_options(const struct export_args *args, enum export_format format)
 {
 	bool is_table = format == EXPORT_CSV || format == EXPORT_JSONL;
-	const struct {
-		bool is_wrong;
-		const char *complaint;
-	} rules[] = {
+	const struct option_rule rules[] = {
 		{ args->interval_ns && !is_table, "--interval is for csv and jsonl" },
 		{ args->per_cpu && !is_table, "--per-cpu is for csv and jsonl" },
 		{ args->lines && format != EXPORT_PPROF, "--lines is for pprof" },
@@ -95,11 +92,7 @@ static struct pc_error *check_options(const struct export_args *args, enum expor
 			"the perf format keeps stacks as they were recorded, so it takes neither "
 			"--max-stack nor --inline" },
 	};
-	for (size_t at = 0; at < PC_COUNT(rules); at++)
-		if (rules[at].is_wrong)
-			return pc_error_new(
-				PC_ERROR_USAGE, PC_NO_REMEDY, "%s", rules[at].complaint);
-	return NULL;
+	return options_check(rules, PC_COUNT(rules));
 }
 
 static bool is_same_file(const char *path, const char *other)

@@ -176,3 +176,11 @@ struct pc_error *options_parse(const struct option_syntax *syntax, char **words,
 	*ret_help = parser.help;
 	return NULL;
 }
+
+struct pc_error *options_check(const struct option_rule *rules, size_t count)
+{
+	for (const struct option_rule *rule = rules; rule < rules + count; rule++)
+		if (rule->broken)
+			return pc_error_new(PC_ERROR_USAGE, rule->remedy, "%s", rule->message);
+	return NULL;
+}

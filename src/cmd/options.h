@@ -98,6 +98,15 @@ struct option_syntax {
 PC_CHECKED struct pc_error *options_parse(const struct option_syntax *syntax, char **words,
 	struct option_memory *memory, void *args, bool *ret_help);
 
+/** A way in which options can contradict each other. */
+struct option_rule {
+	bool broken;
+	const char *message, *remedy;
+};
+
+/** The first rule that is broken, as a PC_ERROR_USAGE. */
+PC_CHECKED struct pc_error *options_check(const struct option_rule *rules, size_t count);
+
 void option_memory_deinit(struct option_memory *memory);
 
 /** Runs the next statement for each row of each group. */

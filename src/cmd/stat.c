@@ -192,10 +192,7 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 	bool system_wide = stat_is_system_wide(target);
 	bool by_place = args->rows != STAT_TOTAL && args->rows != STAT_PER_THREAD;
 	bool chose_hierarchy = args->hierarchy != HIERARCHY_NOT_CHOSEN;
-	const struct {
-		bool broken;
-		const char *message, *remedy;
-	} rules[] = {
+	const struct option_rule rules[] = {
 		{ by_place && !system_wide,
 			"rows by CPU, core, die, socket or node are system-wide", "add -a or -C" },
 		{ args->rows == STAT_PER_THREAD && !has_tasks, "--per-thread needs running tasks",
@@ -221,11 +218,7 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 		{ args->no_events && (args->detail || args->events.words.count),
 			"--null counts no events", "leave out -e and -d" },
 	};
-	for (size_t i = 0; i < PC_COUNT(rules); i++)
-		if (rules[i].broken)
-			return pc_error_new(
-				PC_ERROR_USAGE, rules[i].remedy, "%s", rules[i].message);
-	return NULL;
+	return options_check(rules, PC_COUNT(rules));
 }
 
 static struct pc_error *run(struct invocation *call, void *parsed)
