@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 struct unit {
 	const char *suffix;
@@ -161,18 +162,79 @@ struct pc_error *parse_duration(const char *text, uint64_t bare_unit_ns, uint64_
 		"'%s' is not a length of time", text);
 }
 
-struct pc_error *parse_list(const char *text, struct arena *arena, struct string_vec *out)
+static bool push_trimmed(
+	const char *start, const char *end, struct arena *arena, struct string_vec *out)
+{
+	const char *copy = arena_text(arena, start, trimmed_length(start, (size_t)(end - start)));
+	return copy && vec_push(out, copy);
+}
+
+/* find_end gives the separator after an item, or the end of the text. */
+static struct pc_error *split(const char *text, const char *(*find_end)(const char *item),
+	struct arena *arena, struct string_vec *out)
 {
 	for (const char *at = text;;) {
-		const char *item = skip_blanks(at), *end = strchrnul(item, ',');
-		size_t length = trimmed_length(item, (size_t)(end - item));
-		if (!length)
+		const char *item = skip_blanks(at), *end = find_end(item);
+		if (end == item)
 			return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
 				"the list '%s' has an empty item", text);
-		const char *copy = arena_text(arena, item, length);
-		PC_TRY_ALLOC(copy && vec_push(out, copy));
+		PC_TRY_ALLOC(push_trimmed(item, end, arena, out));
 		if (!*end)
 			return NULL;
 		at = end + 1;
 	}
+}
+
+static const char *end_at_comma(const char *item)
+{
+	return strchrnul(item, ',');
+}
+
+struct pc_error *parse_list(const char *text, struct arena *arena, struct string_vec *out)
+{
+	return split(text, end_at_comma, arena, out);
+}
+
+static const char *end_of_word(const char *item)
+{
+	const char *end = item + strcspn(item, ", \t\r\n"), *next = skip_blanks(end);
+	return !*next || *next == ',' ? next : end;
+}
+
+struct pc_error *parse_words(const char *text, struct arena *arena, struct string_vec *out)
+{
+	return split(text, end_of_word, arena, out);
+}
+
+static const char *end_of_name(const char *item)
+{
+	int depth = 0;
+	const char *at = item;
+	for (; *at && (depth > 0 || *at != ','); at++) {
+		/* The signs in operator<< and in -> open and close nothing. */
+		if (text_starts_with(at, "operator"))
+			at += strlen("operator") + strspn(at + strlen("operator"), "<>=-") - 1;
+		else if (text_starts_with(at, "->"))
+			at++;
+		else
+			depth += !!strchr("<([", *at) - !!strchr(">)]", *at);
+	}
+	return depth ? end_at_comma(item) : at;
+}
+
+struct pc_error *parse_names(const char *text, struct arena *arena, struct string_vec *out)
+{
+	return split(text, end_of_name, arena, out);
+}
+
+struct pc_error *parse_lines(const char *text, struct arena *arena, struct string_vec *out)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	if (text_starts_with(text, byte_order_mark))
+		text += strlen(byte_order_mark);
+	for (const char *end; *(text = skip_blanks(text)); text = end) {
+		end = text + strcspn(text, "\r\n");
+		PC_TRY_ALLOC(push_trimmed(text, end, arena, out));
+	}
+	return NULL;
 }

@@ -26,3 +26,15 @@ PC_CHECKED struct pc_error *parse_duration(
 /** Appends the comma-separated items of text, trimmed and copied into arena. None may be empty. */
 PC_CHECKED struct pc_error *parse_list(
 	const char *text, struct arena *arena, struct string_vec *out);
+
+/** As parse_list(), but blanks part items too, as in what pidof and pgrep print. */
+PC_CHECKED struct pc_error *parse_words(
+	const char *text, struct arena *arena, struct string_vec *out);
+
+/** As parse_list(), but a comma between brackets belongs to its item, as in map<int, int>::find. */
+PC_CHECKED struct pc_error *parse_names(
+	const char *text, struct arena *arena, struct string_vec *out);
+
+/** Appends the lines that are not blank, trimmed and copied into arena. */
+PC_CHECKED struct pc_error *parse_lines(
+	const char *text, struct arena *arena, struct string_vec *out);

@@ -101,6 +101,10 @@ struct pc_error *event_options_build(const struct event_options *options, const 
 			PC_TRY(event_list_filter(list, word->text));
 		else if (list->count)
 			PC_TRY(event_list_set_cgroups(list, word->text));
+		else if (early_cgroups)
+			return pc_error_new(PC_ERROR_USAGE,
+				PC_REMEDY("put each -G after the -e that it is for"),
+				"there are two -G before any event");
 		else
 			early_cgroups = word->text;
 	}

@@ -49,6 +49,16 @@ static const char *command_name(const char *word)
 	return strcmp(word, "--version") == 0 || strcmp(word, "-v") == 0 ? "version" : word;
 }
 
+static struct pc_error *refuse_operand(const struct command *command, const char *word)
+{
+	struct pc_error *error =
+		pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "unexpected word '%s'", word);
+	options_for_each (group, spec, &command->syntax)
+		if (spec->name && strcmp(spec->name, "input") == 0 && access(word, F_OK) == 0)
+			return pc_error_advise(error, "to read that recording, write -i %s", word);
+	return pc_error_advise(error, "see 'percore %s --help'", command->name);
+}
+
 static struct pc_error *run(struct invocation *call, struct option_memory *memory, int argc)
 {
 	int first = 1;
@@ -77,9 +87,7 @@ static struct pc_error *run(struct invocation *call, struct option_memory *memor
 		return command_print(&out);
 	}
 	if (call->operands[0] && !command->takes_operands && !command->syntax.stop_at_operand)
-		return pc_error_advise(pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
-					       "unexpected word '%s'", call->operands[0]),
-			"see 'percore %s --help'", command->name);
+		return refuse_operand(command, call->operands[0]);
 	return command->run(call, args);
 }
 

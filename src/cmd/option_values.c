@@ -1,11 +1,17 @@
 /* The common kinds of option value. */
+#include <inttypes.h>
 #include <limits.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/cpuset.h"
+#include "base/file.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "cmd/options.h"
+
+#define NAME_FILE_PREFIX "file://"
+#define NAME_FILE_LIMIT (16 << 20)
 
 struct pc_error *option_own_vec(const struct option_use *use, void *vec)
 {
@@ -62,10 +68,34 @@ struct pc_error *option_strings(const struct option_use *use, void *field)
 	return NULL;
 }
 
-struct pc_error *option_list(const struct option_use *use, void *field)
+static struct pc_error *load_names(const char *path, struct arena *arena, struct string_vec *out)
 {
-	PC_TRY(option_own_vec(use, field));
-	return parse_list(use->text, &use->memory->arena, field);
+	PC_DEINIT(buf) struct buf text = { 0 };
+	PC_TRY(file_load(AT_FDCWD, path, NAME_FILE_LIMIT, &text));
+	size_t before = out->count;
+	bool is_text = strlen(buf_string(&text)) == text.size;
+	if (is_text)
+		PC_TRY(parse_lines(buf_string(&text), arena, out));
+	if (out->count == before)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("write one name a line, in UTF-8"),
+			"%s %s", path, is_text ? "holds no name" : "is not plain text");
+	return NULL;
+}
+
+struct pc_error *option_names(const struct option_use *use, void *field)
+{
+	struct string_vec *names = field;
+	PC_DEINIT(vec) struct string_vec items = { 0 };
+	PC_TRY(option_own_vec(use, names));
+	PC_TRY(parse_names(use->text, &use->memory->arena, &items));
+	vec_for_each (item, &items) {
+		if (text_starts_with(*item, NAME_FILE_PREFIX))
+			PC_TRY(load_names(
+				*item + strlen(NAME_FILE_PREFIX), &use->memory->arena, names));
+		else
+			PC_TRY_ALLOC(vec_push(names, *item));
+	}
+	return NULL;
 }
 
 static struct pc_error *parse_in_range(
@@ -79,7 +109,7 @@ struct pc_error *option_id_list(const struct option_use *use, void *field)
 	struct u32_vec *ids = field;
 	PC_DEINIT(vec) struct string_vec items = { 0 };
 	PC_TRY(option_own_vec(use, ids));
-	PC_TRY(parse_list(use->text, &use->memory->arena, &items));
+	PC_TRY(parse_words(use->text, &use->memory->arena, &items));
 	vec_for_each (item, &items) {
 		int64_t id;
 		PC_TRY(parse_in_range(use->spec, *item, INT32_MAX, &id));
@@ -133,7 +163,28 @@ struct pc_error *option_size(const struct option_use *use, void *field)
 
 struct pc_error *option_seconds(const struct option_use *use, void *field)
 {
-	return parse_duration(use->text, NS_PER_S, field);
+	uint64_t *time_ns = field;
+	PC_TRY(parse_duration(use->text, NS_PER_S, time_ns));
+	if (*time_ns < (uint64_t)use->spec->least)
+		return pc_error_new(
+			PC_ERROR_USAGE, PC_NO_REMEDY, "'%s' is too short a time", use->text);
+	return NULL;
+}
+
+struct pc_error *option_milliseconds(const struct option_use *use, void *field)
+{
+	int64_t time_ms;
+	if (pc_failed(parse_in_range(use->spec, use->text, UINT_MAX, &time_ms))) {
+		uint64_t time_ns, most_ms = (uint64_t)use->spec->most ?: UINT_MAX;
+		PC_TRY(parse_duration(use->text, NS_PER_MS, &time_ns));
+		if (time_ns % NS_PER_MS || time_ns / NS_PER_MS > most_ms)
+			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("write it as 500 or as 0.5s"),
+				"'%s' is not a whole number of milliseconds up to %" PRIu64,
+				use->text, most_ms);
+		time_ms = (int64_t)(time_ns / NS_PER_MS);
+	}
+	*(unsigned *)field = (unsigned)time_ms;
+	return NULL;
 }
 
 struct pc_error *option_choice(const struct option_use *use, void *field)

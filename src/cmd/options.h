@@ -72,16 +72,17 @@ option_parse_fn option_count;	  /* unsigned: how often it was given */
 option_parse_fn option_no_effect; /* no field: for a perf option that cannot change our answer */
 option_parse_fn option_string;	  /* const char * */
 option_parse_fn option_strings;	  /* struct string_vec: one item for each use */
-option_parse_fn option_list;	  /* struct string_vec: the comma-separated items of every use */
-option_parse_fn option_id_list;	  /* struct u32_vec: the same, as numbers from least to most */
-option_parse_fn option_int;	  /* int */
-option_parse_fn option_unsigned;  /* unsigned */
-option_parse_fn option_u64;	  /* uint64_t */
-option_parse_fn option_percent;	  /* double, up to most; a % may follow */
-option_parse_fn option_size;	  /* uint64_t bytes */
-option_parse_fn option_seconds;	  /* uint64_t ns; a bare number is in seconds */
-option_parse_fn option_choice;	  /* int or enum: the position among the row's choices */
-option_parse_fn option_cpus;	  /* struct cpuset, which is then not empty */
+option_parse_fn option_names;	 /* struct string_vec: a list; file://PATH adds that file's lines */
+option_parse_fn option_id_list;	 /* struct u32_vec: a list of numbers from least to most */
+option_parse_fn option_int;	 /* int */
+option_parse_fn option_unsigned; /* unsigned */
+option_parse_fn option_u64;	 /* uint64_t */
+option_parse_fn option_percent;	 /* double, up to most; a % may follow */
+option_parse_fn option_size;	 /* uint64_t bytes */
+option_parse_fn option_seconds;	 /* uint64_t ns; a bare number is in seconds */
+option_parse_fn option_milliseconds; /* int or unsigned; a bare number is in milliseconds */
+option_parse_fn option_choice;	     /* int or enum: the position among the row's choices */
+option_parse_fn option_cpus;	     /* struct cpuset, which is then not empty */
 
 /** For parse functions that fill a vector: has it released with the option memory. */
 PC_CHECKED struct pc_error *option_own_vec(const struct option_use *use, void *vec);

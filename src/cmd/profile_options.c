@@ -8,6 +8,7 @@
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
 #include "profile/account.h"
+#include "sys/proc.h"
 
 #define FIELD(name) .offset = offsetof(struct profile_args, name)
 
@@ -15,6 +16,22 @@ static struct pc_error *option_times(const struct option_use *use, void *field)
 {
 	PC_TRY(option_own_vec(use, field));
 	return time_ranges_parse(use->text, field);
+}
+
+/* The kernel keeps only the start of a program's name, so that start matches too. */
+static struct pc_error *option_comms(const struct option_use *use, void *field)
+{
+	struct string_vec *comms = field;
+	size_t first = comms->count;
+	PC_TRY(option_names(use, comms));
+	for (size_t i = first, typed = comms->count; i < typed; i++) {
+		if (strlen(comms->items[i]) <= PROC_COMM_KEPT)
+			continue;
+		const char *start =
+			arena_text(&use->memory->arena, comms->items[i], PROC_COMM_KEPT);
+		PC_TRY_ALLOC(start && vec_push(comms, start));
+	}
+	return NULL;
 }
 
 const struct option_spec profile_input_options[] = {
@@ -88,7 +105,7 @@ const struct option_spec profile_name_options[] = {
 	{ .name = "comms", \
 		.letter = comms_letter, \
 		.arg = "NAMES", \
-		.parse = option_list, \
+		.parse = option_comms, \
 		FIELD(filter.comms), \
 		.help = "only threads with these names" }, \
 	{ .name = "pid", \
@@ -106,15 +123,16 @@ const struct option_spec profile_name_options[] = {
 	{ .name = "dsos", \
 		.letter = 'd', \
 		.arg = "NAMES", \
-		.parse = option_list, \
+		.parse = option_names, \
 		FIELD(filter.dsos), \
 		.help = "only code in these objects" }, \
 	{ .name = "symbols", \
 		.letter = 'S', \
 		.arg = "NAMES", \
-		.parse = option_list, \
+		.parse = option_names, \
 		FIELD(filter.symbols), \
-		.help = "only these functions" }, \
+		.help = "only these functions", \
+		.manual = "Here and in --comms and --dsos, file://PATH stands for the lines of that file." }, \
 	{ .name = "cpu", \
 		.letter = cpu_letter, \
 		.arg = "CPUS", \

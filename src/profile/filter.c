@@ -73,7 +73,15 @@ static bool take_absolute(const char **at, struct time_range *range)
 	*range = (struct time_range){ .to = UINT64_MAX };
 	if (**at != ',' && !take_number(at, &range->from))
 		return false;
-	return !take_char(at, ',') || !**at || **at == ' ' || take_number(at, &range->to);
+	*at += strspn(*at, " ");
+	if (!take_char(at, ','))
+		return !**at;
+	/* After a blank, a number starts another range only if it has a comma of its own. */
+	const char *next = *at + strspn(*at, " ");
+	if (!*next || (next > *at && next[strcspn(next, ", ")] == ','))
+		return true;
+	*at = next;
+	return take_number(at, &range->to);
 }
 
 struct pc_error *time_ranges_parse(const char *text, struct time_range_vec *out)

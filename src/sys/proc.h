@@ -12,6 +12,9 @@
 /** Room for a thread's name and its terminator. Kernel threads have the longest. */
 #define PROC_COMM_SIZE 64
 
+/** The bytes of a program's name that the kernel keeps as a thread's. */
+#define PROC_COMM_KEPT 15
+
 static inline bool proc_is_gone(const struct pc_error *error)
 {
 	return error && (error->os_errno == ENOENT || error->os_errno == ESRCH);

@@ -100,11 +100,35 @@ def test_each_sort_key_splits_self_and_children(reader, samples, key, field, mod
     (("--dsos", "libc.so.6"), lambda sample: False),
     (("--time", "1.05,1.1 1.25,"),
      lambda sample: 1.05e9 <= sample.time <= 1.1e9 or sample.time >= 1.25e9),
+    (("--time", "1.05, 1.1"), lambda sample: 1.05e9 <= sample.time <= 1.1e9),
+    (("--time", "1.25, 1.05,1.1"),
+     lambda sample: 1.05e9 <= sample.time <= 1.1e9 or sample.time >= 1.25e9),
     (("--time", "50%/2"), lambda sample: sample.time >= 1.15e9),
 ])
 def test_filters_keep_just_their_samples(reader, samples, options, keeps):
     assert by("sym", rows(reader, "--no-children", *options), "period") == total(
         filter(keeps, samples), lambda sample: sample.stack[:1])
+
+
+def test_a_filter_takes_names_from_a_file(reader, samples, folder):
+    (folder / "names").write_bytes(b"\xef\xbb\xbff1\r\n\r\n  f3 \r\nf4")
+    found = rows(reader, "--no-children", "-S", "f2,file://names")
+    assert {row["sym"] for row in found} == {"f1", "f2", "f3", "f4"}
+    for content, said in ((b"\n", "holds no name"), ("f1".encode("utf-16"), "not plain text")):
+        (folder / "names").write_bytes(content)
+        assert said in reader("report", "-S", "file://names", status=129).stderr
+
+
+def test_a_long_name_finds_the_thread_that_bears_its_start(percore, workload, folder):
+    (folder / "a-program-with-a-long-name").symlink_to(workload("faults"))
+    percore("record", "-e", "faults:u", "-c", 1, "./a-program-with-a-long-name", 100)
+    found = rows(percore, "--comms", "a-program-with-a-long-name")
+    assert by("sym", found)["touch_pages"] == 100
+
+
+def test_what_is_probably_meant_otherwise_is_refused(reader, samples):
+    assert "not a time range" in reader("report", "--time", "1.05 1.1", status=129).stderr
+    assert "write -i perf.data" in reader("report", "perf.data", status=129).stderr
 
 
 def test_hidden_samples_stay_in_the_total_unless_shares_are_relative(reader, samples):

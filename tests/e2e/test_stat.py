@@ -268,7 +268,7 @@ def test_an_event_that_cannot_open_keeps_its_line(percore, puppet):
     ("--interval-count 2 true", "add -I"), ("-a --hierarchy=collected true", "about tasks"),
     ("-e cs -G x true", "add -a"), ("--topdown true", "--topdown"), ("-r 2 -a", "needs a command"),
     ("-e cs --filter x true", "tracepoint"), ("-C 0 -p 1", "leave out -C"),
-    ("record true", "absent"),
+    ("record true", "absent"), ("-a -G x -G y -e cs true", "two -G"),
 ])
 def test_what_makes_no_sense_is_refused(percore, words, message):
     assert message in percore("stat", *words.split(), status=129).stderr

@@ -1,4 +1,5 @@
 /* The option parser, on perf's spellings. */
+#include "base/buf.h"
 #include "cmd/options.h"
 #include "support/check.h"
 
@@ -8,6 +9,8 @@ struct args {
 	unsigned freq, detail;
 	int level, delay;
 	struct u32_vec pids;
+	struct string_vec names;
+	uint64_t step_ns;
 	char *words[16];
 	struct option_memory memory;
 };
@@ -27,11 +30,13 @@ static const struct option_spec specs[] = {
 	{ .letter = 'D',
 		.name = "delay",
 		.arg = "MS",
-		.parse = option_int,
+		.parse = option_milliseconds,
 		FIELD(delay),
 		.least = -1 },
 	{ .letter = 'z', .arg = "N", .implied = "1", .parse = option_int, FIELD(level) },
 	{ .letter = 'p', .name = "pid", .arg = "PID", .parse = option_id_list, FIELD(pids) },
+	{ .letter = 'S', .arg = "NAMES", .parse = option_names, FIELD(names) },
+	{ .name = "step", .arg = "TIME", .parse = option_seconds, FIELD(step_ns), .least = 1 },
 	{ 0 },
 };
 static const struct option_group groups[] = { { .specs = specs }, { 0 } };
@@ -71,6 +76,44 @@ static void every_spelling_of_a_value_works(void **state)
 	option_memory_deinit(&args.memory);
 }
 
+static void ids_may_come_from_pidof_or_pgrep(void **state)
+{
+	struct args args = { 0 };
+	assert_ok(PARSE("-p", "1 2", "-p", "3\n4\n", "-p", "5 , 6"));
+	assert_int_equal(args.pids.count, 6);
+	for (uint32_t i = 0; i < 6; i++)
+		assert_int_equal(args.pids.items[i], i + 1);
+	option_memory_deinit(&args.memory);
+}
+
+static void a_comma_in_brackets_belongs_to_the_name(void **state)
+{
+	static const char *const names[] = { "std::map<int, pair<a, b> >::find", "a::operator<",
+		"b::operator>", "operator<< <x, y>", "<fn(u8, u8) -> u8 as F>::call", "odd(",
+		"main" };
+	struct args args = { 0 };
+	PC_DEINIT(buf) struct buf list = { 0 };
+	for (size_t i = 0; i < PC_COUNT(names); i++)
+		buf_printf(&list, "%s%s", i ? "," : "", names[i]);
+	assert_ok(PARSE("-S", (char *)buf_string(&list)));
+	assert_int_equal(args.names.count, PC_COUNT(names));
+	for (size_t i = 0; i < PC_COUNT(names); i++)
+		assert_string_equal(args.names.items[i], names[i]);
+	option_memory_deinit(&args.memory);
+}
+
+static void milliseconds_take_units(void **state)
+{
+	struct args args = { 0 };
+	assert_ok(PARSE("-D", "1.5s"));
+	assert_int_equal(args.delay, 1500);
+	assert_pc_error(PARSE("-D", "0.5"), PC_ERROR_USAGE, "not a whole number of milliseconds");
+	assert_pc_error(PARSE("-D", "50d"), PC_ERROR_USAGE, "not a whole number of milliseconds");
+	assert_pc_error(PARSE("-D", "-2"), PC_ERROR_USAGE, "not a length of time");
+	assert_pc_error(PARSE("--step", "0"), PC_ERROR_USAGE, "too short");
+	option_memory_deinit(&args.memory);
+}
+
 static void options_end_at_the_first_plain_word(void **state)
 {
 	struct args args = { 0 };
@@ -101,6 +144,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_spelling_of_a_value_works),
+		cmocka_unit_test(ids_may_come_from_pidof_or_pgrep),
+		cmocka_unit_test(a_comma_in_brackets_belongs_to_the_name),
+		cmocka_unit_test(milliseconds_take_units),
 		cmocka_unit_test(options_end_at_the_first_plain_word),
 		cmocka_unit_test(mistakes_are_named),
 	};

@@ -5,10 +5,10 @@
 #include <linux/perf_event.h>
 
 #include "base/parse.h"
+#include "sys/proc.h"
 #include "sys/user_id.h"
 
 /* The kernel keeps this much of a name. */
-#define COMM_LENGTH 15
 
 #define KEYS_REMEDY PC_REMEDY("write comm=, pid=, tid=, uid=, dso= or mode=, then a list of values")
 
@@ -52,7 +52,7 @@ static struct pc_error *parse_value(struct rule *rule, const char *value, struct
 	case RULE_COMM:
 		rule->pattern = strpbrk(value, "*?") ?
 			value :
-			arena_text(arena, value, strnlen(value, COMM_LENGTH));
+			arena_text(arena, value, strnlen(value, PROC_COMM_KEPT));
 		PC_TRY_ALLOC(rule->pattern);
 		return NULL;
 	case RULE_DSO:
