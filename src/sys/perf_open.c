@@ -44,6 +44,18 @@ static bool anything_opens(void)
 	return fd >= 0;
 }
 
+/* Some PMUs, such as msr, cannot leave the kernel out. */
+static bool can_exclude_kernel(const struct perf_event_attr *attr, struct perf_place place)
+{
+	if (attr->type < PERF_TYPE_MAX)
+		return true;
+	struct perf_event_attr narrowed = *attr;
+	narrowed.exclude_user = 0;
+	narrowed.exclude_kernel = narrowed.exclude_hv = 1;
+	PC_AUTO_CLOSE int fd = perf_open(&narrowed, place);
+	return fd >= 0;
+}
+
 static struct pc_error *explain_closed_door(struct pc_error *error, int os_errno, int paranoid)
 {
 	if (prctl(PR_GET_SECCOMP) > 0 && os_errno != EACCES)
@@ -76,8 +88,11 @@ static struct pc_error *explain_denial(struct pc_error *error, int os_errno, int
 	if (!attr->exclude_kernel && paranoid > 1)
 		return pc_error_advise(error,
 			"watching the kernel needs root, CAP_PERFMON or sysctl "
-			"kernel.perf_event_paranoid=1 (it is %d); without them, add :u to the event",
-			paranoid);
+			"kernel.perf_event_paranoid=1 (it is %d); %s",
+			paranoid,
+			can_exclude_kernel(attr, place) ?
+				"without them, add :u to the event" :
+				"this event cannot be narrowed to user space");
 	if (attr->type == PERF_TYPE_TRACEPOINT && paranoid >= 0)
 		return pc_error_advise(error,
 			"tracepoints need root, CAP_PERFMON or sysctl kernel.perf_event_paranoid=-1");

@@ -274,6 +274,12 @@ def test_what_makes_no_sense_is_refused(percore, words, message):
     assert message in percore("stat", *words.split(), status=129).stderr
 
 
+def test_user_space_is_suggested_only_where_it_works(plain):
+    assert "add :u" in plain("stat", "-e", "faults:k", "true", status=1).stderr
+    if Path("/sys/bus/event_source/devices/msr").exists():
+        assert "cannot be narrowed" in plain("stat", "-e", "msr/tsc/", "true", status=1).stderr
+
+
 def test_command_lines_of_jmh(root):
     text = root("stat", "--log-fd", 2, "--delay", 1, *["--detailed"] * 3, "echo", 1).stderr
     after_title = text.split("Performance counter stats")[1]
