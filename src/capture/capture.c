@@ -82,8 +82,11 @@ static struct pc_error *attach_counters(struct capture *capture)
 	const struct plan *plan = capture->plan;
 	if (!plan->request.counting || plan->scope == SCOPE_SYSTEM)
 		return NULL;
+	if (plan->scope == SCOPE_COMMAND || (plan->has_command && plan->request.target.every_task))
+		PC_TRY(open_counters(
+			&capture->chain, capture->workload.pid, capture->workload.pid));
 	if (plan->scope == SCOPE_COMMAND)
-		return open_counters(&capture->chain, capture->workload.pid, capture->workload.pid);
+		return NULL;
 	const struct attach_request request = {
 		.targets = { plan->roots, plan->pids, plan->tids },
 		.inherit = !plan->request.target.no_inherit,

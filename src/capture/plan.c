@@ -46,26 +46,52 @@ static struct pc_error *add_running(struct plan *plan, uint32_t id, bool whole_p
 	return NULL;
 }
 
-/* Without the right to watch whole CPUs, a user's processes are attached to one by one. */
-static struct pc_error *add_processes_of_user(struct plan *plan)
+/* Adds the processes that we may watch, of the plan's user if it has one. */
+static struct pc_error *add_processes(struct plan *plan, size_t *ret_denied)
 {
 	PC_DEINIT(vec) struct u32_vec all = { 0 };
 	PC_TRY(proc_list_processes(plan->roots, &all));
 	struct perf_event_attr dummy = perf_dummy_attr();
+	*ret_denied = 0;
 	vec_for_each (pid, &all) {
 		struct proc_status status;
 		if (*pid == (uint32_t)getpid() ||
 			pc_failed(proc_read_status(plan->roots, *pid, &status)) ||
-			status.uid != plan->uid)
+			(plan->has_uid && status.uid != plan->uid))
 			continue;
 		PC_AUTO_CLOSE int fd = perf_open(&dummy, PERF_PLACE((int)*pid, -1));
 		if (fd >= 0)
 			pc_error_destroy(add_running(plan, *pid, true));
+		else
+			*ret_denied += perf_errno_is_denied(errno);
 	}
+	return NULL;
+}
+
+/* Without the right to watch whole CPUs, a user's processes are attached to one by one. */
+static struct pc_error *add_processes_of_user(struct plan *plan)
+{
+	size_t denied;
+	PC_TRY(add_processes(plan, &denied));
 	if (!plan->pids.count)
 		return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("run as that user, or as root"),
 			"user %s has no process that you may watch", plan->request.target.user);
 	plan->has_uid = false;
+	return NULL;
+}
+
+static struct pc_error *add_every_process(struct plan *plan, const struct notes *notes)
+{
+	size_t denied;
+	PC_TRY(add_processes(plan, &denied));
+	if (!plan->pids.count)
+		return pc_error_new(PC_ERROR_NOT_FOUND, PC_REMEDY("run as root"),
+			"there is no process that you may watch");
+	if (denied)
+		notes_add(notes, NOTE_WARNING,
+			"%zu processes that you may not watch are left out; root may watch all",
+			denied);
+	plan->threads += plan->has_command;
 	return NULL;
 }
 
@@ -99,7 +125,10 @@ static struct pc_error *choose_scope(struct plan *plan, const struct notes *note
 			PC_TRY(add_processes_of_user(plan));
 	}
 
-	if (running) {
+	if (target->every_task)
+		PC_TRY(add_every_process(plan, notes));
+
+	if (running || target->every_task) {
 		plan->scope = SCOPE_TASKS;
 	} else if (plan->has_command && !target->all_cpus && !target->user &&
 		cpuset_is_empty(&target->cpus)) {
@@ -214,7 +243,8 @@ static struct pc_error *check_namespaces(const struct plan *plan, const struct n
 	const struct capture_request *request = &plan->request;
 	const struct capture_target *target = &request->target;
 	struct namespaces namespaces = namespaces_read(plan->roots);
-	bool picks_tasks = target->pids.count || target->tids.count || target->user;
+	bool picks_tasks =
+		target->pids.count || target->tids.count || target->user || target->every_task;
 	bool whole_cpus = !picks_tasks && !request->counting &&
 		(target->all_cpus || !cpuset_is_empty(&target->cpus) || !target->command ||
 			!target->command[0]);

@@ -19,6 +19,7 @@ struct capture_target {
 	const char *user; /* a name or a number */
 	bool all_cpus;
 	struct cpuset cpus; /* empty: every CPU. Alone or with a command it implies all_cpus. */
+	bool every_task;    /* when counting: attach to all that run now, and to the command */
 	bool no_inherit;
 	enum follow_mode follow;
 };

@@ -44,7 +44,7 @@ static const struct option_spec row_options[] = {
 	{ .name = "per-node", ROWS(STAT_PER_NODE), .help = "a row for each NUMA node" },
 	{ .name = "per-thread",
 		ROWS(STAT_PER_THREAD),
-		.help = "a row for each thread of -p or -t" },
+		.help = "a row for each thread of -p or -t; with -a, for each that counted anything" },
 	{ .name = "no-merge",
 		.parse = option_flag,
 		.offset = FIELD(no_merge),
@@ -195,8 +195,8 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 	const struct option_rule rules[] = {
 		{ by_place && !system_wide,
 			"rows by CPU, core, die, socket or node are system-wide", "add -a or -C" },
-		{ args->rows == STAT_PER_THREAD && !has_tasks, "--per-thread needs running tasks",
-			"add -p or -t" },
+		{ args->rows == STAT_PER_THREAD && !has_tasks && !target->every_task,
+			"--per-thread needs running tasks", "add -p, -t or -a" },
 		{ chose_hierarchy && system_wide, "--hierarchy is about tasks, not CPUs",
 			"give a command, -p or -t, without -a or -C" },
 		{ args->hierarchy == HIERARCHY_CHOSEN_COLLECTED && target->no_inherit,
@@ -206,8 +206,9 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 		{ has_command && is_perf_subcommand(target->command[0]),
 			"perf's 'stat record' and 'stat report' are absent",
 			"save counts with -o FILE; for a program of that name, write its path" },
-		{ has_tasks && !cpuset_is_empty(&target->cpus),
-			"the counters of -p and -t follow the tasks to every CPU", "leave out -C" },
+		{ (has_tasks || target->every_task) && !cpuset_is_empty(&target->cpus),
+			"the counters of -p, -t and --per-thread follow the tasks to every CPU",
+			"leave out -C" },
 		{ args->repeat != 1 && !has_command, "--repeat needs a command", NULL },
 		{ args->table && args->repeat < 2, "--table lists repeated runs", "add -r N" },
 		{ args->json && args->separator, "-x and -j exclude each other", NULL },
@@ -226,7 +227,9 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 	struct stat_args *args = parsed;
 	struct capture_target *target = &args->request.target;
 	target->command = call->operands;
-	target->all_cpus |= !call->operands[0] && !target->pids.count && !target->tids.count;
+	bool has_tasks = target->pids.count || target->tids.count;
+	target->all_cpus |= !call->operands[0] && !has_tasks;
+	target->every_task = target->all_cpus && !has_tasks && args->rows == STAT_PER_THREAD;
 	args->request.counting = true;
 	args->request.timing.timeout_ns = args->timeout_ms * NS_PER_MS;
 	if (args->separator && strcmp(args->separator, "\\t") == 0)

@@ -172,6 +172,7 @@ static struct pc_error *prepare(struct session *session)
 		.group_digits = args->big_numbers == TRISTATE_UNSET ?
 			locale_groups_digits() :
 			args->big_numbers == TRISTATE_ON,
+		.ranks_rows = args->request.target.every_task,
 		.clear_screen = args->interval_clear,
 		.mark_summary = !args->no_csv_summary,
 		.tell_hierarchy = args->hierarchy != HIERARCHY_NOT_CHOSEN,
@@ -183,6 +184,8 @@ static struct pc_error *prepare(struct session *session)
 static bool switching_is_cheap(const struct session *session, size_t cpus)
 {
 	const struct capture_target *target = &session->args->request.target;
+	if (target->every_task)
+		return false;
 	vec_for_each (counter, &session->counters)
 		if (counter->supported && counter->spec->kind != EVENT_SOFTWARE &&
 			counter->spec->kind != EVENT_TRACEPOINT)
@@ -264,9 +267,9 @@ static struct pc_error *count_once(struct session *session)
 	const struct counting_options options = {
 		.counters = &session->counters,
 		.notes = call->notes,
-		.with_places = args->rows > STAT_PER_CPU &&
-			args->rows<STAT_PER_THREAD, .with_names = args->rows == STAT_PER_THREAD,
-				.switchable = split> 0,
+		.with_places = stat_rows_are_places(args->rows),
+		.with_names = args->rows == STAT_PER_THREAD,
+		.switchable = split != 0,
 		.hierarchy = args->hierarchy == HIERARCHY_CHOSEN_COLLECTED ? HIERARCHY_COLLECTED :
 									     HIERARCHY_FULL,
 		.interval_ns = args->interval_ms * NS_PER_MS,

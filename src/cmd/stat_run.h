@@ -37,6 +37,6 @@ PC_CHECKED struct pc_error *stat_run(struct invocation *call, struct stat_args *
 
 static inline bool stat_is_system_wide(const struct capture_target *target)
 {
-	return !target->pids.count && !target->tids.count &&
+	return !target->every_task && !target->pids.count && !target->tids.count &&
 		(target->all_cpus || !cpuset_is_empty(&target->cpus));
 }

@@ -65,6 +65,22 @@ def test_running_threads_are_counted_from_the_attach(anyone, puppet, folder):
     assert {line["thread"].split("-")[0] for line in lines} == {"puppet", "living"}
 
 
+@pytest.mark.sanitize
+def test_every_thread_of_the_machine_is_ranked(anyone, puppet):
+    """The command orders one puppet about, and then becomes another."""
+    process = start_puppet(anyone.using(puppet))
+    pipes = process.stdin.fileno(), process.stdout.fileno()
+    stat = anyone("stat", "-j", "-a", "--per-thread", "-e", "faults", "--", "bash", "-c",
+                  f"echo faults 3000 >&{pipes[0]}; read <&{pipes[1]}; exec {puppet} faults 5000",
+                  pass_fds=pipes)
+    lines = lines_of(stat.stderr)
+    counts = [line["count"] for line in lines]
+    assert counts == sorted(counts, reverse=True) and counts[-1] > 0
+    assert 3000 <= total(lines, thread=f"puppet-{process.pid}") < 3000 + STARTUP_FAULTS
+    assert any(line["thread"].startswith("bash-") and line["count"] >= 5000 for line in lines)
+    assert ("are left out" in stat.stderr) or anyone.uid is None
+
+
 def test_a_command_times_a_count_of_one_thread(anyone, puppet):
     process = start_puppet(anyone.using(puppet))
     text = anyone("stat", "-e", "faults", "-t", process.pid, "--", puppet, "faults", 999).stderr
@@ -268,6 +284,7 @@ def test_an_event_that_cannot_open_keeps_its_line(percore, puppet):
     ("--interval-count 2 true", "add -I"), ("-a --hierarchy=collected true", "about tasks"),
     ("-e cs -G x true", "add -a"), ("--topdown true", "--topdown"), ("-r 2 -a", "needs a command"),
     ("-e cs --filter x true", "tracepoint"), ("-C 0 -p 1", "leave out -C"),
+    ("-a -C 0 --per-thread true", "leave out -C"),
     ("record true", "absent"), ("-a -G x -G y -e cs true", "two -G"),
 ])
 def test_what_makes_no_sense_is_refused(percore, words, message):

@@ -137,7 +137,8 @@ static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
 	if (spec->kind == EVENT_TOOL)
 		return NULL;
 	if (spec->cgroup && !fitting->options->system_wide)
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("add -a"),
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("add -a, and leave out -p, -t and --per-thread"),
 			"a cgroup can only be counted system-wide");
 	if (spec->cgroup)
 		PC_TRY(event_cgroup_open(

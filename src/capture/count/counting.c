@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/count/state.h"
 
 /* Without intervals, how often uncore counters are checked against their cpumask. */
@@ -54,6 +55,9 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 		.cpus = counting->options.switchable ? &plan->topology->possible : NULL,
 		.inherit = !plan->request.target.no_inherit,
 		.with_names = counting->options.with_names,
+		.command_pid = setup->workload_pid,
+		.command_name =
+			plan->has_command ? text_base_name(plan->request.target.command[0]) : NULL,
 		.start = plan->scope == SCOPE_TASKS   ? START_ENABLED :
 			plan->request.timing.delay_ms ? START_DISABLED :
 							START_AT_EXEC,

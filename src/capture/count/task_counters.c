@@ -73,7 +73,9 @@ struct pc_error *task_counters_open(struct task_counters *all, int pid, int tid)
 	} else {
 		PC_TRY(open_set(all, task, -1));
 	}
-	if (all->with_names)
+	if (tid == all->command_pid)
+		snprintf(task->row->name, sizeof(task->row->name), "%s", all->command_name);
+	else if (all->with_names)
 		read_name(all, task);
 	PC_TRY_ALLOC(vec_reserve(&all->tasks, 1));
 	all->tasks.items[all->tasks.count++] = PC_MOVE(task);

@@ -11,6 +11,8 @@ struct task_counters {
 	const struct cpuset *cpus;
 	bool inherit;
 	bool with_names;
+	int command_pid; /* it has yet to exec, so its row gets command_name; 0: none */
+	const char *command_name;
 	enum counter_start start;
 
 	VEC(struct task *) tasks;

@@ -12,6 +12,35 @@
 #define INTERVALS_PER_HEADING 25
 #define BAR_WIDTH 30
 
+struct ranked_row {
+	double count;
+	const struct stat_row *row;
+};
+
+static int compare_ranks(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+	int by_count = PC_COMPARE(b->count, a->count);
+	return by_count ?: PC_COMPARE(a->row->key, b->row->key);
+}
+
+static void put_ranked_column(struct stat_line *line, struct buf *out)
+{
+	PC_DEINIT(vec) VEC(struct ranked_row) ranked = { 0 };
+	vec_for_each (row, &line->sheet->rows) {
+		const struct stat_cell *cell = &row->cells[line->column];
+		/* That an event is not supported is said once. */
+		if (cell->count.mean > 0 || (cell->state == CELL_NOT_SUPPORTED && !ranked.count))
+			out->failed |= !vec_push(
+				&ranked, (struct ranked_row){ (double)cell->count.mean, row });
+	}
+	vec_sort(&ranked, compare_ranks);
+	vec_for_each (item, &ranked) {
+		line->row = item->row;
+		stat_line_put(line, out);
+	}
+}
+
 static void put_lines(const struct stat_printer *printer, const struct stat_sheet *sheet,
 	const char *time, struct buf *out)
 {
@@ -20,6 +49,11 @@ static void put_lines(const struct stat_printer *printer, const struct stat_shee
 	vec_for_each (column, &frame->columns)
 		line.unit_width = PC_MAX(line.unit_width, (int)text_width(column->spec->unit));
 
+	if (printer->ranks_rows) {
+		for (; line.column < frame->columns.count; line.column++)
+			put_ranked_column(&line, out);
+		return;
+	}
 	/* CPUs and threads are compared event by event; larger units are read one at a time. */
 	bool by_event = frame->shape.rows == STAT_PER_CPU || frame->shape.rows == STAT_PER_THREAD;
 	size_t rows = sheet->rows.count, columns = frame->columns.count;

@@ -13,9 +13,10 @@ struct stat_printer {
 	enum stat_layout layout;
 	const char *separator; /* for STAT_CSV */
 	bool group_digits;     /* for STAT_PLAIN */
-	bool clear_screen;     /* before each interval */
-	bool mark_summary;     /* in STAT_CSV, a total after intervals has "summary" for its time */
-	bool tell_hierarchy;   /* even while it is the default */
+	bool ranks_rows;     /* under each event, the highest count first, and no row without one */
+	bool clear_screen;   /* before each interval */
+	bool mark_summary;   /* in STAT_CSV, a total after intervals has "summary" for its time */
+	bool tell_hierarchy; /* even while it is the default */
 
 	uint64_t intervals;
 	bool has_told;

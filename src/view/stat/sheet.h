@@ -16,6 +16,11 @@ enum stat_rows {
 	STAT_PER_THREAD,
 };
 
+static inline bool stat_rows_are_places(enum stat_rows rows)
+{
+	return rows >= STAT_PER_CORE && rows <= STAT_PER_NODE;
+}
+
 struct stat_shape {
 	enum stat_rows rows;
 	bool on_tasks; /* the counters follow tasks, rather than stay on CPUs */
