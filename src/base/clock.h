@@ -1,4 +1,4 @@
-/* The clock that samples carry, and units of time. */
+/* The clock that samples carry, and units of time. Threads: any. */
 #pragma once
 
 #include <stdint.h>

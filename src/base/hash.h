@@ -1,4 +1,4 @@
-/* Hash functions for tables. Their values are never stored in a file. */
+/* Hash functions for tables. Their values are never stored in a file. Threads: any. */
 #pragma once
 
 #include "base/macros.h"

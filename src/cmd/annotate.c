@@ -219,7 +219,7 @@ static struct pc_error *print_all(const struct annotate_args *args, const struct
 		PC_DEINIT(vec) struct u32_vec entries = { 0 };
 		for (uint32_t link = candidate->last_entry; link; link = chosen->earlier[link - 1])
 			PC_TRY_ALLOC(vec_push(&entries, link - 1));
-		PC_TRY(annotation_create_among(profile, event, candidate->function, &entries,
+		PC_TRY(annotation_create(profile, event, candidate->function, &entries,
 			&args->annotation, &annotation));
 		if (args->json)
 			annotation_put_json(annotation, &json);

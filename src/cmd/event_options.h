@@ -18,9 +18,6 @@ struct event_options {
 /** Fills a struct event_options. */
 extern const struct option_spec event_option_specs[];
 
-/** Whether -e was given. */
-bool event_options_name_events(const struct event_options *options);
-
 /** Parses the events into an empty list. Without -e it takes defaults; more, which follows either,
  * is for events that other options imply. Both may be NULL. */
 PC_CHECKED struct pc_error *event_options_build(const struct event_options *options,

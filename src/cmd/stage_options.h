@@ -1,4 +1,5 @@
-/* The options that make less data on each CPU, which record and top share. */
+/* The options that make less data on each CPU, which record and top share. Threads: the main one.
+ */
 #pragma once
 
 #include "capture/sink.h"

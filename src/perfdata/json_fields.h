@@ -1,4 +1,5 @@
-/* Tables that tie JSON keys to the members of a struct, for writing and for reading. */
+/* Tables that tie JSON keys to the members of a struct, for writing and for reading. Threads: any.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -209,11 +209,6 @@ const char *recording_position_name(const struct recording *recording, uint64_t 
 	return position_source(recording, position)->name;
 }
 
-uint32_t recording_position_cpu(const struct recording *recording, uint64_t position)
-{
-	return position_source(recording, position)->cpu;
-}
-
 struct pc_error *recording_blame(
 	const struct recording *recording, uint64_t position, struct pc_error *error)
 {

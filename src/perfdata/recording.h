@@ -98,9 +98,6 @@ const char *recording_position_name(const struct recording *recording, uint64_t 
 PC_CHECKED struct pc_error *recording_parse_sideband(const struct recording *recording,
 	const struct placed_record *placed, struct sideband *ret);
 
-/** The CPU whose file in a directory of ours holds this position, or SAMPLE_NO_ID. */
-uint32_t recording_position_cpu(const struct recording *recording, uint64_t position);
-
 /** Turns sample records into finished samples. Start with { .recording = recording }.
  *
  * A finished sample has its event; its deferred or LBR user frames joined to its call chain; and

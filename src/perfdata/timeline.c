@@ -183,7 +183,8 @@ struct pc_error *timeline_parse(const char *text, size_t size, struct timeline *
 	return NULL;
 }
 
-size_t timeline_epoch_at(const struct timeline *timeline, uint64_t time_ns)
+/* The position of the topology in force at that time: the first, for a time before them all. */
+static size_t timeline_epoch_at(const struct timeline *timeline, uint64_t time_ns)
 {
 	size_t low = 0, high = timeline->topologies.count;
 	while (high - low > 1) {

@@ -136,11 +136,8 @@ static inline bool timeline_is_complete(const struct timeline *timeline)
 	return timeline->end && !timeline->end->end.error;
 }
 
-/** The position in timeline->topologies of the one in force at that time: the first, for a time
- * before them all. It is 0 if there are none. */
-size_t timeline_epoch_at(const struct timeline *timeline, uint64_t time_ns);
-
-/** That snapshot, or NULL if there are none. */
+/** The topology in force at that time: the first, for a time before them all. NULL if there are
+ * none. */
 const struct topology *timeline_topology_at(const struct timeline *timeline, uint64_t time_ns);
 
 /** Where a CPU that took a sample sat at that time. A CPU is sampled a little before the snapshot

@@ -1,4 +1,4 @@
-/* Reading one entry of the timeline: for timeline.c alone. */
+/* Reading one entry of the timeline: for timeline.c alone. Threads: any. */
 #pragma once
 
 #include "perfdata/timeline.h"

@@ -102,14 +102,6 @@ struct pc_error *time_ranges_parse(const char *text, struct time_range_vec *out)
 	return NULL;
 }
 
-bool time_ranges_are_relative(const struct time_range_vec *ranges)
-{
-	vec_for_each (range, ranges)
-		if (range->relative)
-			return true;
-	return false;
-}
-
 static bool range_holds(
 	const struct time_range *range, uint64_t time_ns, uint64_t first_ns, uint64_t last_ns)
 {

@@ -32,8 +32,6 @@ struct sample_filter {
  * several; or "10%/2", "0%-10%" and lists of those. Errors: PC_ERROR_USAGE. */
 PC_CHECKED struct pc_error *time_ranges_parse(const char *text, struct time_range_vec *out);
 
-bool time_ranges_are_relative(const struct time_range_vec *ranges);
-
 /** first_ns and last_ns are the times of the recording's first and last sample. They matter only
  * for relative ranges: see the recording's totals. */
 bool filter_keeps_time(

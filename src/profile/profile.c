@@ -32,7 +32,6 @@ static void sum_totals(const struct merge *merge)
 		weight_add(&profile->events.items[profile_context_of(profile, entry)->event].total,
 			entry->weight);
 	vec_for_each (event, &profile->events) {
-		/* Without a filter, all that can differ is what decay has rounded away. */
 		event->hidden.samples =
 			profile->filtered ? event->hidden.samples - event->total.samples : 0;
 		event->hidden.period =

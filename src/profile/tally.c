@@ -305,45 +305,18 @@ static struct pc_error *absorb_count(struct tally *tally, const struct tally *ot
 	return count_chain(tally, key.event, add_context(tally, &key), stack.depth, whole, weight);
 }
 
-static uint64_t scale(uint64_t value, unsigned numerator, unsigned denominator)
-{
-	return (uint64_t)((__uint128_t)value * numerator / denominator);
-}
-
-static struct pc_error *absorb_scaled(
-	struct tally *tally, const struct tally *other, unsigned numerator, unsigned denominator)
+struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
 {
 	tally->first_ns = PC_MIN(tally->first_ns, other->first_ns);
 	tally->last_ns = PC_MAX(tally->last_ns, other->last_ns);
-	tally->folded_samples += scale(other->folded_samples, numerator, denominator);
+	tally->folded_samples += other->folded_samples;
 	for (size_t i = 0; i < tally->input->header->events.count; i++) {
-		const struct tally_event *event = &other->events[i];
-		tally->events[i].cut_samples += scale(event->cut_samples, numerator, denominator);
-		tally->events[i].seen.samples += scale(event->seen.samples, numerator, denominator);
-		tally->events[i].seen.period += scale(event->seen.period, numerator, denominator);
+		tally->events[i].cut_samples += other->events[i].cut_samples;
+		weight_add(&tally->events[i].seen, other->events[i].seen);
 	}
-	for (int list = 0; list < COUNT_LISTS; list++) {
-		vec_for_each (count, &other->counts.lists[list]) {
-			struct weight weight = { scale(count->weight.samples, numerator,
-							 denominator),
-				scale(count->weight.period, numerator, denominator) };
-			if (weight.samples)
-				PC_TRY(absorb_count(tally, other, count, weight));
-		}
-	}
+	for (int list = 0; list < COUNT_LISTS; list++)
+		vec_for_each (count, &other->counts.lists[list])
+			if (count->weight.samples)
+				PC_TRY(absorb_count(tally, other, count, count->weight));
 	return NULL;
-}
-
-struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
-{
-	return absorb_scaled(tally, other, 1, 1);
-}
-
-struct pc_error *tally_decay(struct tally *tally, unsigned numerator, unsigned denominator)
-{
-	PC_SCOPED(tally) struct tally *kept = NULL;
-	PC_TRY(tally_create(tally->input, &tally->options, &kept));
-	PC_TRY(absorb_scaled(kept, tally, numerator, denominator));
-	tally_clear(tally);
-	return tally_absorb(tally, kept);
 }

@@ -33,10 +33,6 @@ PC_CHECKED struct pc_error *tally_flush(struct tally *tally);
 /** Adds all of other, which has the same input and request, under tally's own cap. */
 PC_CHECKED struct pc_error *tally_absorb(struct tally *tally, const struct tally *other);
 
-/** Keeps numerator / denominator of every count, and forgets what falls to nothing. */
-PC_CHECKED struct pc_error *tally_decay(
-	struct tally *tally, unsigned numerator, unsigned denominator);
-
 /** Empties it, and keeps its memory. */
 void tally_clear(struct tally *tally);
 

@@ -7,7 +7,6 @@
 struct space {
 	struct space *left, *right;
 	struct mapping mapping;
-	uint64_t serial; /* of the version that this is the root of */
 	uint32_t priority;
 	uint32_t holders; /* with one, the writer may change the node in place */
 };
@@ -30,11 +29,6 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
 {
 	const struct mapping *found = space_next(space, address);
 	return found && found->start <= address ? found : NULL;
-}
-
-uint64_t space_serial(const struct space *space)
-{
-	return space ? space->serial : 0;
 }
 
 struct space *space_hold(struct space *space)
@@ -185,7 +179,5 @@ struct pc_error *space_map(
 	split(pool, above, mapping->end, &covered, &above);
 	space_release(pool, covered);
 	*space = join(join(below, leaf(pool, mapping)), join(leaf(pool, &tail), above));
-	if (*space)
-		(*space)->serial = ++pool->serial;
 	return NULL;
 }

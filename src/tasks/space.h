@@ -9,7 +9,7 @@ struct space_pool {
 	struct arena arena;
 	struct space *spare;
 	size_t spare_count;
-	uint64_t serial, random;
+	uint64_t random;
 };
 
 /** Takes one more reference. Accepts NULL. */

@@ -49,9 +49,6 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 /** The first mapping that ends above address, or NULL: a walk goes on from mapping->end. */
 const struct mapping *space_next(const struct space *space, uint64_t address);
 
-/** Differs between versions and, unlike their addresses, is never reused. 0 for the empty one. */
-uint64_t space_serial(const struct space *space);
-
 /** A thread at some time, with everything that a sample of it needs. */
 struct task {
 	/* All of this holds from `from` until just before `until`. In a live view, an until of

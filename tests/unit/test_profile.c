@@ -165,18 +165,6 @@ static void endless_threads_lose_no_sample(void **state)
 	assert_string_equal(profile->threads.items[profile->threads.count - 1].comm, "[other]");
 }
 
-static void decay_scales_counts(void **state)
-{
-	PC_DEINIT(live) struct live live = { 0 };
-	live_init(&live, 0);
-	live.request.detail = 0;
-	uint64_t seed = 1;
-	add_samples(&live, 8 * LEAVES, 1, &seed);
-	assert_ok(tally_decay(live.lane, 3, 4));
-	PC_SCOPED(profile) struct profile *profile = build(&live, live.lane);
-	assert_leaves_have(profile, (struct zoom){ 0 }, LEAVES, 6);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -185,7 +173,6 @@ int main(void)
 		cmocka_unit_test(sorting_in_parallel_agrees_with_qsort),
 		cmocka_unit_test(under_a_cap_stacks_fold_and_leaves_stay_exact),
 		cmocka_unit_test(endless_threads_lose_no_sample),
-		cmocka_unit_test(decay_scales_counts),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,7 +36,6 @@ static void put_string(struct buf *out, const char *text)
 	buf_repeat(out, '\0', 8 - length % 8);
 }
 
-/* The fields that samples and trailers have in the same order. */
 static void put_origin(struct buf *out, const struct synth_source *source, uint32_t pid,
 	uint32_t tid, uint64_t time)
 {
@@ -128,48 +127,5 @@ void synth_sideband(
 		return;
 	}
 	put_trailer(out, source, record->pid, record->tid, record->time);
-	finish(out, start);
-}
-
-void synth_lost(struct buf *out, const struct synth_source *source, uint64_t time, uint64_t count)
-{
-	size_t start = begin(out, PERF_RECORD_LOST, 0);
-	buf_u64(out, source->id);
-	buf_u64(out, count);
-	put_trailer(out, source, SAMPLE_NO_ID, SAMPLE_NO_ID, time);
-	finish(out, start);
-}
-
-void synth_lost_samples(
-	struct buf *out, const struct synth_source *source, uint64_t time, uint64_t count)
-{
-	size_t start = begin(out, PERF_RECORD_LOST_SAMPLES, 0);
-	buf_u64(out, count);
-	put_trailer(out, source, SAMPLE_NO_ID, SAMPLE_NO_ID, time);
-	finish(out, start);
-}
-
-void synth_sample(
-	struct buf *out, const struct synth_source *source, const struct synth_sample *sample)
-{
-	uint64_t type = source->sample_type;
-	size_t start = begin(out, PERF_RECORD_SAMPLE, sample->misc);
-	if (type & PERF_SAMPLE_IDENTIFIER)
-		buf_u64(out, source->id);
-	if (type & PERF_SAMPLE_IP)
-		buf_u64(out, sample->ip);
-	put_origin(out, source, sample->pid, sample->tid, sample->time);
-	if (type & PERF_SAMPLE_PERIOD)
-		buf_u64(out, sample->period);
-	if (type & PERF_SAMPLE_CALLCHAIN) {
-		buf_u64(out, sample->depth);
-		buf_add(out, sample->chain, sample->depth * sizeof(*sample->chain));
-	}
-	if (type & PERF_SAMPLE_REGS_USER)
-		buf_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
-	if (type & PERF_SAMPLE_STACK_USER)
-		buf_u64(out, 0);
-	if (type & PERF_SAMPLE_WEIGHT)
-		buf_u64(out, sample->weight);
 	finish(out, start);
 }

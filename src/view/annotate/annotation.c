@@ -253,19 +253,7 @@ static struct pc_error *quote_file(struct builder *builder, uint32_t file)
 }
 
 struct pc_error *annotation_create(const struct profile *profile, uint32_t event, uint32_t function,
-	const struct annotation_options *options, struct annotation **ret)
-{
-	PC_DEINIT(vec) struct u32_vec entries = { 0 };
-	vec_for_each (entry, &profile->entries)
-		if (running_frame(profile, entry)->function == function &&
-			profile_context_of(profile, entry)->event == event)
-			PC_TRY_ALLOC(
-				vec_push(&entries, (uint32_t)(entry - profile->entries.items)));
-	return annotation_create_among(profile, event, function, &entries, options, ret);
-}
-
-struct pc_error *annotation_create_among(const struct profile *profile, uint32_t event,
-	uint32_t function, const struct u32_vec *entries, const struct annotation_options *options,
+	const struct u32_vec *entries, const struct annotation_options *options,
 	struct annotation **ret)
 {
 	const struct profile_function *named = &profile->functions.items[function];

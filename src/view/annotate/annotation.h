@@ -40,15 +40,10 @@ struct annotation {
 	struct arena arena;
 };
 
-/** Annotates one of a profile's named functions. The profile needs PROFILE_OFFSETS, and must
- * outlive the result; a function is credited with what was inlined into it. Missing code, source or
- * objdump is no error: see problems. */
+/** Annotates one of a profile's named functions, given the positions of its entries. The profile
+ * needs PROFILE_OFFSETS, and must outlive the result; a function is credited with what was inlined
+ * into it. Missing code, source or objdump is no error: see problems. */
 PC_CHECKED struct pc_error *annotation_create(const struct profile *profile, uint32_t event,
-	uint32_t function, const struct annotation_options *options, struct annotation **ret);
-
-/** The same, given the positions of the function's entries: for annotating many functions without
- * walking all entries for each. */
-PC_CHECKED struct pc_error *annotation_create_among(const struct profile *profile, uint32_t event,
 	uint32_t function, const struct u32_vec *entries, const struct annotation_options *options,
 	struct annotation **ret);
 

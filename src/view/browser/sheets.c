@@ -68,7 +68,7 @@ static struct pc_error *annotate_in_zoom(const struct outline *outline,
 			zoom_keeps(&outline->options.zoom, profile, context))
 			PC_TRY_ALLOC(vec_push(&entries, i));
 	}
-	PC_TRY(annotation_create_among(profile, outline->event, function, &entries,
+	PC_TRY(annotation_create(profile, outline->event, function, &entries,
 		&(struct annotation_options){ 0 }, ret));
 	(*ret)->event_period = outline->table.wholes.items[0];
 	return NULL;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-void average_add(struct average *average, long double value)
+static void average_add(struct average *average, long double value)
 {
 	long double step = value - average->mean;
 	average->mean += step / (long double)++average->count;

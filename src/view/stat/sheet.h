@@ -68,8 +68,6 @@ struct average {
 	uint64_t count;
 };
 
-void average_add(struct average *average, long double value);
-
 /** The standard error of the mean; 0 for fewer than two values. */
 double average_error(const struct average *average);
 
