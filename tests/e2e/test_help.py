@@ -52,6 +52,19 @@ class TestCompletion:
         assert offered in run("fish", "--no-config", input=script).stdout.split()
 
 
+@pytest.mark.parametrize("words, offered", [
+    ("stat -e sched : sched_sw", "sched_switch"),
+    ("stat --event = cycles : u,cpu-c", "u,cpu-clock"),
+    ("record -g cat perc", "percolate")])
+def test_bash_completes_parts_of_events_and_the_workloads_files(percore, run, words, offered):
+    (run.folder / "percolate").touch()
+    script = percore("help", "--format", "bash").stdout + f"""
+        percore() {{ echo cpu-clock sched:sched_switch; }}
+        COMP_WORDS=(percore {words}) COMP_CWORD={len(words.split())}
+        _percore; echo "${{COMPREPLY[@]}}" """
+    assert run("bash", input=script).stdout.split() == [offered]
+
+
 @needs("zsh")
 def test_zsh_completion_parses(percore, run):
     script = percore("help", "--format", "zsh").stdout

@@ -33,7 +33,7 @@ static void put_bash_value(
 	static const char *const actions[] = {
 		[COMPLETE_FILE] = "-f",
 		[COMPLETE_FOLDER] = "-d",
-		[COMPLETE_EVENT] = ("-W \"$(" LIST_EVENTS ")\""),
+		[COMPLETE_EVENT] = ("-P \"${word%\"${word##*,}\"}\" -W \"$(" LIST_EVENTS ")\""),
 		[COMPLETE_PID] = "-W \"$(cd /proc && echo [0-9]*)\"",
 		[COMPLETE_USER] = "-u",
 	};
@@ -43,7 +43,8 @@ static void put_bash_value(
 	if (spec->name)
 		buf_printf(out, "%s:--%s", command->name, spec->name);
 	if (spec->complete) {
-		buf_printf(out, ") how=(%s) ;;\n", actions[spec->complete]);
+		buf_printf(out, ") how=(%s)%s ;;\n", actions[spec->complete],
+			spec->complete == COMPLETE_EVENT ? " word=${word##*,}" : "");
 		return;
 	}
 	buf_puts(out, ") how=(-W '");
@@ -55,9 +56,13 @@ void completion_for_bash(struct buf *out)
 {
 	buf_puts(out,
 		"_percore() {\n"
-		"\tlocal word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]}\n"
-		"\tlocal how=(-f) options=\n"
-		"\t[[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}\n"
+		"\tlocal at=$COMP_CWORD word=${COMP_WORDS[COMP_CWORD]} how=(-f) options= each\n"
+		"\t# bash cuts words at : and =, and replaces only the last piece.\n"
+		"\twhile ((at > 1)) && [[ $word == :* || ${COMP_WORDS[at - 1]} == : ]]; do\n"
+		"\t\tword=${COMP_WORDS[--at]}$word\n"
+		"\tdone\n"
+		"\tlocal before=${COMP_WORDS[at - 1]} kept=${word%\"${word##*:}\"}\n"
+		"\t[[ $before != = ]] || before=${COMP_WORDS[at - 2]}\n"
 		"\t[[ $word != = ]] || word=\n"
 		"\tcase ${COMP_WORDS[1]} in\n");
 	commands_for_each (command) {
@@ -67,7 +72,12 @@ void completion_for_bash(struct buf *out)
 				buf_printf(out, " --%s", spec->name);
 		buf_printf(out, "'%s ;;\n", command->syntax.stop_at_operand ? " how=(-c)" : "");
 	}
-	buf_puts(out, "\tesac\n\t[[ $COMP_CWORD != 1 && $before != help ]] || how=(-W '");
+	buf_puts(out,
+		"\tesac\n\t# What follows the workload's name is its own.\n"
+		"\tfor ((each = 2; each < at; each++)); do\n"
+		"\t\t! type -P -- \"${COMP_WORDS[each]}\" >/dev/null || how=(-f)\n"
+		"\tdone\n"
+		"\t[[ $at != 1 && $before != help ]] || how=(-W '");
 	commands_for_each (command)
 		buf_printf(out, " %s", command->name);
 	buf_puts(out,
@@ -78,7 +88,8 @@ void completion_for_bash(struct buf *out)
 			if (spec->arg && !spec->implied)
 				put_bash_value(out, command, spec);
 	buf_puts(out,
-		"\tesac\n\tmapfile -t COMPREPLY < <(compgen \"${how[@]}\" -- \"$word\")\n}\n"
+		"\tesac\n\tmapfile -t COMPREPLY < <(compgen \"${how[@]}\" -- \"$word\")\n"
+		"\tCOMPREPLY=(\"${COMPREPLY[@]#\"$kept\"}\")\n}\n"
 		"complete -o filenames -F _percore percore\n");
 }
 
@@ -88,7 +99,7 @@ static void put_zsh_option(struct buf *out, const struct option_spec *spec, bool
 		[COMPLETE_NOTHING] = " ",
 		[COMPLETE_FILE] = "_files",
 		[COMPLETE_FOLDER] = "_directories",
-		[COMPLETE_EVENT] = ("{compadd -- $(" LIST_EVENTS ")}"),
+		[COMPLETE_EVENT] = ("{compset -P \"*,\"; compadd -- $(" LIST_EVENTS ")}"),
 		[COMPLETE_PID] = "_pids",
 		[COMPLETE_USER] = "_users",
 	};
