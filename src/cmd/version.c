@@ -19,7 +19,7 @@ static const struct build_option build_options[] = {
 	{ "libelf", true, "symbols" },
 	{ "libpfm4", HAVE_PFM, "vendors' event names" },
 	{ "libtraceevent", HAVE_TRACEEVENT, "the fields of tracepoints" },
-	{ "lzma", HAVE_LZMA, "MiniDebugInfo and compressed modules" },
+	{ "lzma", HAVE_LZMA, "MiniDebugInfo" },
 	{ "ncurses", HAVE_NCURSES, "the terminal browser" },
 	{ "zlib", true, "pprof files" },
 	{ "zstd", true, "record -z" },

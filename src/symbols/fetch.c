@@ -135,7 +135,8 @@ void fetcher_destroy(struct fetcher *fetcher)
 static struct pc_error *fetch(struct binary *binary, enum fetch_kind kind,
 	const struct build_id *id, const char *source, char **ret)
 {
-	return pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "this build cannot use it");
+	return pc_error_new(
+		PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "percore was built without libdebuginfod");
 }
 #endif
 

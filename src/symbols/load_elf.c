@@ -1,4 +1,6 @@
 /* Gathers a binary's symbols from its file, its debug file and its MiniDebugInfo. */
+#include "config.h"
+
 #include "symbols/store.h"
 
 static struct pc_error *add_debug_symbols(struct binary *binary, struct elf_symbols *symbols)
@@ -20,6 +22,9 @@ static struct pc_error *add_symbols(
 	PC_TRY(add_debug_symbols(binary, &symbols));
 	if (!table->entries.count)
 		PC_TRY(elf_symbols_add_mini(&symbols, file));
+	if (!HAVE_LZMA && !table->entries.count && elf_file_section(file, ".gnu_debugdata"))
+		binary_complain(
+			binary, "it has MiniDebugInfo, but percore was built without liblzma");
 	binary->stripped = !table->entries.count && binary->id.kind == BINARY_FILE;
 	if (!binary->file.has_symtab && !binary->debug.has_symtab) {
 		PC_TRY(elf_symbols_add(&symbols, file, SHT_DYNSYM));

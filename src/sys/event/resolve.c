@@ -240,6 +240,11 @@ static struct pc_error *unknown_name(struct lookup *lookup)
 	struct pc_error *error = syntax_error(lookup->text, lookup->place,
 		PC_REMEDY("'percore list' shows what this machine has"), "unknown %s '%s'",
 		as_pmu ? "PMU or event" : "event", lookup->name);
+	struct perf_event_attr unused = { 0 };
+	PC_SCOPED(pc_error) struct pc_error *vendor = vendor_encode(lookup->name, &unused);
+	if (vendor && vendor->code == PC_ERROR_UNSUPPORTED)
+		error = pc_error_advise(error, "see 'percore list'. Note that %s; %s",
+			vendor->message, vendor->remedy);
 	struct nearest nearest = { .typed = lookup->name };
 	vec_for_each (pmu, &lookup->source->pmus)
 		if (as_pmu)

@@ -119,8 +119,9 @@ static struct pc_error *visit_event(const struct walk *walk, const pfm_pmu_info_
 struct pc_error *vendor_visit(vendor_visit_fn *visit, void *context)
 {
 	struct walk walk = { .visit = visit, .context = context };
-	if (pc_failed(load(&walk.pfm)))
-		return NULL;
+	PC_SCOPED(pc_error) struct pc_error *error = load(&walk.pfm);
+	if (error)
+		return error->code == PC_ERROR_NOT_FOUND ? NULL : PC_MOVE(error);
 	for (int number = 0; number < PMU_NUMBER_LIMIT; number++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 		if (walk.pfm.pfm_get_pmu_info((pfm_pmu_t)number, &pmu) != PFM_SUCCESS ||
@@ -134,15 +135,20 @@ struct pc_error *vendor_visit(vendor_visit_fn *visit, void *context)
 
 #else
 
-struct pc_error *vendor_encode(const char *name, struct perf_event_attr *attr)
+static struct pc_error *no_pfm(void)
 {
 	return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("install libpfm4-dev and build again"),
 		"this build has no vendor event names");
 }
 
+struct pc_error *vendor_encode(const char *name, struct perf_event_attr *attr)
+{
+	return no_pfm();
+}
+
 struct pc_error *vendor_visit(vendor_visit_fn *visit, void *context)
 {
-	return NULL;
+	return no_pfm();
 }
 
 #endif

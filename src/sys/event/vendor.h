@@ -13,5 +13,6 @@ PC_CHECKED struct pc_error *vendor_encode(const char *name, struct perf_event_at
 typedef struct pc_error *vendor_visit_fn(
 	void *context, const char *name, const char *pmu, const char *description);
 
-/** Visits the events of the PMUs that this machine has; none without the library. */
+/** Visits the events of the PMUs that this machine has.
+ * Errors: PC_ERROR_UNSUPPORTED without the library. */
 PC_CHECKED struct pc_error *vendor_visit(vendor_visit_fn *visit, void *context);
