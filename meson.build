@@ -25,6 +25,8 @@ add_project_arguments(
 
 config = configuration_data()
 config.set_quoted('PERCORE_VERSION', meson.project_version())
+doc_folder = get_option('prefix') / get_option('datadir') / 'doc/percore'
+config.set_quoted('PERCORE_DOC_FOLDER', doc_folder)
 
 dependencies = [
   dependency('threads'),

@@ -1,7 +1,6 @@
 prefix = get_option('prefix')
-doc_folder = get_option('datadir') / 'doc/percore'
 
-install_data('../README.md', '../LICENSE', install_dir: doc_folder)
+install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_folder)
 install_subdir('../docs', install_dir: doc_folder)
 install_subdir('fleet', install_dir: get_option('datadir') / 'percore')
 
@@ -11,7 +10,31 @@ install_symlink('perf',
   install_dir: get_option('libexecdir') / 'percore',
 )
 
-if meson.can_run_host_binaries()
-  meson.add_install_script('install-shared', percore,
-    prefix / get_option('mandir'), prefix / get_option('datadir'))
+if not meson.can_run_host_binaries()
+  warning('no manual pages or completions: percore writes them, and cannot run on this machine')
+  subdir_done()
 endif
+
+# File name: [its folder, what `percore help --format` is asked for].
+man1 = get_option('mandir') / 'man1'
+described = {
+  'percore.1': [man1, ['man']],
+  'percore': [get_option('datadir') / 'bash-completion/completions', ['bash']],
+  '_percore': [get_option('datadir') / 'zsh/site-functions', ['zsh']],
+  'percore.fish': [get_option('datadir') / 'fish/vendor_completions.d', ['fish']],
+}
+foreach line : import('fs').read('../src/cmd/commands.c').split('\n')
+  if line.startswith('\tX(')
+    command = line.split('(')[1].split(')')[0].replace('_', '-')
+    described += {f'percore-@command@.1': [man1, ['man', command]]}
+  endif
+endforeach
+foreach file, how : described
+  custom_target('describe-' + file,
+    output: file,
+    command: [percore, 'help', '--format', how[1]],
+    capture: true,
+    install: true,
+    install_dir: how[0],
+  )
+endforeach

@@ -2,6 +2,7 @@
 #include "base/nearest.h"
 #include "cmd/command.h"
 
+/* packaging/meson.build reads this list too, to install a manual page for each. */
 /* clang-format off */
 #define COMMANDS(X) \
 	X(record) \

@@ -1,7 +1,12 @@
 /* Writes manual pages with the man macros. */
 #include "cmd/describe/manual.h"
 
+#include <ctype.h>
+
 #include "config.h"
+
+/* Hyphenation would split the names of options and events. */
+#define AFTER_TITLE " 1 \"\" \"percore " PERCORE_VERSION "\" \"percore manual\"\n.nh\n.ad l\n"
 
 static void put_roff(struct buf *out, const char *text, size_t length)
 {
@@ -38,14 +43,17 @@ static void put_option(struct buf *out, const struct option_spec *spec)
 		put_between(out, spec->name ? "[=\\fI" : "[\\fI", spec->arg, "\\fR]");
 	else if (spec->arg)
 		put_between(out, " \\fI", spec->arg, "\\fR");
-	put_between(out, "\n", spec->help, ".\n");
+	put_between(out, "\n", spec->help, "\n");
 	if (spec->manual)
-		put_between(out, "", spec->manual, "\n");
+		put_between(out, ".IP\n", spec->manual, "\n");
 }
 
 static void describe_command(const struct command *command, struct buf *out)
 {
-	buf_printf(out, ".TH PERCORE\\-%s 1 \"\" \"percore %s\"\n", command->name, PERCORE_VERSION);
+	buf_puts(out, ".TH PERCORE\\-");
+	for (const char *letter = command->name; *letter; letter++)
+		buf_putc(out, (char)toupper(*letter));
+	buf_puts(out, AFTER_TITLE);
 	put_between(out, ".SH NAME\npercore\\-", command->name, " \\- ");
 	put_between(out, "", command->summary, "\n.SH SYNOPSIS\n");
 	for (const char *form = command->usage; form;) {
@@ -70,10 +78,24 @@ static void describe_command(const struct command *command, struct buf *out)
 	buf_puts(out, ".SH SEE ALSO\n.BR percore (1)\n");
 }
 
+static const struct {
+	const char *names, *meaning;
+} variables[] = {
+	{ "DEBUGINFOD_URLS", "servers to ask for missing binaries, debug files and sources" },
+	{ "DEBUGINFOD_TIMEOUT", "seconds for which such a server may send nothing" },
+	{ "NO_COLOR", "turns colours off" },
+	{ "PERCORE_CACHE",
+		"where recorded binaries are kept; by default percore in $XDG_CACHE_HOME or ~/.cache" },
+	{ "PERCORE_CACHE_SIZE", "the size to which that cache is trimmed" },
+	{ "PERCORE_PUSH_TOKEN", "the token for record --push" },
+	{ "PERF_BUILDID_DIR", "perf's cache, which is searched too; by default ~/.debug" },
+	{ "PERF_PAGER, PAGER", "shows long output on a terminal; by default less" },
+};
+
 static void describe_program(struct buf *out)
 {
 	buf_puts(out,
-		".TH PERCORE 1 \"\" \"percore " PERCORE_VERSION "\"\n"
+		".TH PERCORE" AFTER_TITLE
 		".SH NAME\npercore \\- profile and count events, per CPU\n"
 		".SH SYNOPSIS\n\\fBpercore\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n"
 		".SH DESCRIPTION\n"
@@ -89,7 +111,14 @@ static void describe_program(struct buf *out)
 		".SH EXIT STATUS\n"
 		"0 on success, 129 for a bad command line, and otherwise 1.\n"
 		"A command that runs a workload ends as the workload did.\n"
-		".SH SEE ALSO\nThe pages under /usr/share/doc/percore.\n");
+		"\\fBpercore diff \\-\\-fail\\-above\\fR gives 3 if something grew.\n"
+		".SH ENVIRONMENT\n");
+	for (size_t i = 0; i < PC_COUNT(variables); i++) {
+		put_between(out, ".TP\n\\fB", variables[i].names, "\\fR\n");
+		put_between(out, "", variables[i].meaning, "\n");
+	}
+	put_between(out, ".SH SEE ALSO\nA tutorial, recipes and the full manual are in\n\\fI",
+		PERCORE_DOC_FOLDER, "\\fR.\n");
 }
 
 void manual_describe(const struct command *command, struct buf *out)
