@@ -127,7 +127,10 @@ static void put_zsh_option(struct buf *out, const struct option_spec *spec, bool
 
 void completion_for_zsh(struct buf *out)
 {
-	buf_puts(out, "#compdef percore\nif ((CURRENT == 2)); then\n\tlocal -a subcommands=(\n");
+	buf_puts(out,
+		"#compdef percore\n"
+		"if ((CURRENT == 2)) || [[ $words[CURRENT-1] == help && $PREFIX != -* ]]; then\n"
+		"\tlocal -a subcommands=(\n");
 	commands_for_each (command) {
 		buf_printf(out, "\t\t'%s:", command->name);
 		put_quoted(out, command->summary, "");

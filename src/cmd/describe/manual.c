@@ -67,7 +67,7 @@ static void describe_command(const struct command *command, struct buf *out)
 	options_for_each (group, spec, &command->syntax) {
 		if (spec == command->syntax.groups->specs && group == command->syntax.groups)
 			buf_puts(out, ".SH OPTIONS\n");
-		if (spec == group->specs && group->title)
+		if (spec == group->specs && group->title && strcmp(group->title, "Options") != 0)
 			put_between(out, ".SS ", group->title, "\n");
 		put_option(out, spec);
 	}
