@@ -6,7 +6,7 @@ mkdir faulty
 ln -s "$BIN/percore-faulty" faulty/percore
 offline 2
 faults='-a -N -e page-faults:u -c 1'
-# shellcheck disable=SC2086
+# shellcheck disable=SC2034,SC2086
 {
 	launcher="env PATH=$PWD/faulty FAULT_KILL=1 FAULT_AT=write FAULT_AFTER=1"
 	start_recorder directory $faults
