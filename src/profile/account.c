@@ -238,6 +238,10 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 			off_cpu && off_cpu->absences.count && !off_cpu->has_stacks;
 	}
 	measure_time(profile, account);
+	if (account->off_cpu_event != PROFILE_NONE && !account->off_cpu_stackless) {
+		const struct profile_event *waits = &profile->events.items[account->off_cpu_event];
+		account->off_cpu_walked = waits->has_chains && !waits->unwound;
+	}
 	/* One event's samples say nothing of the time in an input that lacks it. */
 	if (account->event != PROFILE_NONE)
 		vec_for_each (input, &profile->inputs)

@@ -38,6 +38,7 @@ struct account {
 	uint64_t state_ns[STATE_COUNT];
 	double ns_per_period; /* of event */
 	bool off_cpu_stackless;
+	bool off_cpu_walked; /* its stacks come from frame pointers */
 
 	/* In samples, and known only with PROFILE_STACKS. */
 	uint64_t cut_stacks;

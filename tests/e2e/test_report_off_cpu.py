@@ -23,6 +23,13 @@ def test_waiting_sleeping_and_computing_read_as_the_program_timed_them(root, wor
     assert wall["wait_forever"]["sleeping_ns"] > 0.9 * 900 * MS
     text = head(root("report").stdout)
     assert "on-CPU + " in text and "wait_for_lock (waits)" in text
+    assert "frame pointers" not in text
+
+
+@pytest.mark.parametrize("options", [(), ("-g",)])
+def test_waits_with_stacks_from_frame_pointers_name_the_better_flag(root, workload, options):
+    root("record", "-q", "--off-cpu", *options, workload("waits"), 60)
+    assert head(root("report").stdout).count("record with --call-graph dwarf") == 1
 
 
 def test_a_plain_user_gets_times_by_thread_and_is_told_of_the_stacks(plain):
@@ -30,6 +37,7 @@ def test_a_plain_user_gets_times_by_thread_and_is_told_of_the_stacks(plain):
     report = plain.json("report", "--json")
     assert report["time"]["sleeping_ns"] >= 299 * MS
     assert any("no stacks" in note for note in report["notes"])
+    assert not any("dwarf" in note for note in report["notes"])
 
 
 def test_attaching_says_that_earlier_waits_are_missing(root, run):

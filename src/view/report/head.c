@@ -223,7 +223,7 @@ static void put_stacks(const struct head *head)
 		buf_printf(out, " (%.1f%%) were cut short; ",
 			percent_of(account->cut_stacks, account->samples));
 		buf_puts(out,
-			account->walked_stacks ?
+			account->walked_stacks || account->off_cpu_walked ?
 				"raise kernel.perf_event_max_stack\n" :
 				"for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
 	}
@@ -232,6 +232,11 @@ static void put_stacks(const struct head *head)
 		buf_printf(out,
 			"%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
 			percent_of(account->broken_stacks, account->walked_stacks));
+	} else if (account->off_cpu_walked && account->state_ns[STATE_SLEEPING]) {
+		/* These reach main(), yet lack the frame that matters: a wrapper makes none. */
+		start_line(head, "Stacks: ");
+		buf_puts(out,
+			"frame pointers can skip the function that waits; record with --call-graph dwarf\n");
 	}
 	if (account->folded) {
 		start_line(head, "Stacks: ");
