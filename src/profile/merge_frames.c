@@ -176,6 +176,8 @@ static struct pc_error *name_object(void *context, size_t item, unsigned worker)
 	uint32_t number = framing->order.items[item];
 	struct naming *naming = &framing->namings.items[number];
 	PC_TRY(naming_run(naming));
+	if (framing->merge->request->frugal)
+		PC_TRY(naming_unload(naming));
 	framing->merge->profile->objects.items[number].why_unnamed = naming->problem;
 	gauge_add(&framing->done, 1);
 	if (worker == 0)
@@ -254,7 +256,8 @@ struct pc_error *merge_frames(struct merge *merge)
 	if (count > 1)
 		qsort_r(framing.order.items, count, sizeof(uint32_t), compare_work,
 			framing.namings.items);
-	PC_TRY(parallel_for(count, merge->jobs, name_object, &framing));
+	PC_TRY(parallel_for(
+		count, merge->request->frugal ? 1 : merge->jobs, name_object, &framing));
 	PC_TRY(lay_out(&framing));
 	return parallel_for(count, merge->jobs, copy_object, &framing);
 }

@@ -165,6 +165,24 @@ struct pc_error *naming_run(struct naming *naming)
 	return NULL;
 }
 
+static bool keep_text(struct naming *naming, const char **text)
+{
+	return !*text || (*text = arena_string(&naming->arena, *text));
+}
+
+struct pc_error *naming_unload(struct naming *naming)
+{
+	vec_for_each (function, &naming->functions)
+		PC_TRY_ALLOC(!function->named || keep_text(naming, &function->name));
+	vec_for_each (frame, &naming->frames)
+		PC_TRY_ALLOC(keep_text(naming, &frame->file));
+	PC_TRY_ALLOC(keep_text(naming, &naming->problem));
+	vec_for_each (part, &naming->parts)
+		if ((*part)->binary)
+			binary_unload((*part)->binary);
+	return NULL;
+}
+
 void naming_deinit(struct naming *naming)
 {
 	vec_deinit(&naming->parts);

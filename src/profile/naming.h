@@ -33,4 +33,7 @@ struct naming {
 };
 
 PC_CHECKED struct pc_error *naming_run(struct naming *naming);
+
+/** Copies the result's names into its arena, and unloads the binaries that they came from. */
+PC_CHECKED struct pc_error *naming_unload(struct naming *naming);
 void naming_deinit(struct naming *naming);

@@ -31,6 +31,7 @@ struct profile_request {
 	unsigned time_buckets;	 /* or: into at most this many buckets of a round length */
 	unsigned max_stack;	 /* frames kept, from the leaf; 0: all */
 	unsigned jobs;		 /* 0: one for each CPU */
+	bool frugal; /* holds one binary's symbols at a time, and so names on one core */
 	const struct sample_filter *filter; /* or NULL */
 	const struct progress *progress;    /* or NULL */
 };

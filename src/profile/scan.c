@@ -21,6 +21,7 @@ struct scan {
 	const struct input *input;
 	struct tally_options options;
 	bool by_cpu, by_time; /* the filter has such a part */
+	bool loads_early;
 	unsigned jobs;
 	struct scanner *scanners;
 	size_t chunks_done;
@@ -109,9 +110,7 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 		const struct sample *sample;
 		PC_TRY(chunk_reader_next(&scanner->reader, &sample));
 		if (!sample)
-			return recording->chunk_count >= CHUNKS_PER_JOB * (size_t)scan->jobs ?
-				load_new_objects(scan, scanner) :
-				NULL;
+			return scan->loads_early ? load_new_objects(scan, scanner) : NULL;
 		PC_TRY(take_sample(scan, scanner, sample));
 	}
 }
@@ -147,6 +146,8 @@ static struct pc_error *scan_input(
 		.by_time = filter && filter->times.count,
 		.jobs = parallel_jobs(options->request->jobs),
 	};
+	scan.loads_early = !options->request->frugal &&
+		input->recording->chunk_count >= CHUNKS_PER_JOB * (size_t)scan.jobs;
 	if (filter)
 		PC_TRY(input_check_filter(input, filter));
 	PC_TRY_ALLOC(scan.scanners = parallel_states(scan.jobs, sizeof(struct scanner)));

@@ -119,20 +119,32 @@ static void binary_destroy(struct binary *binary)
 	free(binary);
 }
 
-static void release(struct binary *binary)
+static void forget(struct binary *binary)
 {
-	bool is_file = binary->id.kind == BINARY_FILE && binary->file.sought;
-	if (!is_file && !(binary->jit && jit_files_release(binary)))
-		return;
 	if (binary->file.held_fd >= 0)
 		shared_add(&binary->store->held_count, -1U);
 	free_contents(binary);
 	binary->problem = NULL;
-	if (!is_file)
+	if (binary->jit)
 		return;
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
 	binary->loaded = binary->stripped = binary->missed = false;
 	binary->debug_fetched = binary->lines_sought = false;
+}
+
+static void release(struct binary *binary)
+{
+	if (binary->jit ? jit_files_release(binary) :
+			  binary->id.kind == BINARY_FILE && binary->file.sought)
+		forget(binary);
+}
+
+void binary_unload(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->jit)
+		forget(binary);
+	pthread_mutex_unlock(&binary->lock);
 }
 
 void binary_store_release_idle(struct binary_store *store)

@@ -116,6 +116,10 @@ const struct binary_id *binary_identity(const struct binary *binary);
  * named is of no use. */
 PC_CHECKED struct pc_error *binary_load(struct binary *binary);
 
+/** Frees what was read, unless it is JIT code. All that the binary has handed out is then void,
+ * and it is read again on its next use. Threads: nobody else may be using it. */
+void binary_unload(struct binary *binary);
+
 /** One line on why names are missing, such as "it was rebuilt after the recording", or NULL. The
  * line does not name the binary. Ask after the look-ups, and only about binaries with samples. */
 const char *binary_problem(struct binary *binary);
