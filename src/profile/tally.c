@@ -113,9 +113,9 @@ static PC_ALWAYS_INLINE struct pc_error *count_chain(struct tally *tally, uint32
 	return NULL;
 }
 
-/** Moves the queue on by one: counts the oldest, looks up the middle one, and takes in another. */
-static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
-	struct tally *tally, const struct tally_waiter *waiter)
+/** Moves the queue on by one: counts the oldest, and looks up the middle one. */
+static PC_ALWAYS_INLINE struct pc_error *move_queue(
+	struct tally *tally, struct tally_waiter **ret_free)
 {
 	struct counts *counts = &tally->counts;
 	struct tally_waiter *middle =
@@ -130,16 +130,33 @@ static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
 		tally->chain[0] = oldest->number;
 		PC_TRY(count_chain(tally, oldest->event, oldest->context, 1, true, oldest->weight));
 	}
-	*oldest = *waiter;
-	__builtin_prefetch(&counts->spot_index.slots[key_index_home(
-		&counts->spot_index, waiter->spot.offset, waiter->spot.object)]);
+	oldest->present = false;
+	*ret_free = oldest;
+	return NULL;
+}
+
+/** Field by field: a wide copy of what was just stored in pieces would stall the CPU. */
+static PC_ALWAYS_INLINE struct pc_error *queue_leaf(struct tally *tally, struct spot spot,
+	uint32_t event, uint32_t context, struct weight weight)
+{
+	const struct key_index *index = &tally->counts.spot_index;
+	struct tally_waiter *waiter;
+	__builtin_prefetch(&index->slots[key_index_home(index, spot.offset, spot.object)]);
+	PC_TRY(move_queue(tally, &waiter));
+	waiter->spot.offset = spot.offset;
+	waiter->spot.object = spot.object;
+	waiter->weight = weight;
+	waiter->event = event;
+	waiter->context = context;
+	waiter->present = true;
 	return NULL;
 }
 
 struct pc_error *tally_flush(struct tally *tally)
 {
+	struct tally_waiter *unused;
 	for (size_t i = 0; i < TALLY_WAITERS; i++)
-		PC_TRY(queue_leaf(tally, &(struct tally_waiter){ 0 }));
+		PC_TRY(move_queue(tally, &unused));
 	return NULL;
 }
 
@@ -194,11 +211,28 @@ static void add_details(const struct tally *tally, const struct sample *sample, 
 	}
 }
 
+static inline uint32_t context_of(
+	struct tally *tally, const struct sample *sample, uint32_t event, int cpu, uint32_t state)
+{
+	const struct profile_request *request = tally->options.request;
+	const struct profile_context *last = &tally->context_key;
+	bool varies =
+		request->time_bucket_ns || request->detail & (PROFILE_DATA | PROFILE_TOPOLOGY);
+	if (PC_LIKELY(!varies && tally->context != STACK_NONE && last->thread == tally->thread &&
+		    last->event == event && last->state == state &&
+		    last->cpu == (request->detail & PROFILE_CPUS ? cpu : -1)))
+		return tally->context;
+	struct profile_context key = plain_context(event, tally->thread);
+	key.state = state;
+	add_details(tally, sample, cpu, &key);
+	return add_context(tally, &key);
+}
+
 struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, uint32_t event, int cpu)
 {
 	struct weight weight = { sample->count, sample->period };
-	struct profile_context key = plain_context(event, 0);
+	uint32_t state = STATE_RUNNING;
 	const struct off_cpu *off_cpu = tally->input->off_cpu;
 	bool has_stack = true;
 	if (PC_UNLIKELY(off_cpu && event == off_cpu->event)) {
@@ -206,7 +240,7 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 		if (!absence)
 			return NULL;
 		weight.period = absence->length_ns;
-		key.state = absence->state;
+		state = absence->state;
 		has_stack = absence->sampled;
 	}
 	weight_add(&tally->events[event].seen, weight);
@@ -217,9 +251,7 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	tally->comm = tally->input->recording ? comm : NULL;
 	if (tally->thread_hidden)
 		return NULL;
-	key.thread = tally->thread;
-	add_details(tally, sample, cpu, &key);
-	uint32_t context = add_context(tally, &key);
+	uint32_t context = context_of(tally, sample, event, cpu, state);
 
 	if (PC_UNLIKELY(!has_stack)) {
 		tally->chain[0] = add_stand_in(tally, OBJECT_NO_STACK);
@@ -228,9 +260,7 @@ struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	} else {
 		struct frame leaf = resolver_place(resolver, sample, sample->cpumode, sample->ip);
 		if (tally->options.lags)
-			return queue_leaf(tally,
-				&(struct tally_waiter){
-					spot_of(&leaf), weight, event, context, .present = true });
+			return queue_leaf(tally, spot_of(&leaf), event, context, weight);
 		tally->chain[0] = add_frame(tally, &leaf, true);
 	}
 	return count_chain(tally, event, context, 1, true, weight);
@@ -284,29 +314,56 @@ void tally_clear(struct tally *tally)
 		reserve_other(tally);
 }
 
-static struct pc_error *absorb_count(struct tally *tally, const struct tally *other,
-	const struct count *count, struct weight weight)
-{
-	struct profile_context key =
-		*(const struct profile_context *)tally_item(&other->contexts, count->context);
-	const struct tally_thread *thread = tally_item(&other->threads, key.thread);
-	see_thread(tally, thread->pid, thread->tid, thread->comm,
-		other->last_seen_ns.items[key.thread]);
-	key.thread = tally->thread;
+/** The other tally's numbers, as this one knows them. Each is looked up once. */
+struct absorbing {
+	const struct tally *other;
+	uint32_t *spots, *contexts; /* plus 1; 0 until it has been found room for */
+};
 
+static uint32_t absorb_context(struct tally *tally, const struct absorbing *from, uint32_t number)
+{
+	const struct tally *other = from->other;
+	if (!from->contexts[number]) {
+		struct profile_context key =
+			*(const struct profile_context *)tally_item(&other->contexts, number);
+		const struct tally_thread *thread = tally_item(&other->threads, key.thread);
+		see_thread(tally, thread->pid, thread->tid, thread->comm,
+			other->last_seen_ns.items[key.thread]);
+		key.thread = tally->thread;
+		from->contexts[number] = add_context(tally, &key) + 1;
+	}
+	return from->contexts[number] - 1;
+}
+
+static struct pc_error *absorb_count(
+	struct tally *tally, const struct absorbing *from, const struct count *count)
+{
+	const struct counts *counts = &from->other->counts;
+	const struct profile_context *key = tally_item(&from->other->contexts, count->context);
 	uint32_t leaf;
-	struct profile_stack stack = counts_stack(&other->counts, count->stack, &leaf);
+	struct profile_stack stack = counts_stack(counts, count->stack, &leaf);
 	bool whole = true;
 	for (uint32_t i = 0; whole && i < stack.depth; i++) {
-		tally->chain[i] = counts_add_spot(
-			&tally->counts, other->counts.spots.items[stack.frames[i]], i == 0);
-		whole = tally->chain[i] != STACK_NONE;
+		uint32_t *spot = &from->spots[stack.frames[i]];
+		if (PC_UNLIKELY(!*spot))
+			*spot = 1 +
+				counts_add_spot(&tally->counts,
+					counts->spots.items[stack.frames[i]], i == 0);
+		tally->chain[i] = *spot - 1;
+		whole = *spot;
 	}
-	return count_chain(tally, key.event, add_context(tally, &key), stack.depth, whole, weight);
+	return count_chain(tally, key->event, absorb_context(tally, from, count->context),
+		stack.depth, whole, count->weight);
 }
 
 struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
 {
+	size_t spots = other->counts.spots.count;
+	PC_AUTO_FREE uint32_t *numbers =
+		calloc(spots + other->contexts.count + 1, sizeof(uint32_t));
+	PC_TRY_ALLOC(numbers);
+	const struct absorbing from = { other, numbers, numbers + spots };
+
 	tally->first_ns = PC_MIN(tally->first_ns, other->first_ns);
 	tally->last_ns = PC_MAX(tally->last_ns, other->last_ns);
 	tally->folded_samples += other->folded_samples;
@@ -317,6 +374,6 @@ struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
 	for (int list = 0; list < COUNT_LISTS; list++)
 		vec_for_each (count, &other->counts.lists[list])
 			if (count->weight.samples)
-				PC_TRY(absorb_count(tally, other, count, count->weight));
+				PC_TRY(absorb_count(tally, &from, count));
 	return NULL;
 }
