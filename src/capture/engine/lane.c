@@ -96,8 +96,10 @@ struct pc_error *lane_acquire(struct lane_engine *engine, bool for_command)
 {
 	const struct lane_shared *shared = engine->shared;
 	const struct plan *plan = plan_of(engine);
+	pthread_mutex_lock(shared->mapping_lock);
 	struct pc_error *error =
 		tap_map(&engine->tap, shared->ring_bytes, shared->sideband_ring_bytes);
+	pthread_mutex_unlock(shared->mapping_lock);
 	if (!error && plan->cpu_wide && engine->pulse_fd < 0)
 		error = open_cpu_wide(engine);
 	else if (!error && for_command && !engine->tap.opened.count)

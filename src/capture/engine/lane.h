@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "capture/capture.h"
 #include "capture/engine/chain.h"
 #include "capture/engine/relabel.h"
@@ -15,6 +17,8 @@ struct lane_shared {
 	const struct capture_setup *setup;
 	const struct chain *chain;
 	uint64_t ring_bytes, sideband_ring_bytes;
+	/* The kernel maps one ring of a process at a time, and has all that wait for it spin. */
+	pthread_mutex_t *mapping_lock;
 	bool enabled; /* events should run now */
 };
 

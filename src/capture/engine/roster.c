@@ -19,7 +19,9 @@ struct pc_error *roster_init(struct roster *roster, struct capture_setup *setup,
 	*roster = (struct roster){
 		.setup = setup,
 		.notes = notes,
-		.shared = { setup, chain, plan->ring_bytes, plan->sideband_ring_bytes },
+		.shared = { setup, chain, plan->ring_bytes, plan->sideband_ring_bytes,
+			&roster->mapping_lock },
+		.mapping_lock = PTHREAD_MUTEX_INITIALIZER,
 		.boot_start_ns = clock_read_ns(CLOCK_BOOTTIME),
 	};
 	size_t cpu_limit = (size_t)cpuset_last(&plan->lane_cpus) + 1;

@@ -10,6 +10,7 @@ struct roster {
 	struct capture_setup *setup;
 	const struct notes *notes;
 	struct lane_shared shared;
+	pthread_mutex_t mapping_lock;
 	struct crew *crew;
 	struct lane_engine **lanes; /* by CPU number; NULL for one that has never been needed */
 	size_t cpu_limit;
