@@ -71,6 +71,10 @@ def cpu_time(bench: Bench) -> None:
     bench.row("the same, beside a bare ring copier", seconds(cpu["percore"]),
               f"copier: {seconds(costs['copier'].cpu)}", f"{over:.2f} times as much",
               "1.5 or less", over <= 1.5)
+    fixed = bench.compare({"percore": recorders(bench, "-g", "true")["percore"],
+                           "copier": (copier, 10000, "true")}, 21, before=lambda: clear(bench))
+    bench.row("of which starting and ending, as with `true`", seconds(fixed["percore"].cpu),
+              f"copier: {seconds(fixed['copier'].cpu)}")
 
     cold = {}
     for name, command in commands.items():

@@ -50,10 +50,14 @@ def headline(bench: Bench, path: Path) -> None:
 
 def scaling(bench: Bench, path: Path) -> None:
     for name, options in (("flat", FLAT), ("default", ())):
-        costs = bench.compare({jobs: ours(bench, path, "-j", jobs, *options) for jobs in "12"}, 5)
+        commands = {jobs: ours(bench, path, "-j", jobs, *options) for jobs in "12"}
+        commands["pair"] = ["sh", "-c", '"$@" & "$@"; wait', "sh", *commands["1"]]
+        costs = bench.compare(commands, 9)
         gain = costs["1"].wall / costs["2"].wall
         bench.row(f"{name} report, two jobs against one", seconds(costs["2"].wall),
                   f"one job: {seconds(costs['1'].wall)}", f"{gain:.2f}x", "1.7x", gain >= 1.7)
+        bench.row("ceiling: two separate reports of one job at once", seconds(costs["pair"].wall),
+                  result=f"{2 * costs['1'].wall / costs['pair'].wall:.2f}x")
 
     costs = bench.compare({str(scale): ours(bench, recordings.few_stacks(bench, scale))
                            for scale in (1, 10)}, 5)

@@ -30,7 +30,8 @@ def drift(bench: Bench, puppet: Path) -> None:
     for name, program in programs(bench).items():
         bench.output(program, "stat", "-x,", "-o", "counts", "-I", 100, "-e", EVENTS,
                      puppet, "idle", threads, "sleep", ms)
-        times = interval_times(bench)[:-2]
+        # Later ones compete with thousands of exits: such lateness is not drift.
+        times = [time for time in interval_times(bench) if time < ms / 1000]
         found[name] = 100 * (times[-1] / (0.1 * len(times)) - 1)
     ours = found.pop("percore")
     best = min(found, key=lambda name: found[name])
