@@ -6,6 +6,7 @@
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 #include "profile/off_cpu.h"
+#include "symbols/binary.h"
 
 enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4 };
 
@@ -92,7 +93,8 @@ static enum frame_role role_of(
 	static const char *const entries[] = { "main", "_start", "_dl_start", "_dl_start_user",
 		"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main",
 		"start_thread", "clone", "__clone", "clone3", "__clone3", "thread_start",
-		"runtime.goexit", "runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.mcall" };
+		"runtime.goexit", "runtime.goexit.abi0", "runtime.mstart", "runtime.mstart.abi0",
+		"runtime.mcall" };
 	if (object->level != '.')
 		return ROLE_KERNEL;
 	if (!function->named)
@@ -108,7 +110,7 @@ static enum frame_role role_of(
 }
 
 struct survey {
-	uint64_t walked, broken, off_cpu_ns[STATE_COUNT];
+	uint64_t walked, broken, jit, off_cpu_ns[STATE_COUNT];
 	uint64_t *unnamed; /* by object */
 } __attribute__((aligned(PC_CACHE_LINE)));
 
@@ -116,6 +118,7 @@ struct surveying {
 	const struct profile *profile;
 	uint8_t *roles; /* by function */
 	struct survey *surveys;
+	bool has_jit;
 };
 
 static void judge_stack(
@@ -138,6 +141,17 @@ static void judge_stack(
 	survey->broken += whole ? 0 : entry->weight.samples;
 }
 
+static bool ends_in_jit_code(const struct profile *profile, const struct profile_stack *stack)
+{
+	for (uint32_t i = 1; i <= PC_MIN(stack->depth, OUTER_FRAMES); i++) {
+		const struct binary *binary =
+			profile_object_of(profile, stack->frames[stack->depth - i])->binary;
+		if (binary && binary_identity(binary)->kind != BINARY_ANON)
+			return binary_identity(binary)->kind == BINARY_JIT;
+	}
+	return false;
+}
+
 static struct pc_error *survey_slice(void *context, size_t slice, unsigned worker)
 {
 	const struct surveying *surveying = context;
@@ -156,6 +170,9 @@ static struct pc_error *survey_slice(void *context, size_t slice, unsigned worke
 			survey->off_cpu_ns[in->state] += entry->weight.period;
 		else if (surveying->roles && event->has_chains && !event->unwound)
 			judge_stack(surveying, entry, survey);
+		if (surveying->has_jit && event->has_chains &&
+			ends_in_jit_code(profile, profile_stack_of(profile, entry)))
+			survey->jit += entry->weight.samples;
 	}
 	return NULL;
 }
@@ -174,6 +191,7 @@ static struct pc_error *sum_surveys(
 		survey++) {
 		account->walked_stacks += survey->walked;
 		account->broken_stacks += survey->broken;
+		account->jit_stacks += survey->jit;
 		for (int state = STATE_SLEEPING; state < STATE_COUNT; state++)
 			account->state_ns[state] += survey->off_cpu_ns[state];
 	}
@@ -203,6 +221,9 @@ static struct pc_error *survey_entries(
 	struct surveying surveying = { profile, NULL, surveys };
 	if (profile->detail & PROFILE_STACKS && !profile->max_stack) {
 		PC_TRY_ALLOC(surveying.roles = arena_alloc(&arena, profile->functions.count, 1));
+		vec_for_each (object, &profile->objects)
+			surveying.has_jit |= object->binary &&
+				binary_identity(object->binary)->kind == BINARY_JIT;
 		for (size_t i = 0; i < profile->functions.count; i++) {
 			const struct profile_function *function = &profile->functions.items[i];
 			surveying.roles[i] =

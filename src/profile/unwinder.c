@@ -64,6 +64,17 @@ static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
 	return UNWIND_WHOLE;
 }
 
+/* Generated code has no rules of its own, but the binary that it has called may know its shape. */
+static const struct unwind_rule *rule_from_callee(
+	struct unwinder *unwinder, const struct mapping *callee, uint64_t address)
+{
+	const struct unwind_table *table;
+	if (callee->object->id->kind != BINARY_FILE ||
+		!unwind_tables_get(unwinder->tables, callee->object, &table) || !table)
+		return NULL;
+	return unwind_table_find_caller(table, mapping_offset(callee, address));
+}
+
 /* The frame's own address is in the chain already, at *depth - 1. */
 static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *frame,
 	const struct space *space, uint32_t *depth)
@@ -71,6 +82,7 @@ static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *
 	const struct mapping *mapping = NULL;
 	for (bool first = true;; first = false) {
 		uint64_t address = frame->pc - !frame->pc_is_exact;
+		const struct mapping *callee = mapping;
 		if (!mapping || address < mapping->start || address >= mapping->end) {
 			mapping = space_find(space, address);
 			if (!mapping || !mapping->executable)
@@ -79,6 +91,9 @@ static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *
 		const struct unwind_rule *rule = NULL;
 		enum unwind_outcome outcome = find_rule(unwinder, mapping, address, &rule);
 		if (!first) {
+			if (PC_UNLIKELY(!rule))
+				rule = rule_from_callee(
+					unwinder, callee, unwinder->chain[*depth - 1]);
 			if (*depth + 3 > UNWIND_DEPTH_LIMIT)
 				return UNWIND_PAST_COPY;
 			/* A handler returns to the very start of the code that ends the signal. */

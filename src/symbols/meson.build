@@ -29,6 +29,7 @@ sources += files(
   'unwind/cfi.c',
   'unwind/cfi_program.c',
   'unwind/load.c',
+  'unwind/python.c',
   'unwind/step.c',
   'unwind/stubs.c',
   'unwind/table.c',

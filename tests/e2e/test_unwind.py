@@ -1,6 +1,9 @@
 """--call-graph dwarf: whole stacks without frame pointers, on programs with known call chains."""
+import os
+import platform
 import re
 import shutil
+import subprocess
 from collections import Counter
 
 import pytest
@@ -69,6 +72,43 @@ def test_every_linkers_layout_and_stubs(percore, workload, linker, pie):
 def test_known_chain(percore, workload, kind, chain):
     record(percore, workload("stacks", *OPTIMISED), kind)
     assert re.fullmatch(chain, only_chain(percore))
+
+
+PYTHON = """import os, time
+def inner():
+    while time.process_time() < 0.3: sum(range(1000))
+def outer(): inner()
+outer()
+print(os.getpid())
+"""
+
+
+def test_python_trampolines_are_passed(percore, folder):
+    python = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(12, 20))), None)
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
+        pytest.skip("Python 3.12 or later is not installed")
+    (folder / "a.py").write_text(PYTHON)
+    os.unlink(f"/tmp/perf-{record(percore, python, '-X', 'perf', 'a.py').stdout.strip()}.map")
+    found = chains(percore, f"py::inner:{folder}/a.py")
+    whole = [count for chain, count in found.items()
+             if re.search(r" py::outer:.* py::<module>:.* Py_RunMain ", chain)]
+    assert sum(whole) >= 0.9 * sum(found.values())
+
+
+def test_trampoline_without_a_frame_is_passed(percore, workload):
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86-64 has such trampolines")
+    record(percore, workload("trampoline", *OPTIMISED, "-rdynamic"))
+    assert re.fullmatch(r"leaf (_PyEval_EvalFrameDefault \[unknown\] ){3}main .*\b_start",
+                        only_chain(percore))
+
+
+def test_jit_code_without_frame_pointers_is_named_as_the_cause(percore, workload):
+    if platform.machine() != "x86_64":
+        pytest.skip("the workload is for x86-64")
+    record(percore, workload("trampoline", *OPTIMISED))  # its symbols are not exported
+    head = percore("report", "--stdio", "-g", "none").stdout
+    assert "end in JIT code" in head and "raise SIZE" not in head
 
 
 def test_vdso_reaches_main(percore, workload):

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "symbols/unwind/cfi.h"
+#include "symbols/unwind/python.h"
 #include "symbols/unwind/stubs.h"
 
 enum { SECTION_SIZE_LIMIT = 1 << 30, SEGMENT_LIMIT = 64, VDSO_CODE_LIMIT = 1 << 14 };
@@ -157,5 +158,6 @@ struct pc_error *unwind_table_load(
 			PC_TRY(add_sections(&debug, ROLE_DEBUG_FRAME, &builder));
 	}
 	PC_TRY(stubs_add_entry(&builder, binary.header.e_entry));
+	python_find_interpreter(binary.fd, &builder);
 	return unwind_builder_finish(&builder, ret);
 }

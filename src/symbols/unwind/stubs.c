@@ -11,8 +11,7 @@ static bool has_bytes(struct stub_code code, size_t at, const char *bytes)
 	return code.size >= at + size && memcmp(code.bytes + at, bytes, size) == 0;
 }
 
-/* The rule for a function that has pushed this many bytes since it was called. */
-static struct unwind_rule pushed(const struct unwind_arch *arch, int32_t bytes)
+struct unwind_rule stubs_pushed(const struct unwind_arch *arch, int32_t bytes)
 {
 	struct unwind_rule rule = {
 		.kind = CFA_REGISTER, .reg = arch->stack_register, .offset = bytes
@@ -50,7 +49,7 @@ static const struct plt_layout layouts[] = {
 static struct unwind_rule stub_rule(
 	const struct unwind_arch *arch, struct stub_code code, size_t at)
 {
-	struct unwind_rule rule = pushed(arch, 0);
+	struct unwind_rule rule = stubs_pushed(arch, 0);
 	if (arch->elf_machine != EM_X86_64)
 		return rule;
 	if (has_bytes(code, at, "\xff\x25") && has_bytes(code, at + 6, "\x68"))
@@ -76,7 +75,7 @@ struct pc_error *stubs_add_plt(struct unwind_builder *builder, struct stub_code 
 		for (size_t i = 0; i < PC_COUNT(layout->steps) && (!i || layout->steps[i].at);
 			i++) {
 			const struct unwind_rule rule =
-				pushed(builder->arch, layout->steps[i].bytes);
+				stubs_pushed(builder->arch, layout->steps[i].bytes);
 			stubs_at = layout->steps[i].at;
 			PC_TRY(unwind_builder_add(builder, code.address + stubs_at, &rule));
 		}
@@ -121,7 +120,7 @@ struct pc_error *stubs_add_sigreturn(struct unwind_builder *builder, struct stub
 
 struct pc_error *stubs_add_entry(struct unwind_builder *builder, uint64_t address)
 {
-	struct unwind_rule rule = pushed(builder->arch, 0);
+	struct unwind_rule rule = stubs_pushed(builder->arch, 0);
 	rule.saved[SAVED_RETURN] = (struct unwind_place){ .kind = PLACE_UNDEFINED };
 	/* A longer gap holds other functions too, and we cannot tell where they start. */
 	uint64_t gap = unwind_builder_gap(builder, address);

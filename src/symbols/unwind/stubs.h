@@ -12,6 +12,9 @@ struct stub_code {
 	size_t size;
 };
 
+/** The rule for a function that has pushed this many bytes since it was called. */
+struct unwind_rule stubs_pushed(const struct unwind_arch *arch, int32_t bytes);
+
 /** A section of PLT stubs, in the layouts of bfd, lld and mold. */
 PC_CHECKED struct pc_error *stubs_add_plt(struct unwind_builder *builder, struct stub_code code);
 

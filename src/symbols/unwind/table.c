@@ -4,6 +4,7 @@
 struct unwind_table {
 	VEC(struct unwind_row) rows;   /* the first is at offset 0 */
 	VEC(struct unwind_rule) rules; /* the last is CFA_NO_RULE */
+	struct unwind_trampolined trampolined;
 };
 
 static const struct unwind_segment *segment_at(
@@ -13,6 +14,14 @@ static const struct unwind_segment *segment_at(
 		if (address - segment->address < segment->size)
 			return segment;
 	return NULL;
+}
+
+bool unwind_builder_offset(const struct unwind_builder *builder, uint64_t address, uint64_t *ret)
+{
+	const struct unwind_segment *segment = segment_at(builder, address);
+	if (segment)
+		*ret = segment->offset + (address - segment->address);
+	return segment;
 }
 
 struct pc_error *unwind_builder_begin(
@@ -109,6 +118,7 @@ struct pc_error *unwind_builder_finish(struct unwind_builder *builder, struct un
 		reached = span->end;
 		append_row(table, (struct unwind_row){ reached, no_rule });
 	}
+	table->trampolined = builder->trampolined;
 	*ret = PC_MOVE(table);
 	return NULL;
 }
@@ -130,6 +140,13 @@ const struct unwind_rule *unwind_table_find(const struct unwind_table *table, ui
 		count -= half;
 	}
 	return &table->rules.items[row->rule];
+}
+
+const struct unwind_rule *unwind_table_find_caller(
+	const struct unwind_table *table, uint64_t offset)
+{
+	const struct unwind_trampolined *function = &table->trampolined;
+	return offset - function->start < function->size ? &function->caller : NULL;
 }
 
 size_t unwind_table_bytes(const struct unwind_table *table)

@@ -27,6 +27,10 @@ PC_DEFINE_SCOPED(unwind_table)
 /** The rule at a file offset, which lives as long as the table. Its kind may be CFA_NO_RULE. */
 const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t offset);
 
+/** The rule for generated code that has called the function at a file offset, or NULL. */
+const struct unwind_rule *unwind_table_find_caller(
+	const struct unwind_table *table, uint64_t offset);
+
 size_t unwind_table_bytes(const struct unwind_table *table);
 
 /* Building one. */
@@ -46,6 +50,12 @@ struct unwind_segment {
 	uint64_t address, offset, size;
 };
 
+/** A function, by its place in the file, whose generated callers all have one rule. */
+struct unwind_trampolined {
+	uint64_t start, size;
+	struct unwind_rule caller;
+};
+
 /** Set arch and add the segments; leave the rest zero. Threads: one at a time. */
 struct unwind_builder {
 	const struct unwind_arch *arch;
@@ -53,6 +63,7 @@ struct unwind_builder {
 	VEC(struct unwind_span) spans;
 	VEC(struct unwind_row) rows;
 	struct intern rules;
+	struct unwind_trampolined trampolined;
 	uint64_t covered_bytes;
 	uint64_t bias; /* address minus offset, in the last span */
 };
@@ -65,6 +76,9 @@ PC_CHECKED struct pc_error *unwind_builder_begin(
 /** In the span that was begun last, rule holds from address on. Addresses must not fall. */
 PC_CHECKED struct pc_error *unwind_builder_add(
 	struct unwind_builder *builder, uint64_t address, const struct unwind_rule *rule);
+
+/** The place in the file of an address; false if that is not code. */
+bool unwind_builder_offset(const struct unwind_builder *builder, uint64_t address, uint64_t *ret);
 
 /** How many bytes from address on lie in its segment before any span; 0 inside one. */
 uint64_t unwind_builder_gap(const struct unwind_builder *builder, uint64_t address);

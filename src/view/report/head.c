@@ -217,7 +217,16 @@ static void put_stacks(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	if (account->cut_stacks > account->samples / 100) {
+	/* Neither a larger copy nor DWARF gets past such code. */
+	bool jit_is_cause = account->jit_stacks > account->samples / 100 &&
+		account->jit_stacks > (account->cut_stacks + account->broken_stacks) / 2;
+	if (jit_is_cause) {
+		start_line(head, "Stacks: ");
+		buf_printf(out,
+			"%.1f%% end in JIT code without frame pointers; run Java with -XX:+PreserveFramePointer\n",
+			percent_of(account->jit_stacks, account->samples));
+	}
+	if (!jit_is_cause && account->cut_stacks > account->samples / 100) {
 		start_line(head, "Stacks: ");
 		buf_grouped(out, account->cut_stacks);
 		buf_printf(out, " (%.1f%%) were cut short; ",
@@ -227,7 +236,7 @@ static void put_stacks(const struct head *head)
 				"raise kernel.perf_event_max_stack\n" :
 				"for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
 	}
-	if (account->broken_stacks > account->walked_stacks / 2) {
+	if (!jit_is_cause && account->broken_stacks > account->walked_stacks / 2) {
 		start_line(head, "Stacks: ");
 		buf_printf(out,
 			"%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
@@ -251,6 +260,8 @@ static void put_names(const struct head *head)
 	size_t shown = PC_MIN(account->unnamed.count, UNNAMED_OBJECTS_SHOWN);
 	while (shown > 1 && account->unnamed.items[shown - 1].samples < account->samples / 100)
 		shown--;
+	if (shown && account->unnamed.items[0].samples < account->samples / 1000)
+		return;
 	for (size_t i = 0; i < shown; i++) {
 		const struct unnamed_object *unnamed = &account->unnamed.items[i];
 		start_line(head, "No names for ");
