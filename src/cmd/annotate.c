@@ -124,7 +124,7 @@ static int compare_hottest_first(const void *left, const void *right)
 								PC_COMPARE(a->function, b->function);
 }
 
-/** The named functions that have samples of their own, hottest first. */
+/** The functions that have samples of their own, hottest first. */
 static struct pc_error *rank_functions(
 	const struct profile *profile, uint32_t event, struct candidates *out)
 {
@@ -145,7 +145,7 @@ static struct pc_error *rank_functions(
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
 		all[i].function = i;
-		if (all[i].last_entry && function->named &&
+		if (all[i].last_entry && function->bounded &&
 			profile->objects.items[function->object].binary)
 			PC_TRY_ALLOC(vec_push(out, all[i]));
 	}

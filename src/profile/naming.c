@@ -7,9 +7,10 @@
 struct draft {
 	const char *name; /* NULL if there is no symbol */
 	const char *file;
-	uint64_t offset; /* where there is no symbol, or where offsets are wanted */
+	uint64_t start;	 /* where there is no symbol: what stands for its name */
+	uint64_t offset; /* where offsets are wanted */
 	uint32_t line;
-	bool inlined;
+	bool inlined, bounded;
 	uint32_t position; /* in run_frames */
 };
 
@@ -53,7 +54,7 @@ static int compare_text(const char *a, const char *b)
 static int compare_functions(const struct draft *x, const struct draft *y)
 {
 	if (!x->name && !y->name)
-		return PC_COMPARE(x->offset, y->offset);
+		return PC_COMPARE(x->start, y->start);
 	return compare_text(x->name, y->name) ?: PC_COMPARE(x->inlined, y->inlined);
 }
 
@@ -69,7 +70,7 @@ static int compare_drafts(const void *a, const void *b)
 static struct pc_error *add_draft(const struct naming *naming, struct drafts *drafts,
 	struct draft draft, const struct source_frame *source)
 {
-	if (draft.name && !(naming->detail & PROFILE_OFFSETS))
+	if (!(naming->detail & PROFILE_OFFSETS))
 		draft.offset = 0;
 	if (source && source->file && naming->detail & PROFILE_LINES) {
 		draft.file = source->file;
@@ -81,7 +82,7 @@ static struct pc_error *add_draft(const struct naming *naming, struct drafts *dr
 }
 
 static struct pc_error *draft_spot(const struct naming *naming, struct wanted_spot *spot,
-	const char *name, struct binary *with_source, struct drafts *drafts)
+	struct draft own, struct binary *with_source, struct drafts *drafts)
 {
 	struct source_frames source = { 0 };
 	if (with_source)
@@ -96,9 +97,24 @@ static struct pc_error *draft_spot(const struct naming *naming, struct wanted_sp
 				(struct draft){
 					line->function, .offset = spot->offset, .inlined = true },
 				line));
-	PC_TRY(add_draft(naming, drafts, (struct draft){ name, .offset = spot->offset }, line));
+	PC_TRY(add_draft(naming, drafts, own, line));
 	spot->run = (struct frame_run){ (uint32_t)first, (uint32_t)(drafts->count - first) };
 	return NULL;
+}
+
+/** The function at an offset. last is the one before it, which spares most searches for bounds. */
+static struct draft find_function(
+	const struct naming *naming, struct binary *binary, uint64_t offset, struct symbol *last)
+{
+	if (!binary)
+		return (struct draft){ naming->only_name, .start = offset, .offset = offset };
+	if (binary_find(binary, offset, last))
+		return (struct draft){ last->name, .offset = offset };
+	bool bounded = (!last->name && offset - last->start < last->end - last->start) ||
+		binary_find_bounds(binary, offset, last);
+	return (struct draft){
+		.start = bounded ? last->start : offset, .offset = offset, .bounded = bounded
+	};
 }
 
 static struct pc_error *draft_part(
@@ -111,18 +127,19 @@ static struct pc_error *draft_part(
 	bool with_source = binary && naming->detail & (PROFILE_LINES | PROFILE_INLINES) &&
 		binary_has_source(binary);
 	bool by_function = !with_source && !(naming->detail & PROFILE_OFFSETS);
-	const char *previous = NULL;
+	struct draft previous = { 0 };
+	struct symbol last = { 0 };
 	vec_for_each (spot, spots) {
 		bool repeated = spot > spots->items && spot->offset == spot[-1].offset;
-		struct symbol symbol = { .name = repeated ? previous : naming->only_name };
-		if (!repeated && binary && !binary_find(binary, spot->offset, &symbol))
-			symbol.name = NULL;
-		if (repeated || (by_function && symbol.name && symbol.name == previous))
+		struct draft own =
+			repeated ? previous : find_function(naming, binary, spot->offset, &last);
+		bool alike = own.name ? own.name == previous.name :
+					previous.bounded && own.start == previous.start;
+		if (repeated || (by_function && alike))
 			spot->run = spot[-1].run;
 		else
-			PC_TRY(draft_spot(
-				naming, spot, symbol.name, with_source ? binary : NULL, drafts));
-		previous = symbol.name;
+			PC_TRY(draft_spot(naming, spot, own, with_source ? binary : NULL, drafts));
+		previous = own;
 	}
 	if (binary && !naming->problem)
 		naming->problem = binary_problem(binary);
@@ -131,11 +148,12 @@ static struct pc_error *draft_part(
 
 static struct pc_error *add_function(struct naming *naming, const struct draft *draft)
 {
-	struct profile_function function = { draft->name, 0, draft->name, draft->inlined };
+	struct profile_function function = { draft->name, 0, draft->name, draft->inlined,
+		draft->name || draft->bounded };
 	if (!draft->name) {
 		char text[] = "0x0000000000000000";
 		char *digit = text + sizeof(text) - 2;
-		for (uint64_t rest = draft->offset; rest; rest >>= 4)
+		for (uint64_t rest = draft->start; rest; rest >>= 4)
 			*digit-- = "0123456789abcdef"[rest & 15];
 		function.name = arena_text(&naming->arena, text, sizeof(text) - 1);
 	}

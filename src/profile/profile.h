@@ -80,12 +80,14 @@ struct profile_object {
 	char level;		     /* perf's mark: '.' user, 'k' kernel, 'g' and 'u' guest, 'H' */
 };
 
-/** One name in one object. An address without a symbol is a function of its own, "0x...". */
+/** One name in one object. Code without a symbol is called "0x...": by the start of its function if
+ * it is bounded, and else by each address. */
 struct profile_function {
 	const char *name;
 	uint32_t object;
 	bool named;
 	bool inlined; /* these are its inlined copies; its own code is another function */
+	bool bounded; /* it is known where it starts and ends, as for all that are named */
 };
 
 struct profile_frame {

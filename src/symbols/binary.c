@@ -106,6 +106,7 @@ static void free_contents(struct binary *binary)
 	map_deinit(&binary->sources);
 	map_deinit(&binary->inline_names);
 	symtab_deinit(&binary->table);
+	symtab_deinit(&binary->bounds);
 	free(PC_MOVE(binary->names));
 	vec_deinit(&binary->segments);
 	pc_close(&binary->file.held_fd);
@@ -129,7 +130,7 @@ static void forget(struct binary *binary)
 		return;
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
 	binary->loaded = binary->stripped = binary->missed = false;
-	binary->debug_fetched = binary->lines_sought = false;
+	binary->debug_fetched = binary->lines_sought = binary->bounds_sought = false;
 }
 
 static void release(struct binary *binary)
@@ -342,6 +343,11 @@ static bool to_table_address(const struct binary *binary, uint64_t offset, uint6
 	return !binary->segments.count;
 }
 
+static struct symbol symbol_at(const char *name, uint64_t start, uint64_t size)
+{
+	return (struct symbol){ name, start, start + PC_MIN(size, UINT64_MAX - start) };
+}
+
 bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 {
 	pc_error_destroy(binary_load(binary));
@@ -356,10 +362,23 @@ bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 			gauge_set(&binary->missed, true);
 		return false;
 	}
-	ret->name = name_of(binary, entry);
-	ret->start = offset - (address - entry->start);
-	ret->end = ret->start + PC_MIN(entry->size, UINT64_MAX - ret->start);
+	*ret = symbol_at(name_of(binary, entry), offset - (address - entry->start), entry->size);
 	return true;
+}
+
+bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret)
+{
+	pc_error_destroy(binary_load(binary));
+	uint64_t address;
+	if (!binary->segments.count || !to_table_address(binary, offset, &address))
+		return false;
+	pthread_mutex_lock(&binary->lock);
+	load_elf_bounds(binary);
+	pthread_mutex_unlock(&binary->lock);
+	const struct symtab_entry *entry = symtab_find(&binary->bounds, address);
+	if (entry)
+		*ret = symbol_at(NULL, offset - (address - entry->start), entry->size);
+	return entry;
 }
 
 uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns)

@@ -132,6 +132,10 @@ struct symbol {
 /** The function or variable at an offset. After the first time for a symbol it takes no lock. */
 bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
 
+/** For an offset without a symbol: the function around it, if unwind rules show where that starts
+ * and ends. Its name is NULL. Each call takes the binary's lock. */
+bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret);
+
 /** JIT code is replaced over time, so call this for each frame in a BINARY_JIT. It gives an offset
  * that stands for that byte of the code that was at address at that time. Only in a live store
  * does it take a lock. */

@@ -49,6 +49,10 @@ struct elf_segments {
 PC_CHECKED struct pc_error *elf_file_segments(
 	const struct elf_file *file, struct elf_segments *out);
 
+/** Adds an entry without a name for each function that has unwind rules. */
+PC_CHECKED struct pc_error *elf_file_function_bounds(
+	const struct elf_file *file, struct symtab *out);
+
 /** Gathers the symbols of one binary from its several files. Start with { .table = table }. */
 struct elf_symbols {
 	struct symtab *table;

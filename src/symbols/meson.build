@@ -9,6 +9,7 @@ sources += files(
   'demangle.c',
   'disassembly.c',
   'dwarf_lines.c',
+  'elf_bounds.c',
   'elf_file.c',
   'elf_go.c',
   'elf_plt.c',

@@ -62,6 +62,9 @@ struct binary {
 	uint64_t elf_bias; /* kernel: an offset less the address in vmlinux */
 	bool elf_bias_sought, has_elf_bias;
 
+	struct symtab bounds; /* of functions, with or without a symbol */
+	bool bounds_sought;
+
 	struct jit_files *jit;
 	struct dwarf_lines *lines;
 	bool lines_sought;
@@ -127,6 +130,9 @@ bool locate_shared_debug(struct binary *binary, const struct located *owner, str
 PC_CHECKED struct pc_error *load_elf(struct binary *binary);
 PC_CHECKED struct pc_error *load_kernel(struct binary *binary);
 PC_CHECKED struct pc_error *load_module(struct binary *binary);
+
+/** Fills binary->bounds, once; without memory it stays empty. */
+void load_elf_bounds(struct binary *binary);
 
 /** Adds the symbols of binary->file and of its debug file to a table, and does not finish it. */
 PC_CHECKED struct pc_error *load_elf_symbols(struct binary *binary, struct symtab *table);

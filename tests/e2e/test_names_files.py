@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from support.made_up import KERNEL, MadeUp, build_id, counts, functions, names, tool
+from support.made_up import KERNEL, MadeUp, build_id, code_segment, counts, functions, names, tool
 from support.places import ROOT
 
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -86,6 +86,23 @@ def test_debuglink_is_followed_but_not_to_another_build(
     tool("objcopy", "--only-keep-debug", workload("named", "-DNAME=second", *build), folder / place)
     assert names(percore) == ["[unknown]"] * 2
     assert "stripped" in counts(percore)[1]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_stripped_function_is_one_row_and_can_be_annotated(percore, workload, folder, linker):
+    needs(f"ld.{linker}")
+    path = shutil.copy(workload("named", f"-fuse-ld={linker}"), folder)
+    addresses = sample_every_instruction(path, folder, "first")
+    offset, address, _ = code_segment(path)
+    name = f"{addresses[0] - address + offset:#018x}"
+    tool("strip", path)
+    assert counts(percore)[0] == {name: len(addresses)}
+    function, = percore.json("annotate", "--json", name)["functions"]
+    assert [(int(each["address"], 16), each["samples"]) for each in function["instructions"]] \
+        == [(each, 1) for each in addresses]
+    tool("objcopy", "--remove-section=.eh_frame_hdr", path)
+    assert len(counts(percore)[0]) == len(addresses)
 
 
 def test_debug_file_by_build_id_under_symfs(percore, program, folder):

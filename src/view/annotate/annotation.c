@@ -184,7 +184,8 @@ static struct pc_error *add_parts(struct builder *builder)
 	for (size_t at = 0; at < builder->hits.count;) {
 		const struct hit *hits = builder->hits.items;
 		PC_DEINIT(part) struct part part = { .hits = &hits[at] };
-		if (!binary_find(builder->binary, hits[at].offset, &part.symbol))
+		if (!binary_find(builder->binary, hits[at].offset, &part.symbol) &&
+			!binary_find_bounds(builder->binary, hits[at].offset, &part.symbol))
 			return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
 				"%s has no symbol to annotate", builder->annotation->function);
 		part.address = binary_address(builder->binary, part.symbol.start);
@@ -258,7 +259,7 @@ struct pc_error *annotation_create(const struct profile *profile, uint32_t event
 {
 	const struct profile_function *named = &profile->functions.items[function];
 	const struct profile_object *object = &profile->objects.items[named->object];
-	if (!named->named || !object->binary || !(profile->detail & PROFILE_OFFSETS))
+	if (!named->bounded || !object->binary || !(profile->detail & PROFILE_OFFSETS))
 		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
 			"%s has no symbol to annotate", named->name);
 	PC_SCOPED(annotation) struct annotation *annotation = malloc(sizeof(*annotation));
@@ -274,8 +275,10 @@ struct pc_error *annotation_create(const struct profile *profile, uint32_t event
 	for (uint32_t file = 0; file < builder.files.entries.count; file++)
 		PC_TRY(quote_file(&builder, file));
 	if (!annotation->lines.count)
-		PC_TRY(add_problem(
-			annotation, "no source lines: it has no debug information (-g)"));
+		PC_TRY(add_problem(annotation,
+			binary_identity(builder.binary)->kind == BINARY_JIT ?
+				"no source lines: its runtime gave none" :
+				"no source lines: it has no debug information (-g)"));
 	*ret = PC_MOVE(annotation);
 	return NULL;
 }

@@ -40,7 +40,7 @@ struct annotation {
 	struct arena arena;
 };
 
-/** Annotates one of a profile's named functions, given the positions of its entries. The profile
+/** Annotates one of a profile's bounded functions, given the positions of its entries. The profile
  * needs PROFILE_OFFSETS, and must outlive the result; a function is credited with what was inlined
  * into it. Missing code, source or objdump is no error: see problems. */
 PC_CHECKED struct pc_error *annotation_create(const struct profile *profile, uint32_t event,

@@ -46,7 +46,7 @@ static uint32_t same_function(
 	for (uint32_t i = 0; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
 		const struct profile_object *object = &profile->objects.items[function->object];
-		if (function->named && !function->inlined && strcmp(function->name, name) == 0 &&
+		if (function->bounded && !function->inlined && strcmp(function->name, name) == 0 &&
 			strcmp(object->path, wanted->path) == 0 &&
 			strcmp(object->build_id, wanted->build_id) == 0)
 			return i;
