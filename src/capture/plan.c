@@ -112,7 +112,7 @@ static struct pc_error *choose_scope(struct plan *plan, const struct notes *note
 	if (running && target->user)
 		return usage("-u cannot be combined with -p or -t", PC_NO_REMEDY);
 	if (running && target->all_cpus)
-		notes_add(notes, NOTE_INFO, "-p and -t take the place of -a");
+		notes_add(notes, NOTE_WARNING, "-p and -t take the place of -a");
 
 	vec_for_each (pid, &target->pids)
 		PC_TRY(add_running(plan, *pid, true));

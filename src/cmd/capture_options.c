@@ -28,6 +28,13 @@ static struct pc_error *parse_call_graph_flag(const struct option_use *use, void
 	return NULL;
 }
 
+static struct pc_error *parse_stack_bytes(const char *text, uint64_t *ret)
+{
+	if (!pc_failed(parse_size(text, ret)) && *ret && *ret <= STACK_BYTES_LIMIT)
+		return NULL;
+	return parse_u64(text, 1, STACK_BYTES_LIMIT, ret);
+}
+
 static struct pc_error *parse_call_graph(const struct option_use *use, void *field)
 {
 	PC_DEINIT(vec) struct string_vec words = { 0 };
@@ -42,7 +49,7 @@ static struct pc_error *parse_call_graph(const struct option_use *use, void *fie
 	uint64_t number = 0;
 	if (graph.mode == CALL_GRAPH_DWARF) {
 		if (words.count == 2)
-			PC_TRY(parse_u64(words.items[1], 1, STACK_BYTES_LIMIT, &number));
+			PC_TRY(parse_stack_bytes(words.items[1], &number));
 		graph.stack_bytes = (uint32_t)pc_align_up(number, sizeof(uint64_t));
 	} else if (words.count == 2) {
 		PC_TRY(parse_u64(words.items[1], 1, UINT16_MAX, &number));

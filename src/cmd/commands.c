@@ -31,28 +31,30 @@ COMMANDS(DECLARE)
 
 const struct command *const command_table[] = { COMMANDS(ADDRESS) NULL };
 
-static const char *const perf_only[] = {
-	"bench",
-	"buildid-cache",
-	"c2c",
-	"check",
-	"config",
-	"daemon",
-	"data",
-	"ftrace",
-	"inject",
-	"iostat",
-	"kallsyms",
-	"kmem",
-	"kvm",
-	"kwork",
-	"lock",
-	"mem",
-	"probe",
-	"sched",
-	"test",
-	"timechart",
-	"trace",
+static const struct {
+	const char *name, *instead;
+} perf_only[] = {
+	{ "bench" },
+	{ "buildid-cache", "use percore cache, or percore archive" },
+	{ "c2c" },
+	{ "check" },
+	{ "config" },
+	{ "daemon" },
+	{ "data", "use percore export" },
+	{ "ftrace" },
+	{ "inject", "JIT code is named without it; for anything else, use perf" },
+	{ "iostat" },
+	{ "kallsyms" },
+	{ "kmem" },
+	{ "kvm" },
+	{ "kwork" },
+	{ "lock" },
+	{ "mem" },
+	{ "probe" },
+	{ "sched" },
+	{ "test" },
+	{ "timechart" },
+	{ "trace" },
 };
 
 struct pc_error *command_find(const char *name, const struct command **ret)
@@ -66,8 +68,9 @@ struct pc_error *command_find(const char *name, const struct command **ret)
 		nearest_offer(&nearest, (*command)->name, (*command)->name);
 	}
 	for (size_t i = 0; i < PC_COUNT(perf_only); i++)
-		if (strcmp(name, perf_only[i]) == 0)
-			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use perf for this"),
+		if (strcmp(name, perf_only[i].name) == 0)
+			return pc_error_new(PC_ERROR_USAGE,
+				perf_only[i].instead ?: "use perf for this",
 				"perf's command '%s' is not supported", name);
 	struct pc_error *error = pc_error_new(PC_ERROR_USAGE,
 		PC_REMEDY("'percore help' lists the commands"), "unknown command '%s'", name);

@@ -123,6 +123,11 @@ static struct pc_error *choose_paths(
 		bool is_before = !paths[BEFORE].count && (operands || named.count == 2);
 		PC_TRY_ALLOC(vec_push(&paths[is_before ? BEFORE : AFTER], *path));
 	}
+	if (!paths[BEFORE].count && access("perf.data.old", F_OK) < 0)
+		return pc_error_os(errno,
+			PC_REMEDY(
+				"record twice, or name both recordings: percore diff BEFORE AFTER"),
+			"cannot open perf.data.old");
 	PC_TRY_ALLOC(paths[BEFORE].count || vec_push(&paths[BEFORE], "perf.data.old"));
 	PC_TRY_ALLOC(paths[AFTER].count || vec_push(&paths[AFTER], "perf.data"));
 	return NULL;

@@ -211,6 +211,8 @@ static struct pc_error *check_combinations(const struct stat_args *args)
 			"leave out -C" },
 		{ args->repeat != 1 && !has_command, "--repeat needs a command", NULL },
 		{ args->table && args->repeat < 2, "--table lists repeated runs", "add -r N" },
+		{ args->separator && !args->separator[0],
+			"with an empty -x the fields would run together", "write -x, or -x '\\t'" },
 		{ args->json && args->separator, "-x and -j exclude each other", NULL },
 		{ args->big_numbers == TRISTATE_ON && args->separator,
 			"-B would break the fields of -x", NULL },

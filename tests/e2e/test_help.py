@@ -23,6 +23,16 @@ def test_no_command_has_two_options_of_one_name(percore):
         assert sorted(names) == sorted(set(names)), command
 
 
+@pytest.mark.parametrize("words, advice", [
+    ("record --aggregate 60 true", "--aggregate=60"), ("record -g dwarf true", "--call-graph"),
+    ("stat \u2013e cs true", "typographic dash"), ("inject -j", "JIT code is named"),
+    ("data convert", "percore export"), ("diff", "record twice"),
+    ("record --graph true", "'--call-graph'")])
+def test_common_slips_get_their_own_advice(percore, words, advice):
+    failed = percore(*words.split(), status=None)
+    assert failed.returncode and advice in failed.stderr.split("fix: ")[1]
+
+
 def test_mistyped_and_absent_commands_are_named(percore):
     assert "did you mean 'help'?" in percore("hlep", status=129).stderr
     assert "perf's command 'c2c' is not supported" in percore("c2c", status=129).stderr

@@ -285,10 +285,16 @@ def test_an_event_that_cannot_open_keeps_its_line(percore, puppet):
     ("-e cs -G x true", "add -a"), ("--topdown true", "--topdown"), ("-r 2 -a", "needs a command"),
     ("-e cs --filter x true", "tracepoint"), ("-C 0 -p 1", "leave out -C"),
     ("-a -C 0 --per-thread true", "leave out -C"),
+    ("--field-separator= true", "empty -x"),
     ("record true", "absent"), ("-a -G x -G y -e cs true", "two -G"),
 ])
 def test_what_makes_no_sense_is_refused(percore, words, message):
     assert message in percore("stat", *words.split(), status=129).stderr
+
+
+def test_tasks_are_said_to_replace_the_whole_machine(percore):
+    said = percore("stat", "-x,", "-e", "faults", "-a", "-p", os.getpid(), "true").stderr
+    assert "warning: -p and -t take the place of -a" in said
 
 
 def test_user_space_is_suggested_only_where_it_works(plain):

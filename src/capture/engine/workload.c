@@ -1,11 +1,14 @@
 /* Forks, releases and waits for the command. */
 #include "capture/engine/workload.h"
 
+#include <ctype.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "capture/request.h"
 
 /* As shells have them. */
 #define EXIT_CANNOT_RUN 126
@@ -64,6 +67,20 @@ static bool reap(struct workload *workload, int flags, struct capture_result *re
 	return true;
 }
 
+/* The first plain word is the command, also when it was meant as a part of an option. */
+static const char *remedy_for_missing(const char *name)
+{
+	enum call_graph_mode mode;
+	if (isdigit((unsigned char)name[0]))
+		return "if that is an option's value, join it to the option, as in --aggregate=60, "
+		       "-z3 or -p 10,11";
+	if (text_starts_with(name, "\u2013") || text_starts_with(name, "\u2014"))
+		return "that word starts with a typographic dash: type - or -- in its place";
+	if (call_graph_mode_of(name, &mode))
+		return "-g takes no value: write --call-graph before that word";
+	return "check the name, and PATH";
+}
+
 struct pc_error *workload_release(struct workload *workload, struct capture_result *result)
 {
 	int failure = 0;
@@ -74,7 +91,8 @@ struct pc_error *workload_release(struct workload *workload, struct capture_resu
 		return NULL;
 	reap(workload, 0, result);
 	result->exec_failed = true;
-	return pc_error_os(failure, failure == ENOENT ? "check the name, and PATH" : PC_NO_REMEDY,
+	return pc_error_os(failure,
+		failure == ENOENT ? remedy_for_missing(workload->name) : PC_NO_REMEDY,
 		"cannot run %s", workload->name);
 }
 
