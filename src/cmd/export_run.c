@@ -2,9 +2,9 @@
 #include "cmd/export_run.h"
 
 #include <libgen.h>
+#include <strings.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "export/export.h"
 #include "export/perf.h"
 #include "perfdata/recording.h"
@@ -64,12 +64,35 @@ static const struct format {
 	[EXPORT_JSONL] = { ".jsonl", "-", export_jsonl },
 };
 
+static bool has_ending(const char *path, const char *ending)
+{
+	size_t length = strlen(path);
+	return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
+/** The format that a name suggests, or EXPORT_UNCHOSEN. path may be NULL. */
+static enum export_format format_of_name(const char *path)
+{
+	for (size_t at = 0; path && at < PC_COUNT(formats); at++)
+		if (has_ending(path, formats[at].suffix))
+			return (enum export_format)at;
+	return path && has_ending(path, ".pprof") ? EXPORT_PPROF : EXPORT_UNCHOSEN;
+}
+
+static void warn_of_misleading_name(
+	const char *path, enum export_format format, const struct notes *notes)
+{
+	enum export_format named = format_of_name(path);
+	if (named == EXPORT_UNCHOSEN ? has_ending(path, ".gz") && format != EXPORT_PPROF :
+				       named != format)
+		notes_add(notes, NOTE_WARNING,
+			"%s is not what its name suggests: this format's names end in %s", path,
+			formats[format].suffix);
+}
+
 static struct pc_error *choose_format(const struct export_args *args, enum export_format *ret)
 {
-	enum export_format named = EXPORT_UNCHOSEN;
-	for (size_t at = 0; args->output && at < PC_COUNT(formats); at++)
-		if (text_ends_with(args->output, formats[at].suffix))
-			named = (enum export_format)at;
+	enum export_format named = format_of_name(args->output);
 	bool is_still = args->format == EXPORT_FLAMEGRAPH && named == EXPORT_SVG;
 	*ret = args->format == EXPORT_UNCHOSEN || is_still ? named : args->format;
 	if (*ret == EXPORT_UNCHOSEN)
@@ -121,7 +144,7 @@ static struct pc_error *check_drawable(const char *path)
 {
 	static const char *const suffixes[] = { ".png", ".jpg", ".jpeg", ".gif", ".pdf" };
 	for (size_t at = 0; at < PC_COUNT(suffixes); at++)
-		if (text_ends_with(path, suffixes[at]))
+		if (has_ending(path, suffixes[at]))
 			return pc_error_new(PC_ERROR_USAGE,
 				PC_REMEDY(
 					"end the name in .svg for a picture, or in .html for a page"),
@@ -208,6 +231,7 @@ struct pc_error *export_run(struct invocation *call, const struct export_args *a
 			"this format is not text, and the output is a terminal");
 	PC_TRY(format == EXPORT_PERF ? write_perf(call, args, path) :
 				       load_and_write(call, args, format, path));
+	warn_of_misleading_name(path, format, call->notes);
 	if (!to_stdout)
 		notes_add(call->notes, NOTE_INFO, "wrote %s", path);
 	return NULL;
@@ -222,5 +246,5 @@ struct pc_error *export_comparison(const struct profile *before, uint32_t before
 	vec_for_each (input, &before->inputs)
 		PC_TRY(check_not_input(path, *input));
 	return write_profile(
-		&job, text_ends_with(path, ".svg") ? export_flame_svg : export_flame_page, path);
+		&job, has_ending(path, ".svg") ? export_flame_svg : export_flame_page, path);
 }

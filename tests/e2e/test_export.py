@@ -273,6 +273,16 @@ def test_bad_requests_are_refused(percore, folder, options, complaint):
     assert failed.returncode and complaint in failed.stderr
 
 
+def test_a_name_chooses_its_format_or_gets_a_warning(percore, folder):
+    Machine(1, 1).save(folder, 10)
+    assert "suggests" not in percore("flame", "-o", "A.SVG").stderr
+    assert "<svg" in (folder / "A.SVG").read_text()[:100]
+    assert "suggests" not in percore("export", "-o", "cpu.pprof").stderr
+    assert (folder / "cpu.pprof").read_bytes()[:2] == b"\x1f\x8b"
+    assert "end in .html" in percore("flame", "-o", "a.json").stderr
+    assert "end in .json" in percore("export", "--format", "firefox", "-o", "a.json.gz").stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_public_recordings(percore, corpus, folder, format):
