@@ -94,12 +94,6 @@ static struct pc_error *parse_threads(const struct option_use *use, void *field)
 	return NULL;
 }
 
-static struct pc_error *parse_opposite_flag(const struct option_use *use, void *field)
-{
-	*(bool *)field = use->negated;
-	return NULL;
-}
-
 #define TARGET(field) offsetof(struct capture_target, field)
 #define SAMPLING(field) offsetof(struct capture_sampling, field)
 
@@ -207,7 +201,7 @@ const struct option_spec capture_sampling_options[] = {
 
 const struct option_spec capture_recording_options[] = {
 	{ .name = "sample-cpu",
-		.parse = parse_opposite_flag,
+		.parse = option_opposite_flag,
 		.offset = SAMPLING(omit_cpu),
 		.help = "store the CPU in each sample (the default)" },
 	{ .name = "data",

@@ -9,7 +9,7 @@
 #include "view/event_table.h"
 
 struct list_args {
-	bool json, names, details, all;
+	bool json, names, details, all, no_descriptions;
 };
 
 struct listing {
@@ -83,7 +83,10 @@ static struct pc_error *add_entry(void *context, const struct catalog_entry *ent
 	struct listing *listing = context;
 	if (!is_wanted(listing, entry))
 		return NULL;
-	struct event_row row = { entry };
+	struct catalog_entry shown = *entry;
+	if (listing->args->no_descriptions)
+		shown.description = NULL;
+	struct event_row row = { &shown };
 	examine(listing, &row);
 	/* Some events of a PMU open only in a certain group, so what the kernel lists is kept. */
 	if (row.access == ACCESS_UNSUPPORTED && entry->section != CATALOG_PMU &&
@@ -169,9 +172,13 @@ static const struct option_spec options[] = {
 		.help = "also show the events that this machine cannot count" },
 	{ .name = "desc",
 		.letter = 'd',
+		.parse = option_opposite_flag,
+		.offset = offsetof(struct list_args, no_descriptions),
+		.help = "show descriptions, which is the default; --no-desc hides them" },
+	{ .name = "long-desc",
+		.letter = 'v',
 		.parse = option_no_effect,
-		.help = "show descriptions, which is the default" },
-	{ .name = "long-desc", .letter = 'v', .parse = option_no_effect, .help = "the same" },
+		.help = "no effect: descriptions are never shortened" },
 	{ 0 },
 };
 

@@ -36,6 +36,12 @@ struct pc_error *option_flag(const struct option_use *use, void *field)
 	return NULL;
 }
 
+struct pc_error *option_opposite_flag(const struct option_use *use, void *field)
+{
+	*(bool *)field = use->negated;
+	return NULL;
+}
+
 struct pc_error *option_tristate(const struct option_use *use, void *field)
 {
 	*(enum tristate *)field = use->negated ? TRISTATE_OFF : TRISTATE_ON;

@@ -66,9 +66,10 @@ struct option_group {
 /** A flag that may be given, negated, or left to a default. */
 enum tristate { TRISTATE_UNSET, TRISTATE_OFF, TRISTATE_ON };
 
-option_parse_fn option_flag;	  /* bool */
-option_parse_fn option_tristate;  /* enum tristate */
-option_parse_fn option_count;	  /* unsigned: how often it was given */
+option_parse_fn option_flag;	      /* bool */
+option_parse_fn option_opposite_flag; /* bool, which --no-NAME sets */
+option_parse_fn option_tristate;      /* enum tristate */
+option_parse_fn option_count;	      /* unsigned: how often it was given */
 option_parse_fn option_no_effect; /* no field: for a perf option that cannot change our answer */
 option_parse_fn option_string;	  /* const char * */
 option_parse_fn option_strings;	  /* struct string_vec: one item for each use */

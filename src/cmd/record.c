@@ -1,5 +1,6 @@
 /* percore record: samples a command, running tasks or the whole machine into a recording. */
 #include <signal.h>
+#include <strings.h>
 
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
@@ -20,6 +21,17 @@ struct record_args {
 	bool quiet, no_cache, dry_run;
 };
 
+/* The recipes for JIT code ask for this clock, by any of these names. */
+static struct pc_error *check_clock(const struct option_use *use, void *field)
+{
+	static const char *const names[] = { "mono", "monotonic", "clock_monotonic", "1" };
+	for (size_t i = 0; i < PC_COUNT(names); i++)
+		if (strcasecmp(use->text, names[i]) == 0)
+			return NULL;
+	return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("write -k mono, or leave it out"),
+		"samples are always on CLOCK_MONOTONIC, not on '%s'", use->text);
+}
+
 static const struct option_spec record_options[] = {
 	{ .name = "quiet",
 		.letter = 'q',
@@ -35,6 +47,12 @@ static const struct option_spec record_options[] = {
 		.parse = option_flag,
 		.offset = ARGS(dry_run),
 		.help = "check the options, the events and the output, then exit" },
+	{ .name = "clockid",
+		.letter = 'k',
+		.arg = "CLOCK",
+		.choices = "mono",
+		.parse = check_clock,
+		.help = "no effect: samples are always on the monotonic clock, and no other is taken" },
 	{ .name = "no-buildid",
 		.letter = 'B',
 		.parse = option_no_effect,
@@ -138,7 +156,7 @@ const struct command cmd_record = {
 	.syntax = {
 		.groups = record_groups,
 		.stop_at_operand = true,
-		.absent = "b,branch-any j,branch-filter I,intr-regs k,clockid n,no-samples "
+		.absent = "b,branch-any j,branch-filter I,intr-regs n,no-samples "
 			  "R,raw-samples r,realtime S,snapshot s,stat v,verbose affinity all-cgroups "
 			  "aux-sample clang-opt clang-path code-page-size data-mmap data-page-size "
 			  "debuginfod exclude-perf group kcore kernel-callchains latency mmap-flush "

@@ -228,7 +228,7 @@ const struct command cmd_top = {
 		},
 		.stop_at_operand = true,
 		.absent = "b,branch-any j,branch-filter D,dump-symtab f,count-filter M,disassembler-style r,realtime v,verbose "
-			  "w,column-widths addr2line branch-history all-cgroups asm-raw comms demangle-kernel dsos fields force group group-sort-idx hierarchy "
+			  "w,column-widths addr2line branch-history all-cgroups asm-raw comms demangle-kernel dsos fields force group group-sort-idx H,hierarchy "
 			  "ignore-callees ignore-vmlinux kallsyms namespaces no-bpf-event objdump overwrite percentage prefix "
 			  "prefix-strip proc-map-timeout raw-trace show-on-off-events source stitch-lbr switch-off switch-on sym-annotate symbols",
 	},

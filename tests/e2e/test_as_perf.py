@@ -188,3 +188,9 @@ def test_0x_itself(root, run, link, folder):
     assert "crunch" in (folder / "out/flamegraph.html").read_text()
     tree, = (folder / "out").glob("stacks.*.json")
     assert "crunch" in json.dumps(json.loads(tree.read_text()))
+
+
+def test_the_clock_of_the_jit_recipes_is_taken(percore):
+    for clock in ("1", "mono", "CLOCK_MONOTONIC"):
+        percore("record", "--dry-run", "-k", clock, "--call-graph", "dwarf,16k", "true")
+    assert "always on CLOCK_MONOTONIC" in percore("record", "-k", "raw", "true", status=129).stderr

@@ -157,3 +157,8 @@ def test_the_real_pmu_counts(anyone, workload):
     few, many = (counts_of(anyone("stat", "-j", "-e", "instructions:u", workload("puppet"),
                                   "writes", writes))[0] for writes in (1000000, 10000000))
     assert many > 5 * few > 5000000
+
+
+def test_list_can_leave_descriptions_out(percore):
+    assert "needed I/O" in percore("list", "sw", "major-faults").stdout
+    assert percore("list", "--no-desc", "sw", "major-faults").stdout.split()[-1] == "major-faults"
