@@ -1,4 +1,5 @@
 sources += files(
+  'amount.c',
   'arena.c',
   'buf.c',
   'cpuset.c',

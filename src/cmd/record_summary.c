@@ -1,13 +1,9 @@
 /* What record says when it has finished. */
 #include "cmd/record_summary.h"
 
-enum { NAMED_EVENT_LIMIT = 3 };
+#include "base/amount.h"
 
-static void put_counted(struct buf *out, uint64_t count, const char *noun)
-{
-	buf_grouped(out, count);
-	buf_printf(out, " %s%s", noun, count == 1 ? "" : "s");
-}
+enum { NAMED_EVENT_LIMIT = 3 };
 
 static void put_events(struct buf *out, const struct plan *plan)
 {
@@ -15,21 +11,11 @@ static void put_events(struct buf *out, const struct plan *plan)
 	vec_for_each (event, &plan->events)
 		count += event->role != ROLE_SIDEBAND;
 	if (count > NAMED_EVENT_LIMIT) {
-		put_counted(out, count, "event");
+		amount_put_count(out, count, "event");
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
 		buf_printf(out, "%s%s", i ? ", " : "", plan->events.items[i].name);
-}
-
-static void put_size(struct buf *out, uint64_t bytes)
-{
-	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
-	double size = (double)bytes / 1024;
-	size_t unit = 0;
-	for (; size >= 1024 && unit + 1 < PC_COUNT(units); unit++)
-		size /= 1024;
-	buf_printf(out, "%.1f %s", size, units[unit]);
 }
 
 static void tell(const struct notes *notes, enum note_level level, struct buf *line)
@@ -43,7 +29,7 @@ static void tell_doubts(const struct timeline_counts *counts, const struct notes
 	PC_DEINIT(buf) struct buf line = { 0 };
 	if (counts->lost) {
 		buf_puts(&line, "lost ");
-		put_counted(&line, counts->lost, "sample");
+		amount_put_count(&line, counts->lost, "sample");
 		buf_printf(&line,
 			" (%.1f%%) while a buffer was full; raise -m, or sample less often",
 			100.0 * (double)counts->lost /
@@ -52,7 +38,7 @@ static void tell_doubts(const struct timeline_counts *counts, const struct notes
 	}
 	if (counts->throttled) {
 		buf_puts(&line, "the kernel throttled sampling ");
-		put_counted(&line, counts->throttled, "time");
+		amount_put_count(&line, counts->throttled, "time");
 		buf_puts(&line, "; sample less often, or raise kernel.perf_event_max_sample_rate");
 		tell(notes, NOTE_WARNING, &line);
 	}
@@ -65,14 +51,14 @@ void record_summary_tell(
 		notes_add(notes, NOTE_INFO, "stopped at the limit that --max-size set");
 	PC_DEINIT(buf) struct buf line = { 0 };
 	buf_puts(&line, "wrote ");
-	put_counted(&line, summary->counts.samples, "sample");
+	amount_put_count(&line, summary->counts.samples, "sample");
 	buf_puts(&line, " of ");
 	put_events(&line, plan);
 	buf_puts(&line, " (");
-	put_size(&line, summary->bytes);
+	amount_put_size(&line, summary->bytes);
 	buf_puts(&line, ") to ");
 	if (summary->pieces > 1) {
-		put_counted(&line, summary->pieces, "piece");
+		amount_put_count(&line, summary->pieces, "piece");
 		buf_puts(&line, ", the last of them ");
 	}
 	buf_puts(&line, summary->name.path);

@@ -1,9 +1,9 @@
 /* Puts top's head above the tables of a report. */
 #include "view/top.h"
 
+#include "base/amount.h"
 #include "base/clock.h"
 #include "view/report/head.h"
-#include "view/report/words.h"
 
 void top_scene(const struct live_view *view, struct cpu_scene *ret)
 {
@@ -47,7 +47,7 @@ void top_put_head(const struct live_view *view, struct buf *out)
 		put_count(out, "  throttled ", view->interval.throttled, view->total.throttled);
 	if (view->gap_ns) {
 		buf_puts(out, "  unwatched ");
-		put_time(out, view->gap_ns);
+		amount_put_time(out, view->gap_ns);
 	}
 	buf_putc(out, '\n');
 }

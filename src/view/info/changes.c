@@ -1,4 +1,5 @@
 /* Draws a strip of time for each CPU that came or went, and lists what happened. */
+#include "base/amount.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/outages.h"
@@ -73,7 +74,7 @@ static void put_change(const struct timeline_entry *entry, const struct cpuset *
 		return;
 	}
 	buf_puts(out, "was not watched for ");
-	info_put_duration(out, entry->gap.length_ns);
+	amount_put_time(out, entry->gap.length_ns);
 	if (entry->gap.cause) {
 		buf_puts(out, " (");
 		text_put_printable(out, entry->gap.cause);
@@ -106,7 +107,7 @@ struct pc_error *info_put_changes(const struct info *info, struct buf *out)
 		return NULL;
 	struct time_span span = info_span(info);
 	buf_puts(out, "\nChanges    over ");
-	info_put_duration(out, span.to_ns - span.from_ns);
+	amount_put_time(out, span.to_ns - span.from_ns);
 	buf_puts(out, ":  = watched   . offline   ! online and not watched\n");
 	PC_TRY(put_strips(&outages, span, out));
 
@@ -124,9 +125,9 @@ struct pc_error *info_put_changes(const struct info *info, struct buf *out)
 		buf_printf(out, "  Add -v for the other %zu.\n", lines - LINE_LIMIT);
 	if (timeline->gaps) {
 		buf_puts(out, "  In all, ");
-		info_put_duration(out, timeline->gap_ns);
+		amount_put_time(out, timeline->gap_ns);
 		buf_puts(out, " went unwatched, in ");
-		info_put_count(out, timeline->gaps, "gap");
+		amount_put_count(out, timeline->gaps, "gap");
 		buf_puts(out, ".\n");
 	}
 	return NULL;

@@ -32,8 +32,3 @@ struct time_span {
 
 struct time_span info_span(const struct info *info);
 const char *info_form_name(const struct recording *recording);
-void info_put_size(struct buf *out, uint64_t bytes);
-void info_put_duration(struct buf *out, uint64_t ns);
-
-/** "1 core", "2 cores". */
-void info_put_count(struct buf *out, uint64_t count, const char *noun);

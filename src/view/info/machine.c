@@ -1,4 +1,5 @@
 /* Draws a machine: each socket with its cores, then its nodes, caches and PMUs. */
+#include "base/amount.h"
 #include "base/text.h"
 #include "view/info/info.h"
 
@@ -68,7 +69,7 @@ static void put_nodes(const struct topology *topology, struct buf *out)
 		struct cpuset cpus;
 		topology_node_cpus(topology, node->id, &cpus);
 		buf_printf(out, "  node %d: ", node->id);
-		info_put_size(out, node->total_kb << 10);
+		amount_put_size(out, node->total_kb << 10);
 		buf_puts(out, cpuset_is_empty(&cpus) ? ", no CPUs" : ", CPUs ");
 		cpuset_format(&cpus, out);
 		buf_putc(out, '\n');
@@ -98,7 +99,7 @@ static void put_caches(const struct topology *topology, struct buf *out)
 		const char *use = cache->type[0] == 'D' ? "d" : cache->type[0] == 'I' ? "i" : "";
 		buf_printf(out, "%sL%u%s %zu x ", at ? ", " : "  caches: ", cache->level, use,
 			kinds[at].count);
-		info_put_size(out, cache->size_kb << 10);
+		amount_put_size(out, cache->size_kb << 10);
 	}
 	if (kind_count)
 		buf_putc(out, '\n');
@@ -126,12 +127,12 @@ struct pc_error *info_put_machine(const struct topology *topology, struct buf *o
 	PC_TRY(count_groups(topology, TOPOLOGY_DIE, &dies));
 	PC_TRY(count_groups(topology, TOPOLOGY_CORE, &cores));
 	buf_puts(out, "\nMachine    ");
-	info_put_count(out, (uint64_t)cpuset_count(&topology->online), "CPU");
+	amount_put_count(out, (uint64_t)cpuset_count(&topology->online), "CPU");
 	if (cores) {
 		buf_puts(out, " in ");
-		info_put_count(out, cores, "core");
+		amount_put_count(out, cores, "core");
 		buf_puts(out, " and ");
-		info_put_count(out, sockets, "socket");
+		amount_put_count(out, sockets, "socket");
 		buf_puts(out, "; a box is a core");
 	}
 	PC_TRY(put_cores(topology, dies > sockets, out));

@@ -1,6 +1,7 @@
 /* The text of `percore info`: the summary, and the table of CPUs. */
 #include <inttypes.h>
 
+#include "base/amount.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/info/info.h"
@@ -29,7 +30,7 @@ static void put_recording(const struct info *info, struct buf *out)
 	text_put_printable(out, info->recording->path);
 	buf_printf(out, ": %s%s, ", info->recording->compressed ? "compressed " : "",
 		info_form_name(info->recording));
-	info_put_size(out, info->recording->totals.stored_bytes);
+	amount_put_size(out, info->recording->totals.stored_bytes);
 	buf_puts(out, info->census->complete ? ", complete" : ", INCOMPLETE");
 	if (end && end->end.error) {
 		buf_puts(out, ": ");
@@ -61,7 +62,7 @@ static void put_origin(const struct origin *origin, struct buf *out)
 	put_part(out, start, "", host->cpu_model);
 	if (host->memory_kb) {
 		buf_puts(out, ", ");
-		info_put_size(out, host->memory_kb << 10);
+		amount_put_size(out, host->memory_kb << 10);
 	}
 	buf_putc(out, '\n');
 }
@@ -72,7 +73,7 @@ static void put_time(const struct info *info, struct buf *out)
 	if (!span.to_ns)
 		return;
 	put_label(out, "Time");
-	info_put_duration(out, span.to_ns - span.from_ns);
+	amount_put_time(out, span.to_ns - span.from_ns);
 	time_t seconds = (time_t)(origin_wall_ns(info->origin, span.from_ns) / NS_PER_S);
 	struct tm parts;
 	char date[64];
@@ -85,9 +86,9 @@ static void put_time(const struct info *info, struct buf *out)
 	if (!workload)
 		return;
 	put_label(out, "Workload");
-	info_put_duration(out, workload->workload.user_ns);
+	amount_put_time(out, workload->workload.user_ns);
 	buf_puts(out, " in user space, ");
-	info_put_duration(out, workload->workload.system_ns);
+	amount_put_time(out, workload->workload.system_ns);
 	buf_puts(out, " in the kernel\n");
 }
 
@@ -126,7 +127,7 @@ static void put_samples(const struct info *info, struct buf *out)
 		label = "";
 		text_put_printable(out, event->name);
 		buf_puts(out, ": ");
-		info_put_count(out, info->census->events.items[at].samples, "sample");
+		amount_put_count(out, info->census->events.items[at].samples, "sample");
 		if (event->attr.sample_period)
 			buf_printf(out, event->attr.freq ? " at %llu Hz" : ", one in %llu",
 				event->attr.sample_period);

@@ -1,5 +1,4 @@
-/* The figures and words that the parts of `percore info` share. */
-#include "base/clock.h"
+/* What the parts of `percore info` share. */
 #include "view/info/info.h"
 
 struct time_span info_span(const struct info *info)
@@ -23,28 +22,4 @@ const char *info_form_name(const struct recording *recording)
 	if (recording->form == RECORDING_DIRECTORY)
 		return "directory";
 	return recording->form == RECORDING_PIPE ? "pipe" : "file";
-}
-
-void info_put_size(struct buf *out, uint64_t bytes)
-{
-	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	size_t unit = 0;
-	while (unit + 1 < PC_COUNT(units) && bytes >> (10 * (unit + 1)))
-		unit++;
-	uint64_t scale = 1ULL << (10 * unit);
-	buf_printf(out, "%.*f %s", bytes % scale != 0, (double)bytes / (double)scale, units[unit]);
-}
-
-void info_put_duration(struct buf *out, uint64_t ns)
-{
-	if (ns < NS_PER_S)
-		buf_printf(out, "%.1f ms", (double)ns / NS_PER_MS);
-	else
-		buf_printf(out, "%.2f s", (double)ns / NS_PER_S);
-}
-
-void info_put_count(struct buf *out, uint64_t count, const char *noun)
-{
-	buf_grouped(out, count);
-	buf_printf(out, " %s%s", noun, count == 1 ? "" : "s");
 }

@@ -1,6 +1,7 @@
 /* Puts the account of a profile into words. */
 #include "view/report/head.h"
 
+#include "base/amount.h"
 #include "base/text.h"
 #include "perfdata/recording.h"
 #include "view/report/words.h"
@@ -27,12 +28,6 @@ static void start_line(const struct head *head, const char *text)
 	buf_puts(head->out, text);
 }
 
-static void put_count(struct buf *out, uint64_t count, const char *noun)
-{
-	buf_grouped(out, count);
-	buf_printf(out, " %s%s", noun, count == 1 ? "" : "s");
-}
-
 static uint64_t used_ns(const struct account *account)
 {
 	return account->has_workload ? account->user_ns + account->system_ns : 0;
@@ -47,21 +42,21 @@ static void put_coverage(const struct head *head)
 	if (!measured && !account->has_workload)
 		return;
 	start_line(head, measured ? "Time: the samples cover " : "Time: the workload used ");
-	put_time(out, measured ? account->covered_ns : used_ns(account));
+	amount_put_time(out, measured ? account->covered_ns : used_ns(account));
 	if (measured && account->has_workload) {
 		buf_printf(out, " (%.0f%%) of the ",
 			percent_of(account->covered_ns, used_ns(account)));
-		put_time(out, used_ns(account));
+		amount_put_time(out, used_ns(account));
 	}
 	buf_puts(out, " of CPU time");
 	if (account->has_workload) {
 		buf_puts(out, measured ? " that the workload used in " : " in ");
-		put_time(out, account->wall_ns);
+		amount_put_time(out, account->wall_ns);
 	} else if (head->profile->inputs.count == 1 &&
 		head->profile->last_ns > head->profile->first_ns &&
 		(!recording || recording->timed)) {
 		buf_puts(out, ", taken over ");
-		put_time(out, head->profile->last_ns - head->profile->first_ns);
+		amount_put_time(out, head->profile->last_ns - head->profile->first_ns);
 	}
 	buf_putc(out, '\n');
 }
@@ -81,7 +76,7 @@ static void put_sample_cause(
 {
 	if (!samples)
 		return;
-	put_count(next_cause(head), samples, noun);
+	amount_put_count(next_cause(head), samples, noun);
 	buf_printf(head->out, " (%.1f%%%s)", percent_of(samples, samples + head->account->samples),
 		remedy);
 }
@@ -95,7 +90,7 @@ static void put_kernel_cause(struct head *head)
 	if (!account->has_workload) {
 		buf_puts(next_cause(head), "time in the kernel");
 	} else if ((double)account->system_ns > WORTH_NAMING * (double)used_ns(account)) {
-		put_time(next_cause(head), account->system_ns);
+		amount_put_time(next_cause(head), account->system_ns);
 		buf_puts(head->out, " in the kernel");
 	} else {
 		return;
@@ -115,12 +110,12 @@ static void put_workload_causes(struct head *head)
 	bool falls_short = account->event != PROFILE_NONE &&
 		(double)explained < (1 - WORTH_NAMING) * (double)used;
 	if (falls_short && account->short_tasks && account->inherited) {
-		put_count(next_cause(head), account->short_tasks, "short task");
+		amount_put_count(next_cause(head), account->short_tasks, "short task");
 		buf_puts(out,
 			" that ended within one sampling period (record with --follow=cpu, or a higher -F)");
 	}
 	if (account->barred_tasks) {
-		put_count(next_cause(head), account->barred_tasks, "run");
+		amount_put_count(next_cause(head), account->barred_tasks, "run");
 		buf_puts(out,
 			" of a set-user-id or unreadable program (record as root, with --follow=cpu)");
 	}
@@ -129,7 +124,7 @@ static void put_workload_causes(struct head *head)
 	/* Threads that run side by side can hide any amount of waiting, so this is the least. */
 	if (account->off_cpu_event == PROFILE_NONE &&
 		(double)(used + STARTING_NS) < (1 - 2 * WORTH_NAMING) * (double)account->wall_ns) {
-		put_time(next_cause(head), account->wall_ns - used);
+		amount_put_time(next_cause(head), account->wall_ns - used);
 		buf_puts(out, " off the CPU (record with --off-cpu)");
 	}
 }
@@ -141,7 +136,7 @@ static void put_causes(struct head *head)
 	put_sample_cause(head, account->filtered, "filtered sample", "");
 	put_kernel_cause(head);
 	if (account->throttled) {
-		put_count(next_cause(head), account->throttled, "pause");
+		amount_put_count(next_cause(head), account->throttled, "pause");
 		buf_puts(head->out, " in which the kernel throttled sampling (lower -F)");
 	}
 	if (account->has_workload)
@@ -167,16 +162,16 @@ static void put_states(const struct head *head)
 		start_line(head, "No event measures time on the CPU; all threads spent ");
 	} else {
 		start_line(head, "Wall time of all threads: ");
-		put_time(out, state_ns[STATE_RUNNING] + off_ns);
+		amount_put_time(out, state_ns[STATE_RUNNING] + off_ns);
 		buf_puts(out, " = ");
-		put_time(out, state_ns[STATE_RUNNING]);
+		amount_put_time(out, state_ns[STATE_RUNNING]);
 		buf_puts(out, " on-CPU + ");
 	}
-	put_time(out, off_ns);
+	amount_put_time(out, off_ns);
 	buf_puts(out, " off-CPU (");
-	put_time(out, state_ns[STATE_SLEEPING]);
+	amount_put_time(out, state_ns[STATE_SLEEPING]);
 	buf_puts(out, " sleeping, ");
-	put_time(out, state_ns[STATE_PREEMPTED]);
+	amount_put_time(out, state_ns[STATE_PREEMPTED]);
 	buf_puts(out, " preempted)\n");
 	if (head->account->joined_late)
 		start_line(head, "Waits that began before the recording are not counted\n");
@@ -194,9 +189,9 @@ static void put_faults(const struct head *head)
 		start_line(head, "The recording is incomplete: this is what was written\n");
 	if (account->gaps) {
 		start_line(head, "Gaps: ");
-		put_count(out, account->gaps, "gap");
+		amount_put_count(out, account->gaps, "gap");
 		buf_puts(out, ", ");
-		put_time(out, account->gap_ns);
+		amount_put_time(out, account->gap_ns);
 		buf_puts(out, " in all, with a CPU online and not watched");
 		if (!cpuset_is_empty(&account->gap_cpus)) {
 			buf_puts(out, " (CPU ");
@@ -207,7 +202,7 @@ static void put_faults(const struct head *head)
 	}
 	if (account->sideband_lost) {
 		start_line(head, "Names: ");
-		put_count(out, account->sideband_lost, "record");
+		amount_put_count(out, account->sideband_lost, "record");
 		buf_puts(
 			out, " of processes and mappings got lost, so some names may be missing\n");
 	}
@@ -249,7 +244,7 @@ static void put_stacks(const struct head *head)
 	}
 	if (account->folded) {
 		start_line(head, "Stacks: ");
-		put_count(out, account->folded, "sample");
+		amount_put_count(out, account->folded, "sample");
 		buf_puts(out, " did not fit in memory with their callers, and were folded\n");
 	}
 }
@@ -271,7 +266,8 @@ static void put_names(const struct head *head)
 		text_put_printable(head->out, unnamed->object->why_unnamed);
 		if (i + 1 == shown && account->unnamed.count > shown) {
 			buf_puts(head->out, "; nor for ");
-			put_count(head->out, account->unnamed.count - shown, "lesser object");
+			amount_put_count(
+				head->out, account->unnamed.count - shown, "lesser object");
 		}
 		buf_putc(head->out, '\n');
 	}

@@ -1,9 +1,8 @@
-/* Formats shares, times and function names. */
+/* Formats shares and function names. */
 #include "view/report/words.h"
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 void put_percent(struct buf *out, double percent, size_t width, bool color)
@@ -19,18 +18,6 @@ void put_percent(struct buf *out, double percent, size_t width, bool color)
 	buf_add(out, rest, sizeof(rest));
 	if (color)
 		buf_puts(out, "\033[m");
-}
-
-void put_time(struct buf *out, uint64_t ns)
-{
-	if (ns >= NS_PER_S)
-		buf_printf(out, "%.2f s", (double)ns / NS_PER_S);
-	else
-		buf_printf(out, "%.*f ms",
-			!ns || ns >= 100 * NS_PER_MS ? 0 :
-				ns >= NS_PER_MS	     ? 1 :
-						       3,
-			(double)ns / NS_PER_MS);
 }
 
 void put_function(struct buf *out, const struct profile_function *function)

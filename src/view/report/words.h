@@ -6,8 +6,5 @@
 /** "12.34%", padded on the left to width. In colour, red from 5% and green from 0.5%. */
 void put_percent(struct buf *out, double percent, size_t width, bool color);
 
-/** "1.23 s" or "45.6 ms": three digits or so, for a sentence. */
-void put_time(struct buf *out, uint64_t ns);
-
 /** A function as call chains show it, safe for a terminal. */
 void put_function(struct buf *out, const struct profile_function *function);
