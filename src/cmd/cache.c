@@ -14,21 +14,24 @@ struct cache_args {
 	bool clear, list, json;
 };
 
-#define AT(member) .offset = offsetof(struct cache_args, member)
+#define AT(member) offsetof(struct cache_args, member)
 
 static const struct option_spec cache_options[] = {
 	{ .name = "list",
 		.letter = 'l',
 		.parse = option_flag,
-		AT(list),
+		.offset = AT(list),
 		.help = "list the files, the one used last first" },
 	{ .name = "trim",
 		.arg = "SIZE",
 		.parse = option_size,
-		AT(trim_bytes),
+		.offset = AT(trim_bytes),
 		.help = "remove the files used longest ago until SIZE is left, such as 500M" },
-	{ .name = "clear", .parse = option_flag, AT(clear), .help = "remove every file" },
-	{ .name = "json", .parse = option_flag, AT(json), .help = "print one JSON object" },
+	{ .name = "clear", .parse = option_flag, .offset = AT(clear), .help = "remove every file" },
+	{ .name = "json",
+		.parse = option_flag,
+		.offset = AT(json),
+		.help = "print one JSON object" },
 	{ 0 },
 };
 

@@ -1,28 +1,28 @@
 /* percore export: a recording in the format of another tool. */
 #include "cmd/export_run.h"
 
-#define AT(member) .offset = offsetof(struct export_args, member)
+#define AT(member) offsetof(struct export_args, member)
 
 static const struct option_spec format_options[] = {
 	{ .name = "format",
 		.arg = "NAME",
 		.parse = option_choice,
 		.choices = EXPORT_FORMAT_NAMES,
-		AT(format),
+		.offset = AT(format),
 		.help = "what to write (default: what the output's name suggests)" },
 	{ .name = "interval",
 		.arg = "TIME",
 		.parse = option_seconds,
 		.least = 1,
-		AT(interval_ns),
+		.offset = AT(interval_ns),
 		.help = "for csv and jsonl: separate rows for each stretch of this length" },
 	{ .name = "per-cpu",
 		.parse = option_flag,
-		AT(per_cpu),
+		.offset = AT(per_cpu),
 		.help = "for csv and jsonl: separate rows for each CPU" },
 	{ .name = "lines",
 		.parse = option_flag,
-		AT(lines),
+		.offset = AT(lines),
 		.help = "for pprof: add source files and lines, from debug information" },
 	{ 0 },
 };

@@ -9,41 +9,41 @@
 #include "export/perf.h"
 #include "perfdata/recording.h"
 
-#define AT(member) .offset = offsetof(struct export_args, member)
+#define AT(member) offsetof(struct export_args, member)
 
 const struct option_spec export_common_options[] = {
 	{ .name = "output",
 		.letter = 'o',
 		.arg = "FILE",
 		.parse = option_string,
-		AT(output),
+		.offset = AT(output),
 		.complete = COMPLETE_FILE,
 		.help = "write to this file; - is standard output" },
 	{ .name = "event",
 		.letter = 'e',
 		.arg = "NAME",
 		.parse = option_string,
-		AT(event),
+		.offset = AT(event),
 		.help = "only this event",
 		.manual =
 			"Without it, folded and svg take the first event, and the others take all." },
 	{ .name = "title",
 		.arg = "TEXT",
 		.parse = option_string,
-		AT(title),
+		.offset = AT(title),
 		.help = "the heading of a flame graph (default: the recorded command)" },
 	{ .name = "no-heat-map",
 		.parse = option_flag,
-		AT(no_heat_map),
+		.offset = AT(no_heat_map),
 		.help = "leave CPUs and time out of the page, which makes it smaller" },
 	{ .name = "by-samples",
 		.parse = option_flag,
-		AT(by_samples),
+		.offset = AT(by_samples),
 		.help = "for folded and svg: count samples, not their periods" },
 	{ .name = "quiet",
 		.letter = 'q',
 		.parse = option_flag,
-		AT(quiet),
+		.offset = AT(quiet),
 		.help = "print only warnings and errors" },
 	{ 0 },
 };

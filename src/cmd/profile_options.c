@@ -10,7 +10,7 @@
 #include "profile/account.h"
 #include "sys/proc.h"
 
-#define FIELD(name) .offset = offsetof(struct profile_args, name)
+#define AT(member) offsetof(struct profile_args, member)
 
 static struct pc_error *option_times(const struct option_use *use, void *field)
 {
@@ -39,20 +39,20 @@ const struct option_spec profile_input_options[] = {
 		.letter = 'i',
 		.arg = "FILE",
 		.parse = option_strings,
-		FIELD(inputs),
+		.offset = AT(inputs),
 		.complete = COMPLETE_FILE,
 		.help = "read this recording; - is standard input (default: perf.data)",
 		.manual = "report and export take several, and read them as one profile." },
 	{ .name = "force",
 		.letter = 'f',
 		.parse = option_flag,
-		FIELD(input.force),
+		.offset = AT(input.force),
 		.help = "read a recording that belongs to another user" },
 	{ .name = "jobs",
 		.letter = 'j',
 		.arg = "N",
 		.parse = option_unsigned,
-		FIELD(input.jobs),
+		.offset = AT(input.jobs),
 		.least = 1,
 		.most = PARALLEL_JOBS_LIMIT,
 		.help = "use this many threads (default: one for each CPU)",
@@ -64,34 +64,34 @@ const struct option_spec profile_name_options[] = {
 	{ .name = "symfs",
 		.arg = "DIR",
 		.parse = option_string,
-		FIELD(input.symfs),
+		.offset = AT(input.symfs),
 		.complete = COMPLETE_FOLDER,
 		.help = "look for binaries under this folder" },
 	{ .name = "vmlinux",
 		.letter = 'k',
 		.arg = "FILE",
 		.parse = option_string,
-		FIELD(input.vmlinux),
+		.offset = AT(input.vmlinux),
 		.complete = COMPLETE_FILE,
 		.help = "take the kernel's symbols from this image" },
 	{ .name = "kallsyms",
 		.arg = "FILE",
 		.parse = option_string,
-		FIELD(input.kallsyms),
+		.offset = AT(input.kallsyms),
 		.complete = COMPLETE_FILE,
 		.help = "take the kernel's symbols from this copy of /proc/kallsyms" },
 	{ .name = "no-demangle",
 		.parse = option_flag,
-		FIELD(input.no_demangle),
+		.offset = AT(input.no_demangle),
 		.help = "show C++ and Rust names as the linker has them" },
 	{ .name = "inline",
 		.parse = option_tristate,
-		FIELD(inlines),
+		.offset = AT(inlines),
 		.help = "show inlined functions, from debug information" },
 	{ .name = "max-stack",
 		.arg = "N",
 		.parse = option_unsigned,
-		FIELD(max_stack),
+		.offset = AT(max_stack),
 		.least = 1,
 		.help = "keep only the innermost N frames of each call chain" },
 	{ .name = "no-itrace",
@@ -106,43 +106,43 @@ const struct option_spec profile_name_options[] = {
 		.letter = comms_letter, \
 		.arg = "NAMES", \
 		.parse = option_comms, \
-		FIELD(filter.comms), \
+		.offset = AT(filter.comms), \
 		.help = "only threads with these names" }, \
 	{ .name = "pid", \
 		.arg = "IDS", \
 		.parse = option_id_list, \
-		FIELD(filter.pids), \
+		.offset = AT(filter.pids), \
 		.complete = COMPLETE_PID, \
 		.help = "only these processes" }, \
 	{ .name = "tid", \
 		.arg = "IDS", \
 		.parse = option_id_list, \
-		FIELD(filter.tids), \
+		.offset = AT(filter.tids), \
 		.complete = COMPLETE_PID, \
 		.help = "only these threads" }, \
 	{ .name = "dsos", \
 		.letter = 'd', \
 		.arg = "NAMES", \
 		.parse = option_names, \
-		FIELD(filter.dsos), \
+		.offset = AT(filter.dsos), \
 		.help = "only code in these objects" }, \
 	{ .name = "symbols", \
 		.letter = 'S', \
 		.arg = "NAMES", \
 		.parse = option_names, \
-		FIELD(filter.symbols), \
+		.offset = AT(filter.symbols), \
 		.help = "only these functions", \
 		.manual = "Here and in --comms and --dsos, file://PATH stands for the lines of that file." }, \
 	{ .name = "cpu", \
 		.letter = cpu_letter, \
 		.arg = "CPUS", \
 		.parse = option_cpus, \
-		FIELD(filter.cpus), \
+		.offset = AT(filter.cpus), \
 		.help = "only samples from these CPUs, such as 0,2-3" }, \
 	{ .name = "time", \
 		.arg = "RANGES", \
 		.parse = option_times, \
-		FIELD(filter.times), \
+		.offset = AT(filter.times), \
 		.help = "only samples in START,STOP (seconds), or in 0%-10% or 10%/2 of the run" }
 /* clang-format on */
 

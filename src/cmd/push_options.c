@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define AT(member) .offset = offsetof(struct push_options, member)
+#define AT(member) offsetof(struct push_options, member)
 
 #define TOKEN_VARIABLE "PERCORE_PUSH_TOKEN"
 #define DEFAULT_INTERVAL_NS (60 * NS_PER_S)
@@ -14,43 +14,43 @@ const struct option_spec push_option_specs[] = {
 	{ .name = "push",
 		.arg = "URL",
 		.parse = option_string,
-		AT(url),
+		.offset = AT(url),
 		.help = "send each piece, with names, to Grafana Pyroscope or Parca",
 		.manual = "Parca's URL ends in /api/profiles/writeraw. Without --switch-output, a "
 			  "piece lasts 60s and the newest 10 are kept." },
 	{ .name = "label",
 		.arg = "NAME=VALUE",
 		.parse = option_strings,
-		AT(labels),
+		.offset = AT(labels),
 		.help = "file the profiles under this label; may be repeated" },
 	{ .name = "push-token-file",
 		.arg = "FILE",
 		.parse = option_string,
-		AT(token_file),
+		.offset = AT(token_file),
 		.complete = COMPLETE_FILE,
 		.help = "holds a token, or USER:PASSWORD (default: $" TOKEN_VARIABLE ")" },
 	{ .name = "push-ca",
 		.arg = "FILE",
 		.parse = option_string,
-		AT(ca_file),
+		.offset = AT(ca_file),
 		.complete = COMPLETE_FILE,
 		.help = "trust the certificates in this file" },
 	{ .name = "push-tenant",
 		.arg = "ID",
 		.parse = option_string,
-		AT(tenant),
+		.offset = AT(tenant),
 		.help = "the tenant, for a Pyroscope that has several" },
 	{ .name = "push-spool",
 		.arg = "DIR",
 		.parse = option_string,
-		AT(spool),
+		.offset = AT(spool),
 		.complete = COMPLETE_FOLDER,
 		.help = "where profiles wait for the server (default: the output's name + .spool)" },
 	{ .name = "push-spool-size",
 		.arg = "SIZE",
 		.parse = option_size,
 		.least = 1,
-		AT(spool_bytes),
+		.offset = AT(spool_bytes),
 		.help = "past this, the oldest waiting profiles are dropped (default: 64M)" },
 	{ 0 },
 };

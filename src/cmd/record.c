@@ -10,7 +10,7 @@
 #include "cmd/store_options.h"
 #include "sys/machine.h"
 
-#define ARGS(field) offsetof(struct record_args, field)
+#define AT(member) offsetof(struct record_args, member)
 
 struct record_args {
 	struct capture_request request;
@@ -36,16 +36,16 @@ static const struct option_spec record_options[] = {
 	{ .name = "quiet",
 		.letter = 'q',
 		.parse = option_flag,
-		.offset = ARGS(quiet),
+		.offset = AT(quiet),
 		.help = "print only warnings and errors" },
 	{ .name = "no-buildid-cache",
 		.letter = 'N',
 		.parse = option_flag,
-		.offset = ARGS(no_cache),
+		.offset = AT(no_cache),
 		.help = "keep no copies of the programs that ran" },
 	{ .name = "dry-run",
 		.parse = option_flag,
-		.offset = ARGS(dry_run),
+		.offset = AT(dry_run),
 		.help = "check the options, the events and the output, then exit" },
 	{ .name = "clockid",
 		.letter = 'k',
@@ -72,18 +72,18 @@ static const struct option_spec record_options[] = {
 };
 
 static const struct option_group record_groups[] = {
-	{ "Target", capture_target_options, ARGS(request.target) },
-	{ NULL, capture_inherit_options, ARGS(request.target) },
-	{ NULL, capture_follow_options, ARGS(request.target) },
-	{ "Events", event_option_specs, ARGS(events) },
-	{ "Sampling", capture_sampling_options, ARGS(request.sampling) },
-	{ NULL, capture_recording_options, ARGS(request.sampling) },
-	{ "Less data", stage_filter_options, ARGS(stages) },
-	{ NULL, stage_recording_options, ARGS(stages) },
-	{ "Timing", capture_timing_options, ARGS(request.timing) },
-	{ "Output", store_option_specs, ARGS(store) },
-	{ "Pushing", push_option_specs, ARGS(push) },
-	{ "Threads", capture_thread_options, ARGS(request.threads) },
+	{ "Target", capture_target_options, AT(request.target) },
+	{ NULL, capture_inherit_options, AT(request.target) },
+	{ NULL, capture_follow_options, AT(request.target) },
+	{ "Events", event_option_specs, AT(events) },
+	{ "Sampling", capture_sampling_options, AT(request.sampling) },
+	{ NULL, capture_recording_options, AT(request.sampling) },
+	{ "Less data", stage_filter_options, AT(stages) },
+	{ NULL, stage_recording_options, AT(stages) },
+	{ "Timing", capture_timing_options, AT(request.timing) },
+	{ "Output", store_option_specs, AT(store) },
+	{ "Pushing", push_option_specs, AT(push) },
+	{ "Threads", capture_thread_options, AT(request.threads) },
 	{ "Other", record_options, 0 },
 	{ 0 },
 };

@@ -7,7 +7,7 @@
 #include "base/parse.h"
 #include "perfdata/write/compress.h"
 
-#define STORE(field) offsetof(struct store_options, field)
+#define AT(member) offsetof(struct store_options, member)
 
 #define DEFAULT_HISTORY_NS (60 * NS_PER_S)
 #define LEAST_INTERVAL_NS (10 * NS_PER_MS)
@@ -57,14 +57,14 @@ const struct option_spec store_option_specs[] = {
 		.letter = 'o',
 		.arg = "PATH",
 		.parse = option_string,
-		.offset = STORE(path),
+		.offset = AT(path),
 		.complete = COMPLETE_FILE,
 		.help = "where to write, or - for standard output (default: perf.data)",
 		.manual = "A recording that is there already becomes PATH.old. An empty file is "
 			  "filled, as with --single-file, and keeps its owner." },
 	{ .name = "single-file",
 		.parse = option_flag,
-		.offset = STORE(finished.single_file),
+		.offset = AT(finished.single_file),
 		.help = "merge the CPUs' files into one ordinary perf.data at the end",
 		.manual = "Tools other than perf and percore need this form." },
 	{ .name = "compression-level",
@@ -72,30 +72,30 @@ const struct option_spec store_option_specs[] = {
 		.arg = "LEVEL",
 		.implied = "1",
 		.parse = parse_level,
-		.offset = STORE(finished.compression),
+		.offset = AT(finished.compression),
 		.help = "compress samples with zstd, at a level from 1 (the default) to 22" },
 	{ .name = "switch-output",
 		.arg = "WHEN",
 		.implied = "signal",
 		.parse = parse_rotation,
-		.offset = STORE(rotation),
+		.offset = AT(rotation),
 		.help = "start a new piece at SIGUSR2, and after a time (30s) or a size (100M)",
 		.manual = "Each piece is named PATH.DATE and stands alone." },
 	{ .name = "switch-max-files",
 		.arg = "N",
 		.parse = option_unsigned,
 		.least = 1,
-		.offset = STORE(finished.max_files),
+		.offset = AT(finished.max_files),
 		.help = "keep only the newest N pieces" },
 	{ .name = "max-size",
 		.arg = "SIZE",
 		.parse = option_size,
-		.offset = STORE(max_bytes),
+		.offset = AT(max_bytes),
 		.help = "stop, and end the command, when this much has been written" },
 	{ .name = "history",
 		.arg = "TIME",
 		.parse = option_seconds,
-		.offset = STORE(history_ns),
+		.offset = AT(history_ns),
 		.help = "with --overwrite, keep samples up to this old (default: 60s)",
 		.manual = "The names of processes that have ended stay in memory for so long." },
 	{ .name = "aio",
