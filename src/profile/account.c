@@ -10,6 +10,9 @@
 
 enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4 };
 
+/** /proc rounds the user time and the system time down, each to a tick. */
+#define CLOCK_TICKS_NS 20000000
+
 static void add_timeline(struct account *account, const struct timeline *timeline)
 {
 	account->complete &= timeline_is_complete(timeline);
@@ -110,7 +113,7 @@ static enum frame_role role_of(
 }
 
 struct survey {
-	uint64_t walked, broken, jit, off_cpu_ns[STATE_COUNT];
+	uint64_t walked, broken, jit, go, off_cpu_ns[STATE_COUNT];
 	uint64_t *unnamed; /* by object */
 } __attribute__((aligned(PC_CACHE_LINE)));
 
@@ -152,6 +155,12 @@ static bool ends_in_jit_code(const struct profile *profile, const struct profile
 	return false;
 }
 
+static bool ends_in_go_runtime(const struct profile *profile, const struct profile_stack *stack)
+{
+	return text_starts_with(
+		profile_function_of(profile, stack->frames[stack->depth - 1])->name, "runtime.");
+}
+
 static struct pc_error *survey_slice(void *context, size_t slice, unsigned worker)
 {
 	const struct surveying *surveying = context;
@@ -170,6 +179,9 @@ static struct pc_error *survey_slice(void *context, size_t slice, unsigned worke
 			survey->off_cpu_ns[in->state] += entry->weight.period;
 		else if (surveying->roles && event->has_chains && !event->unwound)
 			judge_stack(surveying, entry, survey);
+		if (event->unwound && event->cut_samples &&
+			ends_in_go_runtime(profile, profile_stack_of(profile, entry)))
+			survey->go += entry->weight.samples;
 		if (surveying->has_jit && event->has_chains &&
 			ends_in_jit_code(profile, profile_stack_of(profile, entry)))
 			survey->jit += entry->weight.samples;
@@ -192,6 +204,7 @@ static struct pc_error *sum_surveys(
 		account->walked_stacks += survey->walked;
 		account->broken_stacks += survey->broken;
 		account->jit_stacks += survey->jit;
+		account->go_stacks += survey->go;
 		for (int state = STATE_SLEEPING; state < STATE_COUNT; state++)
 			account->state_ns[state] += survey->off_cpu_ns[state];
 	}
@@ -268,6 +281,10 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 		vec_for_each (input, &profile->inputs)
 			account->has_workload &=
 				has_event(*input, profile->events.items[account->event].name);
+	/* The kernel's times leave out every child that has not been waited for. */
+	uint64_t used_ns = account->user_ns + account->system_ns;
+	if (account->covered_ns > used_ns + used_ns / 4 + CLOCK_TICKS_NS)
+		account->has_workload = false;
 	return survey_entries(profile, parallel_jobs(jobs), account);
 }
 

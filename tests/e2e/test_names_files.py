@@ -249,6 +249,18 @@ def test_stripped_go_program_names_every_function(percore, run, folder, mode, li
     assert names(percore) == [name.removesuffix(".abi0") for name in at]
 
 
+@pytest.mark.slow
+def test_go_is_told_to_use_frame_pointers(percore, run):
+    needs("go")
+    run("go", "build", "-ldflags=-s", "-o", "gopher", WORKLOADS / "gopher.go")
+    record = ("record", "-e", "page-faults:u", "-c", "1", "--call-graph")
+    percore(*record, "dwarf,2048", "./gopher")
+    assert "record Go with -g" in percore("report", "--stdio").stdout
+    percore(*record, "fp", "./gopher")
+    text = percore("report", "--stdio").stdout
+    assert "Stacks:" not in text and "main.(*pages).touch (gopher) <- " in text
+
+
 def test_dwz_file_is_found_and_archived(percore, workload, folder):
     needs("dwz")
     for name, flag in ("a", "-O1"), ("b", "-O2"):

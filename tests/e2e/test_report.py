@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support.machines import Machine
 from support.recordings import CPUS, FAULTS
 from support.reports import FLAT, body, by, fields, head, rows
 
@@ -223,3 +224,19 @@ def test_an_option_that_can_give_nothing_says_so(percore, workload):
     assert "whole names" not in percore("report", "--symbols", "touch").stderr
     assert "record with -d" in percore("report", "--sort", "daddr").stderr
     assert "no filter" in percore("report", "--stats", "--comms", "calls", status=129).stderr
+
+
+def test_summary_shortens_long_names(percore, folder):
+    machine = Machine(1, 1)
+    machine.sample(0, 0, ["void a.Main.run(java.lang.String[])", "int a.Fib.of(int, long)"])
+    machine.sample(1, 0, ["x" * 100])
+    text = percore("report", "--stdio", *machine.save(folder, 1000)).stdout
+    assert "%  a.Fib.of [kernel.kallsyms] <- a.Main.run\n" in text
+    assert f"%  {'x' * 57}... [kernel.kallsyms]\n" in text
+
+
+def test_time_of_children_that_were_not_waited_for_is_not_compared(percore, workload):
+    percore("record", "-q", "-e", "cpu-clock:u", "sh", "-c", '("$0" 200 &) | cat',
+            workload("spin"))
+    head = percore("report", "--stdio").stdout.splitlines()[0]
+    assert "the samples cover" in head and "workload used" not in head

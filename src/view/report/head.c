@@ -208,20 +208,11 @@ static void put_faults(const struct head *head)
 	}
 }
 
-static void put_stacks(const struct head *head)
+static void put_usual_stack_faults(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	/* Neither a larger copy nor DWARF gets past such code. */
-	bool jit_is_cause = account->jit_stacks > account->samples / 100 &&
-		account->jit_stacks > (account->cut_stacks + account->broken_stacks) / 2;
-	if (jit_is_cause) {
-		start_line(head, "Stacks: ");
-		buf_printf(out,
-			"%.1f%% end in JIT code without frame pointers; run Java with -XX:+PreserveFramePointer\n",
-			percent_of(account->jit_stacks, account->samples));
-	}
-	if (!jit_is_cause && account->cut_stacks > account->samples / 100) {
+	if (account->cut_stacks > account->samples / 100) {
 		start_line(head, "Stacks: ");
 		buf_grouped(out, account->cut_stacks);
 		buf_printf(out, " (%.1f%%) were cut short; ",
@@ -231,7 +222,7 @@ static void put_stacks(const struct head *head)
 				"raise kernel.perf_event_max_stack\n" :
 				"for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
 	}
-	if (!jit_is_cause && account->broken_stacks > account->walked_stacks / 2) {
+	if (account->broken_stacks > account->walked_stacks / 2) {
 		start_line(head, "Stacks: ");
 		buf_printf(out,
 			"%.0f%% are broken, as in code without frame pointers; record with --call-graph dwarf\n",
@@ -241,6 +232,26 @@ static void put_stacks(const struct head *head)
 		start_line(head, "Stacks: ");
 		buf_puts(out,
 			"frame pointers can skip the function that waits; record with --call-graph dwarf\n");
+	}
+}
+
+static void put_stacks(const struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
+	uint64_t faulty = account->cut_stacks + account->broken_stacks,
+		 few = account->samples / 100;
+	/* With JIT code or Go, the usual remedies are of no use. */
+	if (account->jit_stacks > PC_MAX(few, faulty / 2)) {
+		start_line(head, "Stacks: ");
+		buf_printf(out,
+			"%.1f%% end in JIT code without frame pointers; run Java with -XX:+PreserveFramePointer\n",
+			percent_of(account->jit_stacks, account->samples));
+	} else if (account->go_stacks > PC_MAX(few, faulty / 2)) {
+		start_line(head,
+			"Stacks: DWARF stops where Go's runtime changes stacks; record Go with -g\n");
+	} else {
+		put_usual_stack_faults(head);
 	}
 	if (account->folded) {
 		start_line(head, "Stacks: ");

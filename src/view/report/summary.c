@@ -19,11 +19,26 @@ static void hottest_deinit(struct hottest *hottest)
 		vec_deinit(&hottest->trees[i]);
 }
 
+/** Appends a function's name in short, and gives the columns that it took. */
+static size_t put_brief_name(struct buf *out, const char *name)
+{
+	/* Java's names are "RESULT CLASS.METHOD(PARAMETERS)". */
+	size_t result = strcspn(name, " :<("), head = strcspn(name, ":(");
+	bool is_java = name[result] == ' ' && name[head] == '(' && text_ends_with(name, ")") &&
+		result < head && memchr(name + result, '.', head - result);
+	PC_AUTO_FREE char *method = is_java ? strndup(name + result + 1, head - result - 1) : NULL;
+	name = method ?: name;
+	if (text_width(name) <= NAME_COLUMNS)
+		return text_put_clipped(out, name, NAME_COLUMNS);
+	size_t columns = text_put_clipped(out, name, NAME_COLUMNS - strlen("..."));
+	buf_puts(out, "...");
+	return columns + strlen("...");
+}
+
 /** Appends a function's name and object, and gives the columns that they took. */
 static size_t put_place(struct buf *out, const struct profile *profile, uint32_t frame)
 {
-	size_t columns =
-		text_put_clipped(out, profile_function_of(profile, frame)->name, NAME_COLUMNS);
+	size_t columns = put_brief_name(out, profile_function_of(profile, frame)->name);
 	const char *object = profile_object_of(profile, frame)->name;
 	buf_puts(out, *object == '[' ? " " : " (");
 	columns += text_put_clipped(out, object, NAME_COLUMNS);
@@ -42,12 +57,16 @@ static void put_usual_callers(struct buf *out, const struct profile *profile,
 		const struct profile_function *function = &profile->functions.items[node->function];
 		if (is_row)
 			continue;
-		columns += text_width(function->name) + 4;
-		if (2 * node->total.period <= root->total.period || !function->named ||
-			columns > LINE_COLUMNS)
+		if (2 * node->total.period <= root->total.period || !function->named)
 			return;
+		size_t before = out->size;
 		buf_puts(out, " <- ");
-		put_function(out, function);
+		columns += put_brief_name(out, function->name) + 4;
+		buf_puts(out, function->inlined ? " (inlined)" : "");
+		if (columns > LINE_COLUMNS) {
+			out->size = before;
+			return;
+		}
 		if (strcmp(function->name, "main") == 0)
 			return;
 	}
