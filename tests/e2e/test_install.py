@@ -1,6 +1,7 @@
 """Each way of installing gives a percore that works without its sources. Each builds it anew."""
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -82,8 +83,10 @@ def test_clone_with_clang_and_without_the_optional_libraries(run, source, folder
     assert "libpfm4" in percore("stat", "-e", "skl::inst_retired", "true", status=129).stderr
     assert "libpfm4" in percore("list", "vendor").stderr
 
-    event = pd.Event("made:up", kind=2, config=1)
-    (folder / "perf.data").write_bytes(pd.as_file([event], [event.sample(1)]))
+    shutil.rmtree(folder / "perf.data")
+    event = pd.Event("made:up", kind=2, config=1, extra=1 << 10)  # a tracepoint, with raw data
+    sample = event.sample(1, after=struct.pack("<II", 4, 0))
+    (folder / "perf.data").write_bytes(pd.as_file([event], [sample]))
     assert "shown as bytes" in percore("script").stderr
 
     program = shutil.copy(workload("named"), folder)
