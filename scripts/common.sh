@@ -37,6 +37,13 @@ configure() {
 	}
 }
 
+# configure_with_tests FOLDER [MESON OPTION]...: also if it was set up before cmocka was there.
+configure_with_tests() {
+	configure "$@"
+	grep -q '^build unit-tests:' "$1/build.ninja" ||
+		meson setup --reconfigure "$1" -Dtests=enabled >/dev/null || fail "cannot configure $1"
+}
+
 # compile FOLDER TARGET...: prints nothing unless it fails.
 compile() {
 	ninja --quiet -C "$@"
