@@ -115,6 +115,8 @@ static struct pc_error *get_entry(
 		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("use a newer percore"),
 			"the format's version is %lld, and this program reads %d", version,
 			TIMELINE_VERSION);
+	if (!json_is_integer(json_object_get(object, "time_ns")))
+		return pc_error_new(PC_ERROR_CORRUPT, PC_NO_REMEDY, "the entry has no time");
 	PC_TRY(json_fields_get(common_fields, object, arena, entry));
 	PC_TRY(json_fields_get(kinds[entry->kind].fields, object, arena, entry));
 	if (entry->cpu < (kinds[entry->kind].needs_cpu ? 0 : TIMELINE_ANY) ||

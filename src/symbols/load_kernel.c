@@ -94,6 +94,9 @@ static struct pc_error *try_descriptor(
 	PC_TRY(file_check_size(size, KALLSYMS_LIMIT, path));
 	PC_TRY_ALLOC(buf_room(&text, size + 8192));
 	PC_TRY(file_read_rest(fd, KALLSYMS_LIMIT, path, &text));
+	if (!memchr(text.bytes, '\n', text.size)) /* as some terminals and editors end lines */
+		for (char *at = text.bytes; at < text.bytes + text.size; at++)
+			*at = (char)(*at == '\r' ? '\n' : *at);
 	if (search->module)
 		return adopt_text(search, &text, trust);
 	/* Megabytes: move them rather than copy them. */

@@ -377,8 +377,9 @@ def test_kallsyms_follows_a_kernel_and_a_module_that_moved(percore, folder):
     (folder / "kallsyms").write_text(KALLSYMS)
     expected = ["do_work", "helper", "[unknown]", "early", "late"]
     assert names(percore, "--kallsyms", "kallsyms") == expected
-    (folder / "copied").write_bytes(KALLSYMS.replace("\n", " \r\n").encode())
-    assert names(percore, "--kallsyms", "copied") == expected
+    for line_end in (" \r\n", "\r"):
+        (folder / "copied").write_bytes(KALLSYMS.replace("\n", line_end).encode())
+        assert names(percore, "--kallsyms", "copied") == expected
 
     (folder / "hidden").write_text(re.sub("(?m)^\\w+", "0" * 16, KALLSYMS))
     assert "no addresses" in percore("report", "--kallsyms", "hidden", status=1).stderr

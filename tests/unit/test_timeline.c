@@ -92,10 +92,13 @@ static void entries_come_back_as_written_and_totals_add_up(void **state)
 
 static void bad_lines_are_refused_by_number(void **state)
 {
-	static const char *const texts[] = { "\n{]\n", "\n[]\n", "\n{\"type\":\"online\"}\n",
-		"\n{\"type\":\"totals\",\"cpu\":16384}\n",
-		"\n{\"type\":\"gap\",\"length_ns\":-1}\n",
-		"\n{\"type\":\"topology\",\"cores\":[{\"cpus\":\"0\"},{\"cpus\":\"0\"}]}\n" };
+	static const char *const texts[] = {
+		"\n{]\n", "\n[]\n", "\n{\"type\":\"end\",\"time_ns\":null}\n",
+		"\n{\"type\":\"online\",\"time_ns\":1}\n",
+		"\n{\"type\":\"totals\",\"time_ns\":1,\"cpu\":16384}\n",
+		"\n{\"type\":\"gap\",\"time_ns\":1,\"length_ns\":-1}\n",
+		"\n{\"type\":\"topology\",\"time_ns\":1,\"cores\":[{\"cpus\":\"0\"},{\"cpus\":\"0\"}]}\n"
+	};
 	struct timeline *timeline = NULL;
 	for (size_t at = 0; at < PC_COUNT(texts); at++)
 		assert_pc_error(timeline_parse(texts[at], strlen(texts[at]), &timeline),
