@@ -44,7 +44,7 @@ def test_the_unit_names_another_users_code_with_only_its_capabilities(root, run,
                          unit_setting("ExecStart"))
         recorder = root.start(
             *shlex.split(command)[1:],
-            env={"no_proxy": "*", "XDG_CACHE_HOME": str(folder / "cache")},
+            env={"no_proxy": "*", "PERCORE_CACHE": str(folder / "cache")},
             prefix=("setpriv", f"--reuid={PLAIN_UID}", f"--regid={PLAIN_UID}", "--clear-groups",
                     f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"))
         wait_until((folder / "perf.data").exists, "the recording")
