@@ -14,21 +14,6 @@ fail() {
 	exit 1
 }
 
-as_root() {
-	if [ "$(id -u)" = 0 ]; then
-		"$@"
-	else
-		command -v sudo >/dev/null || fail "this needs root, and there is no sudo: $*"
-		sudo "$@"
-	fi
-}
-
-# Debian's kernels start closed to plain users. The setting is the administrator's to change.
-only_root_may_profile() {
-	[ "$(id -u)" != 0 ] && [ "$(cat /proc/sys/kernel/perf_event_paranoid)" -gt 2 ] &&
-		echo "$(basename "$0"): kernel.perf_event_paranoid lets only root profile, so this uses sudo"
-}
-
 # configure FOLDER [MESON OPTION]...
 configure() {
 	[ -f "$1/build.ninja" ] || meson setup "$@" >/dev/null || {

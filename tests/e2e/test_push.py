@@ -56,6 +56,7 @@ def test_the_default_event_is_cpu_time(percore, store, workload, folder):
                for each in profile.samples) == info(percore, *pieces(folder))["samples"]
 
 
+@pytest.mark.usefixtures("root")
 def test_many_stacks_are_split(percore, store, workload, folder):
     served = Served(percore, "record", "-g", *FAULTS, "-m", "16M", "--push", store.url, "--",
                     "sh", "-c", f"{workload('paths')} 14; echo; cat")

@@ -151,6 +151,7 @@ def test_compression_saves_space(percore, workload, folder):
 
 
 @pytest.mark.parametrize("form", ["compressed", "single-compressed"])
+@pytest.mark.usefixtures("root")
 def test_the_largest_samples_can_be_compressed(percore, perfs, workload, form):
     percore("record", "-e", "faults:u", "-c", "1", "-m", "32M", "--call-graph", "dwarf,65528",
             *FORMS[form], workload("faults"), "100")

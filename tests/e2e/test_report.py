@@ -35,6 +35,7 @@ def test_self_and_children_are_exact_and_recursion_counts_once(anyone, workload)
     ("-g", "flat,5", "--no-children"),
     ("-g", "none", "--no-children", "--sort", "pid,dso,sym"),
 ], ids=" ".join)
+@pytest.mark.usefixtures("root")
 def test_the_layout_is_perfs(percore, perf, workload, options):
     perf("record", "-q", "-o", "perf.data", "-g", *FAULTS, workload("calls"), 400, 150)
     options = ("report", "--stdio", "--percent-limit", 12, *options)

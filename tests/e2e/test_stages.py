@@ -159,6 +159,7 @@ def test_aggregate_writes_each_interval_in_order(percore, cast, folder):
     assert cast.touches(percore) == {"a": 1000}
 
 
+@pytest.mark.usefixtures("root")
 def test_aggregate_that_outgrows_its_table_loses_nothing(percore, workload):
     # The copied stack holds the loop's counter, so no two samples are alike.
     percore("record", *FAULTS[:4], "-m", "32M", "--call-graph", "dwarf,512", "--no-unwind",
@@ -170,6 +171,7 @@ def test_aggregate_that_outgrows_its_table_loses_nothing(percore, workload):
 
 @pytest.mark.sanitize
 @pytest.mark.threads
+@pytest.mark.usefixtures("root")
 def test_filter_unwind_and_aggregate_work_together(percore, cast):
     percore("record", *FAULTS[:4], "-m", "32M", "--call-graph", "dwarf,2048", "--aggregate",
             "--drop", f"comm={cast.name('b')}", "--", *family(cast))

@@ -169,6 +169,7 @@ def test_raw_stacks_are_unwound_when_read(percore, perfs, workload, folder):
     assert stacks(percore, "-j", "1") == stacks(percore, "-j", "3")
 
 
+@pytest.mark.usefixtures("root")
 def test_agrees_with_libdw_on_a_real_compile(percore, run):
     """The newest perf unwinds with libdw. It prints a return address less one, and as it was at
     run time, so the two agree on the place in the page."""
