@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import struct
 import threading
 
 import pytest
@@ -232,14 +233,39 @@ def test_dwo_file_is_used_only_if_it_is_the_programs(percore, run, folder, chang
     assert "inlined.c" in lines(percore)
 
 
+@pytest.mark.sanitize
+def test_go_table_is_read_and_damage_to_it_never_crashes(percore, workload, folder):
+    at = functions(workload("named"))
+    table = struct.pack("<I2xBB8Q", 0xfffffff1, 1, 8, 1, 0, at["first"], 72, 80, 80, 80, 80) \
+        + b"main.go\0" + struct.pack("<5I", 0, 12, 8, 0, 0)
+    (folder / "table").write_bytes(table)
+    tool("objcopy", "-S", f"--add-section=.gopclntab={folder / 'table'}", workload("named"),
+         folder / "whole")
+    whole = (folder / "whole").read_bytes()
+    offset = at["first"] - code_segment(folder / "whole")[1] + code_segment(folder / "whole")[0]
+    recording = MadeUp()
+    for number in range(len(table) + 1):  # the last is sound
+        mutant = table[:number] + b"\xff" + table[number + 1:]
+        (folder / f"{number}").write_bytes(whole.replace(table, mutant[:len(table)]))
+        start = (number + 1) << 20
+        recording.map(folder / f"{number}", start, 16, offset).sample(start + 7, start + 8)
+    recording.save(folder)
+    assert names(percore)[-2:] == ["main.go", "[unknown]"]
+
+
+@pytest.fixture
+def go_build(run, programs):
+    needs("go")
+    return lambda *flags: run("go", "build", *flags, "-o", "gopher", WORKLOADS / "gopher.go",
+                              env={"GOCACHE": str(programs / "go-cache")}, timeout=600)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["exe", "pie"])
 @pytest.mark.parametrize("linker", ["internal", "external", "external -extldflags=-fuse-ld=lld"])
-def test_stripped_go_program_names_every_function(percore, run, folder, mode, linker):
-    needs("go")
+def test_stripped_go_program_names_every_function(percore, go_build, folder, mode, linker):
     path = folder / "gopher"
-    run("go", "build", f"-buildmode={mode}", f"-ldflags=-linkmode={linker}", "-o", path,
-        WORKLOADS / "gopher.go")
+    go_build(f"-buildmode={mode}", f"-ldflags=-linkmode={linker}")
     at = {name: address for name, address in functions(path).items()
           if re.fullmatch(r"(main|runtime|syscall)\.[\w.()*]+", name)
           and not name.endswith((".text", ".etext"))}
@@ -250,9 +276,8 @@ def test_stripped_go_program_names_every_function(percore, run, folder, mode, li
 
 
 @pytest.mark.slow
-def test_go_is_told_to_use_frame_pointers(percore, run):
-    needs("go")
-    run("go", "build", "-ldflags=-s", "-o", "gopher", WORKLOADS / "gopher.go")
+def test_go_is_told_to_use_frame_pointers(percore, go_build):
+    go_build("-ldflags=-s")
     record = ("record", "-e", "page-faults:u", "-c", "1", "--call-graph")
     percore(*record, "dwarf,2048", "./gopher")
     assert "record Go with -g" in percore("report", "--stdio").stdout
