@@ -42,7 +42,7 @@ static struct pc_error *read_file(
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);
 	PC_DEINIT(elf_file) struct elf_file file = { 0 };
 	if (!elf_file_init(&file, fd, binary->file.stable)) {
-		binary_complain(binary, "it changed while it was being read");
+		binary_complain(binary, "it changed while it was being read, or a read failed");
 		return NULL;
 	}
 	if (segments) {

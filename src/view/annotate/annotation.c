@@ -238,6 +238,7 @@ static struct pc_error *quote_file(struct builder *builder, uint32_t file)
 	put_source_path(builder->options, name, &path);
 	enum source_state state = code_read_source(builder->binary, name, buf_string(&path), &text);
 	PC_TRY(buf_check(&path));
+	PC_TRY(buf_check(&text));
 	if (state == SOURCE_NEWER)
 		PC_TRY(add_problem(annotation,
 			arena_printf(&annotation->arena,

@@ -55,6 +55,7 @@ static void put_source_text(const struct page *page, const char *text)
 	for (text += strspn(text, " \t"); *text; text++)
 		buf_putc(&spaced, (char)(*text == '\t' ? ' ' : *text));
 	text_put_printable(page->out, buf_string(&spaced));
+	page->out->failed |= spaced.failed;
 }
 
 static void put_line(

@@ -140,6 +140,7 @@ static void put_figure(struct buf *out, uint64_t value)
 	PC_DEINIT(buf) struct buf text = { 0 };
 	buf_grouped(&text, value);
 	buf_printf(out, " %13s", buf_string(&text));
+	out->failed |= text.failed;
 }
 
 struct rows {
