@@ -15,6 +15,7 @@ READERS = ["report", "report --json --sort comm,cpu", "report --hierarchy",
 # What these print differs from run to run.
 OTHERS = ["stat -e faults,task-clock true", "top --stdio -e faults -g -- true", "list sw",
           "export --format perf -o merged", "repair", "archive"]
+ERROR = "percore: error:|percore: out of memory"
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def fail_each(faulty, command, most):
     for site in random.Random(1).sample(sites, min(most, len(sites))):
         done = attempt(FAULT_AT=site.split()[1])
         if done.returncode:
-            told = done.returncode == 1 and done.stderr.count("percore: error:") == 1
+            told = done.returncode == 1 and len(re.findall(ERROR, done.stderr)) == 1
         else:
             told = command in OTHERS or done.stdout == right.stdout or said(done) != said(right)
         if not told:

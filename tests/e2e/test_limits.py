@@ -1,11 +1,14 @@
 """Past each limit of docs/limits.md, with little memory and time to find that out in."""
 import json
 import os
+import resource
 import struct
+import sys
 
 import pytest
 
 from support import perfdata as pd
+from support.capturing import start_ready
 from support.made_up import BASE, PID, MadeUp, functions, names, tool
 from support.machines import Machine
 from support.reports import rows
@@ -60,6 +63,21 @@ def directory(folder):
 def test_an_option_past_its_limit(capped, folder, words, limit):
     command = () if words[0] == "report" else ("touch", "ran")
     assert limit in refusal(capped, *words, *command) and not (folder / "ran").exists()
+
+
+@pytest.mark.slow
+def test_more_descriptors_of_an_event_than_a_stream_can_list(capped, run, folder):
+    threads = 8174 // len(os.sched_getaffinity(0)) + 1
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 20000:
+        pytest.skip("needs 20,000 descriptors")
+    target = start_ready(run, sys.executable, "-c", f"""import threading
+threading.stack_size(1 << 16)
+for _ in range({threads}):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+input("\\n")""")
+    assert "write to a file" in refusal(capped, "record", "-e", "faults:u", "--follow=inherit",
+                                        "-p", target.pid, "-o", "-", "touch", "ran")
+    assert not (folder / "ran").exists()
 
 
 def test_the_longest_name_takes_every_suffix(percore, folder):
@@ -134,6 +152,15 @@ def test_too_many_snapshots_of_the_topology(percore, directory):
     (directory / "timeline.jsonl").write_text((json.dumps(snapshot) + "\n") * 20000)
     done = capped_at(percore, 3 * GIB // 2)("report", "--json")
     assert "limit of 1 GiB" in done.stderr and json.loads(done.stdout)["samples"] == 1
+
+
+@pytest.mark.slow
+def test_too_many_mapped_files(percore, folder):
+    with (folder / "perf.data").open("wb") as file:
+        file.write(pd.as_pipe([CLOCK], [CLOCK.sample(1)]))
+        record = CLOCK.mmap("/-------")
+        file.writelines(record.replace(b"-------", b"%07d" % at) for at in range(2**22 + 1))
+    assert "4194304" in refusal(capped_at(percore, 4 * GIB), "report")
 
 
 def test_too_deep_a_stack_is_cut_and_counted(capped, folder):

@@ -144,6 +144,7 @@ def test_certificates_are_checked(push, run, folder, monkeypatch):
     (("--label", "a-b=c"), "letters"), (("--label", "a"), "empty"),
     (("--label", "comm=x"), "reserved"),
     (("--label", "a=1", "--label", "a=2"), "twice"), (("--label", "a=" + "x" * 2049), "2,048"),
+    (tuple(f"--label=a{number}=b" for number in range(21)), "at most 20"),
     (("--push-token-file", "none"), "none"), (("--push-tenant", "a\r\nb: c"), "one line"),
     (("--push-spool", "."), "others can write"), (("-o", "-"), "-o -")])
 def test_bad_options_are_refused_before_the_command_runs(percore, store, folder, options,

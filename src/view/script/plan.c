@@ -31,7 +31,7 @@ static void put_event_name(const char *name, bool merge_twins, struct buf *out)
 	text_put_printable(out, common ?: name);
 	char *slash =
 		common && !out->failed ? memrchr(out->bytes + start, '/', out->size - start) : NULL;
-	if (slash == out->bytes + out->size - 1)
+	if (slash && slash == out->bytes + out->size - 1)
 		out->size--;
 	else if (slash)
 		*slash = ':';
