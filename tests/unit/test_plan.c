@@ -160,5 +160,6 @@ int main(void)
 		scratch_test(absent_cpus_cost_nothing),
 		scratch_test(copied_stacks_give_way_only_where_the_user_left_them_open),
 	};
+	scratch_prefer_memory();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -194,8 +194,6 @@ int main(void)
 		scratch_test(a_bare_sysfs_gives_cpus_without_places),
 		scratch_test(the_host_is_read_from_proc),
 	};
-	/* The largest tree has 25,000 files, which a busy disk takes minutes over. */
-	if (access("/dev/shm", W_OK) == 0)
-		setenv("TMPDIR", "/dev/shm", 0);
+	scratch_prefer_memory();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,6 +27,12 @@ void check_error(struct pc_error *error, enum pc_error_code code, const char *te
 	pc_error_destroy(error);
 }
 
+void scratch_prefer_memory(void)
+{
+	if (access("/dev/shm", W_OK) == 0)
+		setenv("TMPDIR", "/dev/shm", 0);
+}
+
 int scratch_setup(void **state)
 {
 	char *path;

@@ -26,6 +26,10 @@ static inline uint64_t random_next(uint64_t *seed)
 	return hash_u64(hash_u64(++*seed));
 }
 
+/** Has scratch folders made in memory. A made-up sysfs of 25,000 files takes a busy disk minutes.
+ */
+void scratch_prefer_memory(void);
+
 /** cmocka fixtures: *state is the path of an empty folder, which is removed afterwards. */
 int scratch_setup(void **state);
 int scratch_teardown(void **state);
