@@ -255,6 +255,9 @@ static struct pc_error *begin(struct tracker *tracker, uint64_t id)
 		PC_TRY(list_targets(tracker, &pids));
 		PC_TRY(tracker_sweep(tracker, pids.items, pids.count));
 	}
+	/* Its exec would come before any sweep, and leave nothing to read. */
+	if (tracker->options.held_pid && process_matters(tracker, tracker->options.held_pid))
+		PC_TRY(describe_now(tracker, tracker->options.held_pid));
 	/* perf wants to hear of the kernel even where no sample can be in it. */
 	PC_TRY(tracker_look_at_kernel(tracker));
 	tracker->started = true;

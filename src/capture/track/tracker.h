@@ -36,8 +36,9 @@ struct tracker_options {
 	enum tracker_scope scope;
 	const uint32_t *pids; /* ids of any thread of each target, or of the command */
 	size_t pid_count;
-	bool follow; /* events are CPU-wide: mark pids as followed, and pass on no one else's
-			records */
+	uint32_t held_pid; /* a command that may be sampled before its exec, and waits; or 0 */
+	bool follow;	   /* events are CPU-wide: mark pids as followed, and pass on no one else's
+			      records */
 
 	const struct perf_event_attr *attr; /* of the event that carries the sideband */
 	bool set_aside; /* there are no sideband rings: lanes call tracker_lane_sideband() */
