@@ -1,6 +1,8 @@
 /* Sums the timelines of a profile's inputs, and looks over its stacks. */
 #include "profile/account.h"
 
+#include <math.h>
+
 #include "base/parallel.h"
 #include "base/text.h"
 #include "perfdata/recording.h"
@@ -8,7 +10,7 @@
 #include "profile/off_cpu.h"
 #include "symbols/binary.h"
 
-enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4 };
+enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4, NOISE_SIGMAS = 4 };
 
 /** /proc rounds the user time and the system time down, each to a tick. */
 #define CLOCK_TICKS_NS 20000000
@@ -86,6 +88,18 @@ static void measure_time(const struct profile *profile, struct account *account)
 	account->ns_per_period = all.period ? (double)account->covered_ns / (double)all.period : 1;
 	account->state_ns[STATE_RUNNING] =
 		(uint64_t)((double)event->total.period * account->ns_per_period);
+}
+
+/** The kernel's times leave out every child that has not been waited for. That shows as more
+ * samples than those times explain, even with the luck of a low rate on short tasks. */
+static bool times_are_partial(const struct profile *profile, const struct account *account)
+{
+	if (account->event == PROFILE_NONE)
+		return false;
+	double used_ns = (double)(account->user_ns + account->system_ns);
+	double noise_ns = sqrt(used_ns * (double)profile->events.items[account->event].sample_ns);
+	return (double)account->covered_ns >
+		1.25 * used_ns + NOISE_SIGMAS * noise_ns + CLOCK_TICKS_NS;
 }
 
 enum frame_role { ROLE_OTHER, ROLE_KERNEL, ROLE_ENTRY, ROLE_STRIPPED_RUNTIME };
@@ -281,10 +295,7 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 		vec_for_each (input, &profile->inputs)
 			account->has_workload &=
 				has_event(*input, profile->events.items[account->event].name);
-	/* The kernel's times leave out every child that has not been waited for. */
-	uint64_t used_ns = account->user_ns + account->system_ns;
-	if (account->covered_ns > used_ns + used_ns / 4 + CLOCK_TICKS_NS)
-		account->has_workload = false;
+	account->has_workload &= !times_are_partial(profile, account);
 	return survey_entries(profile, parallel_jobs(jobs), account);
 }
 

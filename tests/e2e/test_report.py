@@ -241,3 +241,14 @@ def test_time_of_children_that_were_not_waited_for_is_not_compared(percore, work
             workload("spin"))
     head = percore("report", "--stdio").stdout.splitlines()[0]
     assert "the samples cover" in head and "workload used" not in head
+
+
+@pytest.mark.parametrize("excess, compared", [(1.5, True), (4, False)])
+def test_the_luck_of_a_few_samples_is_not_taken_for_missing_children(percore, workload, folder,
+                                                                     excess, compared):
+    percore("record", "-q", "-e", "cpu-clock:u", "-F", "99", workload("spin"), "500")
+    used = int(percore.json("report", "--json")["time"]["covered_ns"] / excess)
+    timeline = folder / "perf.data" / "timeline.jsonl"
+    timeline.write_text(re.sub(r'"user_ns":\d+,"system_ns":\d+', f'"user_ns":{used},"system_ns":0',
+                               timeline.read_text()))
+    assert percore.json("report", "--json")["time"]["user_ns"] == (used if compared else None)
