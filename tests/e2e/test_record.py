@@ -67,13 +67,13 @@ def test_the_whole_machine(root, perfs, workload, form):
     assert {touches_by(reader, target.process.pid) for reader in (root, *perfs)} == {400}
 
 
-@pytest.mark.parametrize("scope", ["-a", "--follow=cpu"])
-def test_the_command_has_a_name_before_its_exec(root, perfs, scope):
+@pytest.mark.parametrize("scope, expected", [("-a", {"percore", "sh"}), ("--follow=cpu", {"sh"})])
+def test_the_command_is_named_or_left_out_before_its_exec(root, perfs, scope, expected):
     pid = root("record", *FAULTS, "-m", "16M", scope, "sh", "-c", "echo $$").stdout.strip()
     for reader in (root, *perfs):
         lines = map(str.split, reader("script", "-F", "comm,tid").stdout.splitlines())
         names = {words[0] for words in lines if words[-1] == pid}
-        assert names == {"percore", "sh"} or (scope != "-a" and names == {"sh"})
+        assert names == expected
 
 
 @two_cpus
