@@ -2,7 +2,9 @@
 #include "capture/store/piece.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "capture/store/layout.h"
@@ -11,10 +13,12 @@
 #include "perfdata/write/header.h"
 #include "perfdata/write/records.h"
 
+enum { RESERVE_BYTES = 1 << 20, RESERVE_SHARE = 8 };
+
 struct log_file {
 	int fd;
 	bool failed;
-	bool holds_text;
+	bool holds_text, holds_samples;
 	uint64_t size;
 	char name[24];
 };
@@ -29,6 +33,8 @@ struct piece {
 	int folder_fd;
 	bool has_header;
 	struct log_file timeline;
+	atomic_int reserve_fd;
+	atomic_int full_errno; /* once it is set, the space that is left is not for samples */
 
 	struct cpu_files *cpus; /* by number */
 	int first_cpu, cpu_limit;
@@ -44,9 +50,31 @@ static struct piece *piece_alloc(const char *path)
 	*piece = (struct piece){
 		.path = strdup(path),
 		.folder_fd = -1,
+		.reserve_fd = -1,
 		.timeline = { .fd = -1, .holds_text = true, .name = TIMELINE_FILE_NAME },
 	};
 	return piece->path ? PC_MOVE(piece) : NULL;
+}
+
+/* Sideband is written after the samples that it names, so a disk that fills would leave the last
+ * ones nameless. A file without a name holds room for it, where the file system allows. */
+static int make_reserve(int folder_fd)
+{
+	struct statvfs disk;
+	if (fstatvfs(folder_fd, &disk) < 0)
+		return -1;
+	uint64_t size = PC_MIN(
+		(uint64_t)disk.f_bavail * disk.f_frsize / RESERVE_SHARE, (uint64_t)RESERVE_BYTES);
+	int fd = openat(folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size) < 0)
+		pc_close(&fd);
+	return fd;
+}
+
+static void release_reserve(struct piece *piece)
+{
+	int fd = atomic_exchange(&piece->reserve_fd, -1);
+	pc_close(&fd);
 }
 
 struct pc_error *piece_create(
@@ -56,13 +84,16 @@ struct pc_error *piece_create(
 	PC_SCOPED(piece) struct piece *piece = piece_alloc(path);
 	PC_TRY_ALLOC(piece);
 	piece->folder_fd = pc_move_fd(&fd);
+	piece->reserve_fd = make_reserve(piece->folder_fd);
 	piece->first_cpu = PC_MAX(cpuset_next(cpus, -1), 0);
 	int limit = PC_MAX(cpuset_last(cpus), 0) + 1;
 	piece->cpus = aligned_alloc(PC_CACHE_LINE, (size_t)limit * sizeof(*piece->cpus));
 	PC_TRY_ALLOC(piece->cpus);
 	for (int cpu = 0; cpu < limit; cpu++)
 		piece->cpus[cpu] = (struct cpu_files){
-			.samples.fd = -1, .side.fd = -1, .side_lock = PTHREAD_MUTEX_INITIALIZER
+			.samples = { .fd = -1, .holds_samples = true },
+			.side.fd = -1,
+			.side_lock = PTHREAD_MUTEX_INITIALIZER,
 		};
 	piece->cpu_limit = limit;
 	*ret = PC_MOVE(piece);
@@ -105,15 +136,32 @@ static void cut_back(struct log_file *file, const struct iovec *run)
 		file->size += whole;
 }
 
+/* Writes a run from its byte done on. */
+static struct pc_error *finish_run(
+	struct piece *piece, const struct log_file *file, const struct iovec *run, size_t done)
+{
+	const char *bytes = run->iov_base;
+	struct pc_error *error =
+		file_write_all(file->fd, bytes + done, run->iov_len - done, piece->path);
+	if (!error || file->holds_samples ||
+		(error->os_errno != ENOSPC && error->os_errno != EDQUOT))
+		return error;
+	piece->full_errno = error->os_errno;
+	release_reserve(piece);
+	if (lseek(file->fd, (off_t)file->size, SEEK_SET) < 0)
+		return error;
+	pc_error_destroy(error);
+	return file_write_all(file->fd, bytes, run->iov_len, piece->path);
+}
+
 /* What follows a writev() that did only the first done bytes. */
-static struct pc_error *append_rest(const struct piece *piece, struct log_file *file,
+static struct pc_error *append_rest(struct piece *piece, struct log_file *file,
 	const struct iovec *runs, size_t count, size_t done)
 {
 	for (const struct iovec *run = runs; run < runs + count; run++) {
 		size_t skip = PC_MIN(done, run->iov_len);
 		done -= skip;
-		struct pc_error *error = file_write_all(file->fd,
-			(const char *)run->iov_base + skip, run->iov_len - skip, piece->path);
+		struct pc_error *error = finish_run(piece, file, run, skip);
 		if (error) {
 			file->failed = true;
 			cut_back(file, run);
@@ -125,10 +173,14 @@ static struct pc_error *append_rest(const struct piece *piece, struct log_file *
 }
 
 static struct pc_error *append(
-	const struct piece *piece, struct log_file *file, const struct iovec *runs, size_t count)
+	struct piece *piece, struct log_file *file, const struct iovec *runs, size_t count)
 {
 	if (file->failed)
 		return NULL;
+	if (PC_UNLIKELY(file->holds_samples && piece->full_errno)) {
+		file->failed = true;
+		return file_write_error(piece->full_errno, piece->path);
+	}
 	size_t total = 0;
 	for (size_t i = 0; i < count; i++)
 		total += runs[i].iov_len;
@@ -248,6 +300,7 @@ static struct pc_error *close_log(const struct piece *piece, struct log_file *fi
 
 struct pc_error *piece_close_files(struct piece *piece)
 {
+	release_reserve(piece);
 	struct pc_error *error = close_log(piece, &piece->timeline);
 	for (int cpu = 0; cpu < piece->cpu_limit; cpu++) {
 		error = pc_error_first(error, close_log(piece, &piece->cpus[cpu].samples));

@@ -1,7 +1,8 @@
 /* One recording while it is written: a directory of append-only files, or a stream.
  *
  * A write that fails leaves its file ending on a whole record, and returns the error. That file
- * then takes no more, in silence.
+ * then takes no more, in silence. On a full disk, sideband and timeline draw on a small reserve,
+ * and from then on samples fail.
  * Threads: a CPU's samples belong to its lane, the header and the timeline to the conductor; side
  * files take any thread. A stream is shared by all, under a lock.
  */
