@@ -8,6 +8,8 @@ start_recorder stopped -a -e page-faults -c 1
 kill -STOP $!
 offline 2
 online 2
+# The kernel lets nobody read our maps from inside the namespace, so that one must see the exec.
+wait_for has_gaps container 1
 
 # This process starts on a CPU that the stopped recorder is not watching.
 mkfifo /tmp/unheard.in /tmp/unheard.out
@@ -18,7 +20,6 @@ read -r _ </tmp/unheard.out
 sleep 0.3
 kill -CONT "${recorders##*:}"
 
-wait_for has_gaps container 1
 wait_for has_gaps stopped 1
 has_read_crowd() {
 	cat "$1"/data.cpu*.side | grep -q bin/crowd
