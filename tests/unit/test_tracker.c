@@ -237,6 +237,19 @@ static void gap_withholds_only_what_cannot_be_confirmed(void **state)
 	assert_int_equal(rig->totals.doubted_processes, 2);
 }
 
+static void parent_that_is_read_after_a_gap_does_not_vouch_for_its_child(void **state)
+{
+	struct rig *rig = *state;
+	set_process(rig, 10, "sh", "libc");
+	uint64_t from = tell_fork(rig, 11, 10);
+	set_process(rig, 11, "cc", "libc");
+	tracker_doubt(rig->tracker, from, clock_now_ns());
+	assert_ok(tracker_start(rig->tracker, 1));
+	uint64_t after = sample(rig, 11);
+	finish(rig);
+	assert_named(rig->read_back, 11, after, "cc cc libc");
+}
+
 static void restated_records_stand_alone(void **state)
 {
 	struct rig *rig = *state;
@@ -264,6 +277,7 @@ int main(void)
 		rig_test(exec_before_the_read_does_not_name_earlier_samples),
 		rig_test(mapping_before_the_read_counts_only_from_its_own_time),
 		rig_test(gap_withholds_only_what_cannot_be_confirmed),
+		rig_test(parent_that_is_read_after_a_gap_does_not_vouch_for_its_child),
 		rig_test(restated_records_stand_alone),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

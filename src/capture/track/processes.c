@@ -106,8 +106,9 @@ static struct pc_error *follow_fork(struct tracker *tracker, const struct sideba
 	const struct process *parent = map_pointer(&tracker->processes, record->task.parent_pid);
 	struct process *child = process_get(tracker, record->pid);
 	PC_TRY_ALLOC(child);
+	/* The parent may have been read long after the fork. */
 	*child = (struct process){ .known = parent && parent->known,
-		.sure_ns = parent ? parent->sure_ns : 0,
+		.sure_ns = parent ? PC_MIN(parent->sure_ns, record->time) : 0,
 		.since_ns = record->time };
 	return sweep_if_in_doubt(tracker, record->pid, child);
 }
