@@ -2,10 +2,10 @@
 #include "capture/store/piece.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
 
+#include "base/atomics.h"
 #include "base/file.h"
 #include "capture/store/layout.h"
 #include "capture/store/stream.h"
@@ -33,8 +33,8 @@ struct piece {
 	int folder_fd;
 	bool has_header;
 	struct log_file timeline;
-	atomic_int reserve_fd;
-	atomic_int full_errno; /* once it is set, the space that is left is not for samples */
+	int reserve_fd;
+	int full_errno; /* once it is set, the space that is left is not for samples */
 
 	struct cpu_files *cpus; /* by number */
 	int first_cpu, cpu_limit;
@@ -73,7 +73,7 @@ static int make_reserve(int folder_fd)
 
 static void release_reserve(struct piece *piece)
 {
-	int fd = atomic_exchange(&piece->reserve_fd, -1);
+	int fd = shared_swap(&piece->reserve_fd, -1);
 	pc_close(&fd);
 }
 
@@ -146,7 +146,7 @@ static struct pc_error *finish_run(
 	if (!error || file->holds_samples ||
 		(error->os_errno != ENOSPC && error->os_errno != EDQUOT))
 		return error;
-	piece->full_errno = error->os_errno;
+	shared_publish(&piece->full_errno, error->os_errno);
 	release_reserve(piece);
 	if (lseek(file->fd, (off_t)file->size, SEEK_SET) < 0)
 		return error;
@@ -177,9 +177,10 @@ static struct pc_error *append(
 {
 	if (file->failed)
 		return NULL;
-	if (PC_UNLIKELY(file->holds_samples && piece->full_errno)) {
+	int full_errno = shared_observe(&piece->full_errno);
+	if (PC_UNLIKELY(full_errno && file->holds_samples)) {
 		file->failed = true;
-		return file_write_error(piece->full_errno, piece->path);
+		return file_write_error(full_errno, piece->path);
 	}
 	size_t total = 0;
 	for (size_t i = 0; i < count; i++)
