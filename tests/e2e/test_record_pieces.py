@@ -14,6 +14,14 @@ def switch(served, folder):
     wait_until(lambda: pieces(folder)[-1:] not in (before, []), "a new piece")
 
 
+def data_touches(reader, piece):
+    """The thread and time of each fault on data in touch_pages(). The kernel may reclaim or move
+    the function's code at any moment, and fetching it again is a fault at its own address."""
+    text = reader("script", "-f", "-i", piece, "--ns", "-G", "-F", "tid,time,addr,ip,sym").stdout
+    rows = [line.split() for line in text.splitlines() if line.endswith(" touch_pages")]
+    return [(tid, time) for tid, time, address, *_, ip, _ in rows if address != ip]
+
+
 @pytest.mark.sanitize
 @pytest.mark.threads
 @pytest.mark.parametrize("form", FORMS)
@@ -38,14 +46,15 @@ def test_each_piece_stands_alone(percore, perfs, workload, folder, form):
 @pytest.mark.parametrize("when", ["20ms", "100K"])
 def test_no_sample_is_lost_doubled_or_misnamed_at_a_seam(anyone, workload, folder, when):
     loop = f"until [ -e stop ]; do {workload('faults')} 1000; echo; done"
-    recorder = anyone.start("record", *FAULTS, "-m", "2M", f"--switch-output={when}", "sh", "-c",
+    recorder = anyone.start("record", *FAULTS, "-d", f"--switch-output={when}", "sh", "-c",
                             f"({loop}) & ({loop}); wait")
     wait_until(lambda: len(pieces(folder)) >= 4, "four pieces")
     (folder / "stop").touch()
     runs = anyone.finish(recorder).stdout.count("\n")
     lost = sum(info(anyone, piece)["lost"] for piece in pieces(folder))
-    found = sum(touches(anyone, piece) for piece in pieces(folder))
-    assert found <= 1000 * runs <= found + lost
+    found = [touch for piece in pieces(folder) for touch in data_touches(anyone, piece)]
+    assert len(set(found)) == len(found)
+    assert len(found) <= 1000 * runs <= len(found) + lost
 
 
 @pytest.mark.threads

@@ -36,7 +36,8 @@ static inline uint64_t thread_time_ns(void)
 		} while (thread_time_ns() < burn_end);                              \
 	} while (0)
 
-/** Takes exactly count page faults inside the calling function. */
+/** Takes exactly count page faults inside the calling function, and one more if the kernel reclaims
+ * or moves that function's code meanwhile. A test that runs it for long tells them by address. */
 #define FAULT_PAGES(count)                                                              \
 	do {                                                                            \
 		long fault_page = sysconf(_SC_PAGESIZE);                                \
