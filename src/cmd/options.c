@@ -41,20 +41,29 @@ static struct pc_error *apply(
 	return pc_error_wrap(spec->parse(&use, field), "%s", typed);
 }
 
+enum likeness { EXACT, OPPOSITE, PREFIX };
+
+static bool is_like(const char *full, const char *name, enum likeness likeness)
+{
+	if (likeness != OPPOSITE)
+		return likeness == EXACT ? strcmp(full, name) == 0 : text_starts_with(full, name);
+	return (text_starts_with(name, "no-") && strcmp(name + 3, full) == 0) ||
+		(text_starts_with(full, "no-") && strcmp(full + 3, name) == 0);
+}
+
 /* The refusal for one of perf's options that we lack, or NULL if name is not among them. */
-static struct pc_error *refuse_absent(const struct parser *parser, const char *name)
+static struct pc_error *refuse_absent(
+	const struct parser *parser, const char *name, enum likeness likeness)
 {
 	for (const char *at = parser->syntax->absent; at && *at; at += strspn(at, " ")) {
 		size_t length = strcspn(at, " "), skip = length > 1 && at[1] == ',' ? 2 : 0;
-		const char *full = at + skip;
-		int full_length = (int)(length - skip);
-		bool by_letter = skip && name[0] == at[0] && !name[1];
-		if (by_letter || (strncmp(name, full, length - skip) == 0 && !name[full_length]))
+		char full[NEAREST_NAME_SIZE];
+		snprintf(full, sizeof(full), "%.*s", (int)(length - skip), at + skip);
+		if ((skip && name[0] == at[0] && !name[1]) || is_like(full, name, likeness))
 			return pc_error_new(PC_ERROR_USAGE,
 				PC_REMEDY("leave it out, or use perf for this"),
-				"perf's option %s%.*s%s%s%.*s is not supported", skip ? "-" : "",
-				skip ? 1 : 0, at, skip ? "/" : "", full_length > 1 ? "--" : "-",
-				full_length, full);
+				"perf's option %s%.*s%s%s%s is not supported", skip ? "-" : "",
+				skip ? 1 : 0, at, skip ? "/" : "", full[1] ? "--" : "-", full);
 		at += length;
 	}
 	return NULL;
@@ -95,23 +104,17 @@ static struct pc_error *parse_letters(struct parser *parser, const char *letters
 		else if (*letters == 'h')
 			parser->help = true;
 		else
-			return refuse_absent(parser, typed + 1) ?: refuse_unknown(parser, typed);
+			return refuse_absent(parser, typed + 1, EXACT) ?:
+				refuse_unknown(parser, typed);
 	}
 	return NULL;
 }
 
-enum likeness { EXACT, OPPOSITE, PREFIX };
-
 static bool is_named(
 	const struct option_spec *spec, const char *full, const char *name, enum likeness likeness)
 {
-	if (!full)
-		return false;
-	if (likeness != OPPOSITE)
-		return likeness == EXACT ? strcmp(full, name) == 0 : text_starts_with(full, name);
-	return !spec->arg && spec->parse != option_no_effect &&
-		((text_starts_with(name, "no-") && strcmp(name + 3, full) == 0) ||
-			(text_starts_with(full, "no-") && strcmp(full + 3, name) == 0));
+	bool has_opposite = !spec->arg && spec->parse != option_no_effect;
+	return full && (likeness != OPPOSITE || has_opposite) && is_like(full, name, likeness);
 }
 
 /* Finds the first two rows with such a name. */
@@ -142,12 +145,15 @@ static struct pc_error *parse_long(struct parser *parser, const char *word)
 		return NULL;
 	}
 	if (!found[0].spec && *name) {
-		PC_TRY(refuse_absent(parser, name));
+		PC_TRY(refuse_absent(parser, name, EXACT));
 		find_name(parser, name, PREFIX, found);
 		if (found[1].spec)
 			return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
 				"%s could be --%s or --%s", typed, found[0].spec->name,
 				found[1].spec->name);
+		if (!found[0].spec)
+			PC_TRY(refuse_absent(parser, name, OPPOSITE) ?:
+					refuse_absent(parser, name, PREFIX));
 	}
 	if (!found[0].spec)
 		return refuse_unknown(parser, typed);

@@ -385,7 +385,7 @@ const struct command cmd_report = {
 			  "mem-mode mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty raw-trace samples "
 			  "show-cpu-utilization show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
 			  "switch-off switch-on symbol-filter total-cycles demangle-kernel latency parallelism "
-			  "group-sort-idx addr2line-style unwind-style",
+			  "group-sort-idx addr2line-style unwind-style showcpuutilization",
 	},
 	.args_size = sizeof(struct report_args),
 	.defaults = &(const struct report_args){

@@ -39,6 +39,17 @@ def test_mistyped_and_absent_commands_are_named(percore):
     assert "'\\x1b[2J'" in percore("\033[2J", status=129).stderr
 
 
+@pytest.mark.parametrize("command", ["record", "report", "top", "stat", "script", "annotate",
+                                     "diff", "evlist", "buildid-list"])
+def test_every_option_of_perfs_is_known_by_name(percore, perfs, command):
+    options = {word for perf in perfs
+               for word in perf(command, "--list-opts", status=None).stdout.split()}
+    assert "--verbose" in options
+    for option in sorted(options):
+        said = percore(command, option, "--help", "--help", status=None).stderr
+        assert "unknown option" not in said
+
+
 @needs("groff")
 def test_manual_pages_are_valid_roff(percore, run):
     for command in [[]] + [[name] for name in commands(percore)]:

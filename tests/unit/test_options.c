@@ -131,6 +131,8 @@ static void mistakes_are_named(void **state)
 	assert_pc_error(
 		PARSE("-ab"), PC_ERROR_USAGE, "perf's option -b/--branch-any is not supported");
 	assert_pc_error(PARSE("--kcore"), PC_ERROR_USAGE, "perf's option --kcore is not supported");
+	assert_pc_error(PARSE("--no-kcore"), PC_ERROR_USAGE, "option --kcore is not supported");
+	assert_pc_error(PARSE("--branch-a"), PC_ERROR_USAGE, "--branch-any is not supported");
 	assert_pc_error(PARSE("--chidlren"), PC_ERROR_USAGE, "did you mean '--children'?");
 	assert_pc_error(PARSE("--de"), PC_ERROR_USAGE, "--de could be --detailed or --delay");
 	assert_pc_error(PARSE("-F"), PC_ERROR_USAGE, "-F needs a value");
