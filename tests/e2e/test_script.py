@@ -204,7 +204,14 @@ def test_filters(percore, args, periods):
                CHAINED.mmap("/x/lib"), CHAINED.sample(10**9, period=1),
                CHAINED.sample(21 * 10**8, pid=20, period=2, cpu=1),
                CHAINED.sample(3 * 10**9, pid=20, tid=21, period=3)]
-    assert made(percore, [CHAINED], records, "-F", "period", *args).stdout.split() == list(periods)
+    done = made(percore, [CHAINED], records, "-F", "period", *args)
+    assert done.stdout.split() == list(periods) and "filters" not in done.stderr
+
+
+@pytest.mark.parametrize("args", ["--comms b", "--pid 9", "-C 7", "--time 5,6", "--dsos x", "-S x"])
+def test_filter_that_keeps_nothing_says_so(percore, args):
+    done = made(percore, [CHAINED], [CHAINED.comm("a"), CHAINED.sample(10**9)], *args.split())
+    assert not done.stdout and "no sample passes the filters" in done.stderr
 
 
 @pytest.mark.parametrize("args, answer", [

@@ -322,6 +322,7 @@ static void put_sample(struct printer *printer, const struct sample *sample, str
 	if (!keeps_task(plan, sample, name))
 		return;
 
+	printer->printed_a_sample = true;
 	put_start(printer, sample, name, PERF_RECORD_SAMPLE, out);
 	if (fields & FIELD_PERIOD) {
 		buf_decimal(out, period, 10, ' ');

@@ -51,6 +51,7 @@ struct printer {
 	struct frame_cache frames;
 	struct buf name, name_text; /* the last thread name, and its printed form */
 	bool name_chained;
+	bool printed_a_sample;
 	bool has_base_time;
 	uint64_t base_time;	/* for relative times */
 	struct pc_error *error; /* the first that arose while formatting: it sticks, as in a buf */

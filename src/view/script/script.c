@@ -231,6 +231,17 @@ static struct pc_error *note_problems(const struct pipeline *pipeline)
 	return NULL;
 }
 
+static void note_empty_result(const struct pipeline *pipeline)
+{
+	const struct script_plan *plan = pipeline->plan;
+	for (size_t at = 0; at < pipeline->worker_count; at++)
+		if (pipeline->workers[at].printer.printed_a_sample)
+			return;
+	if (plan->filters_samples || plan->filters_functions)
+		notes_add(plan->options->notes, NOTE_WARNING, "no sample passes the filters%s",
+			plan->filters_functions ? "; --dsos and --symbols take whole names" : "");
+}
+
 struct pc_error *script_print(
 	const struct input *input, const struct script_options *options, int fd)
 {
@@ -250,5 +261,6 @@ struct pc_error *script_print(
 	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups, if it is a pipe and we may */
 	PC_TRY(parallel_for(jobs, jobs, work, &pipeline));
 	PC_TRY(PC_MOVE(pipeline.error));
+	note_empty_result(&pipeline);
 	return note_problems(&pipeline);
 }
