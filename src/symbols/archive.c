@@ -1,6 +1,7 @@
 /* Copies what names a binary into a recording's own folder. */
 #include "symbols/archive.h"
 
+#include "symbols/dwarf_lines.h"
 #include "symbols/jit_files.h"
 #include "symbols/store.h"
 
@@ -29,10 +30,26 @@ static struct pc_error *add_debug_file(
 	return add_file(folder, name.text, fd);
 }
 
+/** libdw seeks .dwo files only where the compiler left them, so it would not find copies. */
+static struct pc_error *warn_of_split_dwarf(struct binary *binary)
+{
+	if (binary->id.kind != BINARY_FILE)
+		return NULL;
+	PC_SCOPED(dwarf_lines) struct dwarf_lines *lines = NULL;
+	PC_TRY(source_open_lines(binary, &lines));
+	if (lines && dwarf_lines_is_split(lines))
+		notes_add(binary->store->options.notes, NOTE_WARNING,
+			"left out the .dwo files of %s: for its inlined functions, copy them to the "
+			"same paths, or build it without -gsplit-dwarf",
+			binary->id.path);
+	return NULL;
+}
+
 static struct pc_error *add_debug_files(struct binary *binary, struct cache *folder)
 {
 	locate_debug(binary, binary->id.kind == BINARY_FILE);
 	PC_TRY(add_debug_file(binary, folder, &binary->debug, binary->file_build_id.size));
+	PC_TRY(warn_of_split_dwarf(binary));
 	struct located shared;
 	if (!locate_shared_debug(
 		    binary, binary->debug.has_dwarf ? &binary->debug : &binary->file, &shared))

@@ -125,7 +125,7 @@ static void forget(struct binary *binary)
 	if (binary->file.held_fd >= 0)
 		shared_add(&binary->store->held_count, -1U);
 	free_contents(binary);
-	binary->problem = NULL;
+	binary->problem = binary->debug_refusal = NULL;
 	if (binary->jit)
 		return;
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
@@ -301,7 +301,8 @@ const char *binary_problem(struct binary *binary)
 	pc_error_destroy(binary_load(binary));
 	pthread_mutex_lock(&binary->lock);
 	if (binary->stripped && gauge_read(&binary->missed))
-		binary_complain(binary, "it is stripped, and no debug file for it was found");
+		binary_complain(binary, "it is stripped, and %s",
+			binary->debug_refusal ?: "no debug file for it was found");
 	const char *problem = binary->jit ? jit_files_problem(binary) : binary->problem;
 	pthread_mutex_unlock(&binary->lock);
 	return problem;

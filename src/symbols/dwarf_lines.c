@@ -32,7 +32,7 @@ struct dwarf_lines {
 	struct elf_file own_file, shared_file;
 	Dwarf *own, *shared;
 	char *own_path; /* as libdw knows it, or NULL */
-	bool lacks_split;
+	bool is_split, lacks_split;
 	struct scope root;
 	VEC(struct span) gathered;
 	struct map paths; /* libdw's relative name of a file -> its whole path */
@@ -151,9 +151,11 @@ static struct pc_error *index_units(struct dwarf_lines *lines)
 	Dwarf_Die die;
 	uint8_t type;
 	for (Dwarf_CU *unit = NULL;
-		dwarf_get_units(lines->own, unit, &unit, NULL, &type, &die, NULL) == 0;)
+		dwarf_get_units(lines->own, unit, &unit, NULL, &type, &die, NULL) == 0;) {
+		lines->is_split |= type == DW_UT_skeleton;
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			PC_TRY(gather_ranges(lines, &die));
+	}
 	return settle(lines, &lines->root);
 }
 
@@ -329,6 +331,11 @@ static struct pc_error *index_unit(
 {
 	Dwarf_Die contents = contents_of(lines, &unit->die);
 	return index_scope(lines, unit, &contents, what);
+}
+
+bool dwarf_lines_is_split(const struct dwarf_lines *lines)
+{
+	return lines->is_split;
 }
 
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)

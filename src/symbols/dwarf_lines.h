@@ -29,6 +29,9 @@ PC_CHECKED struct pc_error *dwarf_lines_create(
 PC_CHECKED struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out);
 
+/** Whether some of its functions are described in .dwo files. */
+bool dwarf_lines_is_split(const struct dwarf_lines *lines);
+
 /** Whether a search has needed a .dwo file in vain. */
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines);
 

@@ -35,6 +35,18 @@ static bool matches(int fd, const struct wanted *wanted)
 	return wanted->has_crc && has_crc(fd, wanted->crc);
 }
 
+/** Keeps the reason, if there is a file at path and that is not just a place of the program's. */
+static bool refuse(struct binary *binary, const char *path, const char *reason)
+{
+	struct stat status;
+	if (!binary->debug_refusal &&
+		strcmp(text_base_name(path), text_base_name(binary->id.path)) != 0 &&
+		stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+		binary->debug_refusal =
+			arena_printf(&binary->arena, "the debug file %s %s", path, reason);
+	return false;
+}
+
 /** Notes a file that has symbols, but goes on looking until one has DWARF. */
 static bool consider(struct binary *binary, const char *path, void *context)
 {
@@ -43,8 +55,14 @@ static bool consider(struct binary *binary, const char *path, void *context)
 	if (binary->file.path && strcmp(path, binary->file.path) == 0)
 		return false;
 	PC_AUTO_CLOSE int fd = locate_open(path, NULL);
-	if (fd < 0 || !matches(fd, wanted) || !located_init(binary, &candidate, path, fd))
-		return false;
+	if (fd < 0)
+		return errno != ENOENT &&
+			refuse(binary, path,
+				errno == EACCES ? "is closed to this user" : "cannot be opened");
+	if (!located_init(binary, &candidate, path, fd))
+		return refuse(binary, path, "is damaged, or a read failed");
+	if (!matches(fd, wanted))
+		return refuse(binary, path, "is of another build");
 	bool adds_symbols =
 		candidate.has_symtab && !binary->file.has_symtab && !wanted->found->path;
 	if (candidate.has_dwarf || adds_symbols)

@@ -3,6 +3,12 @@
 #include "symbols/jit_files.h"
 #include "symbols/store.h"
 
+static void note_no_lines(const struct binary *binary, const char *reason)
+{
+	notes_add(binary->store->options.notes, NOTE_WARNING,
+		"%s has no source lines or inlined functions: %s", binary->id.path, reason);
+}
+
 /** The file that holds the binary's DWARF, or NULL. */
 static const struct located *dwarf_file(struct binary *binary)
 {
@@ -12,7 +18,12 @@ static const struct located *dwarf_file(struct binary *binary)
 	locate_debug(binary, binary->id.kind == BINARY_FILE);
 	if (binary->file.has_dwarf)
 		return &binary->file;
-	return binary->debug.has_dwarf ? &binary->debug : NULL;
+	if (binary->debug.has_dwarf)
+		return &binary->debug;
+	if (binary->debug_refusal && !binary->refusal_noted)
+		note_no_lines(binary, binary->debug_refusal);
+	binary->refusal_noted = true;
+	return NULL;
 }
 
 bool binary_has_source(struct binary *binary)
@@ -27,9 +38,9 @@ bool binary_has_source(struct binary *binary)
 	return has;
 }
 
-static struct pc_error *open_lines(struct binary *binary)
+struct pc_error *source_open_lines(struct binary *binary, struct dwarf_lines **ret)
 {
-	binary->lines_sought = true;
+	*ret = NULL;
 	const struct located *own = dwarf_file(binary);
 	if (!own)
 		return NULL;
@@ -39,10 +50,9 @@ static struct pc_error *open_lines(struct binary *binary)
 	PC_AUTO_CLOSE int shared_fd = located_open(&shared);
 	if (whole && (!shared.path || shared_fd >= 0))
 		PC_TRY(dwarf_lines_create((struct dwarf_input){ own_fd, own->stable },
-			(struct dwarf_input){ shared_fd, shared.stable }, &binary->lines));
-	if (!binary->lines)
-		notes_add(binary->store->options.notes, NOTE_WARNING,
-			"%s has no source lines or inlined functions: %s", binary->id.path,
+			(struct dwarf_input){ shared_fd, shared.stable }, ret));
+	if (!*ret)
+		note_no_lines(binary,
 			whole ? "libdw cannot read its debug information" :
 				"the debug file that it shares with others (dwz) is missing");
 	return NULL;
@@ -69,8 +79,10 @@ static struct pc_error *work_out(
 		PC_TRY_ALLOC(!jit_files_line(binary, offset, &frame) || vec_push(out, frame));
 		return NULL;
 	}
-	if (!binary->lines_sought)
-		PC_TRY(open_lines(binary));
+	if (!binary->lines_sought) {
+		binary->lines_sought = true;
+		PC_TRY(source_open_lines(binary, &binary->lines));
+	}
 	uint64_t address;
 	if (!binary->lines || !binary_to_elf_address(binary, offset, &address))
 		return NULL;

@@ -51,6 +51,8 @@ struct binary {
 	struct located file, debug;
 	struct build_id file_build_id; /* the file's own, where the recording gave none */
 	bool debug_fetched;
+	const char *debug_refusal; /* why the first debug file that was there is of no use */
+	bool refusal_noted;
 
 	bool loaded; /* shared */
 	struct symtab table;
@@ -125,6 +127,11 @@ void locate_debug(struct binary *binary, bool fetch);
 /** Finds the file of shared DWARF that dwz split off from owner. Its path is NULL if it needs none,
  * and the result is false if it is missing. */
 bool locate_shared_debug(struct binary *binary, const struct located *owner, struct located *ret);
+
+/* source.c */
+
+/** Opens the binary's DWARF for the caller, who owns it. NULL if it has none that can be used. */
+PC_CHECKED struct pc_error *source_open_lines(struct binary *binary, struct dwarf_lines **ret);
 
 /* load_elf.c and load_kernel.c: each fills binary->table, or complains. */
 PC_CHECKED struct pc_error *load_elf(struct binary *binary);

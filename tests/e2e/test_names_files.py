@@ -86,7 +86,24 @@ def test_debuglink_is_followed_but_not_to_another_build(
 
     tool("objcopy", "--only-keep-debug", workload("named", "-DNAME=second", *build), folder / place)
     assert names(percore) == ["[unknown]"] * 2
-    assert "stripped" in counts(percore)[1]
+    said = counts(percore)[1]
+    assert f"stripped, and the debug file {folder / place} is of another build" in said
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("strip", ["--strip-all", "--strip-debug"])
+@pytest.mark.parametrize("spoil, reason", [
+    (lambda path: path.chmod(0), "is closed to this user"),
+    (lambda path: os.truncate(path, 500), "is damaged")])
+def test_debug_file_that_cannot_be_read_is_named(plain, program, folder, strip, spoil, reason):
+    path, debug = program(), folder / "named.debug"
+    tool("objcopy", "--only-keep-debug", path, debug)
+    tool("objcopy", strip, f"--add-gnu-debuglink={debug}", path)
+    assert lines(plain) == {"named.c"}
+    spoil(debug)
+    assert f"the debug file {debug} {reason}" in counts(plain, sort="srcfile")[1]
+    debug.unlink()
+    assert "the debug file" not in counts(plain, sort="srcfile")[1]
 
 
 @pytest.mark.sanitize
@@ -231,6 +248,14 @@ def test_dwo_file_is_used_only_if_it_is_the_programs(percore, run, folder, chang
     found, said = counts(percore, "--inline")
     assert list(found) == ["outer"] and said.count(".dwo files") == 1
     assert "inlined.c" in lines(percore)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("flags", ["-g", "-gdwarf-5 -gsplit-dwarf", "-gdwarf-4 -gsplit-dwarf"])
+def test_archive_says_that_it_leaves_dwo_files_out(percore, run, folder, flags):
+    run("gcc", "-D_GNU_SOURCE", "-O1", *flags.split(), WORKLOADS / "inlined.c")
+    sample_every_instruction(folder / "a.out", folder, "outer")
+    assert ("left out the .dwo files" in percore("archive").stderr) == ("split" in flags)
 
 
 @pytest.mark.sanitize
