@@ -55,11 +55,13 @@ def test_stacks_are_whole_and_stored_as_plain_chains(anyone, perfs, workload, fo
 def test_every_linkers_layout_and_stubs(percore, workload, linker, pie):
     if not shutil.which(f"ld.{linker}"):
         pytest.skip(f"ld.{linker} is not installed")
-    program = workload("stacks", *OPTIMISED, f"-fuse-ld={linker}", *pie)
-    record(percore, "sh", "-c", f"{program} plain; {program} plt")
+    flags = (*OPTIMISED, f"-fuse-ld={linker}", *pie)
+    record(percore, workload("stacks", *flags))
     assert only_chain(percore).startswith(PLAIN)
-    through_stub = [stack for stack in stacks(percore) if re.match(r"labs\b", stack[0])]
-    assert through_stub and all(stack[1:3] == ["call_library", "main"] for stack in through_stub)
+    percore("record", "-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,2048",
+            workload("stub", *flags))
+    in_stub = {tuple(stack[1:3]) for stack in stacks(percore) if stack[0] == "labs@plt"}
+    assert in_stub == {("call_library", "main")}
 
 
 @pytest.mark.parametrize("kind, chain", [

@@ -5,7 +5,6 @@
  *   signal    main > interrupted > (signal) > handler > leaf
  *   altstack  the same, with the handler on a stack of its own
  *   vdso      main > read_clock > clock_gettime and clock_getres, mostly in the vdso
- *   plt       main > call_library > labs, often in its stub
  *   library   main > sort_numbers > qsort > compare > leaf
  *   jit       main > call_generated > code in anonymous memory > leaf
  *   thread    (a new thread) > in_thread > leaf
@@ -20,7 +19,6 @@
 enum { BURN_NS = 200000000 };
 
 static volatile sig_atomic_t handled;
-static volatile long sink;
 
 static WHOLE void leaf(void)
 {
@@ -84,14 +82,6 @@ static WHOLE void read_clock(void)
 		}
 }
 
-/* Needs -fno-builtin. */
-static WHOLE void call_library(void)
-{
-	for (uint64_t end = thread_time_ns() + BURN_NS; thread_time_ns() < end;)
-		for (int i = 0; i < 100000; i++)
-			sink = labs(sink);
-}
-
 static WHOLE int compare(const void *a, const void *b)
 {
 	leaf();
@@ -139,8 +129,6 @@ int main(int argc, char **argv)
 		recurse(atoi(argv[2]));
 	} else if (strcmp(kind, "vdso") == 0) {
 		read_clock();
-	} else if (strcmp(kind, "plt") == 0) {
-		call_library();
 	} else if (strcmp(kind, "library") == 0) {
 		sort_numbers();
 	} else if (strcmp(kind, "jit") == 0) {
