@@ -116,6 +116,20 @@ def test_attach_to_a_deleted_program(anyone, workload, folder, flags):
     assert about(counts(anyone)[0], {"first": 1000, "second": 0})
 
 
+@BUILD_IDS
+def test_targets_are_read_before_the_command_can_end_them(percore, workload, folder, flags):
+    """The command stops the recorder at once, and lets it go on when the target is dead."""
+    path = shutil.copy(workload("named", *flags), folder)
+    process = start_waiting(percore, path, "wait")
+    os.unlink(path)
+    others = [percore.using().start("sleep", "100").pid for _ in range(200)]
+    percore(*FAULTS, "-p", ",".join(map(str, [*others[:100], process.pid, *others[100:]])), "--",
+            "sh", "-c", "kill -STOP $PPID; echo; "
+            "while grep -q 'State:.[^Z]' /proc/$0/status; do sleep 0.02; done; kill -CONT $PPID",
+            process.pid, stdout=process.stdin)
+    assert about(counts(percore)[0], {"first": 1000})
+
+
 def test_libraries_that_reuse_an_address(percore, workload):
     libraries = [workload("named", "-shared", "-fPIC", f"-DNAME={name}") for name in ("a", "b")]
     places = percore(*FAULTS, workload("plugins"), *libraries, libraries[0]).stdout.split()

@@ -246,15 +246,21 @@ static struct pc_error *list_targets(struct tracker *tracker, struct u32_vec *ou
 	return NULL;
 }
 
+static struct pc_error *sweep_targets(struct tracker *tracker)
+{
+	PC_DEINIT(vec) struct u32_vec pids = { 0 };
+	PC_TRY(list_targets(tracker, &pids));
+	while (tracker->options.pids_first && pids.count)
+		PC_TRY(describe_now(tracker, pids.items[--pids.count]));
+	return tracker_sweep(tracker, pids.items, pids.count);
+}
+
 static struct pc_error *begin(struct tracker *tracker, uint64_t id)
 {
 	tracker->source.id = id;
-	PC_DEINIT(vec) struct u32_vec pids = { 0 };
 	tracker->must_list = tracker->options.scope == TRACK_SYSTEM;
-	if (!tracker->must_list) {
-		PC_TRY(list_targets(tracker, &pids));
-		PC_TRY(tracker_sweep(tracker, pids.items, pids.count));
-	}
+	if (!tracker->must_list)
+		PC_TRY(sweep_targets(tracker));
 	/* Its exec would come before any sweep, and leave nothing to read. */
 	if (tracker->options.held_pid && process_matters(tracker, tracker->options.held_pid))
 		PC_TRY(describe_now(tracker, tracker->options.held_pid));

@@ -37,6 +37,7 @@ struct tracker_options {
 	const uint32_t *pids; /* ids of any thread of each target, or of the command */
 	size_t pid_count;
 	uint32_t held_pid; /* a command that may be sampled before its exec, and waits; or 0 */
+	bool pids_first;   /* tracker_start() itself describes the targets and opens their files */
 	bool follow;	   /* events are CPU-wide: mark pids as followed, and pass on no one else's
 			      records */
 
