@@ -26,11 +26,13 @@ def start_waiting(runner, *words):
     return process
 
 
-def record_release_of(percore, process):
+RELEASE = "echo; while grep -q 'State:.[^Z]' /proc/$0/status; do sleep 0.02; done"
+
+
+def record_release_of(percore, process, pids=None, script=RELEASE):
     """Attaches to a process that waits for a line, and then sends it one."""
-    percore(*FAULTS, "-p", process.pid, "--", "sh", "-c",
-            "echo; while grep -q 'State:.[^Z]' /proc/$0/status; do sleep 0.02; done", process.pid,
-            stdout=process.stdin)
+    percore(*FAULTS, "-p", ",".join(map(str, pids or [process.pid])), "--", "sh", "-c", script,
+            process.pid, stdout=process.stdin)
 
 
 @pytest.mark.parametrize("layout", ["-pie", "-no-pie"])
@@ -123,10 +125,8 @@ def test_targets_are_read_before_the_command_can_end_them(percore, workload, fol
     process = start_waiting(percore, path, "wait")
     os.unlink(path)
     others = [percore.using().start("sleep", "100").pid for _ in range(200)]
-    percore(*FAULTS, "-p", ",".join(map(str, [*others[:100], process.pid, *others[100:]])), "--",
-            "sh", "-c", "kill -STOP $PPID; echo; "
-            "while grep -q 'State:.[^Z]' /proc/$0/status; do sleep 0.02; done; kill -CONT $PPID",
-            process.pid, stdout=process.stdin)
+    record_release_of(percore, process, [*others[:100], process.pid, *others[100:]],
+                      f"kill -STOP $PPID; {RELEASE}; kill -CONT $PPID")
     assert about(counts(percore)[0], {"first": 1000})
 
 

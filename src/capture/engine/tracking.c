@@ -64,9 +64,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.scope = scopes[plan->scope],
 		.pids = capture->tracked_pids.items,
 		.pid_count = capture->tracked_pids.count,
-		.held_pid = plan->scope == SCOPE_SYSTEM ? (uint32_t)capture->workload.pid : 0,
-		/* The command may end a target, and with it the only way to a deleted program. */
-		.pids_first = plan->has_command,
+		.held_pid = (uint32_t)capture->workload.pid,
 		.follow = plan->follows_by_cpu,
 		.attr = &plan->events.items[sideband_event(plan)].attr,
 		.set_aside = plan->inline_sideband,

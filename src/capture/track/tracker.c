@@ -250,7 +250,8 @@ static struct pc_error *sweep_targets(struct tracker *tracker)
 {
 	PC_DEINIT(vec) struct u32_vec pids = { 0 };
 	PC_TRY(list_targets(tracker, &pids));
-	while (tracker->options.pids_first && pids.count)
+	/* The command may end a target, and with it the only way to a deleted program. */
+	while (tracker->options.held_pid && pids.count)
 		PC_TRY(describe_now(tracker, pids.items[--pids.count]));
 	return tracker_sweep(tracker, pids.items, pids.count);
 }
@@ -259,11 +260,13 @@ static struct pc_error *begin(struct tracker *tracker, uint64_t id)
 {
 	tracker->source.id = id;
 	tracker->must_list = tracker->options.scope == TRACK_SYSTEM;
-	if (!tracker->must_list)
+	if (!tracker->must_list) {
 		PC_TRY(sweep_targets(tracker));
-	/* Its exec would come before any sweep, and leave nothing to read. */
-	if (tracker->options.held_pid && process_matters(tracker, tracker->options.held_pid))
+	} else if (tracker->options.held_pid &&
+		process_matters(tracker, tracker->options.held_pid)) {
+		/* Its exec would come before any sweep, and leave nothing to read. */
 		PC_TRY(describe_now(tracker, tracker->options.held_pid));
+	}
 	/* perf wants to hear of the kernel even where no sample can be in it. */
 	PC_TRY(tracker_look_at_kernel(tracker));
 	tracker->started = true;

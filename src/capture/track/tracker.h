@@ -36,8 +36,7 @@ struct tracker_options {
 	enum tracker_scope scope;
 	const uint32_t *pids; /* ids of any thread of each target, or of the command */
 	size_t pid_count;
-	uint32_t held_pid; /* a command that may be sampled before its exec, and waits; or 0 */
-	bool pids_first;   /* tracker_start() itself describes the targets and opens their files */
+	uint32_t held_pid; /* a command that waits to exec until after tracker_start(); or 0 */
 	bool follow;	   /* events are CPU-wide: mark pids as followed, and pass on no one else's
 			      records */
 
@@ -78,7 +77,8 @@ PC_CHECKED struct pc_error *tracker_watch(
 /** Drains that ring a last time and gives it back. Does nothing if the CPU has none. */
 void tracker_unwatch(struct tracker *tracker, int cpu);
 
-/** Starts the thread and the sweep. Made-up records will carry id, one of the sideband event's. */
+/** Starts the thread and the sweep. Made-up records will carry id, one of the sideband event's.
+ * With a held command, the targets are described and their files opened before this returns. */
 PC_CHECKED struct pc_error *tracker_start(struct tracker *tracker, uint64_t id);
 
 /** Sideband between these times may be missing: a CPU was not watched, or a ring that carries it
