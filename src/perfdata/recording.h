@@ -17,6 +17,7 @@
 #include "base/notes.h"
 #include "base/progress.h"
 #include "perfdata/header.h"
+#include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 
 struct recording_options {
@@ -133,8 +134,8 @@ struct chunk_reader {
 	struct sample_decoder decoder;
 	bool as_stored; /* the caller's choice: see WALK_AS_STORED */
 	struct buf window;
-	size_t at;
-	uint64_t position; /* of the window's start */
+	struct record_iter records; /* of the window */
+	uint64_t position;	    /* of the window's start */
 };
 
 PC_CHECKED struct pc_error *chunk_reader_load(

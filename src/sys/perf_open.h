@@ -7,7 +7,7 @@
 #include "sys/machine.h"
 
 /** PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
-#define READ_FORMAT_LOST (1U << 4)
+#define READ_FORMAT_LOST (1ULL << 4)
 
 /** What an event watches. -1 is "any" or "none" in each field. */
 struct perf_place {

@@ -1,5 +1,6 @@
 /* The sample parser, on random combinations of fields that are laid out by hand. */
 #include "base/buf.h"
+#include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 #include "support/check.h"
 
@@ -137,11 +138,33 @@ static void any_trailer_is_found(void **state)
 	}
 }
 
+static void an_iterator_gives_only_whole_records(void **state)
+{
+	const struct perf_event_header records[] = { { 1, 0, 8 }, { 2, 0, 24 }, { 0 }, { 0 },
+		{ 3, 0, 4 }, { 4, 0, 8 } };
+	for (size_t size = 0; size <= sizeof(records); size++) {
+		uint32_t types = 0;
+		record_for_each (record, records, size)
+			types = types * 10 + record->type;
+		assert_int_equal(types, size < 8 ? 0 : size < 32 ? 1 : 12);
+
+		struct record_iter rest = record_iter_over(records, size);
+		rest.at += records_whole_size(records, size);
+		assert_int_equal(record_iter_left(&rest),
+			size -
+				(size < 8		  ? 0 :
+						size < 32 ? 8 :
+							    32));
+		assert_int_equal(record_iter_is_damaged(&rest), size >= 40);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_fields_are_found_and_any_cut_is_refused),
 		cmocka_unit_test(any_trailer_is_found),
+		cmocka_unit_test(an_iterator_gives_only_whole_records),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 #include "perfdata/sample.h"
 
 #define RECORD_BYTES_LIMIT 65536
@@ -43,19 +44,13 @@ static void note_losses(struct lane_engine *engine)
 /* Before Linux 6.0 a loss shows only as a record, which comes ahead of the next one that fits. */
 static void count_lost_records(struct lane_engine *engine, struct batch batch)
 {
-	struct {
-		struct perf_event_header header;
-		uint64_t id, lost;
-	} record;
-	for (size_t at = 0; at + sizeof(record) <= batch.size; at += record.header.size) {
-		memcpy(&record, batch.bytes + at, sizeof(record));
-		if (!record.header.size)
-			break;
-		if (record.header.type != PERF_RECORD_LOST)
+	enum { ID_AT = 8, COUNT_AT = 16, LEAST_SIZE = 24 };
+	record_for_each (record, batch.bytes, batch.size) {
+		if (record->type != PERF_RECORD_LOST || record->size < LEAST_SIZE)
 			continue;
-		const struct map_entry *entry =
-			map_find(&engine->shared->setup->event_of_id, record.id);
-		engine->losses[entry ? entry->value : 0] += record.lost;
+		const struct map_entry *entry = map_find(
+			&engine->shared->setup->event_of_id, load_u64(record->bytes + ID_AT));
+		engine->losses[entry ? entry->value : 0] += load_u64(record->bytes + COUNT_AT);
 	}
 	note_losses(engine);
 }
@@ -98,11 +93,11 @@ static void vouch_for(struct lane_engine *engine, struct batch batch, uint64_t s
 {
 	struct sample_layout layout;
 	sample_layout_init(&layout, &engine->tap.plan->events.items[0].attr);
-	for (size_t at = 0; at < PC_MIN(size, batch.size);) {
-		struct perf_record record = perf_record_at(batch.bytes + at);
-		if (record.type == PERF_RECORD_SAMPLE)
-			engine->drained_ns = load_u64(record.bytes + layout.time_at);
-		at += record.size;
+	record_for_each (record, batch.bytes, batch.size) {
+		if ((size_t)(record->bytes - batch.bytes) >= size)
+			break;
+		if (record->type == PERF_RECORD_SAMPLE)
+			engine->drained_ns = load_u64(record->bytes + layout.time_at);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/map.h"
+#include "perfdata/record_iter.h"
 #include "sys/perf_open.h"
 #include "sys/ring.h"
 
@@ -168,13 +169,13 @@ static struct pc_error *collect_ring(struct markers *markers, struct ring *ring,
 	*overflowed |= head - ring->tail + 2 * sizeof(struct switch_record) >= ring->size;
 	while (ring->tail != head) {
 		struct batch batch;
-		struct switch_record record;
 		PC_TRY(ring_peek(ring, head, &batch));
-		for (size_t at = 0; at + sizeof(record) <= batch.size; at += record.header.size) {
-			memcpy(&record, batch.bytes + at, sizeof(record));
-			*overflowed |= record.header.type == PERF_RECORD_LOST;
-			if (record.header.type == PERF_RECORD_SWITCH)
-				PC_TRY(take_record(markers, &record));
+		record_for_each (record, batch.bytes, batch.size) {
+			struct switch_record copy;
+			*overflowed |= record->type == PERF_RECORD_LOST;
+			if (record->type == PERF_RECORD_SWITCH && record->size >= sizeof(copy))
+				PC_TRY(take_record(
+					markers, memcpy(&copy, record->bytes, sizeof(copy))));
 		}
 		ring_release(ring, batch.size);
 	}

@@ -1,7 +1,7 @@
 /* Finds the event ids in records, and replaces them. */
 #include "capture/engine/relabel.h"
 
-#include "base/cursor.h"
+#include "perfdata/record_iter.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -31,20 +31,14 @@ bool relabel_is_needed(const struct relabeling *relabeling, const uint8_t *recor
 {
 	if (relabeling->event_of_id.count || !relabeling->announced)
 		return relabeling->event_of_id.count && size;
-	struct {
-		struct perf_event_header header;
-		uint64_t id;
-	} start;
 	uint64_t known_id = 0;
-	for (size_t at = 0; at + sizeof(start) <= size; at += start.header.size) {
-		memcpy(&start, records + at, sizeof(start));
-		if (!start.header.size)
-			break;
-		if (start.header.type != PERF_RECORD_SAMPLE || start.id == known_id)
+	record_for_each (record, records, size) {
+		if (record->type != PERF_RECORD_SAMPLE || record->size < 2 * WORD)
 			continue;
-		if (is_stray(relabeling, start.id))
+		uint64_t id = load_u64(record->bytes + WORD);
+		if (id != known_id && is_stray(relabeling, id))
 			return true;
-		known_id = start.id;
+		known_id = id;
 	}
 	return false;
 }
@@ -105,11 +99,7 @@ static void relabel_record(
 
 void relabel_records(const struct relabeling *relabeling, uint8_t *records, size_t size)
 {
-	struct perf_event_header header;
-	for (size_t at = 0; size - at >= sizeof(header); at += header.size) {
-		memcpy(&header, records + at, sizeof(header));
-		if (header.size < sizeof(header) || header.size > size - at)
-			return;
-		relabel_record(relabeling, header.type, records + at, header.size / WORD);
-	}
+	record_for_each (record, records, size)
+		relabel_record(relabeling, record->type, records + (record->bytes - records),
+			record->size / WORD);
 }

@@ -1,6 +1,7 @@
 /* One lane's counting: from the ring into its own table. */
 #include "capture/live/state.h"
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 #include "sys/topology.h"
 
 static struct pc_error *count_sample(struct live_lane *state, const struct perf_record *record)
@@ -24,13 +25,11 @@ struct pc_error *live_lane_batch(void *context, struct batch batch)
 {
 	struct live_lane *state = context;
 	resolver_forget(state->resolver);
-	for (size_t at = 0; at < batch.size;) {
-		const struct perf_record record = perf_record_at(batch.bytes + at);
-		if (PC_LIKELY(record.type == PERF_RECORD_SAMPLE))
-			PC_TRY(count_sample(state, &record));
-		else if (record.type == PERF_RECORD_THROTTLE)
+	record_for_each (record, batch.bytes, batch.size) {
+		if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE))
+			PC_TRY(count_sample(state, record));
+		else if (record->type == PERF_RECORD_THROTTLE)
 			state->lane->tallies[0].throttled++;
-		at += record.size;
 	}
 	return NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 #include "profile/stacks.h"
 
 enum { PASS_BYTES = 1 << 16 };
@@ -157,15 +158,13 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 {
 	struct aggregate_lane *state = context;
 	const struct plan_event *events = state->lane->setup->plan->events.items;
-	for (size_t at = 0; at < batch.size;) {
-		const struct perf_record record = perf_record_at(batch.bytes + at);
-		bool is_sample = record.type == PERF_RECORD_SAMPLE;
-		size_t event = is_sample ? event_layouts_find(state->layouts, record.bytes) : 0;
+	record_for_each (record, batch.bytes, batch.size) {
+		bool is_sample = record->type == PERF_RECORD_SAMPLE;
+		size_t event = is_sample ? event_layouts_find(state->layouts, record->bytes) : 0;
 		/* Each off-CPU sample is paired with the switch that follows it. */
 		PC_TRY(is_sample && events[event].role == ROLE_ASKED ?
-				add_sample(state, &record, event) :
-				hold_other(state, &record));
-		at += record.size;
+				add_sample(state, record, event) :
+				hold_other(state, record));
 	}
 	return pass_on(state, 1);
 }

@@ -3,6 +3,7 @@
 
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 
 struct filter_stage {
@@ -120,14 +121,13 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 {
 	struct filter_lane *state = context;
 	size_t run = state->out.size = 0;
-	for (size_t at = 0; at < batch.size;) {
-		const struct perf_record record = perf_record_at(batch.bytes + at);
-		if (!keeps_record(state, &record)) {
-			if (at > run)
-				buf_add(&state->out, batch.bytes + run, at - run);
-			run = at + record.size;
-		}
-		at += record.size;
+	record_for_each (record, batch.bytes, batch.size) {
+		if (keeps_record(state, record))
+			continue;
+		size_t at = (size_t)(record->bytes - batch.bytes);
+		if (at > run)
+			buf_add(&state->out, batch.bytes + run, at - run);
+		run = at + record->size;
 	}
 	if (run) {
 		buf_add(&state->out, batch.bytes + run, batch.size - run);

@@ -5,6 +5,7 @@
 
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 #include "profile/unwinder.h"
 #include "symbols/binary.h"
 #include "sys/event/event.h"
@@ -136,9 +137,9 @@ static struct pc_error *pass_on(struct lane_state *state, size_t least)
 static struct pc_error *retry(struct lane_state *state, size_t most)
 {
 	struct buf *waiting = &state->waiting;
-	while (state->waiting_from < waiting->size) {
-		const struct perf_record record =
-			perf_record_at(waiting->bytes + state->waiting_from);
+	struct record_iter iter = record_iter_over(waiting->bytes, waiting->size);
+	iter.at += state->waiting_from;
+	for (struct perf_record record; record_iter_next(&iter, &record);) {
 		struct sample sample;
 		bool raw;
 		PC_TRY(parse_raw(state, &record, &sample, &raw));
@@ -191,11 +192,9 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 {
 	struct lane_state *state = context;
 	PC_TRY(retry(state, SIZE_MAX));
-	for (size_t at = 0; at < batch.size;) {
-		const struct perf_record record = perf_record_at(batch.bytes + at);
-		PC_TRY(take_record(state, &record));
+	record_for_each (record, batch.bytes, batch.size) {
+		PC_TRY(take_record(state, record));
 		PC_TRY(pass_on(state, PASS_BYTES));
-		at += record.size;
 	}
 	return pass_on(state, 1);
 }

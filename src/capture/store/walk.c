@@ -2,6 +2,7 @@
 #include "capture/store/walk.h"
 
 #include "capture/track/tracker.h"
+#include "perfdata/record_iter.h"
 
 #define TYPE_BIT(type) (1U << (type))
 #define SIDEBAND_TYPES                                                                           \
@@ -36,7 +37,8 @@ static struct lane_tally *tally_of(const struct walk *walk, const uint8_t *id)
 	return &walk->lane->tallies[entry ? entry->value : 0];
 }
 
-/* The hot loop: passes the samples that follow one another from one event and one process. */
+/* The hot loop: passes the samples that follow one another from one event and one process. It and
+ * its callers do without a record_iter, whose checks the kernel's own records do not need. */
 static PC_ALWAYS_INLINE const uint8_t *pass_samples(
 	const struct walk *walk, const uint8_t *at, const uint8_t *end, bool several_events)
 {
@@ -113,23 +115,16 @@ size_t walk_batch(struct walk *walk, struct batch batch)
 
 void walk_drop(struct walk *walk, struct batch batch)
 {
-	for (size_t done = 0; done < batch.size;) {
-		struct perf_record record = perf_record_at(batch.bytes + done);
-		if (record.type == PERF_RECORD_SAMPLE)
-			tally_of(walk, record.bytes + walk->layout.id_at)->filtered++;
-		done += record.size;
-	}
+	record_for_each (record, batch.bytes, batch.size)
+		if (record->type == PERF_RECORD_SAMPLE)
+			tally_of(walk, record->bytes + walk->layout.id_at)->filtered++;
 }
 
 size_t walk_size_before(const struct walk *walk, struct batch batch, uint64_t time_ns)
 {
-	size_t size = 0;
-	while (size < batch.size) {
-		struct perf_record record = perf_record_at(batch.bytes + size);
-		if (record.type == PERF_RECORD_SAMPLE &&
-			load_u64(record.bytes + walk->layout.time_at) >= time_ns)
-			break;
-		size += record.size;
-	}
-	return size;
+	record_for_each (record, batch.bytes, batch.size)
+		if (record->type == PERF_RECORD_SAMPLE &&
+			load_u64(record->bytes + walk->layout.time_at) >= time_ns)
+			return (size_t)(record->bytes - batch.bytes);
+	return batch.size;
 }

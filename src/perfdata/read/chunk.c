@@ -36,7 +36,6 @@ static struct pc_error *replace_counters(
 	const struct recording *recording, const struct chunk *chunk, struct buf *window)
 {
 	PC_DEINIT(map) struct map values = { 0 };
-	struct perf_record record;
 
 	for (size_t at = 0; at < chunk->counter_count; at++) {
 		const struct counter_value *before =
@@ -45,10 +44,10 @@ static struct pc_error *replace_counters(
 		PC_TRY_ALLOC(entry);
 		entry->value = before->value;
 	}
-	for (size_t at = 0; window_record(window, at, &record); at += record.size)
-		if (record.type == PERF_RECORD_SAMPLE)
+	record_for_each (record, window->bytes, window->size)
+		if (record->type == PERF_RECORD_SAMPLE)
 			PC_TRY(sample_visit_counters(
-				&recording->header, &record, store_growth, &values));
+				&recording->header, record, store_growth, &values));
 	return NULL;
 }
 
@@ -177,9 +176,16 @@ struct pc_error *chunk_reader_load(
 	const struct chunk *chunk = &recording->index->chunks.items[number];
 	reader->decoder.recording = recording;
 	reader->decoder.counter_count = 0;
-	reader->at = 0;
+	reader->records = record_iter_over(NULL, 0);
 	reader->position = chunk->position;
-	return chunk_load(recording, chunk, reader->as_stored, &reader->window);
+	PC_TRY(chunk_load(recording, chunk, reader->as_stored, &reader->window));
+	reader->records = record_iter_over(reader->window.bytes, reader->window.size);
+	return NULL;
+}
+
+static uint64_t position_of(const struct chunk_reader *reader, const struct perf_record *record)
+{
+	return reader->position + (uint64_t)((const char *)record->bytes - reader->window.bytes);
 }
 
 struct pc_error *chunk_reader_next(struct chunk_reader *reader, const struct sample **ret)
@@ -188,22 +194,19 @@ struct pc_error *chunk_reader_next(struct chunk_reader *reader, const struct sam
 
 	*ret = PC_UNLIKELY(reader->decoder.counter_count) ? sample_decoder_next(&reader->decoder) :
 							    NULL;
-	while (!*ret && window_record(&reader->window, reader->at, &record)) {
-		uint64_t position = reader->position + reader->at;
-		reader->at += record.size;
+	while (!*ret && record_iter_next(&reader->records, &record))
 		if (PC_LIKELY(record.type == PERF_RECORD_SAMPLE))
-			PC_TRY(decode(&reader->decoder, &record, position, ret));
-	}
+			PC_TRY(decode(
+				&reader->decoder, &record, position_of(reader, &record), ret));
 	return NULL;
 }
 
 bool chunk_reader_next_record(struct chunk_reader *reader, struct placed_record *ret)
 {
-	if (!window_record(&reader->window, reader->at, &ret->record))
+	if (!record_iter_next(&reader->records, &ret->record))
 		return false;
-	ret->position = reader->position + reader->at;
+	ret->position = position_of(reader, &ret->record);
 	ret->time = record_time(reader->decoder.recording, &ret->record, ret->position);
-	reader->at += ret->record.size;
 	return true;
 }
 

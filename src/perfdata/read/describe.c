@@ -201,14 +201,15 @@ static struct pc_error *apply_groups(struct perf_header *header, struct cursor *
 
 static struct pc_error *apply_build_ids(struct perf_header *header, struct cursor *feature)
 {
-	while (cursor_left(feature) >= RECORD_HEADER_SIZE) {
-		struct perf_record entry = perf_record_at(feature->at);
-		if (entry.size < RECORD_HEADER_SIZE)
-			return cursor_error(feature, "an entry has no size");
-		PC_TRY(cursor_skip(feature, entry.size));
+	struct record_iter entries = record_iter_over(feature->at, cursor_left(feature));
+	for (struct perf_record entry; record_iter_next(&entries, &entry);)
 		PC_TRY(read_build_id(header, &entry));
-	}
-	return NULL;
+	feature->at = entries.at;
+	if (cursor_left(feature) < RECORD_HEADER_SIZE)
+		return NULL;
+	return cursor_error(feature,
+		record_iter_is_damaged(&entries) ? "an entry has no size" :
+						   "the data ends too soon");
 }
 
 static struct pc_error *apply_tracepoint_names(struct perf_header *header, struct cursor *feature)

@@ -84,16 +84,12 @@ static struct pc_error *emit(struct expander *expander, const void *bytes, size_
 static struct pc_error *emit_whole_records(struct expander *expander)
 {
 	struct buf *inner = &expander->inner;
-	size_t whole = 0;
+	struct record_iter rest = record_iter_over(inner->bytes, inner->size);
+	size_t whole = records_whole_size(inner->bytes, inner->size);
 
-	while (inner->size - whole >= RECORD_HEADER_SIZE) {
-		size_t size = perf_record_at(inner->bytes + whole).size;
-		if (size < RECORD_HEADER_SIZE)
-			expander->job->damage = "has a damaged record in its compressed data";
-		if (size < RECORD_HEADER_SIZE || size > inner->size - whole)
-			break;
-		whole += size;
-	}
+	rest.at += whole;
+	if (record_iter_is_damaged(&rest))
+		expander->job->damage = "has a damaged record in its compressed data";
 	PC_TRY(emit(expander, inner->bytes, whole));
 	drop_front(inner, whole);
 	return NULL;
@@ -152,10 +148,10 @@ static struct pc_error *copy_input(struct expander *expander, uint64_t size)
 
 static struct pc_error *take_record(struct expander *expander)
 {
-	struct perf_record record = { 0 };
-	if (input_left(expander) >= RECORD_HEADER_SIZE)
-		record = perf_record_at(expander->input.bytes + expander->input_at);
-	if (record.size < RECORD_HEADER_SIZE || record.size > input_left(expander)) {
+	const struct record_iter input =
+		record_iter_over(expander->input.bytes + expander->input_at, input_left(expander));
+	struct perf_record record;
+	if (!record_iter_peek(&input, &record)) {
 		expander->job->damage = "is cut short or damaged";
 		return NULL;
 	}

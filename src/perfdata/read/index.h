@@ -114,16 +114,6 @@ static inline uint64_t deferred_key(uint32_t tid, uint64_t cookie)
 	return hash_combine(hash_u64(cookie), tid);
 }
 
-/** Gives the record at an offset of a loaded chunk. False at the end, and also if the file was
- * overwritten since it was indexed, so that its records no longer fit. */
-static inline bool window_record(const struct buf *window, size_t at, struct perf_record *ret)
-{
-	if (window->size - at < RECORD_HEADER_SIZE)
-		return false;
-	*ret = perf_record_at(window->bytes + at);
-	return ret->size >= RECORD_HEADER_SIZE && ret->size <= window->size - at;
-}
-
 /** Takes one counter of a sample. value points into the record. */
 typedef struct pc_error *counter_fn(void *context, uint64_t key, const loose_u64 *value);
 

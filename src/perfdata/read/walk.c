@@ -141,19 +141,19 @@ static struct pc_error *load_chunk(struct record_walk *walk, const struct chunk 
 	PC_TRY(chunk_load(walk->recording, chunk, walk->flags & WALK_AS_STORED, &window->bytes));
 
 	struct run run = { .window = window };
-	struct perf_record record;
 	uint64_t previous = 0;
-	for (size_t at = 0; window_record(&window->bytes, at, &record); at += record.size) {
-		if (!is_walked(walk, &record))
+	record_for_each (record, window->bytes.bytes, window->bytes.size) {
+		if (!is_walked(walk, record))
 			continue;
-		uint64_t time = record_time(walk->recording, &record, chunk->position + at);
+		size_t at = (size_t)((const char *)record->bytes - window->bytes.bytes);
+		uint64_t time = record_time(walk->recording, record, chunk->position + at);
 		if (time < previous)
 			PC_TRY(heap_push(walk, run));
 		if (time < previous || !run.end) {
 			run.time = time;
 			run.position = chunk->position + at;
 		}
-		run.end = at + record.size;
+		run.end = at + record->size;
 		previous = time;
 	}
 	return run.end ? heap_push(walk, run) : NULL;
