@@ -159,5 +159,24 @@ static inline struct cursor perf_record_body(const struct perf_record *record, c
 	return body;
 }
 
+/** A record and its place among others. */
+struct placed_record {
+	struct perf_record record;
+	uint64_t time; /* 0 if it has none */
+	/** In a recording: the number of its file << POSITION_FILE_SHIFT | its offset there. */
+	uint64_t position;
+};
+
+/** Whether records of this type say who ran what, or that some of that may have been lost. The
+ * kinds that can be as many as samples, such as SWITCH and THROTTLE, are not among them. */
+static inline bool record_describes_tasks(uint32_t type)
+{
+	const uint32_t types = 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 |
+		1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT |
+		1U << PERF_RECORD_LOST | 1U << PERF_RECORD_LOST_SAMPLES | 1U << RECORD_KSYMBOL |
+		1U << RECORD_BPF_EVENT | 1U << RECORD_CGROUP | 1U << PERF_RECORD_NAMESPACES;
+	return type < RECORD_KERNEL_END && (types >> type & 1);
+}
+
 /** perf's name for a record type, such as "MMAP2", or NULL for an unknown one. */
 const char *record_type_name(uint32_t type);

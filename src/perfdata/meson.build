@@ -6,6 +6,7 @@ sources += files(
   'json_fields.c',
   'machine_features_read.c',
   'machine_features_write.c',
+  'order/merger.c',
   'origin.c',
   'outages.c',
   'read/chunk.c',

@@ -78,13 +78,6 @@ typedef struct pc_error *sideband_fn(void *context, const struct sideband *sideb
 PC_CHECKED struct pc_error *recording_visit_sideband(
 	const struct recording *recording, sideband_fn *visit, void *context);
 
-/** A record and its place in the recording. */
-struct placed_record {
-	struct perf_record record;
-	uint64_t time;	   /* 0 if it has none */
-	uint64_t position; /* the number of its file << POSITION_FILE_SHIFT | its offset there */
-};
-
 #define POSITION_FILE_SHIFT 48
 
 static inline uint64_t position_offset(uint64_t position)

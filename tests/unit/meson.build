@@ -8,6 +8,7 @@ unit_tests = [
   'test_cpu_strip',
   'test_event',
   'test_map',
+  'test_merger',
   'test_options',
   'test_plan',
   'test_proc',
