@@ -26,6 +26,8 @@ struct thread_slot {
 
 struct resolver {
 	const struct input *input;
+	resolver_task_fn *find_task; /* NULL unless the tasks are live */
+	void *find_task_context;
 	struct unwinder *unwinder; /* NULL if no event copies stacks */
 	struct map jit_binaries;   /* by object */
 	struct window other;	   /* for an address that no slot keeps */
@@ -55,10 +57,28 @@ void resolver_destroy(struct resolver *resolver)
 	free(resolver);
 }
 
+void resolver_follow(struct resolver *resolver, resolver_task_fn *find_task, void *context)
+{
+	resolver->find_task = find_task;
+	resolver->find_task_context = context;
+}
+
 void resolver_forget(struct resolver *resolver)
 {
 	for (size_t i = 0; i < THREAD_SLOTS; i++)
 		resolver->threads[i].task.until = 0;
+}
+
+static void fill_thread(
+	struct resolver *resolver, struct thread_slot *slot, const struct sample *sample)
+{
+	*slot = (struct thread_slot){ .pid = sample->pid, .tid = sample->tid };
+	if (resolver->find_task)
+		slot->task = *resolver->find_task(
+			resolver->find_task_context, sample->pid, sample->tid, sample->time);
+	else
+		tasks_find(resolver->input->tasks, sample->pid, sample->tid, sample->time,
+			&slot->task);
 }
 
 static PC_ALWAYS_INLINE struct thread_slot *find_thread(
@@ -68,8 +88,7 @@ static PC_ALWAYS_INLINE struct thread_slot *find_thread(
 	if (PC_LIKELY(slot->tid == sample->tid && slot->pid == sample->pid &&
 		    task_holds_at(&slot->task, sample->time)))
 		return slot;
-	*slot = (struct thread_slot){ .pid = sample->pid, .tid = sample->tid };
-	tasks_find(resolver->input->tasks, sample->pid, sample->tid, sample->time, &slot->task);
+	fill_thread(resolver, slot, sample);
 	return slot;
 }
 

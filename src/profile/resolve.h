@@ -8,6 +8,7 @@
 
 struct sample;
 struct resolver;
+struct task;
 
 /** The object of an address that lies in no mapping. */
 #define OBJECT_NONE UINT32_MAX
@@ -33,6 +34,14 @@ struct frames {
 PC_CHECKED struct pc_error *resolver_create(const struct input *input, struct resolver **ret);
 void resolver_destroy(struct resolver *resolver);
 PC_DEFINE_SCOPED(resolver)
+
+/** Gives a thread as it was at a time. The answer is copied, and is believed only from its `from`
+ * until its `until`. */
+typedef const struct task *resolver_task_fn(
+	void *context, uint32_t pid, uint32_t tid, uint64_t time);
+
+/** For live tasks, which may not have heard of a change yet: asks find_task instead of them. */
+void resolver_follow(struct resolver *resolver, resolver_task_fn *find_task, void *context);
 
 /** Drops what it has cached. For live tasks: call it before each batch. */
 void resolver_forget(struct resolver *resolver);

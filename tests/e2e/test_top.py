@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
@@ -35,6 +36,29 @@ def test_refreshes_add_up_to_the_exact_count(anyone, workload):
     assert len(views) > 1 and views[-1]["total_lost"] == 0
     assert own_samples(views)["touch_pages"] == 5000
     assert sum(view["samples"] for view in views) == views[-1]["total_samples"]
+
+
+@pytest.mark.parametrize("change", ["rename", "exec", "dlopen"])
+def test_change_just_before_a_drain_counts_from_its_own_time(percore, workload, folder, change):
+    """Changes come every few milliseconds, so each refresh finds some that the tracker has yet to
+    read, behind samples that it already has an answer for."""
+    shifter = workload("shifter")
+    for name in "before", "after":
+        shutil.copy(workload("named", "-shared", "-fPIC") if change == "dlopen" else shifter,
+                    folder / name)
+    key, before, after = {
+        "rename": ("comm", ("name=before", 200), ("name=after", 1000)),
+        "exec": ("dso", ("exec=./before", 200), ("exec=./after", 1000)),
+        "dlopen": ("dso", ("call=./before",), ("call=./after",)),
+    }[change]
+    counts = Counter()
+    for view in refreshes(percore("top", "--json", "-z", "-d", "0.07", "-E", "9999", "-s",
+                                  f"{key},sym", *FAULTS, "-m", "4M", shifter,
+                                  *(*before, "sleep=5", *after, "sleep=5") * 20).stdout):
+        for row in view["events"][0]["rows"]:
+            if row["sym"] in ("touch_pages", "first"):
+                counts[row[key]] += row["samples"]
+    assert counts == {"before": 20 * (1000 if change == "dlopen" else 200), "after": 20 * 1000}
 
 
 def test_a_view_covers_its_window(percore, workload):

@@ -6,7 +6,9 @@
  *   ( ... )    a child does these, and is waited for
  *   wait       reads a line                    maps=N    maps and unmaps code N times
  *   leave      goes on in a new thread, once the first has exited
+ *   sleep=MS   sleeps                          call=PATH loads it, calls exported(), unloads it
  */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -77,6 +79,12 @@ static void obey(char **orders)
 			for (long left = atol(value); left > 0; left--)
 				munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 					1);
+		} else if (strncmp(order, "sleep=", 6) == 0) {
+			usleep((useconds_t)atoi(value) * 1000);
+		} else if (strncmp(order, "call=", 5) == 0) {
+			void *library = dlopen(value, RTLD_NOW);
+			((void (*)(void))dlsym(library, "exported"))();
+			dlclose(library);
 		} else if (strcmp(order, "say") == 0) {
 			dprintf(STDOUT_FILENO, "%d\n", getpid());
 		} else if (strcmp(order, "wait") == 0) {

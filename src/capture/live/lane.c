@@ -4,6 +4,11 @@
 #include "perfdata/record_iter.h"
 #include "sys/topology.h"
 
+static const struct task *find_task(void *tracker, uint32_t pid, uint32_t tid, uint64_t time)
+{
+	return &tracker_lane_task(tracker, pid, tid, time)->task;
+}
+
 static struct pc_error *count_sample(struct live_lane *state, const struct perf_record *record)
 {
 	struct lane *lane = state->lane;
@@ -16,8 +21,6 @@ static struct pc_error *count_sample(struct live_lane *state, const struct perf_
 	PC_TRY(sample_parse(&header->events.items[event].layout, record, &sample));
 	sample.event = event;
 	lane->tallies[event].samples++;
-	/* This has the process described, if the sweep has not come to it yet. */
-	tracker_lane_task(lane->tracker, sample.pid, sample.tid, sample.time);
 	return tally_add(state->counting, state->resolver, &sample, event, lane->cpu);
 }
 
@@ -83,6 +86,7 @@ struct pc_error *live_lane_open(
 		.max_bytes = live->lane_bytes };
 	PC_TRY(live_lane_moved(state));
 	PC_TRY(resolver_create(&state->input, &state->resolver));
+	resolver_follow(state->resolver, find_task, lane->tracker);
 	PC_TRY(tally_create(&state->input, &options, &state->counting));
 	PC_TRY(tally_create(&state->input, &options, &state->handed));
 
