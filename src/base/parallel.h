@@ -13,17 +13,31 @@
 PC_CHECKED struct pc_error *thread_start(
 	const char *name, void *(*run)(void *), void *context, pthread_t *ret);
 
-/** jobs, or for 0 the number of CPUs that this thread may use. */
-unsigned parallel_jobs(unsigned jobs);
+/** Threads that are kept for parallel loops. NULL is a valid pool: the caller does all the work. */
+struct thread_pool;
 
-/** Handles one item. No two calls with the same worker, which is below jobs, run at once. */
+/** A pool whose loops have at most jobs workers, the caller among them; 0 is one for each CPU that
+ * this thread may use. Threads start when a loop first needs them. NULL for one job, and without
+ * memory. */
+PC_CHECKED struct thread_pool *thread_pool_create(unsigned jobs);
+
+/** No loop may be running. */
+void thread_pool_destroy(struct thread_pool *pool);
+PC_DEFINE_SCOPED(thread_pool)
+
+/** The most workers of one loop: 1 or more. */
+unsigned thread_pool_jobs(const struct thread_pool *pool);
+
+/** Handles one item. worker is below both the count of items and thread_pool_jobs(), and no two
+ * calls of one loop with the same worker run at once. */
 typedef struct pc_error *parallel_fn(void *context, size_t item, unsigned worker);
 
-/** Calls run for items 0 to count - 1, handed out in rising order to at most jobs workers (1 or
- * more), and waits for them. The caller is worker 0, and does it all if no thread can start.
- * After an error no new item starts; the lowest item's error is returned. */
+/** Calls run for items 0 to count - 1, handed out in rising order, and waits for them. The caller
+ * is worker 0, and does it all if no thread is free, so an item must never wait for a later one.
+ * After an error no new item starts; the lowest item's error is returned.
+ * Threads: any, also several at once, and from within an item. */
 PC_CHECKED struct pc_error *parallel_for(
-	size_t count, unsigned jobs, parallel_fn *run, void *context);
+	size_t count, struct thread_pool *pool, parallel_fn *run, void *context);
 
 /** Zeroed room for each worker's state, whose type is aligned to PC_CACHE_LINE so that no two share
  * a line. Release it with free(). NULL without memory. */

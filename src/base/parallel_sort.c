@@ -63,14 +63,14 @@ static struct pc_error *merge_pair(void *context, size_t pair, unsigned worker)
 }
 
 struct pc_error *parallel_sort(void *items, size_t count, size_t item_size,
-	compare_with_fn *compare, void *context, unsigned jobs)
+	compare_with_fn *compare, void *context, struct thread_pool *pool)
 {
 	struct sorting sorting = { items, NULL, count, item_size, 0, compare, context };
 	if (count < 2)
 		return NULL;
-	sorting.run = PC_MAX(count / jobs / RUNS_PER_JOB + 1, LEAST_RUN);
+	sorting.run = PC_MAX(count / thread_pool_jobs(pool) / RUNS_PER_JOB + 1, LEAST_RUN);
 	size_t runs = (count + sorting.run - 1) / sorting.run;
-	PC_TRY(parallel_for(runs, jobs, sort_run, &sorting));
+	PC_TRY(parallel_for(runs, pool, sort_run, &sorting));
 	if (runs == 1)
 		return NULL;
 
@@ -79,7 +79,7 @@ struct pc_error *parallel_sort(void *items, size_t count, size_t item_size,
 	sorting.to = spare;
 	for (; runs > 1; sorting.run *= 2) {
 		runs = (runs + 1) / 2;
-		PC_TRY(parallel_for(runs, jobs, merge_pair, &sorting));
+		PC_TRY(parallel_for(runs, pool, merge_pair, &sorting));
 		char *merged = sorting.to;
 		sorting.to = sorting.from;
 		sorting.from = merged;

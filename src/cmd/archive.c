@@ -71,7 +71,7 @@ static struct pc_error *run_archive(struct invocation *call, void *given)
 	PC_TRY(profile_args_open(call, &chosen, &input));
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	const struct profile_request request = { .detail = PROFILE_STACKS,
-		.jobs = chosen.input.jobs };
+		.pool = profile_args_pool(call, &chosen) };
 	PC_TRY(profile_read(&input, 1, &request, &profile));
 
 	PC_DEINIT(buf) struct buf folder_path = { 0 };

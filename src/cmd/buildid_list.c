@@ -54,7 +54,8 @@ static struct pc_error *run_buildid_list(struct invocation *call, void *given)
 		PC_TRY(put_one(id, inputs->items[0], &out));
 	} else {
 		PC_TRY(profile_args_open(call, &args->profile, &input));
-		PC_TRY(build_ids_put(input, args->with_hits, args->profile.input.jobs, &out));
+		PC_TRY(build_ids_put(
+			input, args->with_hits, profile_args_pool(call, &args->profile), &out));
 	}
 	return command_print(&out);
 }

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/notes.h"
+#include "base/parallel.h"
 #include "cmd/options.h"
 
 /** The status after a bad command line, as in perf. */
@@ -14,6 +15,7 @@ struct invocation {
 	char *const *command_line; /* all of it as typed, from the program's name; ends with NULL */
 	struct arena *arena;	   /* lives until the process ends */
 	const struct notes *notes; /* prints to standard error */
+	struct thread_pool *pool;  /* made by command_pool(); main destroys it */
 	bool as_perf;		   /* the program was called by perf's name */
 
 	/* The command sets these. */
@@ -42,6 +44,14 @@ extern const struct command *const command_table[];
 
 /** The command of that name. Errors: PC_ERROR_USAGE, with the nearest name. */
 PC_CHECKED struct pc_error *command_find(const char *name, const struct command **ret);
+
+/** The one pool of this run. The first call sets its size, as for thread_pool_create(). */
+static inline struct thread_pool *command_pool(struct invocation *call, unsigned jobs)
+{
+	if (!call->pool)
+		call->pool = thread_pool_create(jobs);
+	return call->pool;
+}
 
 /** Writes out to standard output, and empties it. */
 PC_CHECKED static inline struct pc_error *command_print(struct buf *out)

@@ -161,7 +161,7 @@ static struct pc_error *compare(
 	for (uint32_t i = 0; i < before->events.count; i++) {
 		const struct comparison_options options = { args->order,
 			{ i, pairing_find_event(&diffing->pairing, i) }, args->children,
-			&args->profile.filter, args->profile.input.jobs };
+			&args->profile.filter, profile_args_pool(call, &args->profile) };
 		const struct profile_event *old = &before->events.items[i];
 		if ((args->event && i != chosen) || old->is_dummy ||
 			options.events[AFTER] == PROFILE_NONE)
@@ -248,7 +248,7 @@ static struct pc_error *run_diff(struct invocation *call, void *given)
 {
 	struct diff_args *args = given;
 	call->quiet = args->diff.quiet;
-	args->diff.jobs = args->profile.input.jobs;
+	args->diff.pool = profile_args_pool(call, &args->profile);
 	args->diff.color = output_wants_color();
 	PC_DEINIT(diffing) struct diffing diffing = { 0 };
 	PC_TRY(load(call, args, &diffing));

@@ -38,7 +38,7 @@ static struct pc_error *run_evlist(struct invocation *call, void *given)
 {
 	const struct evlist_args *args = given;
 	const struct string_vec *inputs = &args->profile.inputs;
-	const struct recording_options reading = { .jobs = args->profile.input.jobs,
+	const struct recording_options reading = { .pool = profile_args_pool(call, &args->profile),
 		.force = args->profile.input.force,
 		.header_only = true,
 		.notes = call->notes };

@@ -209,10 +209,10 @@ static struct pc_error *load_and_write(struct invocation *call, const struct exp
 	PC_TRY(profile_args_load(call, &args->profile, request_for(args, format), &profile));
 	struct export_job job = { profile, .all_events = !args->event && !formats[format].one_event,
 		.by_samples = args->by_samples, .title = args->title,
-		.jobs = args->profile.input.jobs };
+		.pool = profile_args_pool(call, &args->profile) };
 	PC_TRY(profile_find_event(profile, args->event, &job.event));
 	tell_what_is_missing(&job, args->event != NULL, call->notes);
-	PC_TRY(profile_note_faults(call, profile, args->profile.input.jobs));
+	PC_TRY(profile_note_faults(call, profile));
 	return write_profile(&job, formats[format].write, path);
 }
 

@@ -7,6 +7,7 @@
 struct info_args {
 	const char *input;
 	struct recording_options reading;
+	unsigned jobs;
 	bool json, verbose;
 };
 
@@ -38,7 +39,7 @@ static const struct option_spec info_options[] = {
 		.letter = 'j',
 		.arg = "N",
 		.parse = option_unsigned,
-		.offset = AT(reading.jobs),
+		.offset = AT(jobs),
 		.least = 1,
 		.most = PARALLEL_JOBS_LIMIT,
 		.help = "threads to read with (default: one for each CPU)" },
@@ -52,6 +53,7 @@ static struct pc_error *run_info(struct invocation *call, void *given)
 		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "info takes one recording");
 	const char *path = call->operands[0] ?: args->input ?: recording_default_path();
 	args->reading.notes = call->notes;
+	args->reading.pool = command_pool(call, args->jobs);
 
 	PC_SCOPED(recording) struct recording *recording = NULL;
 	PC_DEINIT(origin) struct origin origin = { 0 };
@@ -59,7 +61,7 @@ static struct pc_error *run_info(struct invocation *call, void *given)
 	PC_DEINIT(buf) struct buf out = { 0 };
 	PC_TRY(recording_open(path, &args->reading, &recording));
 	PC_TRY(origin_read(recording, call->notes, &origin));
-	PC_TRY(census_take(recording, origin.timeline, args->reading.jobs, &census));
+	PC_TRY(census_take(recording, origin.timeline, args->reading.pool, &census));
 	const struct info info = { recording, &origin, &census, args->verbose };
 	PC_TRY(args->json ? info_put_json(&info, &out) : info_put_text(&info, &out));
 	return command_print(&out);

@@ -125,6 +125,7 @@ int main(int argc, char **argv)
 	call.notes = &notes;
 
 	PC_SCOPED(pc_error) struct pc_error *error = run(&call, &memory, argc);
+	thread_pool_destroy(call.pool);
 	if (error) {
 		print_message("percore: error: ", error->message, error->remedy);
 		if (!call.exit_status)

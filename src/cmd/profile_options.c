@@ -52,7 +52,7 @@ const struct option_spec profile_input_options[] = {
 		.letter = 'j',
 		.arg = "N",
 		.parse = option_unsigned,
-		.offset = AT(input.jobs),
+		.offset = AT(jobs),
 		.least = 1,
 		.most = PARALLEL_JOBS_LIMIT,
 		.help = "use this many threads (default: one for each CPU)",
@@ -154,6 +154,7 @@ static struct input_options input_options_of(
 {
 	struct input_options options = args->input;
 	options.notes = call->notes;
+	options.pool = profile_args_pool(call, args);
 	return options;
 }
 
@@ -178,7 +179,7 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	if (args->inlines == TRISTATE_OFF)
 		request.detail &= ~(unsigned)PROFILE_INLINES;
 	request.max_stack = args->max_stack ?: request.max_stack;
-	request.jobs = args->input.jobs;
+	request.pool = profile_args_pool(call, args);
 	request.filter = request.filter ?: &args->filter;
 	pages_keep_freed();
 
@@ -191,11 +192,10 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 		fallback ? 1 : args->inputs.count, &options, &request, ret);
 }
 
-struct pc_error *profile_note_faults(
-	struct invocation *call, const struct profile *profile, unsigned jobs)
+struct pc_error *profile_note_faults(struct invocation *call, const struct profile *profile)
 {
 	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(profile, jobs, &account));
+	PC_TRY(account_take(profile, call->pool, &account));
 	if (account.lost)
 		notes_add(call->notes, NOTE_INFO,
 			"%" PRIu64 " samples (%.1f%%) were lost while recording", account.lost,

@@ -12,6 +12,7 @@ struct profile_args {
 	struct string_vec inputs; /* none: perf.data, or standard input if that is a pipe */
 	struct input_options input;
 	struct sample_filter filter;
+	unsigned jobs; /* 0: one for each CPU */
 	unsigned max_stack;
 	enum tristate inlines;
 };
@@ -35,6 +36,13 @@ extern const struct option_spec profile_diff_filter_options[];
 		"Filters", profile_filter_options, offset                                      \
 	}
 
+/** The command's pool, of the size that --jobs asks for. */
+static inline struct thread_pool *profile_args_pool(
+	struct invocation *call, const struct profile_args *args)
+{
+	return command_pool(call, args->jobs);
+}
+
 /** Opens the input of a command that takes only one. */
 PC_CHECKED struct pc_error *profile_args_open(
 	struct invocation *call, const struct profile_args *args, struct input **ret);
@@ -46,4 +54,4 @@ PC_CHECKED struct pc_error *profile_args_load(struct invocation *call,
 
 /** For output that has no head: notes lost samples, and the object that lacks names most. */
 PC_CHECKED struct pc_error *profile_note_faults(
-	struct invocation *call, const struct profile *profile, unsigned jobs);
+	struct invocation *call, const struct profile *profile);

@@ -26,7 +26,8 @@ static const struct option_spec repair_options[] = {
 static struct pc_error *run_repair(struct invocation *call, void *parsed)
 {
 	const struct repair_args *args = parsed;
-	return repair_recording(args->input ?: "perf.data", args->force, call->notes);
+	return repair_recording(
+		args->input ?: "perf.data", args->force, command_pool(call, 0), call->notes);
 }
 
 const struct command cmd_repair = {

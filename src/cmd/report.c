@@ -250,7 +250,6 @@ static struct pc_error *settle_options(struct report_args *args)
 	report->grouping = (enum report_grouping[]){ GROUP_AS_RECORDED, GROUP_NEVER,
 		GROUP_ALWAYS }[args->group];
 	report->relative = args->percentage;
-	report->jobs = args->profile.input.jobs;
 	report->color =
 		args->color == COLOR_AUTO ? output_wants_color() : args->color == COLOR_ALWAYS;
 	if (args->profile.filter.dsos.count || args->profile.filter.symbols.count)
@@ -293,7 +292,7 @@ static struct pc_error *print_without_samples(
 		return NULL;
 	if (args->dump)
 		PC_TRY(script_dump(input, STDOUT_FILENO));
-	PC_TRY(report_put_stats(input, args->profile.input.jobs, &out));
+	PC_TRY(report_put_stats(input, profile_args_pool(call, &args->profile), &out));
 	return command_print(&out);
 }
 
@@ -347,6 +346,7 @@ static struct pc_error *run_report(struct invocation *call, void *given)
 {
 	struct report_args *args = given;
 	call->quiet = args->report.quiet;
+	args->report.pool = profile_args_pool(call, &args->profile);
 	PC_TRY(settle_options(args));
 	if (args->stats || args->dump || args->header_only)
 		return print_without_samples(call, args);

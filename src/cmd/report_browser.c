@@ -34,8 +34,8 @@ struct pc_error *report_browse(const struct profile *profile, const struct sampl
 	PC_DEINIT(browsing)
 	struct browsing browsing = { profile,
 		.offsets = {
-			PROFILE_OFFSETS | PROFILE_CPUS, .jobs = options->jobs, .filter = filter } };
-	PC_TRY(account_take(profile, options->jobs, &browsing.account));
+			PROFILE_OFFSETS | PROFILE_CPUS, .pool = options->pool, .filter = filter } };
+	PC_TRY(account_take(profile, options->pool, &browsing.account));
 	const struct browser_options shown = {
 		.title = profile->inputs.count == 1 ? profile->inputs.items[0]->path :
 						      "several recordings",

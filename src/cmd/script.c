@@ -102,7 +102,7 @@ static struct pc_error *run_script(struct invocation *call, void *given)
 	args->text.filter = &args->profile.filter;
 	args->text.inlines = inlines[args->profile.inlines];
 	args->text.max_stack = args->profile.max_stack;
-	args->text.jobs = args->profile.input.jobs;
+	args->text.pool = profile_args_pool(call, &args->profile);
 	args->text.notes = call->notes;
 
 	PC_TRY(profile_args_open(call, &args->profile, &input));

@@ -181,6 +181,7 @@ static struct pc_error *run_top(struct invocation *call, void *given)
 	args->viewer.printed_notes = call->notes;
 	args->viewer.has_command = call->operands[0];
 	args->live.names.notes = &notes;
+	args->live.request.pool = args->viewer.report.pool = command_pool(call, 0);
 	args->live.context = &args->viewer;
 
 	PC_DEINIT(event_list) struct event_list events = { 0 };

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "export/outfile.h"
 #include "profile/profile.h"
 
@@ -13,7 +14,7 @@ struct export_job {
 	bool all_events;   /* a format that can hold several takes the others too */
 	bool by_samples;   /* folded and SVG: weigh by samples, not by period */
 	const char *title; /* flame graphs; NULL takes the recorded command */
-	unsigned jobs;	   /* 0: one for each CPU */
+	struct thread_pool *pool;
 
 	/* For a differential flame graph: what came before. Else NULL. */
 	const struct profile *baseline;

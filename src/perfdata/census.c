@@ -136,15 +136,14 @@ static struct pc_error *settle(const struct slots *slots, bool exact, struct cen
 }
 
 struct pc_error *census_take(const struct recording *recording, const struct timeline *timeline,
-	unsigned jobs, struct census *census)
+	struct thread_pool *pool, struct census *census)
 {
 	PC_DEINIT(count) struct count count = { .recording = recording };
-	jobs = parallel_jobs(jobs);
-	while (count.workers.count < jobs)
+	while (count.workers.count < thread_pool_jobs(pool))
 		PC_TRY_ALLOC(vec_add(&count.workers));
 	while (census->events.count < recording->header.events.count)
 		PC_TRY_ALLOC(vec_add(&census->events));
-	PC_TRY(parallel_for(recording->chunk_count, jobs, count_chunk, &count));
+	PC_TRY(parallel_for(recording->chunk_count, pool, count_chunk, &count));
 	vec_for_each (worker, &count.workers)
 		PC_TRY(gather(worker, &count.slots, census));
 	PC_TRY(recording_visit_sideband(recording, count_loss, &count.slots));

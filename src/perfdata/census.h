@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 
@@ -18,7 +19,7 @@ struct census {
 	bool complete; /* the recorder ended in good order, and all that it wrote is here */
 };
 
-/** Fills in a zeroed census. timeline may have no entries; jobs may be 0, for one for each CPU. */
+/** Fills in a zeroed census. timeline may have no entries. */
 PC_CHECKED struct pc_error *census_take(const struct recording *recording,
-	const struct timeline *timeline, unsigned jobs, struct census *census);
+	const struct timeline *timeline, struct thread_pool *pool, struct census *census);
 void census_deinit(struct census *census);

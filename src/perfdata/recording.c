@@ -128,14 +128,14 @@ static struct pc_error *build_index(
 	struct recording *recording, const struct recording_options *options)
 {
 	struct recording_index *index = recording->index;
-	unsigned jobs = parallel_jobs(options->jobs);
+	struct thread_pool *pool = options->pool;
 	size_t chunk_size = pc_align_up(options->chunk_size ?: DEFAULT_CHUNK_SIZE, 8);
 	size_t stored_sources = index->sources.count;
 
 	if (!options->header_only || !recording->header.events.count)
-		PC_TRY(index_scan(recording, 0, jobs, chunk_size));
-	PC_TRY(index_expand(recording, jobs));
-	PC_TRY(index_scan(recording, stored_sources, jobs, chunk_size));
+		PC_TRY(index_scan(recording, 0, pool, chunk_size));
+	PC_TRY(index_expand(recording, pool));
+	PC_TRY(index_scan(recording, stored_sources, pool, chunk_size));
 	if (!recording->header.events.count)
 		return pc_error_new(PC_ERROR_CORRUPT, PC_NO_REMEDY,
 			"%s describes no event: it is cut short or damaged",
@@ -143,7 +143,7 @@ static struct pc_error *build_index(
 	PC_TRY(index_apply_features(recording));
 
 	PC_TRY(parallel_sort(index->kept.items, index->kept.count, VEC_ITEM_SIZE(&index->kept),
-		compare_placed, NULL, jobs));
+		compare_placed, NULL, pool));
 	find_sample_times(recording);
 	recording->chunk_count = index->chunks.count;
 	if (index->timeline.size)

@@ -15,13 +15,14 @@
 
 #include "base/buf.h"
 #include "base/notes.h"
+#include "base/parallel.h"
 #include "base/progress.h"
 #include "perfdata/header.h"
 #include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 
 struct recording_options {
-	unsigned jobs;		   /* 0: one for each CPU */
+	struct thread_pool *pool;
 	bool force;		   /* also read what belongs neither to this user nor to root */
 	const struct notes *notes; /* told once of what is cut short or skipped; may be NULL */
 	bool header_only; /* where the header is apart from the records, do not look at those */

@@ -235,10 +235,10 @@ static struct pc_error *sum_surveys(
 }
 
 static struct pc_error *survey_entries(
-	const struct profile *profile, unsigned jobs, struct account *account)
+	const struct profile *profile, struct thread_pool *pool, struct account *account)
 {
 	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
-	jobs = (unsigned)PC_MIN(jobs, slices + 1);
+	unsigned jobs = (unsigned)PC_MIN(thread_pool_jobs(pool), slices + 1);
 	PC_DEINIT(arena) struct arena arena = { 0 };
 	PC_AUTO_FREE struct survey *surveys = parallel_states(jobs, sizeof(*surveys));
 	PC_TRY_ALLOC(surveys);
@@ -257,7 +257,7 @@ static struct pc_error *survey_entries(
 				role_of(function, &profile->objects.items[function->object]);
 		}
 	}
-	PC_TRY(parallel_for(slices, jobs, survey_slice, &surveying));
+	PC_TRY(parallel_for(slices, pool, survey_slice, &surveying));
 	return sum_surveys(&surveying, jobs, account);
 }
 
@@ -269,7 +269,8 @@ static bool has_event(const struct input *input, const char *name)
 	return false;
 }
 
-struct pc_error *account_take(const struct profile *profile, unsigned jobs, struct account *account)
+struct pc_error *account_take(
+	const struct profile *profile, struct thread_pool *pool, struct account *account)
 {
 	account->event = account->off_cpu_event = PROFILE_NONE;
 	account->complete = true;
@@ -296,7 +297,7 @@ struct pc_error *account_take(const struct profile *profile, unsigned jobs, stru
 			account->has_workload &=
 				has_event(*input, profile->events.items[account->event].name);
 	account->has_workload &= !times_are_partial(profile, account);
-	return survey_entries(profile, parallel_jobs(jobs), account);
+	return survey_entries(profile, pool, account);
 }
 
 void account_deinit(struct account *account)

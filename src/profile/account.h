@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/profile.h"
 
 struct unnamed_object {
@@ -50,7 +51,7 @@ struct account {
 	VEC(struct unnamed_object) unnamed; /* those that can say why, the most samples first */
 };
 
-/** Fills in a zeroed account. jobs may be 0, for one for each CPU. */
+/** Fills in a zeroed account. */
 PC_CHECKED struct pc_error *account_take(
-	const struct profile *profile, unsigned jobs, struct account *account);
+	const struct profile *profile, struct thread_pool *pool, struct account *account);
 void account_deinit(struct account *account);

@@ -51,7 +51,7 @@ struct growing {
 	const struct histogram_row *rows;
 	struct call_tree *trees;
 	size_t count;
-	unsigned jobs;
+	struct thread_pool *pool;
 	struct map row_of_classes;
 	uint32_t *likely_row; /* by frame: the heaviest that has it, plus 1; 0 if there is none */
 	struct grower *growers;
@@ -59,7 +59,7 @@ struct growing {
 
 static void growing_deinit(struct growing *growing)
 {
-	for (unsigned i = 0; growing->growers && i < growing->jobs; i++) {
+	for (unsigned i = 0; growing->growers && i < thread_pool_jobs(growing->pool); i++) {
 		struct grower *grower = &growing->growers[i];
 		for (size_t row = 0; grower->found && row < growing->count; row++)
 			vec_deinit(&grower->found[row].entries);
@@ -254,7 +254,7 @@ static struct pc_error *start_walks(
 	uint32_t class = growing->histogram->frame_class[growing->rows[row].frame];
 	const struct profile *profile = growing->histogram->profile;
 	size_t total = 0;
-	for (unsigned i = 0; i < growing->jobs; i++)
+	for (unsigned i = 0; i < thread_pool_jobs(growing->pool); i++)
 		total += growing->growers[i].found ? growing->growers[i].found[row].entries.count :
 						     0;
 	grower->walks.count = 0;
@@ -264,7 +264,7 @@ static struct pc_error *start_walks(
 		pages_prefer_huge(grower->walks.items);
 		pages_prefer_huge(grower->spare.items);
 	}
-	for (unsigned i = 0; i < growing->jobs; i++) {
+	for (unsigned i = 0; i < thread_pool_jobs(growing->pool); i++) {
 		if (!growing->growers[i].found)
 			continue;
 		struct u32_vec *entries = &growing->growers[i].found[row].entries;
@@ -323,10 +323,11 @@ struct pc_error *call_trees_build(const struct histogram *histogram, size_t firs
 		return NULL;
 	PC_DEINIT(growing)
 	struct growing growing = { histogram, options, histogram->rows.items + first, trees, count,
-		parallel_jobs(options->jobs) };
-	PC_TRY_ALLOC(growing.growers = parallel_states(growing.jobs, sizeof(struct grower)));
+		options->pool };
+	PC_TRY_ALLOC(growing.growers = parallel_states(
+			     thread_pool_jobs(growing.pool), sizeof(struct grower)));
 	PC_TRY(index_rows(&growing));
 	size_t slices = (histogram->profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
-	PC_TRY(parallel_for(slices, growing.jobs, file_slice, &growing));
-	return parallel_for(count, growing.jobs, grow_tree, &growing);
+	PC_TRY(parallel_for(slices, growing.pool, file_slice, &growing));
+	return parallel_for(count, growing.pool, grow_tree, &growing);
 }

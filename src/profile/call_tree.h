@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/histogram.h"
 
 enum call_direction {
@@ -19,7 +20,7 @@ struct call_tree_options {
 	enum call_direction direction;
 	uint64_t min_period; /* lighter branches are left out, and cost nothing */
 	double min_share;    /* so are those below this part of their parent */
-	unsigned jobs;	     /* 0: one for each CPU */
+	struct thread_pool *pool;
 };
 
 struct call_node {

@@ -99,7 +99,7 @@ static struct pc_error *add_side(
 		.children = options->children,
 		.filter = options->filter,
 		.function_groups = pairing->function_of[side],
-		.jobs = options->jobs };
+		.pool = options->pool };
 	PC_SCOPED(histogram) struct histogram *histogram = NULL;
 	PC_TRY(histogram_create(pairing->profiles[side], &wanted, &histogram));
 	comparison->total.weights[side] = histogram->totals[0];

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/histogram.h"
 #include "profile/pairing.h"
 
@@ -34,7 +35,7 @@ struct comparison_options {
 	uint32_t events[SIDE_COUNT];
 	bool children;
 	const struct sample_filter *filter; /* NULL, or its dsos and symbols choose the rows */
-	unsigned jobs;
+	struct thread_pool *pool;
 };
 
 struct comparison_row {

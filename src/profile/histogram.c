@@ -38,7 +38,7 @@ struct ranked {
 struct summing {
 	struct histogram *histogram;
 	const struct histogram_options *options;
-	unsigned jobs;
+	struct thread_pool *pool;
 	struct u32_vec contexts, frames; /* by class: the first of its members */
 	struct summer *summers;
 	VEC(struct ranked) rows;
@@ -47,7 +47,7 @@ struct summing {
 
 static void summing_deinit(struct summing *summing)
 {
-	for (unsigned i = 0; summing->summers && i < summing->jobs; i++) {
+	for (unsigned i = 0; summing->summers && i < thread_pool_jobs(summing->pool); i++) {
 		vec_deinit(&summing->summers[i].sums);
 		map_deinit(&summing->summers[i].index);
 		free(summing->summers[i].recent);
@@ -98,7 +98,7 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 		if (classes[i] != PROFILE_NONE)
 			PC_TRY_ALLOC(vec_push(&members, i));
 	PC_TRY(parallel_sort(members.items, members.count, sizeof(uint32_t), compare_members,
-		&classing, summing->jobs));
+		&classing, summing->pool));
 	vec_for_each (member, &members) {
 		if (member == members.items || compare_members(member - 1, member, &classing))
 			PC_TRY_ALLOC(vec_push(firsts, *member));
@@ -272,7 +272,7 @@ static struct pc_error *gather_rows(struct summing *summing)
 	PC_AUTO_FREE uint32_t *by_frame =
 		calloc(histogram->frame_class_count + 1, sizeof(uint32_t));
 	PC_TRY_ALLOC(by_frame);
-	for (unsigned i = 0; i < summing->jobs; i++) {
+	for (unsigned i = 0; i < thread_pool_jobs(summing->pool); i++) {
 		struct summer *summer = &summing->summers[i];
 		map_deinit(&summer->index);
 		free(PC_MOVE(summer->recent));
@@ -349,16 +349,16 @@ struct pc_error *histogram_create(const struct profile *profile,
 		arena_alloc(&histogram->arena, histogram->column_count, sizeof(struct weight));
 
 	PC_DEINIT(summing)
-	struct summing summing = { histogram, options, parallel_jobs(options->jobs) };
-	summing.summers = parallel_states(summing.jobs, sizeof(struct summer));
+	struct summing summing = { histogram, options, options->pool };
+	summing.summers = parallel_states(thread_pool_jobs(summing.pool), sizeof(struct summer));
 	PC_TRY_ALLOC(histogram->totals && summing.summers);
 	PC_TRY(classify(&summing));
 	size_t slices = (profile->entries.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES;
 	PC_TRY(parallel_for(
-		summing.contexts.count ? slices : 0, summing.jobs, sum_slice, &summing));
+		summing.contexts.count ? slices : 0, summing.pool, sum_slice, &summing));
 	PC_TRY(gather_rows(&summing));
 	PC_TRY(parallel_sort(summing.rows.items, summing.rows.count, sizeof(struct ranked),
-		compare_rows, &summing, summing.jobs));
+		compare_rows, &summing, summing.pool));
 	PC_TRY(write_rows(&summing));
 	*ret = PC_MOVE(histogram);
 	return NULL;

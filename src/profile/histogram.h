@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/sort.h"
 
 /** Narrows a histogram, and its totals. A zeroed one keeps everything. */
@@ -29,7 +30,7 @@ struct histogram_options {
 		*function_groups; /* NULL, or by function: a number that SORT_SYMBOL goes by */
 	struct zoom zoom;
 	const struct sample_filter *filter; /* NULL, or its dsos and symbols choose the rows */
-	unsigned jobs;			    /* 0: one for each CPU */
+	struct thread_pool *pool;
 };
 
 struct histogram_cell {

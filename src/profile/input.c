@@ -122,7 +122,7 @@ struct pc_error *input_open(
 	PC_TRY_ALLOC(input);
 	input->path = path;
 	const struct recording_options reading = {
-		.jobs = options->jobs,
+		.pool = options->pool,
 		.force = options->force,
 		.progress = options->progress,
 		.notes = options->notes,
@@ -133,7 +133,7 @@ struct pc_error *input_open(
 	PC_TRY(read_tasks(input));
 	PC_TRY(open_binaries(input, options));
 	PC_TRY(prepare_unwinding(input));
-	PC_TRY(off_cpu_create(input, options->jobs, &input->off_cpu));
+	PC_TRY(off_cpu_create(input, options->pool, &input->off_cpu));
 	*ret = PC_MOVE(input);
 	return NULL;
 }

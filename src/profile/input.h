@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "base/parallel.h"
 #include "base/progress.h"
 
 struct binary;
@@ -18,8 +19,8 @@ struct input_options {
 	const char *vmlinux;  /* or NULL */
 	const char *kallsyms; /* or NULL */
 	bool no_demangle;
-	bool force;			 /* read a recording that belongs to someone else */
-	unsigned jobs;			 /* 0: one for each CPU */
+	bool force; /* read a recording that belongs to someone else */
+	struct thread_pool *pool;
 	const struct notes *notes;	 /* borrowed for as long as the input lives */
 	const struct progress *progress; /* of opening; may be NULL */
 };

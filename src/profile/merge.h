@@ -2,6 +2,7 @@
  * profile, and the tables that lead from a tally's numbers to the profile's. */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/tally_state.h"
 
 /** The frames of one spot, innermost first: several if functions were inlined there. */
@@ -19,7 +20,7 @@ struct merge_source {
 struct merge {
 	struct profile *profile;
 	const struct profile_request *request;
-	unsigned jobs;
+	struct thread_pool *pool;
 	VEC(struct merge_source) sources;
 	uint32_t **events; /* by input, and by its own number for the event */
 	struct u32_vec run_frames;

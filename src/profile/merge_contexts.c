@@ -161,7 +161,7 @@ static struct pc_error *merge_threads(struct merge *merge, uint32_t **numbers)
 	if (!all.count)
 		return NULL;
 	PC_TRY(parallel_sort(
-		all.items, all.count, sizeof(*all.items), compare_threads, NULL, merge->jobs));
+		all.items, all.count, sizeof(*all.items), compare_threads, NULL, merge->pool));
 	for (const struct found_thread *at = all.items; at < all.items + all.count;)
 		PC_TRY(add_thread(merge->profile, &at, all.items + all.count));
 	return NULL;
@@ -208,7 +208,7 @@ struct pc_error *merge_contexts(struct merge *merge)
 		}
 	}
 	PC_TRY(parallel_sort(
-		all.items, all.count, sizeof(*all.items), compare_contexts, NULL, merge->jobs));
+		all.items, all.count, sizeof(*all.items), compare_contexts, NULL, merge->pool));
 	struct profile *profile = merge->profile;
 	vec_for_each (found, &all) {
 		if (found == all.items || compare_contexts(found - 1, found, NULL))

@@ -257,7 +257,7 @@ struct pc_error *merge_frames(struct merge *merge)
 		qsort_r(framing.order.items, count, sizeof(uint32_t), compare_work,
 			framing.namings.items);
 	PC_TRY(parallel_for(
-		count, merge->request->frugal ? 1 : merge->jobs, name_object, &framing));
+		count, merge->request->frugal ? NULL : merge->pool, name_object, &framing));
 	PC_TRY(lay_out(&framing));
-	return parallel_for(count, merge->jobs, copy_object, &framing);
+	return parallel_for(count, merge->pool, copy_object, &framing);
 }

@@ -65,7 +65,7 @@ static void stacking_deinit(struct stacking *stacking)
 	struct merge *merge = stacking->merge;
 	for (size_t i = 0; stacking->digests && i < merge->sources.count; i++)
 		free(stacking->digests[i]);
-	for (unsigned i = 0; stacking->stackers && i < merge->jobs; i++) {
+	for (unsigned i = 0; stacking->stackers && i < thread_pool_jobs(merge->pool); i++) {
 		vec_deinit(&stacking->stackers[i].frames);
 		vec_deinit(&stacking->stackers[i].items);
 	}
@@ -154,7 +154,7 @@ static struct pc_error *digest_stacks(struct stacking *stacking)
 					(struct slice){ i, list, first,
 						PC_MIN(first + SLICE_ITEMS, end) }));
 	}
-	return parallel_for(stacking->slices.count, merge->jobs, digest_slice, stacking);
+	return parallel_for(stacking->slices.count, merge->pool, digest_slice, stacking);
 }
 
 /** Counts a slice's items by shard or, once there is room for them, puts them in place. */
@@ -192,7 +192,7 @@ static struct pc_error *deal_counts(struct stacking *stacking)
 	stacking->positions = calloc(slices * shards + 1, sizeof(size_t));
 	stacking->shards = calloc(shards, sizeof(struct shard));
 	PC_TRY_ALLOC(stacking->positions && stacking->shards);
-	PC_TRY(parallel_for(slices, merge->jobs, deal_slice, stacking));
+	PC_TRY(parallel_for(slices, merge->pool, deal_slice, stacking));
 
 	size_t next = 0;
 	for (size_t shard = 0; shard < shards; shard++) {
@@ -206,7 +206,7 @@ static struct pc_error *deal_counts(struct stacking *stacking)
 	}
 	PC_TRY_ALLOC(stacking->items =
 			     pages_prefer_huge(reallocarray(NULL, next + 1, sizeof(struct item))));
-	PC_TRY(parallel_for(slices, merge->jobs, deal_slice, stacking));
+	PC_TRY(parallel_for(slices, merge->pool, deal_slice, stacking));
 	for (size_t i = 0; i < merge->sources.count; i++)
 		free(PC_MOVE(stacking->digests[i]));
 	return NULL;
@@ -351,14 +351,15 @@ static struct pc_error *write_shard(void *context, size_t number, unsigned worke
 struct pc_error *merge_stacks(struct merge *merge)
 {
 	PC_DEINIT(stacking) struct stacking stacking = { merge };
-	PC_TRY_ALLOC(stacking.stackers = parallel_states(merge->jobs, sizeof(struct stacker)));
+	PC_TRY_ALLOC(stacking.stackers = parallel_states(
+			     thread_pool_jobs(merge->pool), sizeof(struct stacker)));
 	progress_update(merge->request->progress, "merging", 0, 3);
 	PC_TRY(digest_stacks(&stacking));
 	progress_update(merge->request->progress, "merging", 1, 3);
 	PC_TRY(deal_counts(&stacking));
 	size_t shards = (size_t)1 << stacking.shard_bits;
-	PC_TRY(parallel_for(shards, merge->jobs, sort_shard, &stacking));
+	PC_TRY(parallel_for(shards, merge->pool, sort_shard, &stacking));
 	PC_TRY(lay_out(&stacking, shards));
 	progress_update(merge->request->progress, "merging", 2, 3);
-	return parallel_for(shards, merge->jobs, write_shard, &stacking);
+	return parallel_for(shards, merge->pool, write_shard, &stacking);
 }

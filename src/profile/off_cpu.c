@@ -27,13 +27,14 @@ struct collector {
 struct collecting {
 	const struct recording *recording;
 	uint32_t event;
-	unsigned jobs;
+	struct thread_pool *pool;
 	struct collector *collectors;
 };
 
 static void collecting_deinit(struct collecting *collecting)
 {
-	for (unsigned i = 0; collecting->collectors && i < collecting->jobs; i++) {
+	for (unsigned i = 0; collecting->collectors && i < thread_pool_jobs(collecting->pool);
+		i++) {
 		chunk_reader_deinit(&collecting->collectors[i].reader);
 		vec_deinit(&collecting->collectors[i].moves);
 	}
@@ -101,20 +102,21 @@ static int compare_moves(const void *a, const void *b, void *context)
 						     PC_COMPARE(x->cpu, y->cpu);
 }
 
-static struct pc_error *collect(
-	const struct recording *recording, uint32_t event, unsigned jobs, struct move_vec *moves)
+static struct pc_error *collect(const struct recording *recording, uint32_t event,
+	struct thread_pool *pool, struct move_vec *moves)
 {
-	PC_DEINIT(collecting) struct collecting collecting = { recording, event, jobs };
-	PC_TRY_ALLOC(collecting.collectors = parallel_states(jobs, sizeof(struct collector)));
-	PC_TRY(parallel_for(recording->chunk_count, jobs, collect_chunk, &collecting));
+	PC_DEINIT(collecting) struct collecting collecting = { recording, event, pool };
+	PC_TRY_ALLOC(collecting.collectors =
+			     parallel_states(thread_pool_jobs(pool), sizeof(struct collector)));
+	PC_TRY(parallel_for(recording->chunk_count, pool, collect_chunk, &collecting));
 	PC_TRY(recording_visit_sideband(recording, collect_sideband, moves));
-	for (unsigned i = 0; i < jobs; i++) {
+	for (unsigned i = 0; i < thread_pool_jobs(pool); i++) {
 		struct move_vec *found = &collecting.collectors[i].moves;
 		PC_TRY_ALLOC(vec_append(moves, found->items, found->count));
 		vec_deinit(found);
 	}
 	return parallel_sort(
-		moves->items, moves->count, sizeof(struct move), compare_moves, NULL, jobs);
+		moves->items, moves->count, sizeof(struct move), compare_moves, NULL, pool);
 }
 
 /** One thread, as its moves go by. */
@@ -189,7 +191,8 @@ static bool needs_pairing(const struct header_event *event)
 			event->attr.config == PERF_COUNT_SW_DUMMY);
 }
 
-struct pc_error *off_cpu_create(const struct input *input, unsigned jobs, struct off_cpu **ret)
+struct pc_error *off_cpu_create(
+	const struct input *input, struct thread_pool *pool, struct off_cpu **ret)
 {
 	const struct perf_header *header = input->header;
 	uint32_t event = 0;
@@ -203,7 +206,7 @@ struct pc_error *off_cpu_create(const struct input *input, unsigned jobs, struct
 	PC_TRY_ALLOC(off_cpu);
 	off_cpu->event = event;
 	PC_DEINIT(vec) struct move_vec moves = { 0 };
-	PC_TRY(collect(input->recording, event, parallel_jobs(jobs), &moves));
+	PC_TRY(collect(input->recording, event, pool, &moves));
 	const struct timeline_entry *end = input->timeline ? input->timeline->end : NULL;
 	PC_TRY(pair_moves(
 		off_cpu, &moves, end ? end->time_ns : input->recording->totals.last_time));

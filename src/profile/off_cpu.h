@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/profile.h"
 
 #define OFF_CPU_EVENT_NAME "offcpu-time"
@@ -27,7 +28,7 @@ struct off_cpu {
 
 /** Sets *ret to NULL if time off the CPU was not recorded in this way. */
 PC_CHECKED struct pc_error *off_cpu_create(
-	const struct input *input, unsigned jobs, struct off_cpu **ret);
+	const struct input *input, struct thread_pool *pool, struct off_cpu **ret);
 void off_cpu_destroy(struct off_cpu *off_cpu);
 PC_DEFINE_SCOPED(off_cpu)
 

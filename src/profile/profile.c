@@ -52,7 +52,7 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 	profile->partial = profile->filtered &&
 		(request->filter->times.count || !cpuset_is_empty(&request->filter->cpus));
 
-	PC_DEINIT(merge) struct merge merge = { profile, request, parallel_jobs(request->jobs) };
+	PC_DEINIT(merge) struct merge merge = { profile, request, request->pool };
 	for (size_t i = 0; i < tally_count; i++)
 		PC_TRY_ALLOC(vec_push(&merge.sources, (struct merge_source){ tallies[i] }));
 	PC_TRY(merge_contexts(&merge));

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/parallel.h"
 #include "profile/filter.h"
 #include "profile/input.h"
 
@@ -30,7 +31,7 @@ struct profile_request {
 	uint64_t time_bucket_ns; /* tells times apart, this finely; 1 keeps each; 0 none */
 	unsigned time_buckets;	 /* or: into at most this many buckets of a round length */
 	unsigned max_stack;	 /* frames kept, from the leaf; 0: all */
-	unsigned jobs;		 /* 0: one for each CPU */
+	struct thread_pool *pool;
 	bool frugal; /* holds one binary's symbols at a time, and so names on one core */
 	const struct sample_filter *filter; /* or NULL */
 	const struct progress *progress;    /* or NULL */

@@ -22,7 +22,7 @@ struct scan {
 	struct tally_options options;
 	bool by_cpu, by_time; /* the filter has such a part */
 	bool loads_early;
-	unsigned jobs;
+	struct thread_pool *pool;
 	struct scanner *scanners;
 	size_t chunks_done;
 	bool *claimed; /* by object */
@@ -41,7 +41,7 @@ static void tallies_deinit(struct tallies *tallies)
 
 static void scan_deinit(struct scan *scan)
 {
-	for (unsigned i = 0; scan->scanners && i < scan->jobs; i++) {
+	for (unsigned i = 0; scan->scanners && i < thread_pool_jobs(scan->pool); i++) {
 		chunk_reader_deinit(&scan->scanners[i].reader);
 		resolver_destroy(scan->scanners[i].resolver);
 		tally_destroy(scan->scanners[i].tally);
@@ -144,18 +144,20 @@ static struct pc_error *scan_input(
 		.options = *options,
 		.by_cpu = filter && !cpuset_is_empty(&filter->cpus),
 		.by_time = filter && filter->times.count,
-		.jobs = parallel_jobs(options->request->jobs),
+		.pool = options->request->pool,
 	};
 	scan.loads_early = !options->request->frugal &&
-		input->recording->chunk_count >= CHUNKS_PER_JOB * (size_t)scan.jobs;
+		input->recording->chunk_count >=
+			CHUNKS_PER_JOB * (size_t)thread_pool_jobs(scan.pool);
 	if (filter)
 		PC_TRY(input_check_filter(input, filter));
-	PC_TRY_ALLOC(scan.scanners = parallel_states(scan.jobs, sizeof(struct scanner)));
+	PC_TRY_ALLOC(scan.scanners =
+			     parallel_states(thread_pool_jobs(scan.pool), sizeof(struct scanner)));
 	PC_TRY_ALLOC(scan.claimed = calloc(tasks_object_count(input->tasks) + 1, sizeof(bool)));
-	PC_TRY(parallel_for(input->recording->chunk_count, scan.jobs, scan_chunk, &scan));
+	PC_TRY(parallel_for(input->recording->chunk_count, scan.pool, scan_chunk, &scan));
 	PC_TRY(scan_absences(&scan));
-	PC_TRY_ALLOC(vec_reserve(tallies, scan.jobs));
-	for (unsigned i = 0; i < scan.jobs; i++) {
+	PC_TRY_ALLOC(vec_reserve(tallies, thread_pool_jobs(scan.pool)));
+	for (unsigned i = 0; i < thread_pool_jobs(scan.pool); i++) {
 		if (!scan.scanners[i].tally)
 			continue;
 		PC_TRY(tally_flush(scan.scanners[i].tally));

@@ -13,7 +13,7 @@ static int compare_rows(const void *a, const void *b)
 }
 
 struct pc_error *wall_rows_find(const struct profile *profile, const struct account *account,
-	unsigned jobs, struct wall_rows *rows)
+	struct thread_pool *pool, struct wall_rows *rows)
 {
 	const uint32_t events[] = { account->off_cpu_event, account->event };
 	const struct histogram_options options = {
@@ -22,7 +22,7 @@ struct pc_error *wall_rows_find(const struct profile *profile, const struct acco
 		.event_count = PC_COUNT(events),
 		.by_state = true,
 		.children = true,
-		.jobs = jobs,
+		.pool = pool,
 	};
 	PC_SCOPED(histogram) struct histogram *histogram = NULL;
 	PC_TRY(histogram_create(profile, &options, &histogram));

@@ -1,6 +1,7 @@
 /* Wall time by function, callees included: on the CPU, sleeping and preempted. */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/account.h"
 
 struct wall_row {
@@ -14,6 +15,6 @@ struct wall_rows {
 };
 
 /** Appends a row for each function of each command, the most wall time first. The account has an
- * off_cpu_event. Threads: any; jobs may be 0. */
+ * off_cpu_event. Threads: any. */
 PC_CHECKED struct pc_error *wall_rows_find(const struct profile *profile,
-	const struct account *account, unsigned jobs, struct wall_rows *rows);
+	const struct account *account, struct thread_pool *pool, struct wall_rows *rows);

@@ -44,14 +44,15 @@ static struct pc_error *find_hits_in(void *context, size_t chunk, unsigned worke
 	}
 }
 
-static struct pc_error *find_hits(struct hit_search *search, unsigned jobs)
+static struct pc_error *find_hits(struct hit_search *search, struct thread_pool *pool)
 {
-	PC_AUTO_FREE struct hit_finder *finders = parallel_states(jobs, sizeof(*finders));
+	PC_AUTO_FREE struct hit_finder *finders =
+		parallel_states(thread_pool_jobs(pool), sizeof(*finders));
 	PC_TRY_ALLOC(finders);
 	search->finders = finders;
 	struct pc_error *error =
-		parallel_for(search->input->recording->chunk_count, jobs, find_hits_in, search);
-	for (unsigned job = 0; job < jobs; job++) {
+		parallel_for(search->input->recording->chunk_count, pool, find_hits_in, search);
+	for (unsigned job = 0; job < thread_pool_jobs(pool); job++) {
 		chunk_reader_deinit(&finders[job].reader);
 		resolver_destroy(finders[job].resolver);
 	}
@@ -75,7 +76,7 @@ static struct pc_error *put_line(
 }
 
 struct pc_error *build_ids_put(
-	const struct input *input, bool sampled_only, unsigned jobs, struct buf *out)
+	const struct input *input, bool sampled_only, struct thread_pool *pool, struct buf *out)
 {
 	uint32_t count = tasks_object_count(input->tasks);
 	PC_DEINIT(intern) struct intern seen = { 0 };
@@ -83,7 +84,7 @@ struct pc_error *build_ids_put(
 	PC_TRY_ALLOC(hit);
 
 	if (sampled_only) {
-		PC_TRY(find_hits(&(struct hit_search){ input, NULL, hit }, parallel_jobs(jobs)));
+		PC_TRY(find_hits(&(struct hit_search){ input, NULL, hit }, pool));
 	} else {
 		vec_for_each (entry, &input->header->build_ids) {
 			struct build_id id = build_id_from(entry->bytes, entry->size);

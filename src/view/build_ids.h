@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/parallel.h"
 #include "profile/input.h"
 
 /** Lists every binary whose id is known; or, if sampled_only, those that a sample or its call chain
- * lies in, with or without an id. Threads: it starts its own, at most jobs (0: one for each CPU).
+ * lies in, with or without an id. Threads: the pool's.
  */
 PC_CHECKED struct pc_error *build_ids_put(
-	const struct input *input, bool sampled_only, unsigned jobs, struct buf *out);
+	const struct input *input, bool sampled_only, struct thread_pool *pool, struct buf *out);

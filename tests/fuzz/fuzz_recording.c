@@ -77,7 +77,7 @@ static struct pc_error *read_in_order(const struct recording *recording, struct 
 
 static struct pc_error *read_all(const char *path, size_t chunk_size, struct totals *totals)
 {
-	const struct recording_options options = { .jobs = 1, .chunk_size = chunk_size };
+	const struct recording_options options = { .chunk_size = chunk_size };
 	PC_SCOPED(recording) struct recording *recording = NULL;
 	PC_DEINIT(buf) struct buf text = { 0 };
 	struct totals ordered = { 0 };

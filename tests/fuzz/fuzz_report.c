@@ -10,9 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static void print_all(const struct profile *profile, int fd)
 {
-	struct report_options options = {
-		.jobs = 1, .children = true, .summary = true, .show_period = true
-	};
+	struct report_options options = { .children = true, .summary = true, .show_period = true };
 	if (pc_failed(sort_order_parse(
 		    "tid,core,time,overhead,daddr,state,dso,sym,srcline", &options.order)))
 		abort();
@@ -26,8 +24,7 @@ static void print_all(const struct profile *profile, int fd)
 
 static void compare_with_itself(const struct profile *profile)
 {
-	const struct comparison_options options = { { { SORT_SYMBOL }, 1 }, .children = true,
-		.jobs = 1 };
+	const struct comparison_options options = { { { SORT_SYMBOL }, 1 }, .children = true };
 	PC_DEINIT(pairing) struct pairing pairing = { 0 };
 	PC_DEINIT(comparison) struct comparison comparison = { 0 };
 	if (pc_failed(pairing_make(profile, profile, &pairing)) ||
@@ -41,9 +38,8 @@ static void compare_with_itself(const struct profile *profile)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	/* No binary lies under this folder, so the input cannot make us read one. */
-	const struct input_options options = { .jobs = 1, .symfs = "/proc/self/fdinfo" };
-	const struct profile_request request = { .jobs = 1,
-		.time_buckets = 10,
+	const struct input_options options = { .symfs = "/proc/self/fdinfo" };
+	const struct profile_request request = { .time_buckets = 10,
 		.detail = PROFILE_STACKS | PROFILE_LINES | PROFILE_INLINES | PROFILE_TOPOLOGY |
 			PROFILE_DATA };
 	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);

@@ -15,7 +15,6 @@ static void print_all(const struct input *input, int fd)
 {
 	static const struct sample_filter no_filter;
 	struct script_options options = { .filter = &no_filter,
-		.jobs = 1,
 		.shown = { true, true, true, true, true, true, true } };
 	PC_DEINIT(buf) struct buf header = { 0 };
 
@@ -36,7 +35,7 @@ static void print_all(const struct input *input, int fd)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	/* No binary lies under this folder, so the input cannot make us read one. */
-	const struct input_options options = { .jobs = 1, .symfs = "/proc/self/fdinfo" };
+	const struct input_options options = { .symfs = "/proc/self/fdinfo" };
 	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
 	PC_AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	PC_SCOPED(input) struct input *input = NULL;

@@ -10,6 +10,7 @@ unit_tests = [
   'test_map',
   'test_merger',
   'test_options',
+  'test_parallel',
   'test_plan',
   'test_proc',
   'test_profile',

@@ -55,6 +55,7 @@ static void sorting_in_parallel_agrees_with_qsort(void **state)
 {
 	uint64_t seed = 1;
 	for (unsigned jobs = 1; jobs <= 9; jobs += 2) {
+		PC_SCOPED(thread_pool) struct thread_pool *pool = thread_pool_create(jobs);
 		PC_DEINIT(vec) struct u64_vec ours = { 0 };
 		PC_DEINIT(vec) struct u64_vec theirs = { 0 };
 		for (size_t i = 0; i < 5001 * jobs; i++)
@@ -62,7 +63,7 @@ static void sorting_in_parallel_agrees_with_qsort(void **state)
 		assert_true(vec_append(&theirs, ours.items, ours.count));
 		vec_sort(&theirs, compare_u64);
 		assert_ok(parallel_sort(
-			ours.items, ours.count, sizeof(uint64_t), compare_numbers, NULL, jobs));
+			ours.items, ours.count, sizeof(uint64_t), compare_numbers, NULL, pool));
 		assert_memory_equal(ours.items, theirs.items, ours.count * sizeof(uint64_t));
 	}
 }
@@ -82,8 +83,7 @@ static void live_init(struct live *live, size_t max_bytes)
 		.sample_type = PERF_SAMPLE_CALLCHAIN };
 	assert_ok(perf_header_add_event(&live->header, &attr, sizeof(attr), "event"));
 	live->input = (struct input){ .host = "here", .header = &live->header };
-	live->request =
-		(struct profile_request){ .detail = PROFILE_STACKS | PROFILE_CPUS, .jobs = 2 };
+	live->request = (struct profile_request){ .detail = PROFILE_STACKS | PROFILE_CPUS };
 	const struct tally_options options = { &live->request, .max_bytes = max_bytes };
 	assert_ok(tasks_create(false, &live->input.tasks));
 	assert_ok(resolver_create(&live->input, &live->resolver));

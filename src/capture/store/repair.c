@@ -18,6 +18,7 @@ enum { WINDOW_SIZE = 1 << 20 };
 struct repair {
 	const char *path;
 	bool force;
+	struct thread_pool *pool;
 	const struct notes *notes;
 	struct output *output;
 
@@ -125,8 +126,8 @@ static struct pc_error *open_recording(
 	if (!layout_lock(*ret_fd))
 		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("stop the recorder first"),
 			"%s is still being written", name.path);
-	PC_TRY(recording_open(
-		name.path, &(struct recording_options){ .force = repair->force }, ret));
+	PC_TRY(recording_open(name.path,
+		&(struct recording_options){ .force = repair->force, .pool = repair->pool }, ret));
 	(*ret)->path = repair->path;
 	return NULL;
 }
@@ -222,9 +223,11 @@ static struct pc_error *mend(struct repair *repair)
 	return recording->damaged ? rewrite_file(repair, recording, fd) : NULL;
 }
 
-struct pc_error *repair_recording(const char *path, bool force, const struct notes *notes)
+struct pc_error *repair_recording(
+	const char *path, bool force, struct thread_pool *pool, const struct notes *notes)
 {
-	PC_DEINIT(repair) struct repair repair = { .path = path, .force = force, .notes = notes };
+	PC_DEINIT(repair)
+	struct repair repair = { .path = path, .force = force, .pool = pool, .notes = notes };
 	PC_TRY(output_locate(path, &repair.output));
 	PC_TRY(mend(&repair));
 	notes_add(notes, NOTE_INFO, repair.changed ? "%s is repaired" : "%s needs no repair", path);

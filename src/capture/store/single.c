@@ -9,7 +9,8 @@
 
 static struct pc_error *merge_folder(int folder_fd, const struct merge_options *options)
 {
-	const struct recording_options reading = { .folder_fd = &folder_fd };
+	PC_SCOPED(thread_pool) struct thread_pool *pool = thread_pool_create(0);
+	const struct recording_options reading = { .folder_fd = &folder_fd, .pool = pool };
 	PC_SCOPED(recording) struct recording *recording = NULL;
 	PC_TRY(recording_open(options->name, &reading, &recording));
 	return merge_recording(recording, options);

@@ -137,7 +137,7 @@ static struct pc_error *put_caveats(struct page *page)
 {
 	const struct profile *profile = page->job->profile;
 	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(profile, page->job->jobs, &account));
+	PC_TRY(account_take(profile, page->job->pool, &account));
 	struct jsonw *json = &page->json;
 	jsonw_object(json, "caveats");
 	jsonw_u64(json, "lost", account.lost);

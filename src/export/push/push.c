@@ -177,10 +177,8 @@ static struct pc_error *add_recording(struct pusher *pusher, const char *path)
 	if (!pusher->running)
 		PC_TRY(thread_start("push", run_sender, pusher, &pusher->thread));
 	pusher->running = true;
-	const struct input_options options = { .jobs = 1 };
-	const struct profile_request request = {
-		.detail = PROFILE_STACKS, .jobs = 1, .frugal = true
-	};
+	const struct input_options options = { 0 };
+	const struct profile_request request = { .detail = PROFILE_STACKS, .frugal = true };
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	PC_TRY(profile_load(&path, 1, &options, &request, &profile));
 	return push_requests_make(&pusher->series, profile, take_request, pusher);

@@ -184,7 +184,7 @@ static struct pc_error *expand_source(void *context, size_t item, unsigned worke
 	return flush(&expander);
 }
 
-struct pc_error *index_expand(struct recording *recording, unsigned jobs)
+struct pc_error *index_expand(struct recording *recording, struct thread_pool *pool)
 {
 	struct recording_index *index = recording->index;
 	PC_DEINIT(vec) VEC(struct expansion) expansions = { 0 };
@@ -199,7 +199,7 @@ struct pc_error *index_expand(struct recording *recording, unsigned jobs)
 			PC_TRY_ALLOC(vec_push(&expansions, (struct expansion){ source, result }));
 	}
 	struct pc_error *error =
-		parallel_for(expansions.count, jobs, expand_source, expansions.items);
+		parallel_for(expansions.count, pool, expand_source, expansions.items);
 	vec_for_each (job, &expansions) {
 		index->sources.items[index->sources.count++] = job->result;
 		if (job->damage)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/parallel.h"
 #include "perfdata/read/source.h"
 #include "perfdata/recording.h"
 
@@ -142,11 +143,11 @@ PC_CHECKED struct pc_error *index_read_header(struct recording *recording);
 PC_CHECKED struct pc_error *index_read_directory(struct recording *recording);
 
 /** Indexes the sources from first_source on. Stops each at its first compressed record. */
-PC_CHECKED struct pc_error *index_scan(
-	struct recording *recording, size_t first_source, unsigned jobs, size_t segment_size);
+PC_CHECKED struct pc_error *index_scan(struct recording *recording, size_t first_source,
+	struct thread_pool *pool, size_t segment_size);
 
 /** Adds an expanded source for each packed one. */
-PC_CHECKED struct pc_error *index_expand(struct recording *recording, unsigned jobs);
+PC_CHECKED struct pc_error *index_expand(struct recording *recording, struct thread_pool *pool);
 
 /** Applies a tool's record that describes the recording. */
 PC_CHECKED struct pc_error *index_describe(

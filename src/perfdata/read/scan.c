@@ -13,7 +13,7 @@ struct place {
 
 struct scan {
 	struct recording *recording;
-	unsigned jobs;
+	struct thread_pool *pool;
 	size_t segment_size;
 	struct place next; /* of the first record that is not indexed */
 	VEC(struct segment) wave;
@@ -32,7 +32,7 @@ static void scan_deinit(struct scan *scan)
 {
 	clear_wave(scan);
 	vec_deinit(&scan->wave);
-	for (unsigned job = 0; scan->windows && job < scan->jobs; job++)
+	for (unsigned job = 0; scan->windows && job < thread_pool_jobs(scan->pool); job++)
 		buf_deinit(&scan->windows[job]);
 	free(scan->windows);
 	map_deinit(&scan->counters);
@@ -247,15 +247,15 @@ static void tell_progress(const struct scan *scan)
 	progress_update(index->progress, "opening", done, total);
 }
 
-struct pc_error *index_scan(
-	struct recording *recording, size_t first_source, unsigned jobs, size_t segment_size)
+struct pc_error *index_scan(struct recording *recording, size_t first_source,
+	struct thread_pool *pool, size_t segment_size)
 {
 	PC_DEINIT(scan)
 	struct scan scan = { .recording = recording,
-		.jobs = jobs,
+		.pool = pool,
 		.segment_size = segment_size,
 		.next.source = first_source,
-		.windows = calloc(jobs, sizeof(struct buf)) };
+		.windows = calloc(thread_pool_jobs(pool), sizeof(struct buf)) };
 	PC_TRY_ALLOC(scan.windows);
 	survey_events(recording);
 
@@ -264,9 +264,11 @@ struct pc_error *index_scan(
 		bool stale;
 		tell_progress(&scan);
 		PC_TRY(plan_wave(&scan, width));
-		PC_TRY(parallel_for(scan.wave.count, jobs, scan_one, &scan));
+		PC_TRY(parallel_for(scan.wave.count, pool, scan_one, &scan));
 		PC_TRY(take_wave(&scan, &stale));
-		width = stale ? 1 : PC_MIN(width * 8, (size_t)jobs * SEGMENTS_PER_JOB);
+		width = stale ?
+			1 :
+			PC_MIN(width * 8, (size_t)thread_pool_jobs(pool) * SEGMENTS_PER_JOB);
 	}
 	return NULL;
 }

@@ -52,7 +52,7 @@ static struct pc_error *find_tree(
 		const struct histogram *histogram = outline->table.histogram;
 		const struct call_tree_options options = { outline->direction,
 			histogram->rows.items[row].cells->children.period / LEAST_BRANCH_PART,
-			outline->options.jobs };
+			.pool = outline->options.pool };
 		PC_TRY_ALLOC(entry->pointer = calloc(1, sizeof(struct call_tree)));
 		PC_TRY(call_trees_build(histogram, row, 1, &options, entry->pointer));
 	}

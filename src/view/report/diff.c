@@ -124,12 +124,13 @@ static bool is_renamed(const struct paired_object *object)
 		strcmp(object->names[BEFORE], object->names[AFTER]) != 0;
 }
 
-static struct pc_error *put_head(const struct pairing *pairing, unsigned jobs, struct buf *out)
+static struct pc_error *put_head(
+	const struct pairing *pairing, struct thread_pool *pool, struct buf *out)
 {
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
 		const struct profile *profile = pairing->profiles[side];
 		PC_DEINIT(account) struct account account = { 0 };
-		PC_TRY(account_take(profile, jobs, &account));
+		PC_TRY(account_take(profile, pool, &account));
 		buf_puts(out, side == BEFORE ? "# Before:" : "# After:");
 		vec_for_each (input, &profile->inputs)
 			put_cell((*input)->path, 0, out);
@@ -152,7 +153,7 @@ struct pc_error *diff_put_text(
 	const struct comparisons *comparisons, const struct diff_options *options, struct buf *out)
 {
 	if (!options->quiet)
-		PC_TRY(put_head(comparisons->items[0].pairing, options->jobs, out));
+		PC_TRY(put_head(comparisons->items[0].pairing, options->pool, out));
 	vec_for_each (comparison, comparisons)
 		put_table(comparison, options, out);
 	return buf_check(out);

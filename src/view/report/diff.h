@@ -1,6 +1,7 @@
 /* What `percore diff` prints. Threads: any. */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/comparison.h"
 
 struct comparisons {
@@ -10,7 +11,7 @@ struct comparisons {
 struct diff_options {
 	double percent_limit; /* hides rows that are below this share on both sides */
 	double fail_above;    /* a percentage of the total before; negative if there is none */
-	unsigned jobs;
+	struct thread_pool *pool;
 	bool quiet, color;
 };
 

@@ -184,7 +184,7 @@ static struct pc_error *put_wall_time(struct writing *writing, const struct acco
 	const struct sample_filter *filter = writing->options->row_filter;
 	struct jsonw *json = writing->json;
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
-	PC_TRY(wall_rows_find(profile, account, writing->options->jobs, &rows));
+	PC_TRY(wall_rows_find(profile, account, writing->options->pool, &rows));
 	jsonw_array(json, "wall");
 	vec_for_each (row, &rows) {
 		if (filter && !profile_keeps_frame(profile, filter, row->frame))
@@ -223,7 +223,7 @@ struct pc_error *report_write_json(
 	struct jsonw json = { .out = &out };
 	PC_DEINIT(writing) struct writing writing = { profile, options, &json, .fd = fd };
 	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(profile, options->jobs, &account));
+	PC_TRY(account_take(profile, options->pool, &account));
 	jsonw_object(&json, NULL);
 	put_account(&json, &account);
 	PC_TRY(put_notes(&writing, &account));

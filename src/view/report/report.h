@@ -1,10 +1,11 @@
 /* What `percore report` prints: a head that accounts for the time, then a table for each event.
  *
- * Threads: the caller's; the work is spread over options->jobs.
+ * Threads: the caller's; the work is spread over options->pool.
  */
 #pragma once
 
 #include "base/jsonw.h"
+#include "base/parallel.h"
 #include "profile/call_tree.h"
 
 enum chain_style { CHAINS_GRAPH, CHAINS_FRACTAL, CHAINS_FLAT, CHAINS_FOLDED, CHAINS_NONE };
@@ -30,7 +31,7 @@ struct report_options {
 	struct zoom zoom;
 	double percent_limit;
 	unsigned row_limit; /* the most rows of a table; 0: all */
-	unsigned jobs;
+	struct thread_pool *pool;
 	bool children; /* where the event has call chains */
 	bool summary;  /* the head lists the hottest functions */
 	bool relative; /* shares are of what the filters keep */
@@ -52,4 +53,4 @@ PC_CHECKED struct pc_error *report_put_json_tables(const struct profile *profile
 
 /** Appends the counts of records by type, and of samples by event. */
 PC_CHECKED struct pc_error *report_put_stats(
-	const struct input *input, unsigned jobs, struct buf *out);
+	const struct input *input, struct thread_pool *pool, struct buf *out);

@@ -5,7 +5,8 @@
 #include "perfdata/census.h"
 #include "view/report/report.h"
 
-struct pc_error *report_put_stats(const struct input *input, unsigned jobs, struct buf *out)
+struct pc_error *report_put_stats(
+	const struct input *input, struct thread_pool *pool, struct buf *out)
 {
 	const uint64_t *records = input->recording->totals.records;
 	uint64_t total = 0;
@@ -20,7 +21,7 @@ struct pc_error *report_put_stats(const struct input *input, unsigned jobs, stru
 
 	const struct timeline empty = { 0 };
 	PC_DEINIT(census) struct census census = { 0 };
-	PC_TRY(census_take(input->recording, input->timeline ?: &empty, jobs, &census));
+	PC_TRY(census_take(input->recording, input->timeline ?: &empty, pool, &census));
 	for (size_t i = 0; i < census.events.count; i++) {
 		if (!census.events.items[i].samples)
 			continue;

@@ -84,7 +84,7 @@ static struct pc_error *put_hottest(
 		.events = &event,
 		.event_count = 1,
 		.filter = options->row_filter,
-		.jobs = options->jobs };
+		.pool = options->pool };
 	PC_DEINIT(hottest) struct hottest hottest = { 0 };
 	PC_TRY(histogram_create(profile, &wanted, &hottest.histogram));
 	const struct histogram_row *rows = hottest.histogram->rows.items;
@@ -95,7 +95,7 @@ static struct pc_error *put_hottest(
 	if (!count)
 		return NULL;
 	const struct call_tree_options callers = { CALLS_CALLERS, .min_share = 0.5,
-		.jobs = options->jobs };
+		.pool = options->pool };
 	PC_TRY(call_trees_build(hottest.histogram, 0, count, &callers, hottest.trees));
 
 	buf_puts(out, "# Hottest functions, by their own samples, with their usual callers:\n");
@@ -142,7 +142,7 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 	const struct report_options *options, struct buf *out)
 {
 	PC_DEINIT(vec) struct wall_rows rows = { 0 };
-	PC_TRY(wall_rows_find(profile, account, options->jobs, &rows));
+	PC_TRY(wall_rows_find(profile, account, options->pool, &rows));
 	keep_telling_rows(profile, options->row_filter, &rows);
 	if (!rows.count)
 		return NULL;

@@ -78,7 +78,7 @@ static struct pc_error *grow_trees(struct table *table)
 		.direction = caller_first ? CALLS_FROM_ROOT : CALLS_CALLERS,
 		.min_period = table->min_chain_period,
 		.min_share = chains->style == CHAINS_FRACTAL ? share : 0,
-		.jobs = table->options->jobs,
+		.pool = table->options->pool,
 	};
 	size_t count = histogram->rows.count;
 	while (count &&
@@ -101,7 +101,7 @@ struct pc_error *table_build(const struct profile *profile, const struct report_
 		.children = options->children && has_chains(table),
 		.zoom = options->zoom,
 		.filter = options->row_filter,
-		.jobs = options->jobs,
+		.pool = options->pool,
 	};
 	wanted.order.count = key_count;
 	wanted.order.leading = PC_MIN(wanted.order.leading, key_count);

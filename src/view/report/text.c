@@ -12,7 +12,7 @@ static struct pc_error *put_head(
 	const struct profile *profile, const struct report_options *options, struct buf *out)
 {
 	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(profile, options->jobs, &account));
+	PC_TRY(account_take(profile, options->pool, &account));
 	size_t start = out->size;
 	head_put_account(profile, &account, "# ", out);
 	if (out->size > start)
@@ -88,8 +88,7 @@ static struct pc_error *put_plain_rows(const struct columns *columns, size_t fir
 		batch.first_row += BATCH_SLICES * SLICE_ROWS) {
 		size_t slices = PC_MIN(
 			(rows - batch.first_row + SLICE_ROWS - 1) / SLICE_ROWS, BATCH_SLICES);
-		PC_TRY(parallel_for(
-			slices, parallel_jobs(table->options->jobs), format_slice, &batch));
+		PC_TRY(parallel_for(slices, table->options->pool, format_slice, &batch));
 		for (size_t i = 0; i < slices; i++)
 			PC_TRY(buf_flush(&batch.texts[i], fd, REPORT_OUTPUT_NAME));
 	}

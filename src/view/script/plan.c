@@ -132,7 +132,7 @@ struct pc_error *script_plan_init(
 	struct script_plan *plan, const struct input *input, const struct script_options *options)
 {
 	const struct sample_filter *filter = options->filter;
-	size_t cache_share = FRAME_CACHE_TOTAL / parallel_jobs(options->jobs);
+	size_t cache_share = FRAME_CACHE_TOTAL / thread_pool_jobs(options->pool);
 	uint32_t all_fields = 0;
 
 	plan->input = input;

@@ -253,13 +253,14 @@ struct pc_error *script_print(
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.room = PTHREAD_COND_INITIALIZER };
 	/* A relative time depends on what was printed before, so one worker does it all. */
-	unsigned jobs =
-		options->relative_time || options->delta_time ? 1 : parallel_jobs(options->jobs);
+	struct thread_pool *pool =
+		options->relative_time || options->delta_time ? NULL : options->pool;
+	unsigned jobs = thread_pool_jobs(pool);
 
 	PC_TRY(script_plan_init(&plan, input, options));
 	PC_TRY(pipeline_init(&pipeline, jobs));
 	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups, if it is a pipe and we may */
-	PC_TRY(parallel_for(jobs, jobs, work, &pipeline));
+	PC_TRY(parallel_for(jobs, pool, work, &pipeline));
 	PC_TRY(PC_MOVE(pipeline.error));
 	note_empty_result(&pipeline);
 	return note_problems(&pipeline);

@@ -1,9 +1,10 @@
 /* The text of script: every sample in time order, in perf's layout.
  *
- * The text is the same for any number of jobs. Threads: it starts its own.
+ * The text is the same for any number of jobs. Threads: the pool's.
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/filter.h"
 #include "profile/input.h"
 #include "view/script/fields.h"
@@ -25,7 +26,7 @@ struct script_options {
 	const struct sample_filter *filter;
 	enum script_inlines inlines;
 	unsigned max_stack; /* 0: no limit */
-	unsigned jobs;	    /* 0: one for each CPU */
+	struct thread_pool *pool;
 	bool hide_chains, nanoseconds, full_source_path;
 	bool relative_time, delta_time; /* from the first line printed; from the one before */
 	const struct notes *notes;
