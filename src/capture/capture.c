@@ -2,11 +2,10 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
-#include "capture/engine/attach.h"
 #include "capture/engine/conductor.h"
-#include "capture/engine/doorbell.h"
-#include "capture/engine/journal.h"
+#include "capture/engine/timeline_feed.h"
 #include "capture/engine/tracking.h"
+#include "capture/engine/wakeup.h"
 #include "capture/stage/filter.h"
 
 /* Ctrl-C reaches the command too, which gets this long to act on it before we end it. */
@@ -21,7 +20,7 @@ static void on_lane_alert(void *context, struct pc_error *error)
 	struct pc_error *none = NULL;
 	if (error && !shared_swap_if(&capture->lane_error, &none, error))
 		pc_error_destroy(error);
-	doorbell_ring(capture->doorbell_fd);
+	wakeup_send(capture->wakeup_fd);
 }
 
 static void restore_for_workload(const void *state)
@@ -29,14 +28,14 @@ static void restore_for_workload(const void *state)
 	process_state_restore(state);
 }
 
-static struct pc_error *make_chain(
-	struct capture *capture, struct sink *const *chain, size_t length)
+static struct pc_error *make_chain(struct capture *capture)
 {
 	if (capture->plan->follows_by_cpu || capture->plan->has_uid) {
 		PC_TRY(follow_stage_create(capture->plan, &capture->follower));
 		PC_TRY_ALLOC(vec_push(&capture->chain, capture->follower));
 	}
-	PC_TRY_ALLOC(vec_append(&capture->chain, chain, length));
+	PC_TRY_ALLOC(
+		vec_append(&capture->chain, capture->plan->chain, capture->plan->chain_length));
 	capture->timer_due_ns = calloc(capture->chain.count + 1, sizeof(uint64_t));
 	PC_TRY_ALLOC(capture->timer_due_ns);
 	return NULL;
@@ -54,67 +53,29 @@ static struct pc_error *set_up(struct capture *capture)
 	capture->setup.workload_pid = capture->workload.pid;
 	process_state_confine(&capture->process, &plan->housekeeping);
 
-	PC_TRY(doorbell_open(&capture->doorbell_fd));
-	const struct crew_options crew = { plan, on_lane_alert, capture };
-	PC_TRY(roster_init(
-		&capture->roster, &capture->setup, &capture->chain, &crew, capture->notes));
+	PC_TRY(wakeup_open(&capture->wakeup_fd));
+	const struct lane_threads_options options = { plan, on_lane_alert, capture };
+	PC_TRY(lane_table_init(
+		&capture->lane_table, &capture->setup, &capture->chain, &options, capture->notes));
 	if (!cpuset_is_empty(&plan->lane_cpus))
-		PC_TRY(hotplug_init(&capture->hotplug, &capture->roster));
-	PC_TRY(roster_acquire(&capture->roster));
-	return plan->request.counting ? NULL : tracking_create(capture);
-}
-
-static struct pc_error *open_counters(void *chain, int pid, int tid)
-{
-	return CHAIN_CALL((const struct chain *)chain, task_open, pid, tid);
-}
-
-static void close_counters(void *context, int tid)
-{
-	const struct chain *chain = context;
-	vec_for_each (sink, chain)
-		if ((*sink)->ops->task_close)
-			(*sink)->ops->task_close(*sink, tid);
-}
-
-static struct pc_error *attach_counters(struct capture *capture)
-{
-	const struct plan *plan = capture->plan;
-	if (!plan->request.counting || plan->scope == SCOPE_SYSTEM)
-		return NULL;
-	if (plan->scope == SCOPE_COMMAND || (plan->has_command && plan->request.target.every_task))
-		PC_TRY(open_counters(
-			&capture->chain, capture->workload.pid, capture->workload.pid));
-	if (plan->scope == SCOPE_COMMAND)
-		return NULL;
-	const struct attach_request request = {
-		.targets = { plan->roots, plan->pids, plan->tids },
-		.inherit = !plan->request.target.no_inherit,
-		.online = &plan->topology->online,
-		.notes = capture->notes,
-		.open = open_counters,
-		.close = close_counters,
-		.context = &capture->chain,
-	};
-	return attach_threads(&request);
+		PC_TRY(hotplug_init(&capture->hotplug, &capture->lane_table));
+	PC_TRY(lane_table_acquire(&capture->lane_table));
+	return plan->needs.counting ? NULL : tracking_create(capture);
 }
 
 static struct pc_error *start(struct capture *capture)
 {
 	const struct plan *plan = capture->plan;
 	int delay_ms = plan->request.timing.delay_ms;
-	PC_TRY(journal_start(&capture->chain, plan, clock_now_ns()));
-	PC_TRY(attach_counters(capture));
-	PC_TRY(roster_prepare(&capture->roster, NULL, &plan->topology->online));
+	PC_TRY(timeline_feed_start(&capture->chain, plan, clock_now_ns()));
+	PC_TRY(lane_table_prepare(&capture->lane_table, NULL, &plan->topology->online));
 	if (capture->setup.tracker)
 		PC_TRY(tracking_start(capture));
 
-	capture->roster.shared.enabled = !delay_ms;
+	capture->lane_table.shared.enabled = !delay_ms;
 	capture->was_paused = delay_ms;
-	PC_TRY(roster_start(&capture->roster, NULL));
+	PC_TRY(lane_table_start(&capture->lane_table, NULL));
 	PC_TRY(target_watch_init(&capture->targets, plan));
-	if (capture->setup.tracker)
-		crew_start_sweep(capture->roster.crew);
 
 	capture->result->start_ns = clock_now_ns();
 	capture->start_ns = capture->result->start_ns + (uint64_t)PC_MAX(delay_ms, 0) * NS_PER_MS;
@@ -132,9 +93,9 @@ static struct pc_error *run_to_the_end(struct capture *capture)
 	capture->result->end_ns = clock_now_ns();
 	if (capture->plan->scope == SCOPE_TASKS)
 		target_watch_update(&capture->targets);
-	error = pc_error_first(error, roster_enable(&capture->roster, false));
+	error = pc_error_first(error, lane_table_enable(&capture->lane_table, false));
 	PC_TRY(error);
-	if (capture->hotplug.roster)
+	if (capture->hotplug.lane_table)
 		PC_TRY(hotplug_finish(&capture->hotplug));
 	return CHAIN_CALL(&capture->chain, stopped);
 }
@@ -167,7 +128,7 @@ static struct pc_error *put_workload(struct capture *capture, const struct track
 		!cpuset_is_empty(&plan->request.target.cpus) || plan->request.sampling.overwrite ||
 		(plan->scope == SCOPE_COMMAND && capture->workload.pid))
 		return NULL;
-	return journal_put(&capture->chain,
+	return timeline_feed_put(&capture->chain,
 		(struct timeline_entry){
 			.kind = TIMELINE_WORKLOAD, .time_ns = result->end_ns, .workload = used });
 }
@@ -182,11 +143,11 @@ static struct pc_error *put_last_entries(struct capture *capture,
 		[ENDING_LEAVE] = "size",
 		[ENDING_ERROR] = "error" };
 	const struct capture_result *result = capture->result;
-	PC_TRY(journal_totals(&capture->chain, &capture->roster, result->end_ns, true));
+	PC_TRY(timeline_feed_totals(&capture->chain, &capture->lane_table, result->end_ns, true));
 	PC_TRY(capture_tell_lost_sideband(capture));
 	if (!failure)
 		PC_TRY(put_workload(capture, totals));
-	return journal_put(&capture->chain,
+	return timeline_feed_put(&capture->chain,
 		(struct timeline_entry){ .kind = TIMELINE_END,
 			.time_ns = result->end_ns,
 			.end = { reasons[capture->ending], failure ? failure->message : NULL,
@@ -199,7 +160,7 @@ static struct pc_error *wind_down(struct capture *capture, struct pc_error *erro
 	if (!capture->result->end_ns)
 		capture->result->end_ns = clock_now_ns();
 	workload_cancel(&capture->workload);
-	error = pc_error_first(error, roster_finish(&capture->roster));
+	error = pc_error_first(error, lane_table_finish(&capture->lane_table));
 	error = pc_error_first(shared_swap(&capture->lane_error, NULL), error);
 	struct tracker_totals totals = { 0 };
 	if (capture->setup.tracker)
@@ -243,12 +204,12 @@ static struct pc_error *run_chain(struct capture *capture)
 static void take_down(struct capture *capture, const struct pc_error *error)
 {
 	workload_cancel(&capture->workload);
-	roster_deinit(&capture->roster);
+	lane_table_deinit(&capture->lane_table);
 	tracker_destroy(capture->setup.tracker);
 	hotplug_deinit(&capture->hotplug);
 	target_watch_deinit(&capture->targets);
 	control_deinit(&capture->control);
-	pc_close(&capture->doorbell_fd);
+	pc_close(&capture->wakeup_fd);
 	filter_stage_destroy(capture->follower);
 	vec_deinit(&capture->chain);
 	vec_deinit(&capture->tracked_pids);
@@ -269,8 +230,8 @@ static void take_down(struct capture *capture, const struct pc_error *error)
 	process_state_restore(&capture->process);
 }
 
-struct pc_error *capture_run(const struct plan *plan, struct sink *const *chain,
-	size_t chain_length, const struct notes *notes, struct capture_result *ret)
+struct pc_error *capture_run(
+	const struct plan *plan, const struct notes *notes, struct capture_result *ret)
 {
 	*ret = (struct capture_result){ 0 };
 	struct capture capture = {
@@ -282,10 +243,10 @@ struct pc_error *capture_run(const struct plan *plan, struct sink *const *chain,
 		.targets.exit_fd = -1,
 		.control = CONTROL_CLOSED,
 		.hotplug = HOTPLUG_CLOSED,
-		.doorbell_fd = -1,
+		.wakeup_fd = -1,
 	};
 	PC_TRY(process_state_enter(&capture.process));
-	struct pc_error *error = make_chain(&capture, chain, chain_length);
+	struct pc_error *error = make_chain(&capture);
 	if (!error)
 		error = set_up(&capture);
 	if (!error)

@@ -1,6 +1,7 @@
 /* Runs a plan: one lane for each CPU, the workload, signals and hotplug.
  *
- *   request (cmd/capture_options.h) -> plan_create() -> capture_run() -> the chain's hooks
+ *   request (cmd/capture_options.h) and chain -> plan_create() -> capture_run() -> the chain's
+ * hooks
  */
 #pragma once
 
@@ -23,11 +24,11 @@ struct capture_result {
 };
 
 /** Captures until the command or all target tasks have ended, a signal or the control channel says
- * stop, or capture_stop() is called. chain holds the stages and then the sink. After a failure in
+ * stop, or capture_stop() is called. After a failure in
  * mid-run the command runs on unharmed, and is waited for.
  * Threads: the main one; other threads must have signals blocked. It may be called again. */
-PC_CHECKED struct pc_error *capture_run(const struct plan *plan, struct sink *const *chain,
-	size_t chain_length, const struct notes *notes, struct capture_result *ret);
+PC_CHECKED struct pc_error *capture_run(
+	const struct plan *plan, const struct notes *notes, struct capture_result *ret);
 
 /** Runs on a lane's thread. state is the visiting sink's for that lane. */
 typedef struct pc_error *lane_visit_fn(void *context, struct lane *lane, void *state);

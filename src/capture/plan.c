@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "capture/engine/planning.h"
+#include "capture/sink.h"
 #include "sys/namespaces.h"
 #include "sys/perf_open.h"
 #include "sys/proc.h"
@@ -160,7 +161,7 @@ static struct pc_error *choose_cpus(struct plan *plan, const struct notes *notes
 		return cpu_list_error(&missing, &topology->possible);
 
 	plan->cpus = cpuset_is_empty(asked) ? topology->possible : *asked;
-	if (!plan->request.counting)
+	if (!plan->needs.counting)
 		plan->lane_cpus = topology->possible;
 	else if (plan->scope == SCOPE_SYSTEM)
 		plan->lane_cpus = plan->cpus;
@@ -199,7 +200,7 @@ static struct pc_error *choose_following(struct plan *plan, const struct notes *
 {
 	const struct capture_request *request = &plan->request;
 	enum follow_mode follow = request->target.follow;
-	if (plan->scope != SCOPE_SYSTEM && !request->counting) {
+	if (plan->scope != SCOPE_SYSTEM && !plan->needs.counting) {
 		/* The filter knows processes and their descendants, but no single threads. */
 		bool narrowable = !plan->tids.count && !request->target.no_inherit;
 		if (follow == FOLLOW_CPU && !narrowable)
@@ -215,7 +216,9 @@ static struct pc_error *choose_following(struct plan *plan, const struct notes *
 		plan->follows_by_cpu = follow == FOLLOW_CPU || crowded;
 	}
 	plan->cpu_wide = plan->scope == SCOPE_SYSTEM || plan->follows_by_cpu;
-	plan->request.live_tasks |= plan->follows_by_cpu || plan->has_uid;
+	/* The engine narrows CPU-wide samples with a stage of its own. */
+	plan->needs.live_tasks |= plan->follows_by_cpu || plan->has_uid;
+	plan->needs.owners |= plan->has_uid;
 	return NULL;
 }
 
@@ -245,7 +248,7 @@ static struct pc_error *check_namespaces(const struct plan *plan, const struct n
 	struct namespaces namespaces = namespaces_read(plan->roots);
 	bool picks_tasks =
 		target->pids.count || target->tids.count || target->user || target->every_task;
-	bool whole_cpus = !picks_tasks && !request->counting &&
+	bool whole_cpus = !picks_tasks && !plan->needs.counting &&
 		(target->all_cpus || !cpuset_is_empty(&target->cpus) || !target->command ||
 			!target->command[0]);
 	if (namespaces.foreign_proc && (picks_tasks || whole_cpus))
@@ -256,7 +259,7 @@ static struct pc_error *check_namespaces(const struct plan *plan, const struct n
 		notes_add(notes, NOTE_INFO,
 			"tasks outside this pid namespace all show as swapper, without user-space "
 			"names; to tell them apart, use the host's (docker run --pid=host)");
-	if (namespaces.shifted_clock && !request->counting)
+	if (namespaces.shifted_clock && !plan->needs.counting)
 		notes_add(notes, NOTE_WARNING,
 			"this time namespace has shifted the clock that samples carry: --overwrite, "
 			"pieces and filters may go wrong");
@@ -265,8 +268,8 @@ static struct pc_error *check_namespaces(const struct plan *plan, const struct n
 
 static struct pc_error *read_machine(struct plan *plan)
 {
-	enum topology_depth depth = plan->request.counting ? TOPOLOGY_SETS : TOPOLOGY_FULL;
-	if (plan->request.counting && plan->request.threads.lanes.grouping != LANES_BY_CPU)
+	enum topology_depth depth = plan->needs.counting ? TOPOLOGY_SETS : TOPOLOGY_FULL;
+	if (plan->needs.counting && plan->request.threads.lanes.grouping != LANES_BY_CPU)
 		depth = TOPOLOGY_PLACES;
 	PC_TRY(topology_read(plan->roots, depth, &plan->topology));
 	limits_read(plan->roots, &plan->limits);
@@ -276,13 +279,18 @@ static struct pc_error *read_machine(struct plan *plan)
 	return NULL;
 }
 
-struct pc_error *plan_create(const struct capture_request *request, const struct sys_roots *roots,
-	const struct notes *notes, struct plan **ret)
+struct pc_error *plan_create(const struct capture_request *request, struct sink *const *chain,
+	size_t chain_length, const struct sys_roots *roots, const struct notes *notes,
+	struct plan **ret)
 {
 	PC_TRY(check_options(request));
 	PC_SCOPED(plan) struct plan *plan = calloc(1, sizeof(*plan));
 	PC_TRY_ALLOC(plan);
 	plan->request = *request;
+	plan->chain = chain;
+	plan->chain_length = chain_length;
+	for (size_t i = 0; i < chain_length; i++)
+		capture_needs_add(&plan->needs, &chain[i]->needs);
 	plan->roots = arena_copy(&plan->arena, roots, sizeof(*roots));
 	PC_TRY_ALLOC(plan->roots);
 
@@ -290,16 +298,16 @@ struct pc_error *plan_create(const struct capture_request *request, const struct
 	PC_TRY(check_namespaces(plan, notes));
 	PC_TRY(choose_scope(plan, notes));
 	PC_TRY(choose_cpus(plan, notes));
-	if (!request->counting)
+	if (!plan->needs.counting)
 		PC_TRY(choose_default_event(plan));
 	PC_TRY(choose_following(plan, notes));
-	if (!request->counting) {
+	if (!plan->needs.counting) {
 		PC_TRY(plan_make_events(plan, notes));
 		PC_TRY(plan_probe_events(plan, notes));
 		PC_TRY(plan_fit_rings(plan, notes));
 	}
 	plan->descriptors = plan_count_descriptors(
-		plan, request->counting ? request->counters : plan->events.count);
+		plan, plan->needs.counting ? plan->needs.counters : plan->events.count);
 	PC_TRY(limits_check_descriptors(&plan->limits, plan->descriptors));
 	*ret = PC_MOVE(plan);
 	return NULL;

@@ -9,10 +9,12 @@
 
 #include "base/arena.h"
 #include "base/notes.h"
+#include "capture/needs.h"
 #include "capture/request.h"
 #include "sys/event/event.h"
 #include "sys/limits.h"
 
+struct sink;
 struct topology;
 
 /** The name of the event that samples each thread as it leaves its CPU. */
@@ -41,6 +43,9 @@ enum plan_scope {
 
 struct plan {
 	struct capture_request request;
+	struct sink *const *chain; /* the stages, and then the sink */
+	size_t chain_length;
+	struct capture_needs needs; /* of the whole chain, and of the plan itself */
 	const struct sys_roots *roots;
 	struct limits limits;
 	struct topology *topology; /* at the start */
@@ -75,8 +80,9 @@ struct plan {
 };
 
 /** Tries each event once, to settle its fallbacks, and raises the descriptor limit when the
- * capture runs. Copies request, but borrows what it points to, and roots. */
+ * capture runs. Copies request, but borrows what it points to, the chain and roots. */
 PC_CHECKED struct pc_error *plan_create(const struct capture_request *request,
-	const struct sys_roots *roots, const struct notes *notes, struct plan **ret);
+	struct sink *const *chain, size_t chain_length, const struct sys_roots *roots,
+	const struct notes *notes, struct plan **ret);
 void plan_destroy(struct plan *plan);
 PC_DEFINE_SCOPED(plan)

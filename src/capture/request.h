@@ -50,14 +50,14 @@ struct capture_sampling {
 
 enum lane_grouping { LANES_BY_CPU, LANES_BY_CORE, LANES_BY_PACKAGE, LANES_BY_NODE, LANES_BY_COUNT };
 
-struct lane_threads {
+struct thread_grouping {
 	enum lane_grouping grouping;
 	unsigned count; /* for LANES_BY_COUNT */
 };
 
 struct capture_threads {
-	struct lane_threads lanes;
-	unsigned sweepers; /* how many read /proc at once; 0: all lane threads */
+	struct thread_grouping lanes;
+	unsigned sweepers; /* how many read /proc at once; 0: as many as lane threads */
 };
 
 /** When events run. */
@@ -74,19 +74,4 @@ struct capture_request {
 	struct capture_sampling sampling;
 	struct capture_threads threads;
 	struct capture_timing timing;
-
-	/* The command sets the rest; no option does. */
-	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
-	 * there are lanes only for a system-wide target. */
-	bool counting;
-	uint32_t counters; /* when counting: the descriptors for each CPU or task */
-	bool data_maps;	 /* record mappings of data too, which perf needs to unwind copied stacks */
-	bool live_tasks; /* a stage or the sink reads the tracker's view */
-	bool owners;	 /* that view tells whose each process is */
-	uint64_t aggregate_ns;	   /* samples get a weight field, which a stage fills this often */
-	uint32_t sink_descriptors; /* that the chain holds for each CPU */
-
-	/* These go to the tracker: see struct tracker_options. */
-	bool restatable, keep_binaries;
-	const char *jit_folder;
 };

@@ -31,7 +31,7 @@ struct capture_setup {
 };
 
 /** What became of one event's samples on one lane. The engine puts these in the timeline. */
-struct lane_tally {
+struct lane_counts {
 	uint64_t samples, throttled;	       /* the sink's walk adds to these */
 	uint64_t filtered, folded, cut_stacks; /* stages add to these */
 	uint64_t lost;			       /* the engine sets it before a visit and the close */
@@ -46,7 +46,7 @@ struct lane {
 	struct tracker_lane *tracker; /* NULL when counting; the engine releases it after drains */
 	uint64_t oldest_ns;	      /* no record that is still to come is older */
 	uint64_t wake_ns; /* a hook or visit may set this to be ticked then; 0: no such wish */
-	struct lane_tally *tallies; /* one for each of the plan's events */
+	struct lane_counts *counts; /* one for each of the plan's events */
 };
 
 /** The rest of one lane's chain. */
@@ -60,13 +60,6 @@ struct sink_ops {
 
 	/** Nothing has been sampled yet, and the command has not been run. */
 	struct pc_error *(*begin)(struct sink *sink, const struct capture_setup *setup);
-	/** Only when counting tasks, after begin: opens counters on one thread. For a command, they
-	 * wait for its exec. Those of running tasks must be opened enabled, and a baseline read in
-	 * enable. An error with ESRCH says that the thread has gone. */
-	struct pc_error *(*task_open)(struct sink *sink, int pid, int tid);
-	/** Takes back a task_open, even one that failed, and forgets what it counted. The thread's
-	 * counters would have overlapped with others. */
-	void (*task_close)(struct sink *sink, int tid);
 	/** Counting or sampling starts or pauses. Without a delay, the first call comes just before
 	 * the command's exec. */
 	struct pc_error *(*enable)(struct sink *sink, bool on);
@@ -114,5 +107,6 @@ struct sink_ops {
 
 struct sink {
 	const struct sink_ops *ops;
-	uint64_t interval_ns; /* for timer; 0: never */
+	uint64_t interval_ns;	    /* for timer; 0: never */
+	struct capture_needs needs; /* set before plan_create() */
 };

@@ -80,17 +80,17 @@ static struct pc_error *parse_threads(const struct option_use *use, void *field)
 		[LANES_BY_CORE] = "core",
 		[LANES_BY_PACKAGE] = "package",
 		[LANES_BY_NODE] = "numa" };
-	struct lane_threads *threads = field;
+	struct thread_grouping *threads = field;
 	for (size_t i = 0; i < PC_COUNT(names); i++) {
 		if (strcmp(use->text, names[i]) == 0) {
-			*threads = (struct lane_threads){ .grouping = (enum lane_grouping)i };
+			*threads = (struct thread_grouping){ .grouping = (enum lane_grouping)i };
 			return NULL;
 		}
 	}
 	uint64_t count;
 	PC_TRY(pc_error_advise(parse_u64(use->text, 1, CPUSET_LIMIT, &count),
 		"use cpu, core, package, numa or a number of threads"));
-	*threads = (struct lane_threads){ LANES_BY_COUNT, (unsigned)count };
+	*threads = (struct thread_grouping){ LANES_BY_COUNT, (unsigned)count };
 	return NULL;
 }
 
@@ -250,7 +250,7 @@ const struct option_spec capture_thread_options[] = {
 		.parse = option_unsigned,
 		.most = PARALLEL_JOBS_LIMIT,
 		.offset = offsetof(struct capture_threads, sweepers),
-		.help = "threads that read the running processes (default: all)" },
+		.help = "threads that read the running processes (default: as many as --threads)" },
 	{ 0 },
 };
 

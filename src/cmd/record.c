@@ -88,12 +88,11 @@ static const struct option_group record_groups[] = {
 	{ 0 },
 };
 
-static struct pc_error *record(struct invocation *call, const struct plan *plan,
-	const struct stages *stages, struct store *store)
+static struct pc_error *record(
+	struct invocation *call, const struct plan *plan, struct store *store)
 {
 	struct capture_result result = { 0 };
-	struct pc_error *error =
-		capture_run(plan, stages->chain, stages->length, call->notes, &result);
+	struct pc_error *error = capture_run(plan, call->notes, &result);
 	/* Neither a late request for a new piece nor the limit on a file's size may kill the merge.
 	 */
 	signal(SIGUSR2, SIG_IGN);
@@ -119,22 +118,20 @@ static struct pc_error *run_record(struct invocation *call, void *parsed)
 	PC_TRY(event_options_build(&args->events, roots.sys, default_event, NULL, &events));
 	request->events = &events;
 	request->target.command = call->operands;
-	request->keep_binaries = !args->no_cache;
 
 	PC_SCOPED(pusher) struct pusher *pusher = NULL;
 	PC_TRY(push_options_start(call, request, &args->push, &args->store, &pusher));
 
 	PC_SCOPED(store) struct store *store = NULL;
 	PC_TRY(store_options_settle(call, request, &args->store));
-	args->store.aggregated = args->stages.aggregate_ns != 0;
+	args->store.keep_binaries = !args->no_cache;
 	PC_TRY(store_create(&args->store, &store));
-	store_prepare(store, request);
 	PC_DEINIT(stages) struct stages stages = { 0 };
 	PC_TRY(stages_init(&stages, &args->stages, request, store_sink(store), true, call->notes));
 
 	PC_SCOPED(plan) struct plan *plan = NULL;
-	PC_TRY(plan_create(request, &roots, call->notes, &plan));
-	struct pc_error *error = args->dry_run ? NULL : record(call, plan, &stages, store);
+	PC_TRY(plan_create(request, stages.chain, stages.length, &roots, call->notes, &plan));
+	struct pc_error *error = args->dry_run ? NULL : record(call, plan, store);
 	if (pusher)
 		pusher_finish(pusher);
 	return error;

@@ -66,18 +66,8 @@ const struct option_spec stage_recording_options[] = {
 	{ 0 },
 };
 
-static struct pc_error *add_filter(
-	struct stages *stages, const struct rules *rules, struct capture_request *request)
-{
-	request->live_tasks |= (rules->keys & ~RULE_BIT(RULE_MODE)) != 0;
-	request->owners |= (rules->keys & RULE_BIT(RULE_UID)) != 0;
-	PC_TRY(filter_stage_create(rules, &stages->filter));
-	stages->chain[stages->length++] = stages->filter;
-	return NULL;
-}
-
-static struct pc_error *add_aggregate(
-	struct stages *stages, const struct stage_options *options, struct capture_request *request)
+static struct pc_error *add_aggregate(struct stages *stages, const struct stage_options *options,
+	const struct capture_request *request)
 {
 	if (request->sampling.sample_weight)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out -W, or --aggregate"),
@@ -85,22 +75,20 @@ static struct pc_error *add_aggregate(
 	if (request->sampling.overwrite)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out one of them"),
 			"--overwrite reads samples only at the end, too late for --aggregate");
-	request->live_tasks = true;
-	request->aggregate_ns = options->aggregate_ns;
-	PC_TRY(aggregate_stage_create(&stages->aggregate));
+	PC_TRY(aggregate_stage_create(options->aggregate_ns, &stages->aggregate));
 	stages->chain[stages->length++] = stages->aggregate;
 	return NULL;
 }
 
 struct pc_error *stages_init(struct stages *stages, const struct stage_options *options,
-	struct capture_request *request, struct sink *sink, bool stores_raw,
+	const struct capture_request *request, struct sink *sink, bool stores_raw,
 	const struct notes *notes)
 {
-	if (options->rules.keys)
-		PC_TRY(add_filter(stages, &options->rules, request));
-	request->data_maps = unwind_stage_is_needed(request) && options->no_unwind;
+	if (options->rules.keys) {
+		PC_TRY(filter_stage_create(&options->rules, &stages->filter));
+		stages->chain[stages->length++] = stages->filter;
+	}
 	if (unwind_stage_is_needed(request) && !options->no_unwind) {
-		request->live_tasks = true;
 		PC_TRY(unwind_stage_create(
 			stores_raw && !options->aggregate_ns, notes, &stages->unwind));
 		stages->chain[stages->length++] = unwind_stage_sink(stages->unwind);

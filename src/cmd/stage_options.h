@@ -19,7 +19,7 @@ extern const struct option_spec stage_filter_options[];
 /** struct stage_options, for files only: --aggregate, --no-unwind. */
 extern const struct option_spec stage_recording_options[];
 
-/** The stages that were asked for, and the chain for capture_run(). A zeroed one is empty. */
+/** The stages that were asked for, and the chain for plan_create(). A zeroed one is empty. */
 struct stages {
 	struct sink *filter, *aggregate;
 	struct unwind_stage *unwind;
@@ -27,9 +27,9 @@ struct stages {
 	size_t length;
 };
 
-/** Makes the stages, which borrow options, and tells request what they need. sink ends the chain;
+/** Makes the stages, which borrow options. sink ends the chain;
  * stores_raw tells that it can take samples whose stacks could not be unwound in time. */
 PC_CHECKED struct pc_error *stages_init(struct stages *stages, const struct stage_options *options,
-	struct capture_request *request, struct sink *sink, bool stores_raw,
+	const struct capture_request *request, struct sink *sink, bool stores_raw,
 	const struct notes *notes);
 void stages_deinit(struct stages *stages);

@@ -229,7 +229,6 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 	bool has_tasks = target->pids.count || target->tids.count;
 	target->all_cpus |= !call->operands[0] && !has_tasks;
 	target->every_task = target->all_cpus && !has_tasks && args->rows == STAT_PER_THREAD;
-	args->request.counting = true;
 	args->request.timing.timeout_ns = args->timeout_ms * NS_PER_MS;
 	if (args->separator && strcmp(args->separator, "\\t") == 0)
 		args->separator = "\t";

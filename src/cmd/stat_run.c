@@ -258,18 +258,12 @@ static struct pc_error *count_once(struct session *session)
 	struct invocation *call = session->call;
 	size_t split;
 	PC_TRY(choose_split(session, &split));
-	struct capture_request request = args->request;
-	request.counters =
-		(uint32_t)(session->counters.supported_count * (split ?: 1) + (split > 0));
-	PC_SCOPED(plan) struct plan *plan = NULL;
-	PC_TRY(plan_create(&request, &session->roots, call->notes, &plan));
-
 	const struct counting_options options = {
 		.counters = &session->counters,
 		.notes = call->notes,
 		.with_places = stat_rows_are_places(args->rows),
 		.with_names = args->rows == STAT_PER_THREAD,
-		.switchable = split != 0,
+		.switchable_cpus = split,
 		.hierarchy = args->hierarchy == HIERARCHY_CHOSEN_COLLECTED ? HIERARCHY_COLLECTED :
 									     HIERARCHY_FULL,
 		.interval_ns = args->interval_ms * NS_PER_MS,
@@ -280,8 +274,10 @@ static struct pc_error *count_once(struct session *session)
 	PC_SCOPED(counting) struct counting *counting = NULL;
 	PC_TRY(counting_create(&options, &counting));
 	struct sink *sink = counting_sink(counting);
+	PC_SCOPED(plan) struct plan *plan = NULL;
+	PC_TRY(plan_create(&args->request, &sink, 1, &session->roots, call->notes, &plan));
 	struct capture_result result = { 0 };
-	struct pc_error *error = capture_run(plan, &sink, 1, call->notes, &result);
+	struct pc_error *error = capture_run(plan, call->notes, &result);
 
 	/* Of several runs, the first that fails gives the status. */
 	if (result.stop_signal || (!call->exit_status && !call->exit_signal))

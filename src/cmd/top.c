@@ -188,17 +188,16 @@ static struct pc_error *run_top(struct invocation *call, void *given)
 	PC_TRY(event_options_build(&args->events, roots.sys, NULL, NULL, &events));
 	request->events = &events;
 	request->target.command = call->operands;
-	request->live_tasks = true;
 
 	PC_SCOPED(live) struct live *live = NULL;
 	PC_DEINIT(stages) struct stages stages = { 0 };
 	PC_SCOPED(plan) struct plan *plan = NULL;
 	PC_TRY(live_create(&args->live, &live));
 	PC_TRY(stages_init(&stages, &args->stages, request, live_sink(live), false, &notes));
-	PC_TRY(plan_create(request, &roots, &notes, &plan));
+	PC_TRY(plan_create(request, stages.chain, stages.length, &roots, &notes, &plan));
 
 	struct capture_result result = { 0 };
-	struct pc_error *error = capture_run(plan, stages.chain, stages.length, &notes, &result);
+	struct pc_error *error = capture_run(plan, &notes, &result);
 	capture_pass_on_status(call, plan, &result);
 	/* A reader that has seen enough, as head has, is no failure. */
 	return error && error->os_errno == EPIPE && pc_failed(error) ? NULL : error;

@@ -92,7 +92,7 @@ static struct pc_error *make_groups(struct matching *matching, enum side side)
 	return NULL;
 }
 
-static void marry(struct matching *matching, uint32_t before, uint32_t after)
+static void pair_groups_if_free(struct matching *matching, uint32_t before, uint32_t after)
 {
 	struct group *old = &matching->groups[BEFORE].items[before],
 		     *new = &matching->groups[AFTER].items[after];
@@ -140,7 +140,8 @@ static struct pc_error *match_by_text(struct matching *matching, bool by_build_i
 			if (side == BEFORE)
 				PC_TRY_ALLOC(offer(&owners, text, strlen(text), i));
 			else if (owner_of(&owners, text, strlen(text)) != PROFILE_NONE)
-				marry(matching, owner_of(&owners, text, strlen(text)), i);
+				pair_groups_if_free(
+					matching, owner_of(&owners, text, strlen(text)), i);
 		}
 	}
 	return NULL;
@@ -192,7 +193,7 @@ static struct pc_error *match_by_functions(struct matching *matching)
 		uint32_t fewer = PC_MIN(matching->groups[BEFORE].items[before].named_functions,
 			matching->groups[AFTER].items[after].named_functions);
 		if (2 * candidate->value >= fewer)
-			marry(matching, before, after);
+			pair_groups_if_free(matching, before, after);
 	}
 	return NULL;
 }

@@ -1,5 +1,5 @@
 /* Plans for made-up machines and limits. No event is opened. */
-#include "capture/engine/crew.h"
+#include "capture/engine/lane_threads.h"
 #include "capture/engine/planning.h"
 #include "support/check.h"
 #include "support/fake_sysfs.h"
@@ -61,10 +61,10 @@ static int first_lanes(const struct plan *plan)
 static size_t count_threads(struct plan *plan, enum lane_grouping grouping, unsigned count)
 {
 	PC_DEINIT(map) struct map groups = { 0 };
-	plan->request.threads.lanes = (struct lane_threads){ grouping, count };
+	plan->request.threads.lanes = (struct thread_grouping){ grouping, count };
 	cpuset_for_each (cpu, &plan->topology->online)
-		assert_non_null(
-			map_insert(&groups, crew_group_of(plan, plan->topology, cpu), NULL));
+		assert_non_null(map_insert(
+			&groups, lane_threads_group_of(plan, plan->topology, cpu), NULL));
 	return groups.count;
 }
 

@@ -52,7 +52,7 @@ struct pc_error *count_lane_open(
 		count_lane_cpu_changed(own);
 	if (error)
 		return pc_error_first(error, count_lane_close(own));
-	muster_join(&own->counting->muster);
+	interval_barrier_join(&own->counting->barrier);
 	set_timer(own, clock_now_ns());
 	*ret_state = own;
 	return NULL;
@@ -80,18 +80,18 @@ static struct pc_error *read_lane(struct lane_counters *own, struct count_row *r
 	return count_lane_follow_switch(NULL, own->lane, own);
 }
 
-struct pc_error *count_lane_look(void *context, struct lane *lane, void *state)
+struct pc_error *count_lane_read(void *context, struct lane *lane, void *state)
 {
 	struct lane_counters *own = state;
 	uncore_read_on(&own->counting->uncore, lane->cpu);
 	return read_lane(own, cpu_row(own->counting, lane->cpu));
 }
 
-static struct pc_error *end_mustered_interval(struct counting *counting, uint32_t round)
+static struct pc_error *end_interval_on_lane(struct counting *counting, uint32_t round)
 {
-	if (counting->finished || muster_round(&counting->muster) != round)
+	if (counting->finished || interval_barrier_round(&counting->barrier) != round)
 		return NULL;
-	look_begin(counting, HIERARCHY_FULL);
+	readout_begin(counting, HIERARCHY_FULL);
 	for (int cpu = 0; cpu < counting->cpu_limit; cpu++) {
 		const struct report *report = &counting->reports[cpu];
 		if (shared_observe(&report->round) != round)
@@ -101,8 +101,8 @@ static struct pc_error *end_mustered_interval(struct counting *counting, uint32_
 		row->offline = report->row->offline;
 		memcpy(row->readings, report->row->readings, readings_size(counting));
 	}
-	PC_TRY(look_list_cpu_rows(counting) ?: look_end_interval(counting));
-	muster_next_round(&counting->muster);
+	PC_TRY(readout_list_cpu_rows(counting) ?: readout_end_interval(counting));
+	interval_barrier_next_round(&counting->barrier);
 	return NULL;
 }
 
@@ -114,7 +114,7 @@ struct pc_error *count_lane_tick(void *state, uint64_t now_ns)
 		return NULL;
 	set_timer(own, now_ns);
 	struct report *report = &counting->reports[own->lane->cpu];
-	uint32_t round = muster_round(&counting->muster);
+	uint32_t round = interval_barrier_round(&counting->barrier);
 	if (report->round == round)
 		return NULL;
 	if (!report->row)
@@ -125,9 +125,10 @@ struct pc_error *count_lane_tick(void *state, uint64_t now_ns)
 	shared_publish(&report->round, round);
 
 	/* If the conductor has the lock, it may be waiting for us, and it begins a new round. */
-	if (!muster_report(&counting->muster, round) || pthread_mutex_trylock(&counting->lock) != 0)
+	if (!interval_barrier_report(&counting->barrier, round) ||
+		pthread_mutex_trylock(&counting->lock) != 0)
 		return NULL;
-	struct pc_error *error = end_mustered_interval(counting, round);
+	struct pc_error *error = end_interval_on_lane(counting, round);
 	pthread_mutex_unlock(&counting->lock);
 	return error;
 }

@@ -4,13 +4,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/count/state.h"
+#include "capture/engine/attach.h"
 
 /* Without intervals, how often uncore counters are checked against their cpumask. */
 #define UNCORE_CHECK_NS (NS_PER_S / 4)
 
 /* Intervals shorter than this are ended by the lanes; the conductor then only checks, this often,
  * that none of them is held up. */
-#define MUSTER_WATCH_NS (NS_PER_S / 4)
+#define BARRIER_CHECK_NS (NS_PER_S / 4)
 
 /* A CPU that is offline from the start has no lane yet, but it has a row that says so. */
 static struct pc_error *add_offline_rows(struct counting *counting)
@@ -40,6 +41,39 @@ static void warn_of_offline_cpus(const struct counting *counting)
 	}
 }
 
+static struct pc_error *open_on_thread(void *tasks, int pid, int tid)
+{
+	return task_counters_open(tasks, pid, tid);
+}
+
+static void close_on_thread(void *tasks, int tid)
+{
+	task_counters_close(tasks, tid);
+}
+
+/* A command's counters wait for its exec. Those of running tasks are opened enabled, and enable()
+ * reads their baseline. */
+static struct pc_error *open_task_counters(struct counting *counting, int workload_pid)
+{
+	const struct plan *plan = counting->plan;
+	if (plan->scope == SCOPE_SYSTEM)
+		return NULL;
+	if (plan->scope == SCOPE_COMMAND || (plan->has_command && plan->request.target.every_task))
+		PC_TRY(task_counters_open(&counting->tasks, workload_pid, workload_pid));
+	if (plan->scope == SCOPE_COMMAND)
+		return NULL;
+	const struct attach_request request = {
+		.targets = { plan->roots, plan->pids, plan->tids },
+		.inherit = !plan->request.target.no_inherit,
+		.online = &plan->topology->online,
+		.notes = counting->options.notes,
+		.open = open_on_thread,
+		.close = close_on_thread,
+		.context = &counting->tasks,
+	};
+	return attach_threads(&request);
+}
+
 static struct pc_error *begin(struct sink *sink, const struct capture_setup *setup)
 {
 	struct counting *counting = counting_of(sink);
@@ -52,7 +86,7 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 
 	counting->tasks = (struct task_counters){
 		.plan = counting->options.counters,
-		.cpus = counting->options.switchable ? &plan->topology->possible : NULL,
+		.cpus = counting->options.switchable_cpus ? &plan->topology->possible : NULL,
 		.inherit = !plan->request.target.no_inherit,
 		.with_names = counting->options.with_names,
 		.command_pid = setup->workload_pid,
@@ -65,21 +99,12 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 	counting->uncore.plan = counting->options.counters;
 	counting->uncore.wanted =
 		plan->scope == SCOPE_SYSTEM ? &plan->cpus : &plan->topology->possible;
-	if (counting->options.switchable)
+	if (counting->options.switchable_cpus)
 		warn_of_offline_cpus(counting);
 	if (plan->scope == SCOPE_SYSTEM)
 		PC_TRY(add_offline_rows(counting));
-	return look_follow_cpus(counting, true);
-}
-
-static struct pc_error *task_open(struct sink *sink, int pid, int tid)
-{
-	return task_counters_open(&counting_of(sink)->tasks, pid, tid);
-}
-
-static void task_close(struct sink *sink, int tid)
-{
-	task_counters_close(&counting_of(sink)->tasks, tid);
+	PC_TRY(readout_follow_cpus(counting, true));
+	return open_task_counters(counting, setup->workload_pid);
 }
 
 static struct pc_error *enable(struct sink *sink, bool on)
@@ -106,10 +131,10 @@ static struct pc_error *started(struct sink *sink)
 	const struct counting_options *options = &counting->options;
 	if (counting->plan->scope != SCOPE_SYSTEM || options->with_places ||
 		options->counters->has_uncore || !options->interval_ns ||
-		options->interval_ns > MUSTER_WATCH_NS / 2)
+		options->interval_ns > BARRIER_CHECK_NS / 2)
 		return NULL;
-	sink->interval_ns = MUSTER_WATCH_NS;
-	counting->round_at_watch = muster_round(&counting->muster);
+	sink->interval_ns = BARRIER_CHECK_NS;
+	counting->round_at_check = interval_barrier_round(&counting->barrier);
 	shared_publish(&counting->origin_ns, capture_start_ns(counting->capture));
 	return capture_visit_lanes(counting->capture, sink, count_lane_follow_switch, NULL);
 }
@@ -117,31 +142,33 @@ static struct pc_error *started(struct sink *sink)
 static struct pc_error *timeline(struct sink *sink, const struct timeline_entry *entry)
 {
 	struct counting *counting = counting_of(sink);
-	return counting->origin_ns || counting->finished ? NULL : look_follow_cpus(counting, false);
+	return counting->origin_ns || counting->finished ? NULL :
+							   readout_follow_cpus(counting, false);
 }
 
-static struct pc_error *conduct_interval(struct counting *counting)
+static struct pc_error *end_interval_on_conductor(struct counting *counting)
 {
 	if (counting->finished)
 		return NULL;
-	PC_TRY(look_at_all(
+	PC_TRY(readout_read_all(
 		counting, is_last_interval(counting) ? HIERARCHY_FULL : counting->hierarchy));
-	return look_end_interval(counting);
+	return readout_end_interval(counting);
 }
 
 static struct pc_error *timer(struct sink *sink, uint64_t now_ns)
 {
 	struct counting *counting = counting_of(sink);
 	if (!counting->options.interval_ns)
-		return look_follow_cpus(counting, !uncore_read_rest(&counting->uncore));
-	if (counting->origin_ns && muster_round(&counting->muster) != counting->round_at_watch) {
-		counting->round_at_watch = muster_round(&counting->muster);
+		return readout_follow_cpus(counting, !uncore_read_rest(&counting->uncore));
+	if (counting->origin_ns &&
+		interval_barrier_round(&counting->barrier) != counting->round_at_check) {
+		counting->round_at_check = interval_barrier_round(&counting->barrier);
 		return NULL;
 	}
 	pthread_mutex_lock(&counting->lock);
-	struct pc_error *error = conduct_interval(counting);
-	muster_next_round(&counting->muster);
-	counting->round_at_watch = muster_round(&counting->muster);
+	struct pc_error *error = end_interval_on_conductor(counting);
+	interval_barrier_next_round(&counting->barrier);
+	counting->round_at_check = interval_barrier_round(&counting->barrier);
 	pthread_mutex_unlock(&counting->lock);
 	return error;
 }
@@ -151,7 +178,7 @@ static struct pc_error *on_signal(struct sink *sink, int number)
 	struct counting *counting = counting_of(sink);
 	if (number != SIGUSR1)
 		return NULL;
-	if (counting->options.switchable)
+	if (counting->options.switchable_cpus)
 		counting->hierarchy = counting->hierarchy == HIERARCHY_FULL ? HIERARCHY_COLLECTED :
 									      HIERARCHY_FULL;
 	else
@@ -164,7 +191,8 @@ static struct pc_error *stopped(struct sink *sink)
 {
 	struct counting *counting = counting_of(sink);
 	pthread_mutex_lock(&counting->lock);
-	struct pc_error *error = counting->finished ? NULL : look_at_all(counting, HIERARCHY_FULL);
+	struct pc_error *error =
+		counting->finished ? NULL : readout_read_all(counting, HIERARCHY_FULL);
 	counting->finished = true;
 	counting->has_totals = !error;
 	pthread_mutex_unlock(&counting->lock);
@@ -173,8 +201,6 @@ static struct pc_error *stopped(struct sink *sink)
 
 static const struct sink_ops counting_ops = {
 	.begin = begin,
-	.task_open = task_open,
-	.task_close = task_close,
 	.enable = enable,
 	.started = started,
 	.timeline = timeline,
@@ -194,6 +220,11 @@ struct pc_error *counting_create(const struct counting_options *options, struct 
 	counting->sink.ops = &counting_ops;
 	counting->sink.interval_ns =
 		options->interval_ns ?: (options->counters->has_uncore ? UNCORE_CHECK_NS : 0);
+	/* Switchable counters are opened once for each CPU, beside one event that anchors them. */
+	counting->sink.needs = (struct capture_needs){ .counting = true,
+		.counters = (uint32_t)(options->counters->supported_count *
+				(options->switchable_cpus ?: 1) +
+			(options->switchable_cpus > 0)) };
 	counting->options = *options;
 	pthread_mutex_init(&counting->lock, NULL);
 	counting->hierarchy = options->hierarchy;

@@ -1,4 +1,4 @@
-/* The sink that counts: give it to capture_run() with a plan whose request is counting.
+/* The sink that counts: give it to plan_create() as the whole chain.
  *
  * One serves one run. Threads: the conductor's. on_interval may run on a lane's, one call at a
  * time.
@@ -14,9 +14,10 @@ struct counting_options {
 	const struct notes *notes;
 	bool with_places, with_names;
 
-	/** Counters on tasks are opened so that SIGUSR1 can switch the hierarchy. */
-	bool switchable;
-	enum hierarchy hierarchy; /* HIERARCHY_COLLECTED needs switchable */
+	/** If not 0, counters on tasks are opened on each possible CPU, of which there are so many,
+	 * so that SIGUSR1 can switch the hierarchy. */
+	size_t switchable_cpus;
+	enum hierarchy hierarchy; /* HIERARCHY_COLLECTED needs switchable_cpus */
 
 	uint64_t interval_ns;	 /* 0: no intervals */
 	uint64_t interval_limit; /* the run stops after so many; 0: never */

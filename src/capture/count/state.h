@@ -1,12 +1,12 @@
 /* The inside of the counting sink, which its three files share: counting.c has the conductor's
- * hooks, count_lane.c the lanes', and look.c gathers what both have read. */
+ * hooks, count_lane.c the lanes', and readout.c gathers what both have read. */
 #pragma once
 
 #include <pthread.h>
 
 #include "capture/capture.h"
 #include "capture/count/counting.h"
-#include "capture/count/muster.h"
+#include "capture/count/interval_barrier.h"
 #include "capture/count/task_counters.h"
 #include "capture/count/uncore.h"
 
@@ -38,10 +38,10 @@ struct counting {
 	struct counts counts;
 
 	/* For intervals that the lanes end. Whoever ends one, or the run, holds the lock. */
-	struct muster muster;
+	struct interval_barrier barrier;
 	struct report *reports; /* by CPU */
 	uint64_t origin_ns;	/* published: when their timers count from, or 0 */
-	uint32_t round_at_watch;
+	uint32_t round_at_check;
 	pthread_mutex_t lock;
 };
 
@@ -73,16 +73,16 @@ struct pc_error *count_lane_open(
 struct pc_error *count_lane_cpu_changed(void *state);
 struct pc_error *count_lane_tick(void *state, uint64_t now_ns);
 struct pc_error *count_lane_close(void *state);
-lane_visit_fn count_lane_follow_switch, count_lane_look;
+lane_visit_fn count_lane_follow_switch, count_lane_read;
 
 /** Brings places and uncore counters up to date if CPUs have changed, or a counter has stalled.
  * Threads: the conductor's. */
-PC_CHECKED struct pc_error *look_follow_cpus(struct counting *counting, bool stalled);
+PC_CHECKED struct pc_error *readout_follow_cpus(struct counting *counting, bool stalled);
 
 /** Reads every counter into counting->counts. Threads: the conductor's, with the lock. */
-PC_CHECKED struct pc_error *look_at_all(struct counting *counting, enum hierarchy hierarchy);
+PC_CHECKED struct pc_error *readout_read_all(struct counting *counting, enum hierarchy hierarchy);
 
 /* Threads: whichever has the lock. */
-void look_begin(struct counting *counting, enum hierarchy hierarchy);
-PC_CHECKED struct pc_error *look_list_cpu_rows(struct counting *counting);
-PC_CHECKED struct pc_error *look_end_interval(struct counting *counting);
+void readout_begin(struct counting *counting, enum hierarchy hierarchy);
+PC_CHECKED struct pc_error *readout_list_cpu_rows(struct counting *counting);
+PC_CHECKED struct pc_error *readout_end_interval(struct counting *counting);

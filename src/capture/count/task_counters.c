@@ -136,7 +136,7 @@ static int compare_tasks(const void *a, const void *b)
 		(*(struct task *const *)a)->row->tid, (*(struct task *const *)b)->row->tid);
 }
 
-struct pc_error *task_counters_look(struct task_counters *all, struct counts *counts)
+struct pc_error *task_counters_read(struct task_counters *all, struct counts *counts)
 {
 	if (!all->sorted)
 		vec_sort(&all->tasks, compare_tasks);

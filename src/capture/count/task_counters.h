@@ -31,7 +31,7 @@ void task_counters_enable(struct task_counters *all, bool on);
 void task_counters_restart(struct task_counters *all);
 
 /** Reads, and appends a row for each thread. The rows are borrowed until the next call. */
-PC_CHECKED struct pc_error *task_counters_look(struct task_counters *all, struct counts *counts);
+PC_CHECKED struct pc_error *task_counters_read(struct task_counters *all, struct counts *counts);
 
 void task_counters_deinit(struct task_counters *all);
 

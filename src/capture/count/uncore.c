@@ -17,7 +17,7 @@ static bool is_alive(const struct uncore *uncore, struct uncore_site *site)
 
 /* The unclaimed CPU that a counter has moved to: one of the same die or socket, if that is known.
  */
-static int heir_of(const struct uncore *uncore, int cpu, const struct cpuset *unclaimed)
+static int new_cpu_of(const struct uncore *uncore, int cpu, const struct cpuset *unclaimed)
 {
 	static const enum topology_level levels[] = { TOPOLOGY_CORE, TOPOLOGY_DIE,
 		TOPOLOGY_SOCKET };
@@ -49,17 +49,17 @@ static struct pc_error *open_site(struct uncore *uncore, uint32_t leader, int cp
 			.start = uncore->enabled ? START_ENABLED : START_DISABLED });
 }
 
-/* A live counter whose CPU has left the mask was moved: its heir must not get a second one. */
+/* A live counter whose CPU has left the mask was moved: its new CPU must not get a second one. */
 static void follow_moves(
 	struct uncore *uncore, uint32_t leader, const struct cpuset *mask, struct cpuset *unclaimed)
 {
 	vec_for_each (site, &uncore->sites) {
 		if (site->set.first != leader || !site->open || cpuset_has(mask, site->serving_cpu))
 			continue;
-		int heir = heir_of(uncore, site->serving_cpu, unclaimed);
-		if (heir >= 0) {
-			cpuset_remove(unclaimed, heir);
-			site->serving_cpu = heir;
+		int new_cpu = new_cpu_of(uncore, site->serving_cpu, unclaimed);
+		if (new_cpu >= 0) {
+			cpuset_remove(unclaimed, new_cpu);
+			site->serving_cpu = new_cpu;
 		}
 	}
 }

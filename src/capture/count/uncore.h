@@ -12,7 +12,7 @@ struct uncore_site {
 	int cpu;	 /* where it was opened, and in whose row it stays */
 	int serving_cpu; /* where it is now */
 	bool open;
-	bool fresh;   /* a lane has read it for the look at hand */
+	bool fresh;   /* a lane has read it for the readout at hand */
 	bool stalled; /* its time did not move in the last read */
 	struct counter_set set;
 };

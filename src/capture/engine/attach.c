@@ -62,9 +62,10 @@ static struct pc_error *collect(struct attach *attach)
 	return attach->markers ? markers_collect(attach->markers, &attach->overflowed) : NULL;
 }
 
-static struct heritage heritage_of(const struct attach *attach, uint32_t tid)
+static struct inheritance inheritance_of(const struct attach *attach, uint32_t tid)
 {
-	return attach->markers ? markers_heritage(attach->markers, tid) : (struct heritage){ 0 };
+	return attach->markers ? markers_inheritance(attach->markers, tid) :
+				 (struct inheritance){ 0 };
 }
 
 static struct pc_error *open_marked(struct attach *attach, struct target_thread thread)
@@ -94,7 +95,7 @@ static struct pc_error *add_origin(struct attach *attach, struct target_thread t
 
 static bool is_accounted_for(const struct attach *attach, uint32_t tid)
 {
-	return map_find(&attach->is_origin, tid) || heritage_of(attach, tid).origin_tid;
+	return map_find(&attach->is_origin, tid) || inheritance_of(attach, tid).origin_tid;
 }
 
 /* Does not wait to learn whether a new thread is an heir: by then it may have been succeeded. */
@@ -120,7 +121,7 @@ static struct pc_error *await_progress(struct attach *attach, struct target_thre
 		struct task_stat stat;
 		uint64_t ran_ns;
 		PC_TRY(collect(attach));
-		if (heritage_of(attach, thread.tid).whole ||
+		if (inheritance_of(attach, thread.tid).whole ||
 			!task_stat_read(roots, thread.pid, thread.tid, &stat) ||
 			(stat.state != 'R' && stat.state != 'D'))
 			break;
@@ -140,7 +141,7 @@ static struct pc_error *settle_origins(struct attach *attach, bool *ret_sound)
 	for (; attach->settled < attach->origins.count; attach->settled++)
 		PC_TRY(await_progress(attach, attach->origins.items[attach->settled]));
 	for (size_t i = attach->origins.count; i-- > 0;) {
-		if (heritage_of(attach, attach->origins.items[i].tid).origin_tid) {
+		if (inheritance_of(attach, attach->origins.items[i].tid).origin_tid) {
 			drop_origin(attach, i);
 			*ret_sound = false;
 		}
@@ -164,13 +165,13 @@ static struct pc_error *check_listing(struct attach *attach, bool *ret_sound)
 			continue;
 		if (attach->markers)
 			PC_TRY(await_progress(attach, *thread));
-		struct heritage heritage = heritage_of(attach, thread->tid);
-		if (heritage.whole)
+		struct inheritance inheritance = inheritance_of(attach, thread->tid);
+		if (inheritance.whole)
 			continue;
 		*ret_sound = false;
-		if (!heritage.origin_tid)
+		if (!inheritance.origin_tid)
 			break;
-		drop_by_tid(attach, heritage.origin_tid);
+		drop_by_tid(attach, inheritance.origin_tid);
 	}
 	return NULL;
 }

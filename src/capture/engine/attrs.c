@@ -161,7 +161,7 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 	struct perf_event_attr *attr = &event->attr;
 	if (can_carry_period(attr))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	else if (request->aggregate_ns)
+	else if (plan->needs.aggregate_ns)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use -c 1 or -F"),
 			"samples of %s cannot be added up with a fixed period above 1",
 			event->name);
@@ -169,7 +169,7 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (request->sampling.sample_address)
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-	if (request->sampling.sample_weight || request->aggregate_ns)
+	if (request->sampling.sample_weight || plan->needs.aggregate_ns)
 		attr->sample_type |= PERF_SAMPLE_WEIGHT;
 	return set_call_graph(plan, event);
 }
@@ -209,20 +209,28 @@ static void set_common(const struct plan *plan, struct plan_event *event)
 		attr->inherit = !plan->cpu_wide && !request->target.no_inherit;
 }
 
+static bool stores_stack_copies(const struct plan *plan)
+{
+	vec_for_each (event, &plan->events)
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return !plan->needs.unwinds_stacks;
+	return false;
+}
+
 static void carry_sideband(const struct plan *plan, struct perf_event_attr *attr)
 {
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
-	attr->mmap_data = plan->request.sampling.sample_address || plan->request.data_maps;
+	attr->mmap_data = plan->request.sampling.sample_address || stores_stack_copies(plan);
 }
 
 /* Saves each fork of the workload an event for every CPU. The price is that a loss cannot be told
  * apart into samples and sideband, so it is not paid where losses are likely or counts exact. */
-static bool sideband_can_ride(const struct plan *plan)
+static bool can_inline_sideband(const struct plan *plan)
 {
 	const struct capture_request *request = &plan->request;
-	if (plan->scope != SCOPE_COMMAND || plan->cpu_wide || request->live_tasks ||
-		request->restatable || request->timing.delay_ms || request->timing.control ||
+	if (plan->scope != SCOPE_COMMAND || plan->cpu_wide || plan->needs.live_tasks ||
+		plan->needs.restatable || request->timing.delay_ms || request->timing.control ||
 		request->sampling.overwrite || request->sampling.ring_bytes)
 		return false;
 	vec_for_each (event, &plan->events)
@@ -259,7 +267,7 @@ struct pc_error *plan_make_events(struct plan *plan, const struct notes *notes)
 {
 	PC_TRY(add_sampled_events(plan));
 	limit_rate(plan, notes);
-	plan->inline_sideband = sideband_can_ride(plan);
+	plan->inline_sideband = can_inline_sideband(plan);
 	if (!plan->inline_sideband) {
 		struct perf_event_attr dummy = perf_dummy_attr();
 		dummy.sample_period = 1;

@@ -24,7 +24,7 @@
 #define REGISTER_BYTES 300
 #define UNKNOWN_RATE_HZ 50000
 
-/* For each lane: two rings, the clock check and its thread's doorbell. */
+/* For each lane: two rings, the clock check and its thread's eventfd. */
 #define LANE_DESCRIPTORS 4
 #define SPARE_DESCRIPTORS 64
 
@@ -56,7 +56,7 @@ static uint64_t count_first_lanes(const struct plan *plan)
 uint64_t plan_count_descriptors(const struct plan *plan, size_t events)
 {
 	uint64_t lanes = count_first_lanes(plan), holders = plan->cpu_wide ? 1 : plan->threads;
-	return SPARE_DESCRIPTORS + lanes * (LANE_DESCRIPTORS + plan->request.sink_descriptors) +
+	return SPARE_DESCRIPTORS + lanes * (LANE_DESCRIPTORS + plan->needs.descriptors) +
 		PC_MAX(lanes, 1) * holders * events;
 }
 
@@ -153,7 +153,7 @@ static struct pc_error *shrink_to_lock_limit(struct plan *plan, uint64_t least_b
 
 /* Halves what the user left to us: the copy of the stack, and then the rate. False if neither can
  * give way. */
-static bool lighten(const struct plan *plan, struct plan_event *event)
+static bool reduce_stack_traffic(const struct plan *plan, struct plan_event *event)
 {
 	const struct capture_sampling *sampling = &plan->request.sampling;
 	const struct event_spec *spec = event->spec;
@@ -176,30 +176,30 @@ static bool lighten(const struct plan *plan, struct plan_event *event)
 /* A ring of copied stacks that is too small for the rate would lose most of them. */
 static void fit_stack_copies(struct plan *plan, const struct notes *notes)
 {
-	const struct perf_event_attr *lightened = NULL;
+	const struct perf_event_attr *reduced = NULL;
 	for (bool changed = true; changed &&
 		plan->bytes_per_second * RING_MILLISECONDS_LEAST / 1000 > plan->ring_bytes;) {
 		changed = false;
 		vec_for_each (event, &plan->events) {
-			if (lighten(plan, event)) {
-				lightened = lightened ?: &event->attr;
+			if (reduce_stack_traffic(plan, event)) {
+				reduced = reduced ?: &event->attr;
 				changed = true;
 			}
 		}
 		estimate_traffic(plan);
 	}
-	if (lightened && lightened->freq)
+	if (reduced && reduced->freq)
 		notes_add(notes, NOTE_INFO,
 			"copying %u bytes of stack %" PRIu64
 			" times a second, which is what rings of "
 			"%" PRIu64 " KiB can take",
-			lightened->sample_stack_user, (uint64_t)lightened->sample_freq,
+			reduced->sample_stack_user, (uint64_t)reduced->sample_freq,
 			plan->ring_bytes / KIB);
-	else if (lightened)
+	else if (reduced)
 		notes_add(notes, NOTE_INFO,
 			"copying %u bytes of stack, which is what rings of %" PRIu64
 			" KiB can take",
-			lightened->sample_stack_user, plan->ring_bytes / KIB);
+			reduced->sample_stack_user, plan->ring_bytes / KIB);
 }
 
 struct pc_error *plan_fit_rings(struct plan *plan, const struct notes *notes)

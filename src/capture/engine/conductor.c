@@ -4,30 +4,22 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "capture/engine/doorbell.h"
-#include "capture/engine/journal.h"
+#include "capture/engine/timeline_feed.h"
+#include "capture/engine/wakeup.h"
 #include "capture/track/tracker.h"
 
 #define NEVER UINT64_MAX
-#define LOOK_NS_LEAST (10 * NS_PER_MS)
-#define LOOK_NS_MOST NS_PER_S
-#define TARGET_LOOK_NS (250 * NS_PER_MS)
-#define LOOKS_PER_RING 3 /* in the time that the busiest CPU takes to fill its ring */
+#define CHECK_NS_LEAST (10 * NS_PER_MS)
+#define CHECK_NS_MOST NS_PER_S
+#define TARGET_CHECK_NS (250 * NS_PER_MS)
+#define CHECKS_PER_RING 3 /* in the time that the busiest CPU takes to fill its ring */
 #define LOSSES_NS NS_PER_S
 
 /* A wait that was shorter than this did not sleep, and one that is this late was held up. */
 #define SLEPT_NS (300 * NS_PER_US)
 #define OVERSLEPT_NS (50 * NS_PER_MS)
 
-enum {
-	WAIT_SIGNAL,
-	WAIT_DOORBELL,
-	WAIT_CONTROL,
-	WAIT_TARGET,
-	WAIT_UEVENT,
-	WAIT_RESUME,
-	WAIT_COUNT
-};
+enum { WAIT_SIGNAL, WAIT_WAKEUP, WAIT_CONTROL, WAIT_TARGET, WAIT_UEVENT, WAIT_RESUME, WAIT_COUNT };
 
 static void end_by(struct capture *capture, enum ending ending)
 {
@@ -38,10 +30,10 @@ static void end_by(struct capture *capture, enum ending ending)
 struct pc_error *conductor_enable(struct capture *capture, bool on)
 {
 	capture->enable_due_ns = NEVER;
-	if (capture->roster.shared.enabled == on)
+	if (capture->lane_table.shared.enabled == on)
 		return NULL;
 	capture->was_paused = true;
-	PC_TRY(roster_enable(&capture->roster, on));
+	PC_TRY(lane_table_enable(&capture->lane_table, on));
 	return CHAIN_CALL(&capture->chain, enable, on);
 }
 
@@ -76,9 +68,9 @@ static struct pc_error *take_signals(struct capture *capture)
 	return NULL;
 }
 
-static struct pc_error *answer_doorbell(struct capture *capture)
+static struct pc_error *serve_requests(struct capture *capture)
 {
-	doorbell_answer(capture->doorbell_fd);
+	wakeup_clear(capture->wakeup_fd);
 	PC_TRY(shared_swap(&capture->lane_error, NULL));
 	end_by(capture, shared_observe(&capture->asked_ending));
 	if (shared_swap(&capture->asked_to_wake, false))
@@ -86,7 +78,7 @@ static struct pc_error *answer_doorbell(struct capture *capture)
 	return NULL;
 }
 
-static struct pc_error *obey_control(struct capture *capture)
+static struct pc_error *serve_control(struct capture *capture)
 {
 	enum control_word word = control_next(&capture->control);
 	if (word == CONTROL_NONE)
@@ -129,8 +121,8 @@ struct pc_error *capture_tell_lost_sideband(struct capture *capture)
 		return NULL;
 	/* A ring tells of a loss only ahead of its next record; from Linux 6.0 its events know. */
 	uint64_t lost = 0;
-	roster_for_each (engine, &capture->roster)
-		lost += tap_sideband_losses(&engine->tap);
+	lane_table_for_each (engine, &capture->lane_table)
+		lost += cpu_events_sideband_losses(&engine->events);
 	lost = PC_MAX(lost, seen.records);
 	if (lost <= capture->sideband_lost)
 		return NULL;
@@ -139,7 +131,7 @@ struct pc_error *capture_tell_lost_sideband(struct capture *capture)
 		.time_ns = seen.overflow_ns,
 		.sideband_lost.records = lost - capture->sideband_lost };
 	capture->sideband_lost = lost;
-	return journal_put(&capture->chain, entry);
+	return timeline_feed_put(&capture->chain, entry);
 }
 
 /* Losses go on record as they happen, so that they have a time and outlive a crash. */
@@ -148,41 +140,41 @@ static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
 	bool any = false;
 	capture->losses_due_ns = now_ns + LOSSES_NS;
 	PC_TRY(capture_tell_lost_sideband(capture));
-	roster_for_each (engine, &capture->roster)
+	lane_table_for_each (engine, &capture->lane_table)
 		any |= shared_swap(&engine->has_new_losses, false);
 	if (!any)
 		return NULL;
-	PC_TRY(roster_take_snapshots(&capture->roster));
-	return journal_totals(&capture->chain, &capture->roster, now_ns, false);
+	PC_TRY(lane_table_take_snapshots(&capture->lane_table));
+	return timeline_feed_totals(&capture->chain, &capture->lane_table, now_ns, false);
 }
 
 /* A starved lane must be seen before its ring is full. Wake-ups are most of what a recording costs,
  * so the pace follows the traffic, down to half of the plan's generous guess. */
-static uint64_t look_interval_ns(const struct capture *capture, uint64_t bytes, uint64_t in_ns)
+static uint64_t check_interval_ns(const struct capture *capture, uint64_t bytes, uint64_t in_ns)
 {
 	const struct plan *plan = capture->plan;
-	uint64_t most_ns = plan->scope == SCOPE_TASKS ? TARGET_LOOK_NS : LOOK_NS_MOST;
+	uint64_t most_ns = plan->scope == SCOPE_TASKS ? TARGET_CHECK_NS : CHECK_NS_MOST;
 	if (!plan->bytes_per_second || plan->request.sampling.overwrite)
 		return most_ns;
-	uint64_t seen_per_second = bytes * NS_PER_S / PC_MAX(in_ns, LOOK_NS_LEAST);
-	uint64_t fill_ns = capture->roster.shared.ring_bytes * NS_PER_S /
+	uint64_t seen_per_second = bytes * NS_PER_S / PC_MAX(in_ns, CHECK_NS_LEAST);
+	uint64_t fill_ns = capture->lane_table.shared.ring_bytes * NS_PER_S /
 		PC_MAX(seen_per_second, plan->bytes_per_second / 2 + 1);
-	return PC_MAX(PC_MIN(fill_ns / LOOKS_PER_RING, most_ns), LOOK_NS_LEAST);
+	return PC_MAX(PC_MIN(fill_ns / CHECKS_PER_RING, most_ns), CHECK_NS_LEAST);
 }
 
-static void look_at_targets(struct capture *capture)
+static void check_targets(struct capture *capture)
 {
 	if (capture->plan->scope == SCOPE_TASKS && !target_watch_update(&capture->targets))
 		end_by(capture, ENDING_EXIT);
 }
 
-static struct pc_error *look_around(struct capture *capture, uint64_t now_ns)
+static struct pc_error *check_lanes_and_targets(struct capture *capture, uint64_t now_ns)
 {
-	uint64_t bytes = crew_watch(capture->roster.crew, now_ns);
-	capture->look_due_ns =
-		now_ns + look_interval_ns(capture, bytes, now_ns - capture->looked_ns);
-	capture->looked_ns = now_ns;
-	look_at_targets(capture);
+	uint64_t bytes = lane_threads_move_starved(capture->lane_table.threads, now_ns);
+	capture->check_due_ns =
+		now_ns + check_interval_ns(capture, bytes, now_ns - capture->checked_ns);
+	capture->checked_ns = now_ns;
+	check_targets(capture);
 	return now_ns >= capture->losses_due_ns ? record_losses(capture, now_ns) : NULL;
 }
 
@@ -194,7 +186,7 @@ static uint64_t timeout_due_ns(const struct capture *capture)
 
 static bool has_lanes(const struct capture *capture)
 {
-	return capture->hotplug.roster;
+	return capture->hotplug.lane_table;
 }
 
 static uint64_t next_due_ns(const struct capture *capture)
@@ -205,7 +197,7 @@ static uint64_t next_due_ns(const struct capture *capture)
 	if (has_lanes(capture))
 		due_ns = PC_MIN(due_ns, hotplug_due_ns(&capture->hotplug));
 	if (has_lanes(capture) || capture->plan->scope == SCOPE_TASKS)
-		due_ns = PC_MIN(due_ns, capture->look_due_ns);
+		due_ns = PC_MIN(due_ns, capture->check_due_ns);
 	return due_ns;
 }
 
@@ -215,11 +207,11 @@ static void wait_until(struct pollfd *fds, size_t count, uint64_t now_ns, uint64
 	ppoll(fds, count, due_ns == NEVER ? NULL : &pause, NULL);
 }
 
-static struct pc_error *take_turn(struct capture *capture)
+static struct pc_error *wait_and_serve(struct capture *capture)
 {
 	struct pollfd fds[WAIT_COUNT] = {
 		[WAIT_SIGNAL] = { capture->process.signal_fd, POLLIN },
-		[WAIT_DOORBELL] = { capture->doorbell_fd, POLLIN },
+		[WAIT_WAKEUP] = { capture->wakeup_fd, POLLIN },
 		[WAIT_CONTROL] = { capture->control.fd, POLLIN },
 		[WAIT_TARGET] = { capture->targets.exit_fd, POLLIN },
 		[WAIT_UEVENT] = { capture->hotplug.uevent_fd, POLLIN },
@@ -229,35 +221,35 @@ static struct pc_error *take_turn(struct capture *capture)
 	wait_until(fds, WAIT_COUNT, before_ns, due_ns);
 	uint64_t now_ns = clock_now_ns();
 
-	if (fds[WAIT_DOORBELL].revents)
-		PC_TRY(answer_doorbell(capture));
-	bool stirred =
-		fds[WAIT_UEVENT].revents || fds[WAIT_RESUME].revents || fds[WAIT_DOORBELL].revents;
+	if (fds[WAIT_WAKEUP].revents)
+		PC_TRY(serve_requests(capture));
+	bool has_news =
+		fds[WAIT_UEVENT].revents || fds[WAIT_RESUME].revents || fds[WAIT_WAKEUP].revents;
 	/* The signal may be a SIGCONT, after a stop of any length. */
 	bool prompt = now_ns - before_ns > SLEPT_NS && now_ns - OVERSLEPT_NS < due_ns &&
 		!fds[WAIT_SIGNAL].revents;
-	if (has_lanes(capture) && (stirred || now_ns >= hotplug_due_ns(&capture->hotplug)))
+	if (has_lanes(capture) && (has_news || now_ns >= hotplug_due_ns(&capture->hotplug)))
 		PC_TRY(hotplug_update(&capture->hotplug, prompt));
 	else if (!fds[WAIT_UEVENT].revents)
-		capture->hotplug.heard_ns = now_ns;
+		capture->hotplug.uevents_read_ns = now_ns;
 
 	if (now_ns >= capture->enable_due_ns)
 		PC_TRY(conductor_enable(capture, true));
 	if (fds[WAIT_CONTROL].revents)
-		PC_TRY(obey_control(capture));
+		PC_TRY(serve_control(capture));
 	if (fds[WAIT_SIGNAL].revents)
 		PC_TRY(take_signals(capture));
 	if (fds[WAIT_TARGET].revents)
-		look_at_targets(capture);
+		check_targets(capture);
 	if (capture->ending != ENDING_NONE)
 		return NULL;
 
 	PC_TRY(run_timers(capture));
 	if (now_ns >= timeout_due_ns(capture))
 		end_by(capture, ENDING_STOP);
-	/* A look that is nearly due is taken now, to save a wake-up. */
-	if (now_ns + LOOK_NS_LEAST / 2 >= capture->look_due_ns)
-		PC_TRY(look_around(capture, now_ns));
+	/* A check that is nearly due is taken now, to save a wake-up. */
+	if (now_ns + CHECK_NS_LEAST / 2 >= capture->check_due_ns)
+		PC_TRY(check_lanes_and_targets(capture, now_ns));
 	return NULL;
 }
 
@@ -271,7 +263,7 @@ struct pc_error *conductor_run(struct capture *capture)
 		capture->timer_due_ns[i] = timed ? capture->start_ns + sink->interval_ns : NEVER;
 	}
 	while (capture->ending == ENDING_NONE)
-		PC_TRY(take_turn(capture));
+		PC_TRY(wait_and_serve(capture));
 	return NULL;
 }
 
@@ -300,7 +292,7 @@ static void ask_to_end(struct capture *capture, enum ending ending)
 {
 	enum ending none = ENDING_NONE;
 	shared_swap_if(&capture->asked_ending, &none, ending);
-	doorbell_ring(capture->doorbell_fd);
+	wakeup_send(capture->wakeup_fd);
 }
 
 void capture_stop(struct capture *capture)
@@ -316,7 +308,7 @@ void capture_leave(struct capture *capture)
 void capture_wake(struct capture *capture)
 {
 	shared_publish(&capture->asked_to_wake, true);
-	doorbell_ring(capture->doorbell_fd);
+	wakeup_send(capture->wakeup_fd);
 }
 
 uint64_t capture_start_ns(const struct capture *capture)
@@ -341,7 +333,7 @@ static struct pc_error *visit_job(struct lane_engine *engine, void *context)
 struct pc_error *capture_visit_lanes(
 	struct capture *capture, const struct sink *sink, lane_visit_fn *visit, void *context)
 {
-	PC_TRY(crew_run(
-		capture->roster.crew, NULL, visit_job, &(struct visit){ sink, visit, context }));
-	return journal_totals(&capture->chain, &capture->roster, clock_now_ns(), false);
+	PC_TRY(lane_threads_run(capture->lane_table.threads, NULL, visit_job,
+		&(struct visit){ sink, visit, context }));
+	return timeline_feed_totals(&capture->chain, &capture->lane_table, clock_now_ns(), false);
 }

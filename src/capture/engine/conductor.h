@@ -30,20 +30,20 @@ struct capture {
 	struct workload workload;
 	struct target_watch targets;
 	struct control control;
-	struct roster roster;
+	struct lane_table lane_table;
 	struct hotplug hotplug;
 	struct u32_vec tracked_pids;
 	struct sink *follower; /* the stage that narrows CPU-wide samples, or NULL */
 
 	uint64_t start_ns; /* when events are first enabled */
-	uint64_t enable_due_ns, looked_ns, look_due_ns, losses_due_ns;
+	uint64_t enable_due_ns, checked_ns, check_due_ns, losses_due_ns;
 	uint64_t *timer_due_ns; /* for each member of the chain */
 	uint64_t sideband_lost; /* as far as the timeline has been told */
 	bool was_paused;	/* the workload has run unwatched */
 	enum ending ending;
 
-	/* Any thread sets one of these, and rings. */
-	int doorbell_fd;
+	/* Any thread sets one of these, and wakes the conductor. */
+	int wakeup_fd;
 	enum ending asked_ending;
 	bool asked_to_wake;
 	struct pc_error *lane_error;

@@ -28,11 +28,11 @@ struct pc_error *outlet_pass(const struct outlet *next, struct batch batch)
 
 static void note_losses(struct lane_engine *engine)
 {
-	const struct plan *plan = engine->tap.plan;
+	const struct plan *plan = engine->events.plan;
 	bool grew = false;
 	for (size_t i = 0; i < plan->events.count; i++) {
-		grew |= engine->lane.tallies[i].lost != engine->losses[i];
-		engine->lane.tallies[i].lost = engine->losses[i];
+		grew |= engine->lane.counts[i].lost != engine->losses[i];
+		engine->lane.counts[i].lost = engine->losses[i];
 	}
 	if (!grew)
 		return;
@@ -68,7 +68,7 @@ static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
 		relabel_records(&engine->relabeling, (uint8_t *)scratch->bytes, batch.size);
 		batch.bytes = (const uint8_t *)scratch->bytes;
 	}
-	if (!tap_counts_losses(&engine->tap))
+	if (!cpu_events_counts_losses(&engine->events))
 		count_lost_records(engine, batch);
 	return outlet_pass(engine->outlets, batch);
 }
@@ -76,7 +76,7 @@ static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
 static bool can_lend(const struct lane_engine *engine)
 {
 	const struct outlet *first = engine->outlets;
-	return engine->tap.plan->inline_sideband && first->sink->ops->flush && !first[1].sink &&
+	return engine->events.plan->inline_sideband && first->sink->ops->flush && !first[1].sink &&
 		!engine->relabeling.event_of_id.count && !engine->relabeling.announced;
 }
 
@@ -84,15 +84,15 @@ static struct pc_error *take_back(struct lane_engine *engine)
 {
 	gauge_set(&engine->lent_bytes, 0);
 	PC_TRY(engine->outlets->sink->ops->flush(engine->outlets->state));
-	ring_release(&engine->tap.samples.ring, 0);
+	ring_release(&engine->events.samples.ring, 0);
 	return NULL;
 }
 
 /* No sideband was lost while the ring had room for it, which it had for so many of these bytes. */
-static void vouch_for(struct lane_engine *engine, struct batch batch, uint64_t size)
+static void note_time_before_overflow(struct lane_engine *engine, struct batch batch, uint64_t size)
 {
 	struct sample_layout layout;
-	sample_layout_init(&layout, &engine->tap.plan->events.items[0].attr);
+	sample_layout_init(&layout, &engine->events.plan->events.items[0].attr);
 	record_for_each (record, batch.bytes, batch.size) {
 		if ((size_t)(record->bytes - batch.bytes) >= size)
 			break;
@@ -104,7 +104,7 @@ static void vouch_for(struct lane_engine *engine, struct batch batch, uint64_t s
 static struct pc_error *drain_forward(
 	struct lane_engine *engine, uint64_t now_ns, bool patient, bool *ret_was_full)
 {
-	struct ring *ring = &engine->tap.samples.ring;
+	struct ring *ring = &engine->events.samples.ring;
 	uint64_t head = ring_head(ring), old_tail = ring->tail - engine->lent_bytes;
 	uint64_t roomy_until = old_tail + ring->size - PC_MIN(ring->size, SIDEBAND_BYTES_LIMIT);
 	if (!engine->lent_bytes)
@@ -113,9 +113,9 @@ static struct pc_error *drain_forward(
 	while (ring->tail != head) {
 		struct batch batch;
 		PC_TRY(ring_peek(ring, head, &batch));
-		if (engine->tap.plan->inline_sideband && head > roomy_until &&
+		if (engine->events.plan->inline_sideband && head > roomy_until &&
 			ring->tail < roomy_until)
-			vouch_for(engine, batch, roomy_until - ring->tail);
+			note_time_before_overflow(engine, batch, roomy_until - ring->tail);
 		PC_TRY(deliver(engine, batch));
 		if (engine->lane.lends) {
 			ring_skip(ring, batch.size);
@@ -135,7 +135,7 @@ static struct pc_error *drain_forward(
 
 static struct pc_error *drain_backward(struct lane_engine *engine, uint64_t now_ns)
 {
-	struct tap_ring *samples = &engine->tap.samples;
+	struct event_ring *samples = &engine->events.samples;
 	engine->scratch.size = 0;
 	ioctl(samples->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
 	struct pc_error *error = ring_take_backward(&samples->ring, &engine->scratch);
@@ -151,9 +151,9 @@ static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool 
 {
 	if (engine->broken)
 		return NULL;
-	bool may_have_lost = engine->tap.samples.ring.page;
+	bool may_have_lost = engine->events.samples.ring.page;
 	struct pc_error *error = NULL;
-	if (may_have_lost && engine->tap.plan->request.sampling.overwrite)
+	if (may_have_lost && engine->events.plan->request.sampling.overwrite)
 		error = drain_backward(engine, now_ns);
 	else if (may_have_lost)
 		error = drain_forward(engine, now_ns, patient, &may_have_lost);
@@ -161,8 +161,8 @@ static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool 
 
 	/* Asking costs a system call for each descriptor, so it is done only when there is cause.
 	 */
-	if (may_have_lost && tap_counts_losses(&engine->tap)) {
-		tap_read_losses(&engine->tap, engine->losses);
+	if (may_have_lost && cpu_events_counts_losses(&engine->events)) {
+		cpu_events_read_losses(&engine->events, engine->losses);
 		note_losses(engine);
 	}
 	engine->drained_ns = now_ns;
@@ -175,14 +175,14 @@ struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns)
 	return drain(engine, now_ns, false);
 }
 
-struct pc_error *lane_look(struct lane_engine *engine, uint64_t now_ns)
+struct pc_error *lane_drain_lazily(struct lane_engine *engine, uint64_t now_ns)
 {
 	return drain(engine, now_ns, true);
 }
 
 void lane_age_ring(struct lane_engine *engine, uint64_t now_ns)
 {
-	const struct ring *ring = &engine->tap.samples.ring;
+	const struct ring *ring = &engine->events.samples.ring;
 	uint64_t head = ring_head(ring);
 	if (head == ring->tail)
 		engine->lap_start_ns = now_ns;

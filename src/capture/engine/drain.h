@@ -7,8 +7,8 @@
 PC_CHECKED struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns);
 
 /** As lane_drain(), but a sink may sit on a few records for a while: one large write costs much
- * less than the small ones of a lane that looks often for sideband. */
-PC_CHECKED struct pc_error *lane_look(struct lane_engine *engine, uint64_t now_ns);
+ * less than the small ones of a lane that drains often for sideband. */
+PC_CHECKED struct pc_error *lane_drain_lazily(struct lane_engine *engine, uint64_t now_ns);
 
 /** For a ring that overwrites: moves oldest_ns past what has been overwritten. */
 void lane_age_ring(struct lane_engine *engine, uint64_t now_ns);

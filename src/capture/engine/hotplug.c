@@ -4,7 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
-#include "capture/engine/journal.h"
+#include "capture/engine/timeline_feed.h"
 #include "capture/track/tracker.h"
 #include "sys/uevent.h"
 
@@ -18,12 +18,12 @@
 
 static const struct plan *plan_of(const struct hotplug *hotplug)
 {
-	return hotplug->roster->setup->plan;
+	return hotplug->lane_table->setup->plan;
 }
 
 static struct pc_error *put(const struct hotplug *hotplug, struct timeline_entry entry)
 {
-	return journal_put(hotplug->roster->shared.chain, entry);
+	return timeline_feed_put(hotplug->lane_table->shared.chain, entry);
 }
 
 /* A timer that never expires, but is cancelled when the wall clock jumps, as it does on resume. */
@@ -33,12 +33,12 @@ static void arm_resume_timer(int fd)
 	timerfd_settime(fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
 }
 
-struct pc_error *hotplug_init(struct hotplug *hotplug, struct roster *roster)
+struct pc_error *hotplug_init(struct hotplug *hotplug, struct lane_table *lane_table)
 {
 	*hotplug = HOTPLUG_CLOSED;
-	hotplug->roster = roster;
+	hotplug->lane_table = lane_table;
 	hotplug->online = hotplug->placed = plan_of(hotplug)->topology->online;
-	hotplug->unwatched_ns = calloc(roster->cpu_limit + 1, sizeof(uint64_t));
+	hotplug->unwatched_ns = calloc(lane_table->cpu_limit + 1, sizeof(uint64_t));
 	PC_TRY_ALLOC(hotplug->unwatched_ns);
 	hotplug->uevent_fd = uevent_open();
 	hotplug->without_uevents =
@@ -46,7 +46,7 @@ struct pc_error *hotplug_init(struct hotplug *hotplug, struct roster *roster)
 	hotplug->resume_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	arm_resume_timer(hotplug->resume_fd);
 	/* The first poll is due at once, for what has changed since the plan was made. */
-	hotplug->heard_ns = hotplug->polled_ns = clock_now_ns();
+	hotplug->uevents_read_ns = hotplug->polled_ns = clock_now_ns();
 	return NULL;
 }
 
@@ -67,7 +67,7 @@ uint64_t hotplug_due_ns(const struct hotplug *hotplug)
 static struct pc_error *put_gap(
 	struct hotplug *hotplug, int cpu, uint64_t from_ns, uint64_t until_ns, const char *cause)
 {
-	struct tracker *tracker = hotplug->roster->setup->tracker;
+	struct tracker *tracker = hotplug->lane_table->setup->tracker;
 	if (tracker)
 		tracker_doubt(tracker, from_ns, until_ns);
 	if (!cpuset_has(&plan_of(hotplug)->cpus, cpu) || until_ns <= from_ns)
@@ -86,7 +86,7 @@ static bool is_running(const struct lane_engine *engine)
 
 static bool is_watched(const struct hotplug *hotplug, int cpu)
 {
-	const struct lane_engine *engine = roster_lane(hotplug->roster, cpu);
+	const struct lane_engine *engine = lane_table_lane(hotplug->lane_table, cpu);
 	return is_running(engine) && (engine->lane.online || !plan_of(hotplug)->cpu_wide);
 }
 
@@ -129,7 +129,7 @@ static struct pc_error *apply_change(
 	return NULL;
 }
 
-static struct pc_error *hear_uevents(struct hotplug *hotplug, uint64_t earliest_ns)
+static struct pc_error *read_uevents(struct hotplug *hotplug, uint64_t earliest_ns)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct cpu_uevent change;
@@ -137,7 +137,7 @@ static struct pc_error *hear_uevents(struct hotplug *hotplug, uint64_t earliest_
 		hotplug->without_uevents = false;
 		PC_TRY(apply_change(hotplug, change, earliest_ns, now_ns));
 	}
-	hotplug->heard_ns = now_ns;
+	hotplug->uevents_read_ns = now_ns;
 	return NULL;
 }
 
@@ -178,21 +178,21 @@ static struct pc_error *poll_sysfs(struct hotplug *hotplug, uint64_t earliest_ns
 	return NULL;
 }
 
-static void take_suspicions(struct hotplug *hotplug)
+static void take_dead_lanes(struct hotplug *hotplug)
 {
 	uint64_t expirations;
 	bool resumed = read(hotplug->resume_fd, &expirations, sizeof(expirations)) < 0 &&
 		errno == ECANCELED;
 	if (resumed)
 		arm_resume_timer(hotplug->resume_fd);
-	roster_for_each (engine, hotplug->roster)
-		if (shared_swap(&engine->suspects_death, false) || resumed)
+	lane_table_for_each (engine, hotplug->lane_table)
+		if (shared_swap(&engine->found_events_dead, false) || resumed)
 			cpuset_add(&hotplug->touched, engine->lane.cpu);
 }
 
-static struct pc_error *revive_job(struct lane_engine *engine, void *online)
+static struct pc_error *follow_cpu_job(struct lane_engine *engine, void *online)
 {
-	return is_running(engine) ? lane_revive(engine, cpuset_has(online, engine->lane.cpu)) :
+	return is_running(engine) ? lane_follow_cpu(engine, cpuset_has(online, engine->lane.cpu)) :
 				    NULL;
 }
 
@@ -204,7 +204,7 @@ static struct pc_error *tolerate_shortage(struct hotplug *hotplug, struct pc_err
 			error->os_errno != EBUSY))
 		return error;
 	if (!hotplug->has_warned)
-		notes_add(hotplug->roster->notes, NOTE_WARNING,
+		notes_add(hotplug->lane_table->notes, NOTE_WARNING,
 			"a CPU that came up is not watched yet: %s", error->message);
 	hotplug->has_warned = true;
 	pc_error_destroy(error);
@@ -213,34 +213,35 @@ static struct pc_error *tolerate_shortage(struct hotplug *hotplug, struct pc_err
 
 static struct pc_error *start_new_lanes(struct hotplug *hotplug)
 {
-	struct roster *roster = hotplug->roster;
+	struct lane_table *lane_table = hotplug->lane_table;
 	struct cpuset fresh = hotplug->touched;
 	cpuset_intersect(&fresh, &hotplug->online);
 	cpuset_for_each (cpu, &hotplug->touched)
-		if (is_running(roster_lane(roster, cpu)))
+		if (is_running(lane_table_lane(lane_table, cpu)))
 			cpuset_remove(&fresh, cpu);
 	if (cpuset_is_empty(&fresh))
 		return NULL;
-	PC_TRY(tolerate_shortage(hotplug, roster_acquire_late(roster, &fresh, &hotplug->online)));
-	PC_TRY(roster_prepare(roster, &fresh, &hotplug->online));
-	return roster_start(roster, &fresh);
+	PC_TRY(tolerate_shortage(
+		hotplug, lane_table_acquire_late(lane_table, &fresh, &hotplug->online)));
+	PC_TRY(lane_table_prepare(lane_table, &fresh, &hotplug->online));
+	return lane_table_start(lane_table, &fresh);
 }
 
-/* A lane that was started after look_ns has just ended a gap. */
-static struct pc_error *account_for(struct hotplug *hotplug, int cpu, uint64_t look_ns)
+/* A lane that was started after began_ns has just ended a gap. */
+static struct pc_error *account_for(struct hotplug *hotplug, int cpu, uint64_t began_ns)
 {
-	const struct lane_engine *engine = roster_lane(hotplug->roster, cpu);
+	const struct lane_engine *engine = lane_table_lane(hotplug->lane_table, cpu);
 	if (!is_watched(hotplug, cpu))
 		return NULL;
 	uint64_t came_ns = hotplug->unwatched_ns[cpu];
 	hotplug->unwatched_ns[cpu] = 0;
-	if (engine->started_ns < look_ns)
+	if (engine->started_ns < began_ns)
 		return NULL;
 	uint64_t from_ns = PC_MAX(came_ns, engine->died_ns);
 	/* It is back before any word of it: the time away was no gap. */
 	if (!came_ns && !cpuset_has(&hotplug->online, cpu))
 		from_ns = PC_MAX(from_ns, hotplug->polled_ns);
-	return put_gap(hotplug, cpu, from_ns ?: look_ns, engine->started_ns,
+	return put_gap(hotplug, cpu, from_ns ?: began_ns, engine->started_ns,
 		came_ns				 ? "hotplug" :
 			hotplug->without_uevents ? "hotplug or suspend" :
 						   "suspend");
@@ -248,20 +249,20 @@ static struct pc_error *account_for(struct hotplug *hotplug, int cpu, uint64_t l
 
 static struct pc_error *catch_up(struct hotplug *hotplug)
 {
-	struct crew *crew = hotplug->roster->crew;
-	uint64_t look_ns = clock_now_ns();
+	struct lane_threads *threads = hotplug->lane_table->threads;
+	uint64_t began_ns = clock_now_ns();
 	if (cpuset_is_empty(&hotplug->touched))
 		return NULL;
-	PC_TRY(tolerate_shortage(
-		hotplug, crew_run(crew, &hotplug->touched, revive_job, &hotplug->online)));
+	PC_TRY(tolerate_shortage(hotplug,
+		lane_threads_run(threads, &hotplug->touched, follow_cpu_job, &hotplug->online)));
 	PC_TRY(start_new_lanes(hotplug));
-	crew_settle(crew, &hotplug->touched);
+	lane_threads_pin(threads, &hotplug->touched);
 	cpuset_for_each (cpu, &hotplug->touched) {
-		PC_TRY(account_for(hotplug, cpu, look_ns));
+		PC_TRY(account_for(hotplug, cpu, began_ns));
 		if (cpuset_has(&hotplug->online, cpu) && !is_watched(hotplug, cpu) &&
 			!hotplug->has_warned)
 			hotplug->poll_due_ns =
-				PC_MIN(hotplug->poll_due_ns, look_ns + EAGER_POLL_NS);
+				PC_MIN(hotplug->poll_due_ns, began_ns + EAGER_POLL_NS);
 	}
 	hotplug->touched = (struct cpuset){ 0 };
 	return NULL;
@@ -272,7 +273,7 @@ static struct pc_error *put_topology(struct hotplug *hotplug)
 	const struct plan *plan = plan_of(hotplug);
 	uint64_t start_ns = clock_now_ns(), changed_ns = hotplug->changed_ns;
 	hotplug->changed_ns = 0;
-	if (plan->request.counting) {
+	if (plan->needs.counting) {
 		cpuset_unite(&hotplug->placed, &hotplug->online);
 		return NULL;
 	}
@@ -290,9 +291,9 @@ static struct pc_error *put_topology(struct hotplug *hotplug)
 
 struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt)
 {
-	uint64_t earliest_ns = prompt ? clock_now_ns() : hotplug->heard_ns;
-	PC_TRY(hear_uevents(hotplug, earliest_ns));
-	take_suspicions(hotplug);
+	uint64_t earliest_ns = prompt ? clock_now_ns() : hotplug->uevents_read_ns;
+	PC_TRY(read_uevents(hotplug, earliest_ns));
+	take_dead_lanes(hotplug);
 	/* A flood of uevents, of any device, may have pushed one of ours out. */
 	hotplug->poll_due_ns = PC_MIN(hotplug->poll_due_ns, clock_now_ns() + POLL_NS);
 	if (clock_now_ns() >= hotplug->poll_due_ns)
@@ -304,16 +305,16 @@ struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt)
 
 struct pc_error *hotplug_finish(struct hotplug *hotplug)
 {
-	uint64_t earliest_ns = hotplug->heard_ns;
-	PC_TRY(hear_uevents(hotplug, earliest_ns));
+	uint64_t earliest_ns = hotplug->uevents_read_ns;
+	PC_TRY(read_uevents(hotplug, earliest_ns));
 	PC_TRY(poll_sysfs(hotplug, earliest_ns));
 	/* A suspend in the last second has not been noticed yet. */
 	if (plan_of(hotplug)->cpu_wide)
-		roster_for_each (engine, hotplug->roster)
-			if (is_running(engine) && lane_has_died(engine))
+		lane_table_for_each (engine, hotplug->lane_table)
+			if (is_running(engine) && lane_events_are_dead(engine))
 				cpuset_add(&hotplug->touched, engine->lane.cpu);
 	PC_TRY(catch_up(hotplug));
-	for (size_t cpu = 0; cpu < hotplug->roster->cpu_limit; cpu++)
+	for (size_t cpu = 0; cpu < hotplug->lane_table->cpu_limit; cpu++)
 		PC_TRY(abandon_gap(hotplug, (int)cpu, clock_now_ns()));
 	return hotplug->changed_ns ? put_topology(hotplug) : NULL;
 }

@@ -5,21 +5,21 @@
  */
 #pragma once
 
-#include "capture/engine/roster.h"
+#include "capture/engine/lane_table.h"
 
 struct hotplug {
-	struct roster *roster;
+	struct lane_table *lane_table;
 	int uevent_fd; /* to poll; may be -1 */
 	int resume_fd; /* to poll: readable after a suspend; may be -1 */
 
 	struct cpuset online;
 	struct cpuset placed;	/* those that some topology on record has shown online */
-	struct cpuset touched;	/* whose lanes need a look */
+	struct cpuset touched;	/* whose lanes must be checked */
 	uint64_t *unwatched_ns; /* by CPU: since when it has been up without events; or 0 */
 	bool without_uevents;	/* none has come, and perhaps none will, as in a container */
 	bool has_warned;
 
-	uint64_t heard_ns; /* when the uevents were last read */
+	uint64_t uevents_read_ns; /* when the uevents were last read */
 	uint64_t polled_ns, poll_due_ns;
 	uint64_t changed_ns; /* the latest change that no topology on record shows */
 	uint64_t topology_due_ns, topology_rest_ns;
@@ -28,7 +28,7 @@ struct hotplug {
 #define HOTPLUG_CLOSED ((struct hotplug){ .uevent_fd = -1, .resume_fd = -1 })
 
 /** Call it before the lanes open their events, and hotplug_deinit() even if it fails. */
-PC_CHECKED struct pc_error *hotplug_init(struct hotplug *hotplug, struct roster *roster);
+PC_CHECKED struct pc_error *hotplug_init(struct hotplug *hotplug, struct lane_table *lane_table);
 void hotplug_deinit(struct hotplug *hotplug);
 
 /** When hotplug_update() should next be called, if nothing calls for it sooner. */
@@ -37,5 +37,5 @@ uint64_t hotplug_due_ns(const struct hotplug *hotplug);
 /** prompt tells that the caller was asleep on uevent_fd until now, so that its news is fresh. */
 PC_CHECKED struct pc_error *hotplug_update(struct hotplug *hotplug, bool prompt);
 
-/** Takes a last look, and closes the gaps that are still open. */
+/** Checks a last time, and closes the gaps that are still open. */
 PC_CHECKED struct pc_error *hotplug_finish(struct hotplug *hotplug);

@@ -8,7 +8,7 @@
 
 #define IDLE_NS NS_PER_S
 
-/* A lane that carries sideband looks sooner, while a short-lived process's files can be opened. */
+/* A lane that carries sideband drains sooner, while a short-lived process's files can be opened. */
 #define SIDEBAND_BUSY_NS (50 * NS_PER_MS)
 #define SIDEBAND_IDLE_NS (250 * NS_PER_MS)
 
@@ -18,13 +18,13 @@ struct pc_error *lane_create(const struct lane_shared *shared, int cpu, struct l
 	PC_SCOPED(lane_engine) struct lane_engine *engine = calloc(1, sizeof(*engine));
 	PC_TRY_ALLOC(engine);
 	engine->shared = shared;
-	engine->pulse_fd = -1;
-	PC_TRY(tap_init(&engine->tap, plan, cpu));
+	engine->liveness_fd = -1;
+	PC_TRY(cpu_events_init(&engine->events, plan, cpu));
 
 	size_t events = plan->events.count + 1; /* never 0, for calloc() */
 	engine->lane = (struct lane){ .setup = shared->setup, .cpu = cpu };
-	engine->snapshot = calloc(events, sizeof(struct lane_tally));
-	engine->reported = calloc(events, sizeof(struct lane_tally));
+	engine->snapshot = calloc(events, sizeof(struct lane_counts));
+	engine->reported = calloc(events, sizeof(struct lane_counts));
 	engine->stable_ids = calloc(events, sizeof(uint64_t));
 	engine->losses = calloc(events, sizeof(uint64_t));
 	engine->outlets = calloc(shared->chain->count + 1, sizeof(struct outlet));
@@ -40,11 +40,11 @@ void lane_engine_destroy(struct lane_engine *engine)
 	if (!engine)
 		return;
 	tracker_lane_leave(engine->lane.tracker);
-	tap_deinit(&engine->tap);
-	pc_close(&engine->pulse_fd);
+	cpu_events_deinit(&engine->events);
+	pc_close(&engine->liveness_fd);
 	map_deinit(&engine->relabeling.event_of_id);
 	buf_deinit(&engine->scratch);
-	free(engine->lane.tallies);
+	free(engine->lane.counts);
 	free(engine->snapshot);
 	free(engine->reported);
 	free(engine->stable_ids);
@@ -55,7 +55,7 @@ void lane_engine_destroy(struct lane_engine *engine)
 
 static const struct plan *plan_of(const struct lane_engine *engine)
 {
-	return engine->tap.plan;
+	return engine->events.plan;
 }
 
 static struct pc_error *open_cpu_wide(struct lane_engine *engine)
@@ -64,22 +64,22 @@ static struct pc_error *open_cpu_wide(struct lane_engine *engine)
 	struct perf_place place = PERF_PLACE(-1, engine->lane.cpu);
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	engine->opened_ns = clock_now_ns();
-	engine->pulse_fd = perf_open(&attr, place);
-	if (engine->pulse_fd < 0)
+	engine->liveness_fd = perf_open(&attr, place);
+	if (engine->liveness_fd < 0)
 		return perf_open_error(plan_of(engine)->roots, errno, "an event", &attr, place);
-	return tap_open(&engine->tap, -1, TAP_DISABLED);
+	return cpu_events_open(&engine->events, -1, OPEN_DISABLED);
 }
 
 static void close_events(struct lane_engine *engine)
 {
-	tap_close(&engine->tap);
-	pc_close(&engine->pulse_fd);
+	cpu_events_close(&engine->events);
+	pc_close(&engine->liveness_fd);
 }
 
-void lane_relinquish(struct lane_engine *engine)
+void lane_unacquire(struct lane_engine *engine)
 {
 	close_events(engine);
-	tap_unmap(&engine->tap);
+	cpu_events_unmap(&engine->events);
 	engine->acquired = false;
 }
 
@@ -98,26 +98,26 @@ struct pc_error *lane_acquire(struct lane_engine *engine, bool for_command)
 	const struct plan *plan = plan_of(engine);
 	pthread_mutex_lock(shared->mapping_lock);
 	struct pc_error *error =
-		tap_map(&engine->tap, shared->ring_bytes, shared->sideband_ring_bytes);
+		cpu_events_map(&engine->events, shared->ring_bytes, shared->sideband_ring_bytes);
 	pthread_mutex_unlock(shared->mapping_lock);
-	if (!error && plan->cpu_wide && engine->pulse_fd < 0)
+	if (!error && plan->cpu_wide && engine->liveness_fd < 0)
 		error = open_cpu_wide(engine);
-	else if (!error && for_command && !engine->tap.opened.count)
-		error = tap_open(&engine->tap, shared->setup->workload_pid,
-			plan->request.timing.delay_ms ? TAP_DISABLED : TAP_AT_EXEC);
+	else if (!error && for_command && !engine->events.opened.count)
+		error = cpu_events_open(&engine->events, shared->setup->workload_pid,
+			plan->request.timing.delay_ms ? OPEN_DISABLED : OPEN_FOR_EXEC);
 	engine->acquired = !error;
 	if (!error || error->code == PC_ERROR_LIMIT)
 		return error;
-	lane_relinquish(engine);
+	lane_unacquire(engine);
 	return unless_offline(error);
 }
 
-struct pc_error *lane_adopt_ids(struct lane_engine *engine)
+struct pc_error *lane_relabel_new_ids(struct lane_engine *engine)
 {
 	/* A ring that overwrites may still hold records with earlier ids. */
 	if (!plan_of(engine)->request.sampling.overwrite)
 		map_clear(&engine->relabeling.event_of_id);
-	vec_for_each (opened, &engine->tap.opened) {
+	vec_for_each (opened, &engine->events.opened) {
 		struct map_entry *entry =
 			map_insert(&engine->relabeling.event_of_id, opened->id, NULL);
 		PC_TRY_ALLOC(entry);
@@ -144,42 +144,42 @@ struct pc_error *lane_prepare(struct lane_engine *engine)
 {
 	const struct plan *plan = plan_of(engine);
 	struct tracker *tracker = engine->shared->setup->tracker;
-	struct tap *tap = &engine->tap;
+	struct cpu_events *events = &engine->events;
 
 	/* These are written for every sample, so they get cache lines of their own. */
 	size_t bytes =
-		pc_align_up((plan->events.count + 1) * sizeof(struct lane_tally), PC_CACHE_LINE);
-	engine->lane.tallies = aligned_alloc(PC_CACHE_LINE, bytes);
-	PC_TRY_ALLOC(engine->lane.tallies);
-	memset(engine->lane.tallies, 0, bytes);
+		pc_align_up((plan->events.count + 1) * sizeof(struct lane_counts), PC_CACHE_LINE);
+	engine->lane.counts = aligned_alloc(PC_CACHE_LINE, bytes);
+	PC_TRY_ALLOC(engine->lane.counts);
+	memset(engine->lane.counts, 0, bytes);
 
 	engine->phase = LANE_PREPARED;
 	engine->lane.oldest_ns = engine->drained_ns = engine->lap_start_ns = clock_now_ns();
 	if (tracker)
 		PC_TRY(tracker_lane_join(tracker, &engine->lane.tracker));
 	PC_TRY(open_outlets(engine));
-	if (!tap->sideband.ring.page)
+	if (!events->sideband.ring.page)
 		return NULL;
-	PC_TRY(tap_connect(tap, true));
-	return tracker_watch(tracker, tap->cpu, &tap->sideband.ring, tap->sideband.fd,
+	PC_TRY(cpu_events_connect(events, true));
+	return tracker_watch(tracker, events->cpu, &events->sideband.ring, events->sideband.fd,
 		engine->stable_ids[plan->events.count - 1]);
 }
 
-static struct pc_error *let_samples_flow(struct lane_engine *engine)
+static struct pc_error *connect_samples(struct lane_engine *engine)
 {
 	const struct plan *plan = plan_of(engine);
 	bool enabled = engine->shared->enabled;
 	/* Events on running tasks were opened enabled; those on a command wait for its exec. */
 	if (!plan->cpu_wide && !enabled)
-		tap_enable(&engine->tap, false);
-	PC_TRY(tap_connect(&engine->tap, false));
+		cpu_events_enable(&engine->events, false);
+	PC_TRY(cpu_events_connect(&engine->events, false));
 	if (plan->cpu_wide && enabled)
-		tap_enable(&engine->tap, true);
+		cpu_events_enable(&engine->events, true);
 	engine->started_ns = clock_now_ns();
 	return NULL;
 }
 
-static void heed_wake(struct lane_engine *engine)
+static void apply_wake_time(struct lane_engine *engine)
 {
 	if (engine->lane.wake_ns && !engine->broken)
 		engine->due_ns = PC_MIN(engine->due_ns, engine->lane.wake_ns);
@@ -187,29 +187,29 @@ static void heed_wake(struct lane_engine *engine)
 
 struct pc_error *lane_start(struct lane_engine *engine)
 {
-	PC_TRY(let_samples_flow(engine));
+	PC_TRY(connect_samples(engine));
 	engine->phase = LANE_RUNNING;
-	engine->pulse_due_ns = engine->started_ns + IDLE_NS;
+	engine->liveness_due_ns = engine->started_ns + IDLE_NS;
 	engine->due_ns = engine->started_ns +
 		(plan_of(engine)->inline_sideband ? SIDEBAND_BUSY_NS : IDLE_NS);
-	heed_wake(engine);
+	apply_wake_time(engine);
 	return NULL;
 }
 
-static uint64_t pulse_ns(const struct lane_engine *engine)
+static uint64_t liveness_clock_ns(const struct lane_engine *engine)
 {
 	uint64_t words[2] = { 0 };
-	return read(engine->pulse_fd, words, sizeof(words)) == sizeof(words) ? words[1] : 0;
+	return read(engine->liveness_fd, words, sizeof(words)) == sizeof(words) ? words[1] : 0;
 }
 
 /* A CPU that goes offline, or is suspended, ends its events in silence: their clocks stand. */
-bool lane_has_died(const struct lane_engine *engine)
+bool lane_events_are_dead(const struct lane_engine *engine)
 {
-	if (engine->pulse_fd < 0)
+	if (engine->liveness_fd < 0)
 		return false;
-	uint64_t before = pulse_ns(engine);
+	uint64_t before = liveness_clock_ns(engine);
 	for (int i = 0; i < 2; i++)
-		if (pulse_ns(engine) != before)
+		if (liveness_clock_ns(engine) != before)
 			return false;
 	return true;
 }
@@ -223,7 +223,7 @@ static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 		engine->broken = error;
 		PC_TRY(error);
 	}
-	heed_wake(engine);
+	apply_wake_time(engine);
 	if (engine->lane.tracker)
 		tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
 	return NULL;
@@ -232,36 +232,36 @@ static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 struct pc_error *lane_serve(struct lane_engine *engine, uint64_t now_ns)
 {
 	const struct plan *plan = plan_of(engine);
-	const struct ring *ring = &engine->tap.samples.ring;
+	const struct ring *ring = &engine->events.samples.ring;
 	uint64_t pause_ns = IDLE_NS;
 	if (plan->inline_sideband)
 		pause_ns = ring_head(ring) != ring->tail ? SIDEBAND_BUSY_NS : SIDEBAND_IDLE_NS;
 	engine->due_ns = now_ns + pause_ns;
 
-	if (now_ns >= engine->pulse_due_ns) {
-		engine->pulse_due_ns = now_ns + IDLE_NS;
-		if (lane_has_died(engine))
-			shared_publish(&engine->suspects_death, true);
+	if (now_ns >= engine->liveness_due_ns) {
+		engine->liveness_due_ns = now_ns + IDLE_NS;
+		if (lane_events_are_dead(engine))
+			shared_publish(&engine->found_events_dead, true);
 	}
-	if (plan->request.counting)
+	if (plan->needs.counting)
 		return tick(engine, now_ns);
 	if (plan->request.sampling.overwrite)
 		lane_age_ring(engine, now_ns);
 	else
-		PC_TRY(lane_look(engine, now_ns));
+		PC_TRY(lane_drain_lazily(engine, now_ns));
 	return tick(engine, now_ns);
 }
 
 void lane_take_snapshot(struct lane_engine *engine)
 {
-	memcpy(engine->snapshot, engine->lane.tallies,
-		plan_of(engine)->events.count * sizeof(struct lane_tally));
+	memcpy(engine->snapshot, engine->lane.counts,
+		plan_of(engine)->events.count * sizeof(struct lane_counts));
 }
 
 struct pc_error *lane_visit(
 	struct lane_engine *engine, const struct sink *sink, lane_visit_fn *visit, void *context)
 {
-	if (!plan_of(engine)->request.counting)
+	if (!plan_of(engine)->needs.counting)
 		PC_TRY(lane_drain(engine, clock_now_ns()));
 	struct outlet *outlet = engine->outlets;
 	for (; outlet->sink && outlet->sink != sink; outlet++)
@@ -269,7 +269,7 @@ struct pc_error *lane_visit(
 			PC_TRY(outlet->sink->ops->flush(outlet->state));
 	lane_take_snapshot(engine);
 	PC_TRY(visit(context, &engine->lane, outlet->state));
-	heed_wake(engine);
+	apply_wake_time(engine);
 	return NULL;
 }
 
@@ -284,12 +284,12 @@ static struct pc_error *set_online(struct lane_engine *engine, bool online)
 	return NULL;
 }
 
-static struct pc_error *retire(struct lane_engine *engine)
+static struct pc_error *close_dead_events(struct lane_engine *engine)
 {
-	const struct capture_request *request = &plan_of(engine)->request;
+	const struct plan *plan = plan_of(engine);
 	uint64_t now_ns = clock_now_ns();
-	engine->died_ns = PC_MIN(engine->opened_ns + pulse_ns(engine), now_ns);
-	if (!request->counting && !request->sampling.overwrite)
+	engine->died_ns = PC_MIN(engine->opened_ns + liveness_clock_ns(engine), now_ns);
+	if (!plan->needs.counting && !plan->request.sampling.overwrite)
 		PC_TRY(lane_drain(engine, now_ns));
 	close_events(engine);
 	return set_online(engine, false);
@@ -298,18 +298,18 @@ static struct pc_error *retire(struct lane_engine *engine)
 static struct pc_error *reopen(struct lane_engine *engine)
 {
 	PC_TRY(open_cpu_wide(engine));
-	PC_TRY(lane_adopt_ids(engine));
-	PC_TRY(tap_connect(&engine->tap, true));
-	return let_samples_flow(engine);
+	PC_TRY(lane_relabel_new_ids(engine));
+	PC_TRY(cpu_events_connect(&engine->events, true));
+	return connect_samples(engine);
 }
 
-struct pc_error *lane_revive(struct lane_engine *engine, bool online)
+struct pc_error *lane_follow_cpu(struct lane_engine *engine, bool online)
 {
 	if (!plan_of(engine)->cpu_wide)
 		return set_online(engine, online);
-	if (lane_has_died(engine))
-		PC_TRY(retire(engine));
-	if (engine->pulse_fd >= 0)
+	if (lane_events_are_dead(engine))
+		PC_TRY(close_dead_events(engine));
+	if (engine->liveness_fd >= 0)
 		return NULL;
 	struct pc_error *error = reopen(engine);
 	if (!error)
@@ -321,7 +321,7 @@ struct pc_error *lane_revive(struct lane_engine *engine, bool online)
 struct pc_error *lane_finish(struct lane_engine *engine)
 {
 	struct pc_error *error = NULL;
-	if (engine->phase == LANE_RUNNING && !plan_of(engine)->request.counting)
+	if (engine->phase == LANE_RUNNING && !plan_of(engine)->needs.counting)
 		error = lane_drain(engine, clock_now_ns());
 	/* A stage may pass records on as it closes, unless the rest of its chain never opened. */
 	for (struct outlet *outlet = engine->outlets; outlet->sink; outlet++)
@@ -336,16 +336,16 @@ struct pc_error *lane_finish(struct lane_engine *engine)
 	return error;
 }
 
-bool lane_looks_starved(struct lane_engine *engine, uint64_t *ret_new_bytes)
+bool lane_is_starved(struct lane_engine *engine, uint64_t *ret_new_bytes)
 {
 	*ret_new_bytes = 0;
-	const struct ring *ring = &engine->tap.samples.ring;
+	const struct ring *ring = &engine->events.samples.ring;
 	if (engine->phase != LANE_RUNNING || !ring->page ||
 		plan_of(engine)->request.sampling.overwrite)
 		return false;
 	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->lent_bytes);
 	uint64_t head = ring_head(ring);
-	*ret_new_bytes = head - engine->head_at_last_look;
-	engine->head_at_last_look = head;
-	return (int64_t)(head - tail) > (int64_t)(ring->size / TAP_WAKE_FRACTION + ring->size / 8);
+	*ret_new_bytes = head - engine->head_at_last_check;
+	engine->head_at_last_check = head;
+	return (int64_t)(head - tail) > (int64_t)(ring->size / RING_WAKE_FRACTION + ring->size / 8);
 }

@@ -1,7 +1,7 @@
 /* The life of one lane: its events and rings, the drain into the chain, and trips offline.
  *
- * In order: create, acquire, adopt_ids, prepare, start, { drain, visit, revive... }, finish.
- * Threads: the lane's own. The conductor may use a lane that has not started, between jobs.
+ * In order: create, acquire, relabel_new_ids, prepare, start, { drain, visit, follow_cpu... },
+ * finish. Threads: the lane's own. The conductor may use a lane that has not started, between jobs.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 #include "capture/capture.h"
 #include "capture/engine/chain.h"
+#include "capture/engine/cpu_events.h"
 #include "capture/engine/relabel.h"
-#include "capture/engine/tap.h"
 
 /** What the lanes of a capture share. Only the conductor writes it, and never during a job. */
 struct lane_shared {
@@ -36,23 +36,23 @@ struct lane_engine {
 	uint64_t opened_ns;   /* when they were last opened */
 	uint64_t started_ns;  /* and when they were then running */
 	uint64_t *stable_ids; /* by event: the id that stands for it on this CPU */
-	struct lane_tally *snapshot; /* by event: the tallies as of the latest job that took them */
+	struct lane_counts *snapshot; /* by event: the counts as of the latest job that took them */
 
 	/* The conductor's own. */
-	struct lane_tally *reported;
-	uint64_t head_at_last_look;
+	struct lane_counts *reported;
+	uint64_t head_at_last_check;
 
 	/* The lane raises these flags, and the conductor takes them. */
-	bool suspects_death, has_new_losses;
+	bool found_events_dead, has_new_losses;
 
-	struct tap tap;
-	int pulse_fd; /* a CPU-wide event that is always enabled: its clock shows life */
+	struct cpu_events events;
+	int liveness_fd; /* a CPU-wide event that is always enabled: its clock shows life */
 	struct outlet *outlets;
 	struct relabeling relabeling;
 	struct buf scratch;
 	uint64_t *losses; /* by event */
 	bool broken;	  /* the chain has failed, and gets no more records */
-	uint64_t due_ns, pulse_due_ns, drained_ns;
+	uint64_t due_ns, liveness_due_ns, drained_ns;
 	uint64_t lent_bytes; /* a gauge: what the sink still borrows from the ring */
 	uint64_t lent_ns;
 	uint64_t lap_start_ns, lap_head; /* for a ring that overwrites */
@@ -68,10 +68,10 @@ PC_DEFINE_SCOPED(lane_engine)
 PC_CHECKED struct pc_error *lane_acquire(struct lane_engine *engine, bool for_command);
 
 /** Gives back what a lane that was never prepared holds. */
-void lane_relinquish(struct lane_engine *engine);
+void lane_unacquire(struct lane_engine *engine);
 
 /** For events that were opened after the ids were announced: their records will be relabeled. */
-PC_CHECKED struct pc_error *lane_adopt_ids(struct lane_engine *engine);
+PC_CHECKED struct pc_error *lane_relabel_new_ids(struct lane_engine *engine);
 
 /** Opens the chain, and lets sideband flow to the tracker. */
 PC_CHECKED struct pc_error *lane_prepare(struct lane_engine *engine);
@@ -89,14 +89,14 @@ void lane_take_snapshot(struct lane_engine *engine);
 
 /** Follows its CPU off and on. A CPU-wide lane finds out for itself; one that follows tasks, whose
  * events survive, believes online. */
-PC_CHECKED struct pc_error *lane_revive(struct lane_engine *engine, bool online);
+PC_CHECKED struct pc_error *lane_follow_cpu(struct lane_engine *engine, bool online);
 
 /** Drains a last time, closes the chain and the events, and takes a snapshot. */
 PC_CHECKED struct pc_error *lane_finish(struct lane_engine *engine);
 
 /** Whether its CPU-wide events are open but dead. Threads: also the conductor's, between jobs. */
-bool lane_has_died(const struct lane_engine *engine);
+bool lane_events_are_dead(const struct lane_engine *engine);
 
 /** Whether the ring has filled well past the point that wakes the lane. Also gives what was written
  * to it since the last call. Threads: the conductor's. */
-bool lane_looks_starved(struct lane_engine *engine, uint64_t *ret_new_bytes);
+bool lane_is_starved(struct lane_engine *engine, uint64_t *ret_new_bytes);

@@ -189,11 +189,11 @@ struct pc_error *markers_collect(struct markers *markers, bool *ret_overflowed)
 	return NULL;
 }
 
-struct heritage markers_heritage(const struct markers *markers, uint32_t tid)
+struct inheritance markers_inheritance(const struct markers *markers, uint32_t tid)
 {
 	const struct map_entry *shown = map_find(&markers->shown_by_tid, tid);
 	if (!shown || placement_of(markers, shown->value)->removed)
-		return (struct heritage){ 0 };
-	return (struct heritage){ placement_of(markers, shown->value)->tid,
+		return (struct inheritance){ 0 };
+	return (struct inheritance){ placement_of(markers, shown->value)->tid,
 		(shown->value & BOTH_SIDES) == BOTH_SIDES };
 }

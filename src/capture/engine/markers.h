@@ -29,9 +29,9 @@ void markers_remove(struct markers *markers, uint32_t tid);
 /** Takes in what the markers have reported. Sets *ret_overflowed if some of it was lost. */
 PC_CHECKED struct pc_error *markers_collect(struct markers *markers, bool *ret_overflowed);
 
-struct heritage {
+struct inheritance {
 	uint32_t origin_tid; /* 0 if the thread has shown no marker but its own */
 	bool whole;
 };
 
-struct heritage markers_heritage(const struct markers *markers, uint32_t tid);
+struct inheritance markers_inheritance(const struct markers *markers, uint32_t tid);

@@ -87,7 +87,7 @@ static bool use_clock(const struct plan *plan, struct plan_event *event)
 }
 
 /* Changes the event in the way that this refusal suggests. False if no way is left. */
-static bool ease(struct probe *probe, size_t index, int os_errno)
+static bool relax_attr(struct probe *probe, size_t index, int os_errno)
 {
 	struct plan_event *event = &probe->plan->events.items[index];
 	struct perf_event_attr *attr = &event->attr;
@@ -165,7 +165,7 @@ static struct pc_error *probe_alone(struct probe *probe, size_t index)
 		int os_errno = errno;
 		if (fd >= 0)
 			break;
-		if (!ease(probe, index, os_errno)) {
+		if (!relax_attr(probe, index, os_errno)) {
 			errno = os_errno;
 			return refusal(plan, event, place);
 		}

@@ -114,7 +114,7 @@ void target_watch_deinit(struct target_watch *watch)
 	pc_close(&watch->exit_fd);
 }
 
-static void look_at(const struct sys_roots *roots, struct target_usage *target)
+static void read_usage(const struct sys_roots *roots, struct target_usage *target)
 {
 	struct task_stat stat;
 	target->ended = !task_stat_read(roots, target->pid, target->tid, &stat) ||
@@ -134,7 +134,7 @@ bool target_watch_update(struct target_watch *watch)
 	vec_for_each (target, &watch->targets) {
 		if (target->ended)
 			continue;
-		look_at(watch->roots, target);
+		read_usage(watch->roots, target);
 		any_ended |= target->ended;
 		any_lives |= !target->ended;
 	}

@@ -41,8 +41,8 @@ struct target_watch {
 PC_CHECKED struct pc_error *target_watch_init(struct target_watch *watch, const struct plan *plan);
 void target_watch_deinit(struct target_watch *watch);
 
-/** Looks at every target again. False once all have ended. */
+/** Reads every target again. False once all have ended. */
 bool target_watch_update(struct target_watch *watch);
 
-/** The CPU time that they used, from the first look to the last. */
+/** The CPU time that they used, from the first reading to the last. */
 void target_watch_usage(const struct target_watch *watch, uint64_t *user_ns, uint64_t *system_ns);

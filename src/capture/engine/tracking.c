@@ -14,12 +14,6 @@ static struct pc_error *write_sideband(void *context, int cpu, const void *recor
 	return error;
 }
 
-static void wake_lanes(void *context)
-{
-	struct capture *capture = context;
-	crew_start_sweep(capture->roster.crew);
-}
-
 static size_t sideband_event(const struct plan *plan)
 {
 	return plan->inline_sideband ? 0 : plan->events.count - 1;
@@ -70,15 +64,14 @@ struct pc_error *tracking_create(struct capture *capture)
 		.set_aside = plan->inline_sideband,
 		.kernel = samples_kernel(plan),
 		.data_maps = plan->events.items[sideband_event(plan)].attr.mmap_data,
-		.owners = request->owners || plan->has_uid,
-		.sweep_width = request->threads.sweepers,
-		.lane_threads = crew_size(capture->roster.crew),
-		.keep_binaries = request->keep_binaries,
-		.jit_folder = request->jit_folder,
-		.restatable = request->restatable,
+		.owners = plan->needs.owners,
+		.sweep_width = request->threads.sweepers ?:
+			lane_threads_count(capture->lane_table.threads),
+		.keep_binaries = plan->needs.keep_binaries,
+		.jit_folder = plan->needs.jit_folder,
+		.restatable = plan->needs.restatable,
 		.short_task_ns = period_ns(&plan->events.items[0].attr),
 		.write = write_sideband,
-		.wake_lanes = wake_lanes,
 		.context = capture,
 		.notes = capture->notes,
 	};

@@ -1,4 +1,4 @@
-/* Sets up a capture's tracker, and joins it to the chain and the lanes' threads. */
+/* Sets up a capture's tracker, and joins it to the chain. */
 #pragma once
 
 #include "capture/engine/conductor.h"

@@ -20,7 +20,7 @@ static struct pc_error *count_sample(struct live_lane *state, const struct perf_
 	struct sample sample;
 	PC_TRY(sample_parse(&header->events.items[event].layout, record, &sample));
 	sample.event = event;
-	lane->tallies[event].samples++;
+	lane->counts[event].samples++;
 	return tally_add(state->counting, state->resolver, &sample, event, lane->cpu);
 }
 
@@ -32,7 +32,7 @@ struct pc_error *live_lane_batch(void *context, struct batch batch)
 		if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE))
 			PC_TRY(count_sample(state, record));
 		else if (record->type == PERF_RECORD_THROTTLE)
-			state->lane->tallies[0].throttled++;
+			state->lane->counts[0].throttled++;
 	}
 	return NULL;
 }
@@ -41,7 +41,7 @@ static struct live_counts counts_of(const struct lane *lane)
 {
 	struct live_counts sum = { 0 };
 	for (size_t event = 0; event < lane->setup->plan->events.count; event++) {
-		const struct lane_tally *tally = &lane->tallies[event];
+		const struct lane_counts *tally = &lane->counts[event];
 		sum.samples += tally->samples;
 		sum.lost += tally->lost;
 		sum.filtered += tally->filtered;

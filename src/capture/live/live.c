@@ -70,7 +70,7 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 		.context = live,
 	};
 	live->inputs[0] = &live->input;
-	PC_TRY(describe_events(setup, false, &live->header));
+	PC_TRY(describe_events(setup, &live->header));
 	const struct binary_store_options store = {
 		.vmlinux = names->vmlinux,
 		.kallsyms = names->kallsyms,
@@ -184,6 +184,7 @@ struct pc_error *live_create(const struct live_options *options, struct live **r
 	PC_SCOPED(live) struct live *live = calloc(1, sizeof(*live));
 	PC_TRY_ALLOC(live);
 	live->sink.ops = &ops;
+	live->sink.needs.live_tasks = true;
 	live->options = *options;
 	pthread_mutex_init(&live->lock, NULL);
 	pthread_cond_init(&live->changed, NULL);

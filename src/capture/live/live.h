@@ -46,7 +46,6 @@ PC_CHECKED struct pc_error *live_create(const struct live_options *options, stru
 void live_destroy(struct live *live);
 PC_DEFINE_SCOPED(live)
 
-/** The request needs live_tasks. */
 struct sink *live_sink(struct live *live);
 
 /** When the viewer started. */

@@ -74,7 +74,7 @@ static void put_sum(struct aggregate_lane *state, uint32_t number)
 	store_u64(record + layout->period_at, sum->period);
 	store_u64(record + weight_at(layout, size), sum->count);
 	state->out.size += size;
-	state->lane->tallies[sum->event].samples += sum->count - 1; /* the sink counts the one */
+	state->lane->counts[sum->event].samples += sum->count - 1; /* the sink counts the one */
 }
 
 static void put_others(struct aggregate_lane *state, size_t *done, size_t end)
@@ -172,7 +172,7 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 static struct pc_error *on_tick(void *context, uint64_t now_ns)
 {
 	struct aggregate_lane *state = context;
-	uint64_t interval_ns = state->lane->setup->plan->request.aggregate_ns;
+	uint64_t interval_ns = state->lane->setup->plan->needs.aggregate_ns;
 	if (!state->due_ns)
 		state->due_ns = now_ns + interval_ns;
 	if (now_ns < state->due_ns)
@@ -223,7 +223,7 @@ static struct pc_error *on_lane_close(void *context)
 	return error;
 }
 
-struct pc_error *aggregate_stage_create(struct sink **ret)
+struct pc_error *aggregate_stage_create(uint64_t interval_ns, struct sink **ret)
 {
 	static const struct sink_ops ops = { .begin = on_begin,
 		.lane_open = on_lane_open,
@@ -235,6 +235,8 @@ struct pc_error *aggregate_stage_create(struct sink **ret)
 	struct aggregate_stage *stage = calloc(1, sizeof(*stage));
 	PC_TRY_ALLOC(stage);
 	stage->sink.ops = &ops;
+	stage->sink.needs =
+		(struct capture_needs){ .live_tasks = true, .aggregate_ns = interval_ns };
 	*ret = &stage->sink;
 	return NULL;
 }

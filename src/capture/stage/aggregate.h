@@ -2,7 +2,7 @@
  *
  * That one has the first one's time, the sum of their periods, and their number as its weight.
  * Samples are alike only within one version of the thread's name and mappings, so names come out
- * the same. Needs the request's live_tasks and aggregate_ns. Threads: as any sink.
+ * the same. Threads: as any sink.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 /** A lane that holds this much ends its interval early. */
 #define AGGREGATE_LANE_BYTES (4U << 20)
 
-PC_CHECKED struct pc_error *aggregate_stage_create(struct sink **ret);
+PC_CHECKED struct pc_error *aggregate_stage_create(uint64_t interval_ns, struct sink **ret);
 
 /** Accepts NULL. */
 void aggregate_stage_destroy(struct sink *stage);

@@ -108,7 +108,7 @@ static bool keeps_record(struct filter_lane *state, const struct perf_record *re
 	if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE)) {
 		size_t event = event_layouts_find(&stage->layouts, record->bytes);
 		bool keep = keeps_sample(state, &stage->layouts.items[event], record);
-		state->lane->tallies[event].filtered += !keep && !stage->narrowed;
+		state->lane->counts[event].filtered += !keep && !stage->narrowed;
 		return keep;
 	}
 	bool is_switch =
@@ -179,6 +179,8 @@ static struct pc_error *create(
 	struct filter_stage *stage = calloc(1, sizeof(*stage));
 	PC_TRY_ALLOC(stage);
 	stage->sink.ops = &ops;
+	stage->sink.needs.live_tasks = rules->keys & ~RULE_BIT(RULE_MODE);
+	stage->sink.needs.owners = rules->keys & RULE_BIT(RULE_UID);
 	stage->rules = *rules;
 	stage->narrowed = narrowed;
 	stage->by_thread = narrowed || rules->keys & RULES_OF_THREAD;

@@ -1,7 +1,6 @@
 /* The stage that drops samples in the lane, and counts them as filtered.
  *
- * Each is judged by what its thread was at the sample's own time. Needs the request's live_tasks,
- * and its owners to judge by user. Threads: as any sink.
+ * Each is judged by what its thread was at the sample's own time. Threads: as any sink.
  */
 #pragma once
 

@@ -98,7 +98,7 @@ static void put_fitted(struct lane_state *state, const struct perf_record *recor
 	put_unwound(&state->out, record, sample, user);
 	state->unwound++;
 	state->past_copy += user.outcome == UNWIND_PAST_COPY;
-	state->lane->tallies[sample->event].cut_stacks += user.outcome != UNWIND_WHOLE;
+	state->lane->counts[sample->event].cut_stacks += user.outcome != UNWIND_WHOLE;
 }
 
 /* *ret_raw tells whether record is a sample with a stack, which is then parsed into *ret. */
@@ -221,7 +221,7 @@ static struct pc_error *finish_waiting(struct lane_state *state)
 static struct pc_error *on_flush(void *context)
 {
 	struct lane_state *state = context;
-	if (!state->lane->setup->plan->request.restatable)
+	if (!state->lane->setup->plan->needs.restatable)
 		return NULL;
 	if (!state->stage->keep_raw)
 		return finish_waiting(state);
@@ -334,6 +334,7 @@ struct pc_error *unwind_stage_create(
 	struct unwind_stage *stage = calloc(1, sizeof(*stage));
 	PC_TRY_ALLOC(stage);
 	*stage = (struct unwind_stage){ .sink = { &ops }, .keep_raw = keep_raw, .notes = notes };
+	stage->sink.needs = (struct capture_needs){ .live_tasks = true, .unwinds_stacks = true };
 	*ret = stage;
 	return NULL;
 }

@@ -2,7 +2,7 @@
  *
  * A sample that needs a table which is still being compiled waits, and all that follows waits
  * behind it, so that order is kept. When UNWIND_WAITING_BYTES are waiting, the oldest goes on raw.
- * Needs the request's live_tasks. Threads: as any sink.
+ * Threads: as any sink.
  */
 #pragma once
 

@@ -22,8 +22,7 @@ static struct pc_error *set_feature(struct perf_header *header, unsigned bit, st
 	return perf_header_set_feature(header, bit, body->bytes, size);
 }
 
-struct pc_error *describe_events(
-	const struct capture_setup *setup, bool aggregated, struct perf_header *header)
+struct pc_error *describe_events(const struct capture_setup *setup, struct perf_header *header)
 {
 	const struct plan *plan = setup->plan;
 	for (uint32_t i = 0; i < plan->events.count; i++) {
@@ -31,7 +30,7 @@ struct pc_error *describe_events(
 		struct perf_event_attr attr = event->attr;
 		/* What was read backwards is stored forwards. */
 		attr.write_backward = 0;
-		if (aggregated && event->role == ROLE_ASKED)
+		if (plan->needs.aggregate_ns && event->role == ROLE_ASKED)
 			attr.sig_data = ATTR_MARK_AGGREGATED;
 		PC_TRY(perf_header_add_event(header, &attr, sizeof(attr), event->name));
 		vec_for_each (id, &setup->ids[i])
@@ -95,7 +94,7 @@ static struct pc_error *put_tracing_data(const struct plan *plan, struct buf *ou
 struct pc_error *describe_capture(const struct capture_setup *setup,
 	const struct description_options *options, struct perf_header *header)
 {
-	PC_TRY(describe_events(setup, options->aggregated, header));
+	PC_TRY(describe_events(setup, header));
 	PC_TRY(add_kernel_build_id(setup->plan, header));
 
 	PC_DEINIT(buf) struct buf body = { 0 };

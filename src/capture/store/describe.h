@@ -7,13 +7,12 @@
 struct description_options {
 	char *const *command_line; /* ends with NULL */
 	bool directory;
-	bool aggregated; /* a stage puts the number of samples in each one's weight */
 	int compression;
 };
 
 /** Fills an empty header with the events alone. */
 PC_CHECKED struct pc_error *describe_events(
-	const struct capture_setup *setup, bool aggregated, struct perf_header *header);
+	const struct capture_setup *setup, struct perf_header *header);
 
 /** Fills an empty header with the events, and with all that does not depend on the topology. */
 PC_CHECKED struct pc_error *describe_capture(const struct capture_setup *setup,

@@ -78,31 +78,31 @@ static enum occupant examine_file(int parent_fd, const char *name)
 									       OCCUPANT_OTHER;
 }
 
-struct census {
+struct entry_counts {
 	size_t own, foreign;
 };
 
 static bool count_entry(void *context, int folder_fd, const char *name)
 {
-	struct census *census = context;
+	struct entry_counts *counts = context;
 	if (is_own_file(name) || is_own_folder(name))
-		census->own++;
+		counts->own++;
 	else
-		census->foreign++;
+		counts->foreign++;
 	return true;
 }
 
 static enum occupant examine_folder(int parent_fd, const char *name)
 {
 	PC_AUTO_CLOSE int fd = layout_open_folder(parent_fd, name);
-	struct census census = { 0 };
-	if (fd < 0 || !layout_list(fd, count_entry, &census))
+	struct entry_counts counts = { 0 };
+	if (fd < 0 || !layout_list(fd, count_entry, &counts))
 		return OCCUPANT_UNREADABLE;
 	enum occupant header = examine_file(fd, LAYOUT_HEADER);
 	if (header == OCCUPANT_RECORDING)
-		return census.foreign ? OCCUPANT_MIXED : OCCUPANT_RECORDING;
+		return counts.foreign ? OCCUPANT_MIXED : OCCUPANT_RECORDING;
 	/* The header is the first to be made and the last to go. */
-	bool blank = !census.foreign && census.own == (header == OCCUPANT_EMPTY_FILE);
+	bool blank = !counts.foreign && counts.own == (header == OCCUPANT_EMPTY_FILE);
 	return blank ? OCCUPANT_RECORDING : OCCUPANT_OTHER;
 }
 

@@ -48,7 +48,6 @@ struct pc_error *series_begin(struct series *series, const struct capture_setup 
 	const struct description_options description = {
 		.command_line = options->command_line,
 		.directory = series->output->kind != OUTPUT_STREAM,
-		.aggregated = options->aggregated,
 		.compression = options->finished.compression,
 	};
 	PC_TRY(describe_capture(setup, &description, &series->header));
@@ -123,7 +122,7 @@ struct pc_error *series_write_side(struct series *series, int cpu, struct batch 
 {
 	if (!series->side_piece)
 		return NULL;
-	writer_rules_spend(&series->rules, batch.size);
+	writer_rules_count_bytes(&series->rules, batch.size);
 	return piece_write_side(series->side_piece, cpu, batch.bytes, batch.size);
 }
 
@@ -219,12 +218,12 @@ static struct pc_error *cross_seam(struct series *series, uint64_t *ret_seam_ns)
 	return NULL;
 }
 
-struct pc_error *series_shelve(struct series *series, bool dated)
+struct pc_error *series_finish_piece(struct series *series, bool dated)
 {
 	series->finished_pieces++;
 	series->finished_bytes += piece_size(series->piece);
 	series->published = false;
-	return shelf_put(series->shelf, PC_MOVE(series->piece), dated);
+	return piece_finisher_submit(series->finisher, PC_MOVE(series->piece), dated);
 }
 
 static struct pc_error *save_jit_files(const struct series *series)
@@ -236,14 +235,14 @@ static struct pc_error *save_jit_files(const struct series *series)
 struct pc_error *series_switch(struct series *series)
 {
 	/* A failure in the background shows here, while there is still one whole piece to end. */
-	PC_TRY(shelf_wait(series->shelf));
+	PC_TRY(piece_finisher_wait(series->finisher));
 	PC_TRY(open_piece(series, &series->next));
 	struct timeline_entry end = { .kind = TIMELINE_END, .end.reason = "rotation" };
 	PC_TRY(cross_seam(series, &end.time_ns));
 	PC_TRY(capture_tell_lost_sideband(series->setup->capture));
 	PC_TRY(save_jit_files(series));
 	PC_TRY(write_entry(series->piece, &end));
-	struct pc_error *error = series_shelve(series, true);
+	struct pc_error *error = series_finish_piece(series, true);
 	series->piece = PC_MOVE(series->next);
 	return error ?: series_publish(series);
 }

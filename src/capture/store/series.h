@@ -11,7 +11,7 @@
 struct series {
 	const struct store_options *options;
 	const struct output *output;
-	struct shelf *shelf;
+	struct piece_finisher *finisher;
 	const struct sink *sink;
 
 	const struct capture_setup *setup;
@@ -54,8 +54,8 @@ PC_CHECKED struct pc_error *series_dump_last(struct series *series);
 /** Lets go of the tracker, at the end of the capture. */
 void series_end(struct series *series);
 
-/** Hands the current piece to the shelf. */
-PC_CHECKED struct pc_error *series_shelve(struct series *series, bool dated);
+/** Hands the current piece to the finisher. */
+PC_CHECKED struct pc_error *series_finish_piece(struct series *series, bool dated);
 
 /** Removes the current piece. */
 void series_discard(struct series *series);

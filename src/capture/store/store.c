@@ -179,10 +179,17 @@ struct pc_error *store_create(const struct store_options *options, struct store 
 	store->binaries = output_name(store->output,
 		kind == OUTPUT_NAMED ? "/" LAYOUT_BINARIES : OUTPUT_STAGED "/" LAYOUT_BINARIES);
 
+	store->sink.needs = (struct capture_needs){
+		.descriptors = DESCRIPTORS_PER_CPU * (has_pieces(options) ? 2 : 1),
+		.restatable = has_pieces(options),
+		.keep_binaries = options->keep_binaries,
+		.jit_folder = kind == OUTPUT_STREAM ? NULL : store->binaries.path,
+	};
 	store->series = (struct series){
 		.options = &store->options, .output = store->output, .sink = &store->sink
 	};
-	PC_TRY(shelf_create(store->output, &store->options.finished, &store->series.shelf));
+	PC_TRY(piece_finisher_create(
+		store->output, &store->options.finished, &store->series.finisher));
 	*ret = PC_MOVE(store);
 	return NULL;
 }
@@ -193,18 +200,10 @@ void store_destroy(struct store *store)
 		return;
 	if (!store->started)
 		series_discard(&store->series);
-	shelf_destroy(store->series.shelf);
+	piece_finisher_destroy(store->series.finisher);
 	series_deinit(&store->series);
 	output_destroy(store->output);
 	free(store);
-}
-
-void store_prepare(const struct store *store, struct capture_request *request)
-{
-	request->restatable = has_pieces(&store->options);
-	request->sink_descriptors = DESCRIPTORS_PER_CPU * (request->restatable ? 2 : 1);
-	if (store->output->kind != OUTPUT_STREAM)
-		request->jit_folder = store->binaries.path;
 }
 
 struct sink *store_sink(struct store *store)
@@ -220,10 +219,10 @@ struct pc_error *store_finish(struct store *store, struct store_summary *ret)
 		return NULL;
 	/* After a switch that failed half way, the pieces stay where they are. */
 	if (series->published || store->output->kind != OUTPUT_NAMED)
-		PC_TRY(series_shelve(series, store->options.rotation.enabled));
-	PC_TRY(shelf_wait(series->shelf));
+		PC_TRY(series_finish_piece(series, store->options.rotation.enabled));
+	PC_TRY(piece_finisher_wait(series->finisher));
 	*ret = (struct store_summary){
-		.name = shelf_last_name(series->shelf),
+		.name = piece_finisher_last_name(series->finisher),
 		.pieces = series->finished_pieces,
 		.bytes = series->finished_bytes,
 		.counts = store->counts,

@@ -1,13 +1,13 @@
 /* The sink that writes a capture to files: a directory, one file, a stream, or a series of pieces.
  *
- *   store_create() -> store_prepare() -> capture_run(), with store_sink() last -> store_finish()
+ *   store_create() -> plan_create(), with store_sink() last -> capture_run() -> store_finish()
  *
  * Threads: the main one; the sink's hooks run where capture/sink.h says.
  */
 #pragma once
 
 #include "capture/sink.h"
-#include "capture/store/shelf.h"
+#include "capture/store/piece_finisher.h"
 #include "perfdata/timeline.h"
 
 /** If enabled, a recording goes on in a new piece at SIGUSR2, and at each limit that is not 0. */
@@ -19,8 +19,8 @@ struct rotation_options {
 struct store_options {
 	const char *path; /* "-" is standard output */
 	char *const *command_line;
-	struct shelf_options finished;
-	bool aggregated; /* a stage puts the number of samples in each one's weight */
+	struct piece_finisher_options finished;
+	bool keep_binaries; /* in the cache */
 	uint64_t max_bytes;
 	struct rotation_options rotation;
 	bool overwrite;	     /* as in the request */
@@ -36,9 +36,6 @@ PC_CHECKED struct pc_error *store_create(const struct store_options *options, st
 /** A recording whose workload never started is removed. */
 void store_destroy(struct store *store);
 PC_DEFINE_SCOPED(store)
-
-/** Adds what the store needs to a request, which then borrows from the store. */
-void store_prepare(const struct store *store, struct capture_request *request);
 
 struct sink *store_sink(struct store *store);
 

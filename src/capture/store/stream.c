@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-enum { LOOK_MS = 100, PATIENCE_MS = 2000 };
+enum { SIGNAL_CHECK_MS = 100, PATIENCE_MS = 2000 };
 
 struct stream {
 	int fd;
@@ -59,9 +59,9 @@ static struct pc_error *await_room(const struct stream *stream)
 {
 	struct pollfd room = { stream->fd, POLLOUT };
 	for (int waited_ms = 0; waited_ms < PATIENCE_MS;) {
-		if (poll(&room, 1, LOOK_MS) > 0)
+		if (poll(&room, 1, SIGNAL_CHECK_MS) > 0)
 			return NULL;
-		waited_ms += capture_is_interrupted(stream->capture) ? LOOK_MS : 0;
+		waited_ms += capture_is_interrupted(stream->capture) ? SIGNAL_CHECK_MS : 0;
 	}
 	return pc_error_new(PC_ERROR_LIMIT,
 		PC_REMEDY("record to a file, or to a reader that keeps up"),

@@ -1,4 +1,4 @@
-/* The one look that a recording takes at each record: its header, and a sample's pid. */
+/* All that a recording reads of each record: its header, and a sample's pid. */
 #include "capture/store/walk.h"
 
 #include "capture/track/tracker.h"
@@ -29,12 +29,12 @@ void walk_deinit(struct walk *walk)
 	buf_deinit(&walk->sideband);
 }
 
-static struct lane_tally *tally_of(const struct walk *walk, const uint8_t *id)
+static struct lane_counts *counts_of(const struct walk *walk, const uint8_t *id)
 {
 	const struct map_entry *entry = walk->several_events ?
 		map_find(&walk->lane->setup->event_of_id, load_u64(id)) :
 		NULL;
-	return &walk->lane->tallies[entry ? entry->value : 0];
+	return &walk->lane->counts[entry ? entry->value : 0];
 }
 
 /* The hot loop: passes the samples that follow one another from one event and one process. It and
@@ -45,8 +45,8 @@ static PC_ALWAYS_INLINE const uint8_t *pass_samples(
 	const size_t pid_at = walk->layout.pid_at, id_at = walk->layout.id_at;
 	const uint32_t pid = load_u32(at + pid_at);
 	const uint64_t id = load_u64(at + id_at);
-	struct lane_tally *tally =
-		several_events ? tally_of(walk, at + id_at) : walk->lane->tallies;
+	struct lane_counts *counts =
+		several_events ? counts_of(walk, at + id_at) : walk->lane->counts;
 	tracker_lane_sampled(walk->lane->tracker, pid);
 
 	uint64_t count = 0;
@@ -55,7 +55,7 @@ static PC_ALWAYS_INLINE const uint8_t *pass_samples(
 		at += perf_record_at(at).size;
 	} while (at < end && perf_record_at(at).type == PERF_RECORD_SAMPLE &&
 		load_u32(at + pid_at) == pid && (!several_events || load_u64(at + id_at) == id));
-	tally->samples += count;
+	counts->samples += count;
 	return at;
 }
 
@@ -77,7 +77,7 @@ static const uint8_t *pass_run(const struct walk *walk, const uint8_t *at, const
 		if (is_sideband(at))
 			break;
 		if (record.type == PERF_RECORD_THROTTLE)
-			tally_of(walk, at + THROTTLE_ID_AT)->throttled++;
+			counts_of(walk, at + THROTTLE_ID_AT)->throttled++;
 		at += record.size;
 	}
 	return at;
@@ -117,7 +117,7 @@ void walk_drop(struct walk *walk, struct batch batch)
 {
 	record_for_each (record, batch.bytes, batch.size)
 		if (record->type == PERF_RECORD_SAMPLE)
-			tally_of(walk, record->bytes + walk->layout.id_at)->filtered++;
+			counts_of(walk, record->bytes + walk->layout.id_at)->filtered++;
 }
 
 size_t walk_size_before(const struct walk *walk, struct batch batch, uint64_t time_ns)

@@ -1,4 +1,4 @@
-/* The one look that a recording takes at each record: its header, and a sample's pid.
+/* All that a recording reads of each record: its header, and a sample's pid.
  *
  * A walk counts samples, tells the tracker who was sampled and what sideband there is, and sorts
  * records by the file that they go to. Threads: its lane's.

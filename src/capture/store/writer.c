@@ -14,7 +14,7 @@ struct writer {
 	struct walk walk;
 };
 
-void writer_rules_spend(struct writer_rules *rules, uint64_t bytes)
+void writer_rules_count_bytes(struct writer_rules *rules, uint64_t bytes)
 {
 	if (rules->max_bytes)
 		gauge_add(&rules->total_bytes, bytes);
@@ -73,7 +73,7 @@ static struct pc_error *write_sideband(struct writer *writer)
 	if (!size)
 		return NULL;
 	sideband->size = 0;
-	writer_rules_spend(writer->rules, size);
+	writer_rules_count_bytes(writer->rules, size);
 	return piece_write_side(writer->piece, writer->walk.lane->cpu, sideband->bytes, size);
 }
 
@@ -101,7 +101,7 @@ static struct pc_error *write_samples(struct writer *writer)
 	size_t size = 0;
 	for (size_t i = 0; i < walk->run_count; i++)
 		size += walk->runs[i].iov_len;
-	writer_rules_spend(writer->rules, size);
+	writer_rules_count_bytes(writer->rules, size);
 	return piece_write_samples(writer->piece, walk->lane->cpu, walk->runs, walk->run_count);
 }
 

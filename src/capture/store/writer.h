@@ -21,7 +21,7 @@ struct writer_rules {
 };
 
 /** Counts bytes against the limits. Threads: any. */
-void writer_rules_spend(struct writer_rules *rules, uint64_t bytes);
+void writer_rules_count_bytes(struct writer_rules *rules, uint64_t bytes);
 
 struct writer;
 

@@ -1,19 +1,20 @@
 /* Tells the chain what happens, as entries of the timeline. Threads: the conductor's. */
 #pragma once
 
-#include "capture/engine/roster.h"
+#include "capture/engine/lane_table.h"
 #include "perfdata/timeline.h"
 
-static inline struct pc_error *journal_put(const struct chain *chain, struct timeline_entry entry)
+static inline struct pc_error *timeline_feed_put(
+	const struct chain *chain, struct timeline_entry entry)
 {
 	return CHAIN_CALL(chain, timeline, &entry);
 }
 
 /** The start entry, and the first topology. */
-PC_CHECKED struct pc_error *journal_start(
+PC_CHECKED struct pc_error *timeline_feed_start(
 	const struct chain *chain, const struct plan *plan, uint64_t time_ns);
 
 /** What each lane's latest snapshot adds to what was told before. With last, every lane that
  * watched its CPU gets an entry, even for nothing. */
-PC_CHECKED struct pc_error *journal_totals(
-	const struct chain *chain, struct roster *roster, uint64_t time_ns, bool last);
+PC_CHECKED struct pc_error *timeline_feed_totals(
+	const struct chain *chain, struct lane_table *table, uint64_t time_ns, bool last);

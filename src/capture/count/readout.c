@@ -3,7 +3,7 @@
 #include "capture/count/state.h"
 
 /* Places are united, because a CPU that is offline has none in sysfs. */
-struct pc_error *look_follow_cpus(struct counting *counting, bool stalled)
+struct pc_error *readout_follow_cpus(struct counting *counting, bool stalled)
 {
 	bool has_uncore = counting->options.counters->has_uncore;
 	if (!has_uncore && !counting->options.with_places)
@@ -23,7 +23,7 @@ struct pc_error *look_follow_cpus(struct counting *counting, bool stalled)
 	return uncore_follow(&counting->uncore);
 }
 
-struct pc_error *look_list_cpu_rows(struct counting *counting)
+struct pc_error *readout_list_cpu_rows(struct counting *counting)
 {
 	for (int cpu = 0; cpu < counting->cpu_limit; cpu++) {
 		struct count_row *row = counting->cpu_rows[cpu];
@@ -35,28 +35,28 @@ struct pc_error *look_list_cpu_rows(struct counting *counting)
 	return NULL;
 }
 
-static struct pc_error *look_at_cpus(struct counting *counting)
+static struct pc_error *read_cpus(struct counting *counting)
 {
 	for (int cpu = 0; cpu < counting->cpu_limit; cpu++)
 		if (counting->cpu_rows[cpu])
 			memset(counting->cpu_rows[cpu]->readings, 0, readings_size(counting));
 	if (counting->plan->scope == SCOPE_SYSTEM) {
 		PC_TRY(capture_visit_lanes(
-			counting->capture, &counting->sink, count_lane_look, NULL));
+			counting->capture, &counting->sink, count_lane_read, NULL));
 		/* A lane may have been slow to run, and has counted until now. */
-		look_begin(counting, HIERARCHY_FULL);
+		readout_begin(counting, HIERARCHY_FULL);
 	}
 
-	PC_TRY(look_follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
+	PC_TRY(readout_follow_cpus(counting, !uncore_read_rest(&counting->uncore)));
 	vec_for_each (site, &counting->uncore.sites) {
 		struct count_row *row = cpu_row(counting, site->cpu);
 		PC_TRY_ALLOC(row);
 		counter_set_add_to(&site->set, row->readings);
 	}
-	return look_list_cpu_rows(counting);
+	return readout_list_cpu_rows(counting);
 }
 
-void look_begin(struct counting *counting, enum hierarchy hierarchy)
+void readout_begin(struct counting *counting, enum hierarchy hierarchy)
 {
 	uint64_t now_ns = clock_now_ns(), start_ns = capture_start_ns(counting->capture);
 	counting->counts.elapsed_ns = now_ns > start_ns ? now_ns - start_ns : 0;
@@ -64,21 +64,21 @@ void look_begin(struct counting *counting, enum hierarchy hierarchy)
 	counting->counts.rows.count = 0;
 }
 
-struct pc_error *look_at_all(struct counting *counting, enum hierarchy hierarchy)
+struct pc_error *readout_read_all(struct counting *counting, enum hierarchy hierarchy)
 {
 	struct counts *counts = &counting->counts;
-	look_begin(counting, hierarchy);
-	PC_TRY(task_counters_look(&counting->tasks, counts));
+	readout_begin(counting, hierarchy);
+	PC_TRY(task_counters_read(&counting->tasks, counts));
 	/* The counters of running tasks are on from the attach, before they are wanted. */
 	size_t unwanted = counting->ever_enabled ? 0 : counting->options.counters->count;
 	vec_for_each (row, &counts->rows)
 		for (size_t i = 0; i < unwanted; i++)
 			(*row)->readings[i] =
 				(struct reading){ .opened = (*row)->readings[i].opened };
-	return look_at_cpus(counting);
+	return read_cpus(counting);
 }
 
-struct pc_error *look_end_interval(struct counting *counting)
+struct pc_error *readout_end_interval(struct counting *counting)
 {
 	if (is_last_interval(counting)) {
 		counting->finished = counting->reached_limit = true;

@@ -1,11 +1,12 @@
 /* Makes the timeline's entries for the start of a capture and for its totals. */
-#include "capture/engine/journal.h"
+#include "capture/engine/timeline_feed.h"
 
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 
-struct pc_error *journal_start(const struct chain *chain, const struct plan *plan, uint64_t time_ns)
+struct pc_error *timeline_feed_start(
+	const struct chain *chain, const struct plan *plan, uint64_t time_ns)
 {
 	static const enum timeline_mode modes[] = { [SCOPE_COMMAND] = TIMELINE_COMMAND,
 		[SCOPE_TASKS] = TIMELINE_ATTACH,
@@ -26,20 +27,20 @@ struct pc_error *journal_start(const struct chain *chain, const struct plan *pla
 		.mode = modes[plan->scope],
 		.kernel_allowed = !plan->kernel_hidden,
 		.follows_by_cpu = plan->follows_by_cpu,
-		.aggregate_ns = plan->request.aggregate_ns,
+		.aggregate_ns = plan->needs.aggregate_ns,
 		.cpus = cpus.size ? buf_string(&cpus) : NULL,
 	};
 	PC_TRY(buf_check(&command));
 	PC_TRY(buf_check(&cpus));
-	PC_TRY(journal_put(chain, entry));
-	return journal_put(chain,
+	PC_TRY(timeline_feed_put(chain, entry));
+	return timeline_feed_put(chain,
 		(struct timeline_entry){ .kind = TIMELINE_TOPOLOGY,
 			.time_ns = time_ns,
 			.topology = plan->topology });
 }
 
 static struct timeline_counts difference(
-	const struct lane_tally *now, const struct lane_tally *then)
+	const struct lane_counts *now, const struct lane_counts *then)
 {
 	return (struct timeline_counts){
 		.samples = now->samples - then->samples,
@@ -54,11 +55,11 @@ static struct timeline_counts difference(
 static struct pc_error *put_lane_totals(
 	const struct chain *chain, struct lane_engine *engine, uint64_t time_ns, bool last)
 {
-	const struct plan *plan = engine->tap.plan;
+	const struct plan *plan = engine->events.plan;
 	bool watched = engine->started_ns && cpuset_has(&plan->cpus, engine->lane.cpu) &&
 		(plan->cpu_wide || engine->lane.online);
 	for (size_t i = 0; i < plan->events.count; i++) {
-		struct lane_tally *now = &engine->snapshot[i], *then = &engine->reported[i];
+		struct lane_counts *now = &engine->snapshot[i], *then = &engine->reported[i];
 		if (memcmp(now, then, sizeof(*now)) == 0 && !(last && watched && i == 0))
 			continue;
 		struct timeline_entry entry = { .kind = TIMELINE_TOTALS,
@@ -66,15 +67,15 @@ static struct pc_error *put_lane_totals(
 			.time_ns = time_ns,
 			.totals = { (int)i, difference(now, then) } };
 		*then = *now;
-		PC_TRY(journal_put(chain, entry));
+		PC_TRY(timeline_feed_put(chain, entry));
 	}
 	return NULL;
 }
 
-struct pc_error *journal_totals(
-	const struct chain *chain, struct roster *roster, uint64_t time_ns, bool last)
+struct pc_error *timeline_feed_totals(
+	const struct chain *chain, struct lane_table *table, uint64_t time_ns, bool last)
 {
-	roster_for_each (engine, roster)
+	lane_table_for_each (engine, table)
 		PC_TRY(put_lane_totals(chain, engine, time_ns, last));
 	return NULL;
 }

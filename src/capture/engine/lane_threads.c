@@ -1,0 +1,335 @@
+/* Runs the lanes' threads, hands them jobs, and decides where they run. */
+#include "capture/engine/lane_threads.h"
+
+#include <poll.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "capture/engine/wakeup.h"
+#include "sys/topology.h"
+
+#define JOB_PATIENCE_MS 100 /* after this, a thread that has not done its job is moved */
+#define AWAY_NS_LEAST (2 * NS_PER_S)
+#define AWAY_NS_MOST (256 * NS_PER_S)
+
+struct lane_thread {
+	struct lane_threads *threads;
+	struct lane_thread *next;
+	struct lane_engine *lanes; /* the conductor publishes new ones at the front */
+	pthread_t handle;
+	int wakeup_fd;
+	bool has_job, should_quit;
+	struct pc_error *job_error;
+
+	/* The thread's own. */
+	VEC(struct pollfd) polled;
+
+	/* The conductor's own. */
+	struct cpuset own_cpus;
+	uint64_t away_ns, return_ns;
+};
+
+struct lane_threads {
+	struct lane_threads_options options;
+	struct lane_thread *first; /* published at the front */
+	struct map by_group;
+	int done_fd;
+
+	const struct cpuset *job_cpus;
+	lane_job_fn *job;
+	void *job_context;
+	size_t busy;
+};
+
+#define for_each_thread(thread, threads)                                             \
+	for (struct lane_thread *thread = shared_observe(&(threads)->first); thread; \
+		thread = thread->next)
+
+#define for_each_lane(lane, first) \
+	for (struct lane_engine *lane = (first); lane; lane = lane->next_in_thread)
+
+static void do_job(struct lane_thread *thread)
+{
+	struct lane_threads *threads = thread->threads;
+	for_each_lane (lane, shared_observe(&thread->lanes))
+		if (!threads->job_cpus || cpuset_has(threads->job_cpus, lane->lane.cpu))
+			thread->job_error = pc_error_first(
+				thread->job_error, threads->job(lane, threads->job_context));
+	shared_publish(&thread->has_job, false);
+	if (shared_add(&threads->busy, -1) == 1)
+		wakeup_send(threads->done_fd);
+}
+
+static bool wants_wakeups(const struct lane_engine *lane)
+{
+	return lane->phase == LANE_RUNNING && !lane->broken &&
+		!lane->events.plan->request.sampling.overwrite;
+}
+
+/* The eventfd comes first, and then each lane in turn. Short of memory, the later ones are served
+ * only when they are due. */
+static void wait_for_work(struct lane_thread *thread, struct lane_engine *lanes)
+{
+	uint64_t due_ns = UINT64_MAX;
+	thread->polled.count = 1;
+	for_each_lane (lane, lanes) {
+		struct pollfd ring = { wants_wakeups(lane) ? lane->events.samples.fd : -1, POLLIN };
+		(void)vec_push(&thread->polled, ring);
+		if (lane->phase == LANE_RUNNING)
+			due_ns = PC_MIN(due_ns, lane->due_ns);
+	}
+	uint64_t now_ns = clock_now_ns();
+	struct timespec pause = clock_timespec(due_ns < now_ns ? 0 : due_ns - now_ns);
+	ppoll(thread->polled.items, thread->polled.count, due_ns == UINT64_MAX ? NULL : &pause,
+		NULL);
+}
+
+static void serve_lanes(struct lane_thread *thread, struct lane_engine *lanes)
+{
+	const struct lane_threads_options *options = &thread->threads->options;
+	uint64_t now_ns = clock_now_ns();
+	size_t at = 0;
+	for_each_lane (lane, lanes) {
+		bool woken = ++at < thread->polled.count && thread->polled.items[at].revents;
+		if (lane->phase != LANE_RUNNING || (!woken && now_ns < lane->due_ns))
+			continue;
+		struct pc_error *error = lane_serve(lane, now_ns);
+		if (error || shared_observe(&lane->found_events_dead))
+			options->alert(options->context, error);
+	}
+}
+
+static void *run_thread(void *context)
+{
+	struct lane_thread *thread = context;
+	for (;;) {
+		struct lane_engine *lanes = shared_observe(&thread->lanes);
+		wait_for_work(thread, lanes);
+		serve_lanes(thread, lanes);
+		if (thread->polled.items[0].revents) {
+			wakeup_clear(thread->wakeup_fd);
+			if (shared_observe(&thread->should_quit))
+				return NULL;
+			if (shared_observe(&thread->has_job))
+				do_job(thread);
+		}
+	}
+}
+
+static bool move_to(struct lane_thread *thread, const struct cpuset *cpus)
+{
+	return pthread_setaffinity_np(thread->handle, sizeof(*cpus), (const cpu_set_t *)cpus) == 0;
+}
+
+/* Its CPUs may be offline, isolated or outside our cpuset; the rings are drained from anywhere. */
+static void pin_to_own_cpus(struct lane_thread *thread)
+{
+	const struct cpuset *housekeeping = &thread->threads->options.plan->housekeeping;
+	struct cpuset cpus = thread->own_cpus;
+	cpuset_intersect(&cpus, housekeeping);
+	if (!move_to(thread, &cpus))
+		move_to(thread, housekeeping);
+	thread->return_ns = 0;
+}
+
+static void move_to_other_cpus(struct lane_thread *thread, uint64_t until_ns)
+{
+	const struct cpuset *housekeeping = &thread->threads->options.plan->housekeeping;
+	struct cpuset cpus = *housekeeping;
+	cpuset_subtract(&cpus, &thread->own_cpus);
+	if (!move_to(thread, &cpus))
+		move_to(thread, housekeeping);
+	thread->return_ns = until_ns;
+}
+
+static void lane_thread_destroy(struct lane_thread *thread)
+{
+	if (!thread)
+		return;
+	pc_close(&thread->wakeup_fd);
+	vec_deinit(&thread->polled);
+	free(thread);
+}
+PC_DEFINE_SCOPED(lane_thread)
+
+static struct pc_error *start_thread(
+	struct lane_threads *threads, int cpu, struct lane_thread **ret)
+{
+	PC_SCOPED(lane_thread) struct lane_thread *thread = calloc(1, sizeof(*thread));
+	PC_TRY_ALLOC(thread);
+	thread->threads = threads;
+	thread->next = threads->first;
+	PC_TRY(wakeup_open(&thread->wakeup_fd));
+	PC_TRY_ALLOC(vec_push(&thread->polled, (struct pollfd){ thread->wakeup_fd, POLLIN }));
+
+	char name[32];
+	snprintf(name, sizeof(name), "percore/%d", cpu);
+	struct pc_error *error = thread_start(name, run_thread, thread, &thread->handle);
+	if (error)
+		return pc_error_advise(pc_error_wrap(error, "the lane of CPU %d", cpu),
+			"use fewer threads with --threads=N, or raise ulimit -u and ulimit -v");
+	shared_publish(&threads->first, thread);
+	*ret = PC_MOVE(thread);
+	return NULL;
+}
+
+/* N threads share the CPUs in runs of neighbours, as far as they were known at the start. */
+static uint64_t share_of(const struct plan *plan, int cpu, unsigned threads)
+{
+	const struct cpuset *present = &plan->topology->present;
+	if (!cpuset_has(present, cpu))
+		return (uint64_t)cpu % threads;
+	uint64_t rank = 0;
+	for (int word = 0; word < cpu / 64; word++)
+		rank += (uint64_t)__builtin_popcountll(present->words[word]);
+	rank += (uint64_t)__builtin_popcountll(present->words[cpu / 64] & ((1ULL << cpu % 64) - 1));
+	return rank * threads / (uint64_t)cpuset_count(present);
+}
+
+uint64_t lane_threads_group_of(const struct plan *plan, const struct topology *topology, int cpu)
+{
+	const struct thread_grouping *lanes = &plan->request.threads.lanes;
+	switch (lanes->grouping) {
+	case LANES_BY_CORE:
+		return (uint64_t)topology_group(topology, TOPOLOGY_CORE, cpu);
+	case LANES_BY_PACKAGE:
+		return (uint64_t)topology_group(topology, TOPOLOGY_SOCKET, cpu);
+	case LANES_BY_NODE:
+		return (uint64_t)topology_group(topology, TOPOLOGY_NODE, cpu);
+	case LANES_BY_COUNT:
+		return share_of(plan, cpu, lanes->count);
+	default:
+		return (uint64_t)cpu;
+	}
+}
+
+struct pc_error *lane_threads_add(
+	struct lane_threads *threads, struct lane_engine *lane, const struct topology *topology)
+{
+	int cpu = lane->lane.cpu;
+	uint64_t group = lane_threads_group_of(threads->options.plan, topology, cpu);
+	struct lane_thread *thread = map_pointer(&threads->by_group, group);
+	if (!thread) {
+		PC_TRY(start_thread(threads, cpu, &thread));
+		struct map_entry *entry = map_insert(&threads->by_group, group, NULL);
+		PC_TRY_ALLOC(entry);
+		entry->pointer = thread;
+	}
+	lane->next_in_thread = thread->lanes;
+	shared_publish(&thread->lanes, lane);
+	cpuset_add(&thread->own_cpus, cpu);
+	pin_to_own_cpus(thread);
+	return NULL;
+}
+
+unsigned lane_threads_count(const struct lane_threads *threads)
+{
+	return (unsigned)threads->by_group.count;
+}
+
+static bool serves_any(const struct lane_thread *thread, const struct cpuset *cpus)
+{
+	for_each_lane (lane, thread->lanes)
+		if (!cpus || cpuset_has(cpus, lane->lane.cpu))
+			return true;
+	return false;
+}
+
+/* A real-time task that holds a thread's CPU would hold up the whole capture. */
+static void await_job(struct lane_threads *threads)
+{
+	struct pollfd done = { threads->done_fd, POLLIN };
+	while (shared_observe(&threads->busy)) {
+		if (poll(&done, 1, JOB_PATIENCE_MS) > 0) {
+			wakeup_clear(threads->done_fd);
+			continue;
+		}
+		for_each_thread (thread, threads)
+			if (shared_observe(&thread->has_job) && !thread->return_ns)
+				move_to_other_cpus(thread, clock_now_ns() + AWAY_NS_LEAST);
+	}
+}
+
+struct pc_error *lane_threads_run(
+	struct lane_threads *threads, const struct cpuset *cpus, lane_job_fn *job, void *context)
+{
+	threads->job_cpus = cpus;
+	threads->job = job;
+	threads->job_context = context;
+	size_t busy = 0;
+	for_each_thread (thread, threads)
+		busy += serves_any(thread, cpus);
+	shared_publish(&threads->busy, busy);
+	for_each_thread (thread, threads) {
+		if (!serves_any(thread, cpus))
+			continue;
+		shared_publish(&thread->has_job, true);
+		wakeup_send(thread->wakeup_fd);
+	}
+	await_job(threads);
+
+	struct pc_error *error = NULL;
+	for_each_thread (thread, threads)
+		error = pc_error_first(PC_MOVE(thread->job_error), error);
+	return error;
+}
+
+void lane_threads_pin(struct lane_threads *threads, const struct cpuset *cpus)
+{
+	for_each_thread (thread, threads)
+		if (serves_any(thread, cpus))
+			pin_to_own_cpus(thread);
+}
+
+uint64_t lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns)
+{
+	uint64_t most_bytes = 0;
+	for_each_thread (thread, threads) {
+		bool starved = false;
+		for_each_lane (lane, thread->lanes) {
+			uint64_t bytes;
+			starved |= lane_is_starved(lane, &bytes);
+			most_bytes = PC_MAX(most_bytes, bytes);
+		}
+		if (starved && !thread->return_ns) {
+			thread->away_ns =
+				PC_MIN(PC_MAX(2 * thread->away_ns, AWAY_NS_LEAST), AWAY_NS_MOST);
+			move_to_other_cpus(thread, now_ns + thread->away_ns);
+		} else if (!starved && thread->return_ns && now_ns >= thread->return_ns) {
+			pin_to_own_cpus(thread);
+		}
+	}
+	return most_bytes;
+}
+
+struct pc_error *lane_threads_create(
+	const struct lane_threads_options *options, struct lane_threads **ret)
+{
+	PC_AUTO_FREE struct lane_threads *threads = calloc(1, sizeof(*threads));
+	PC_TRY_ALLOC(threads);
+	threads->options = *options;
+	PC_TRY(wakeup_open(&threads->done_fd));
+	*ret = PC_MOVE(threads);
+	return NULL;
+}
+
+void lane_threads_destroy(struct lane_threads *threads)
+{
+	if (!threads)
+		return;
+	for_each_thread (thread, threads) {
+		move_to(thread, &threads->options.plan->housekeeping);
+		shared_publish(&thread->should_quit, true);
+		wakeup_send(thread->wakeup_fd);
+	}
+	while (threads->first) {
+		struct lane_thread *thread = threads->first;
+		threads->first = thread->next;
+		pthread_join(thread->handle, NULL);
+		lane_thread_destroy(thread);
+	}
+	map_deinit(&threads->by_group);
+	pc_close(&threads->done_fd);
+	free(threads);
+}

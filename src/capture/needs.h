@@ -1,0 +1,43 @@
+/* What a stage or a sink needs of the capture that it runs in. Zero asks for nothing.
+ *
+ * Each member of a chain states its own when it is created, and the plan provides for them all.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct capture_needs {
+	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
+	 * there are lanes only for a system-wide target. */
+	bool counting;
+	uint32_t counters;    /* when counting: the descriptors for each CPU or task */
+	uint32_t descriptors; /* any others that it holds for each CPU */
+
+	bool live_tasks; /* it reads the tracker's view of tasks */
+	bool owners;	 /* that view must tell whose each process is */
+	/** It turns copied stacks into call chains. If no stage does, mappings of data are recorded
+	 * too, since perf needs them to unwind the copies. */
+	bool unwinds_stacks;
+	uint64_t aggregate_ns; /* samples get a weight field, which it fills this often */
+
+	/* These go to the tracker: see struct tracker_options. */
+	bool restatable, keep_binaries;
+	const char *jit_folder;
+};
+
+/** Adds one member's needs to those of the rest. At most one member may aggregate, and at most one
+ * may name a folder. */
+static inline void capture_needs_add(struct capture_needs *all, const struct capture_needs *one)
+{
+	all->counting |= one->counting;
+	all->counters += one->counters;
+	all->descriptors += one->descriptors;
+	all->live_tasks |= one->live_tasks;
+	all->owners |= one->owners;
+	all->unwinds_stacks |= one->unwinds_stacks;
+	all->aggregate_ns = all->aggregate_ns ?: one->aggregate_ns;
+	all->restatable |= one->restatable;
+	all->keep_binaries |= one->keep_binaries;
+	all->jit_folder = all->jit_folder ?: one->jit_folder;
+}
