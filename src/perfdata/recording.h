@@ -164,3 +164,15 @@ PC_CHECKED struct pc_error *record_walk_next(
 	struct record_walk *walk, const struct placed_record **ret);
 void record_walk_destroy(struct record_walk *walk);
 PC_DEFINE_SCOPED(record_walk)
+
+struct thread_pool;
+struct thread_work;
+struct wave_work;
+
+/** The same records in the same order, read and worked on by all of a pool: see order/waves.h. */
+PC_CHECKED struct pc_error *recording_run_waves(const struct recording *recording, unsigned flags,
+	struct thread_pool *pool, const struct wave_work *work);
+
+/** The same again, split by thread: see order/by_thread.h. */
+PC_CHECKED struct pc_error *recording_visit_by_thread(const struct recording *recording,
+	unsigned flags, struct thread_pool *pool, const struct thread_work *work);

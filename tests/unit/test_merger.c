@@ -1,5 +1,5 @@
 /* The merger, fed by seeded sources, against a plain sort. */
-#include "perfdata/order/merger.h"
+#include "perfdata/order/by_thread.h"
 #include "support/check.h"
 
 enum { BODY_WORDS_LIMIT = 6 };
@@ -179,7 +179,7 @@ static uint64_t next_time(struct time_merger *merger)
 	return placed ? placed->time : 0;
 }
 
-static void the_slowest_source_decides_and_a_late_record_is_kept(void **state)
+static void the_slowest_source_decides_and_a_late_record_describes_tasks(void **state)
 {
 	PC_SCOPED(time_merger) struct time_merger *merger = NULL;
 	assert_ok(time_merger_create(3, &merger));
@@ -220,13 +220,80 @@ static void blocks_are_used_again(void **state)
 	assert_in_range(used_before, 1, SOURCES * LAG);
 }
 
+enum { THREADS = 37, PARTS = 5, FOR_ALL_EVERY = 100, FOR_NONE_EVERY = 7 };
+
+struct part_log {
+	uint64_t last_time, own, common;
+	bool wrong; /* cmocka's assertions are for the main thread */
+};
+
+static uint64_t thread_at(uint64_t time)
+{
+	if (time % FOR_ALL_EVERY == 0)
+		return THREAD_ALL;
+	return time % FOR_NONE_EVERY == 0 ? THREAD_NONE : time % THREADS;
+}
+
+static struct pc_error *select_thread(
+	void *context, const struct placed_record *placed, uint64_t *ret_tid)
+{
+	*ret_tid = thread_at(placed->time);
+	return NULL;
+}
+
+static struct pc_error *log_record(void *context, size_t part, const struct placed_record *placed)
+{
+	struct part_log *log = (struct part_log *)context + part;
+	uint64_t tid = thread_at(placed->time);
+	log->wrong |= placed->time <= log->last_time || tid == THREAD_NONE ||
+		(tid != THREAD_ALL && thread_part((uint32_t)tid, PARTS) != part);
+	log->last_time = placed->time;
+	*(tid == THREAD_ALL ? &log->common : &log->own) += 1;
+	return NULL;
+}
+
+static void each_part_gets_its_threads_in_order(void **state)
+{
+	enum { SOURCES = 16, RECORDS = 210000, DRAIN_EVERY = 90000 };
+	struct part_log logs[PARTS] = { 0 };
+	const struct thread_work work = { select_thread, log_record, PARTS, logs };
+	PC_SCOPED(thread_pool) struct thread_pool *pool = thread_pool_create(3);
+	PC_SCOPED(time_merger) struct time_merger *merger = NULL;
+	PC_SCOPED(thread_split) struct thread_split *split = NULL;
+	PC_SCOPED(waves) struct waves *waves = NULL;
+	uint64_t seed = 1, own = 0;
+
+	assert_ok(time_merger_create(SOURCES, &merger));
+	assert_ok(thread_split_create(&work, pool, &split));
+	const struct wave_work dealing = thread_split_work(split);
+	assert_ok(waves_create(merger, pool, &dealing, &waves));
+	for (uint64_t time = 1; time <= RECORDS; time++) {
+		push_at(merger, random_next(&seed) % SOURCES, time);
+		own += thread_at(time) < THREADS;
+		if (time % DRAIN_EVERY && time < RECORDS)
+			continue;
+		for (size_t source = 0; source < SOURCES; source++)
+			time_merger_mark(merger, source, time + 1);
+		assert_ok(waves_drain(waves));
+		for (size_t part = 0; part < PARTS; part++)
+			assert_int_equal(logs[part].common, time / FOR_ALL_EVERY);
+	}
+	for (size_t part = 0; part < PARTS; part++) {
+		assert_false(logs[part].wrong);
+		assert_true(logs[part].own > 0);
+		own -= logs[part].own;
+	}
+	assert_int_equal(own, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(few_sources_agree_with_a_sort),
 		cmocka_unit_test(a_thousand_sources_agree_with_a_sort),
-		cmocka_unit_test(the_slowest_source_decides_and_a_late_record_is_kept),
+		cmocka_unit_test(the_slowest_source_decides_and_a_late_record_describes_tasks),
 		cmocka_unit_test(blocks_are_used_again),
+		cmocka_unit_test(each_part_gets_its_threads_in_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

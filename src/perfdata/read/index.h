@@ -58,16 +58,6 @@ static inline const struct source *position_source(
 	return &recording->index->sources.items[position >> POSITION_FILE_SHIFT];
 }
 
-/** Whether records of this type are held in memory: see recording_visit_sideband(). */
-static inline bool record_is_kept(uint32_t type)
-{
-	const uint32_t kept = 1U << PERF_RECORD_MMAP | 1U << PERF_RECORD_MMAP2 |
-		1U << PERF_RECORD_COMM | 1U << PERF_RECORD_FORK | 1U << PERF_RECORD_EXIT |
-		1U << PERF_RECORD_LOST | 1U << PERF_RECORD_LOST_SAMPLES | 1U << RECORD_KSYMBOL |
-		1U << RECORD_BPF_EVENT | 1U << RECORD_CGROUP | 1U << PERF_RECORD_NAMESPACES;
-	return type < RECORD_KERNEL_END && (kept >> type & 1);
-}
-
 static inline bool record_is_kernel(uint32_t type)
 {
 	return type && type < RECORD_KERNEL_END;

@@ -118,7 +118,7 @@ static inline struct pc_error *take_sample(
 
 static bool index_wants(uint32_t type)
 {
-	return record_is_kept(type) || type == RECORD_CALLCHAIN_DEFERRED ||
+	return record_describes_tasks(type) || type == RECORD_CALLCHAIN_DEFERRED ||
 		type == RECORD_HEADER_ATTR || type == RECORD_HEADER_FEATURE ||
 		type == RECORD_HEADER_TRACING_DATA || type == RECORD_HEADER_BUILD_ID ||
 		type == RECORD_EVENT_UPDATE || type == RECORD_ID_INDEX;
@@ -129,7 +129,7 @@ static struct pc_error *take_other(
 {
 	struct segment *segment = scanner->segment;
 
-	if (record_is_kernel(record->type) && !record_is_kept(record->type)) {
+	if (record_is_kernel(record->type) && !record_describes_tasks(record->type)) {
 		uint64_t time = record_time(scanner->recording, record, position);
 		scanner->chunk.walk_from = PC_MIN(scanner->chunk.walk_from, time);
 	}

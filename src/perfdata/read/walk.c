@@ -1,39 +1,35 @@
-/* Walks a recording in time order.
+/* Feeds a recording to the merger, and so walks it in time order.
  *
- * A chunk is loaded when the walk reaches its earliest record. It is cut where time goes backwards,
- * as between two rings' shares, and a heap merges those runs. Nothing is sorted.
+ * The index knows each chunk's earliest time. Chunks are loaded in that order, so the start of the
+ * next one is a mark for the whole recording, and only chunks that overlap in time are held at
+ * once. The records that the index keeps in memory join them in slices, without a copy.
  */
+#include "perfdata/order/by_thread.h"
 #include "perfdata/read/index.h"
 
-struct window {
-	struct buf bytes;
-	uint64_t position;
-	size_t runs; /* that are not finished */
-	struct window *next_spare;
-};
-
-/** Records of one window in rising time. */
-struct run {
-	uint64_t time, position; /* of the next one */
-	struct window *window;
-	size_t end;
-};
+#define KEPT_SLICE 4096
 
 struct record_walk {
 	const struct recording *recording;
 	unsigned flags;
+	struct time_merger *merger;
 	VEC(const struct chunk *) waiting; /* the latest first */
-	VEC(struct run) heap;
-	VEC(struct window *) windows;
-	struct window *spare;
 	size_t next_kept;
-	struct placed_record current;
+};
+
+/** The filling of one block, which any thread may do. */
+struct load {
+	const struct record_walk *walk;
+	const struct chunk *chunk; /* or NULL for a slice of the kept records */
+	size_t first_kept, kept_end;
+	struct record_block *block;
+	struct pc_error *error;
 };
 
 static uint64_t chunk_start(const struct chunk *chunk, unsigned flags)
 {
 	if (flags & WALK_SAMPLES_ONLY)
-		return chunk->info.samples ? chunk->info.first_time : UINT64_MAX;
+		return chunk->info.samples ? chunk->info.first_time : TIME_MARK_END;
 	return chunk->walk_from;
 }
 
@@ -49,12 +45,13 @@ struct pc_error *record_walk_create(
 {
 	PC_SCOPED(record_walk) struct record_walk *walk = calloc(1, sizeof(*walk));
 	PC_TRY_ALLOC(walk);
+	PC_TRY(time_merger_create(1, &walk->merger));
 	walk->recording = recording;
 	walk->flags = flags;
 	if (flags & WALK_SAMPLES_ONLY)
 		walk->next_kept = recording->index->kept.count;
 	vec_for_each (chunk, &recording->index->chunks)
-		if (chunk_start(chunk, flags) != UINT64_MAX)
+		if (chunk_start(chunk, flags) != TIME_MARK_END)
 			PC_TRY_ALLOC(vec_push(&walk->waiting, chunk));
 	if (walk->waiting.count)
 		qsort_r(walk->waiting.items, walk->waiting.count, VEC_ITEM_SIZE(&walk->waiting),
@@ -67,46 +64,43 @@ void record_walk_destroy(struct record_walk *walk)
 {
 	if (!walk)
 		return;
-	vec_for_each (window, &walk->windows) {
-		buf_deinit(&(*window)->bytes);
-		free(*window);
-	}
-	vec_deinit(&walk->windows);
+	time_merger_destroy(walk->merger);
 	vec_deinit(&walk->waiting);
-	vec_deinit(&walk->heap);
 	free(walk);
 }
 
-static inline bool run_precedes(const struct run *a, const struct run *b)
+static uint64_t next_chunk_time(const struct record_walk *walk)
 {
-	return a->time != b->time ? a->time < b->time : a->position < b->position;
+	size_t count = walk->waiting.count;
+	return count ? chunk_start(walk->waiting.items[count - 1], walk->flags) : TIME_MARK_END;
 }
 
-static struct pc_error *heap_push(struct record_walk *walk, struct run run)
+static uint64_t next_kept_time(const struct record_walk *walk)
 {
-	PC_TRY_ALLOC(vec_reserve(&walk->heap, 1));
-	struct run *heap = walk->heap.items;
-	size_t at = walk->heap.count++;
-	for (; at && run_precedes(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = run;
-	run.window->runs++;
-	return NULL;
+	const struct recording_index *index = walk->recording->index;
+	return walk->next_kept < index->kept.count ? index->kept.items[walk->next_kept].time :
+						     TIME_MARK_END;
 }
 
-static inline void heap_replace_top(struct record_walk *walk, struct run run)
+/** Nothing that is still to be loaded is older. */
+static uint64_t next_load_time(const struct record_walk *walk)
 {
-	struct run *heap = walk->heap.items;
-	size_t at = 0;
-	for (size_t child = 1; child < walk->heap.count; child = 2 * at + 1) {
-		child += child + 1 < walk->heap.count &&
-			run_precedes(&heap[child + 1], &heap[child]);
-		if (!run_precedes(&heap[child], &run))
-			break;
-		heap[at] = heap[child];
-		at = child;
+	return PC_MIN(next_chunk_time(walk), next_kept_time(walk));
+}
+
+/** Something must be left to load. */
+static struct pc_error *plan_load(struct record_walk *walk, struct load *ret)
+{
+	*ret = (struct load){ walk, .block = time_merger_lend_block(walk->merger) };
+	PC_TRY_ALLOC(ret->block);
+	if (next_chunk_time(walk) < next_kept_time(walk)) {
+		ret->chunk = walk->waiting.items[--walk->waiting.count];
+		return NULL;
 	}
-	heap[at] = run;
+	ret->first_kept = walk->next_kept;
+	ret->kept_end = PC_MIN(walk->next_kept + KEPT_SLICE, walk->recording->index->kept.count);
+	walk->next_kept = ret->kept_end;
+	return NULL;
 }
 
 /** Whether the walk takes this record from its chunk. */
@@ -117,93 +111,99 @@ static inline bool is_walked(const struct record_walk *walk, const struct perf_r
 		return !recording->totals.stray_samples ||
 			perf_header_sample_event(&recording->header, record) != HEADER_NO_EVENT;
 	return !(walk->flags & WALK_SAMPLES_ONLY) && record_is_kernel(record->type) &&
-		!record_is_kept(record->type);
+		!record_describes_tasks(record->type);
 }
 
-static struct window *take_window(struct record_walk *walk)
+static struct pc_error *fill_block(const struct load *load)
 {
-	struct window *window = walk->spare;
-	if (window) {
-		walk->spare = window->next_spare;
-		return window;
-	}
-	window = vec_reserve(&walk->windows, 1) ? calloc(1, sizeof(*window)) : NULL;
-	if (window)
-		walk->windows.items[walk->windows.count++] = window;
-	return window;
-}
+	const struct record_walk *walk = load->walk;
+	const struct recording *recording = walk->recording;
+	struct record_block *block = load->block;
 
-static struct pc_error *load_chunk(struct record_walk *walk, const struct chunk *chunk)
-{
-	struct window *window = take_window(walk);
-	PC_TRY_ALLOC(window);
-	window->position = chunk->position;
-	PC_TRY(chunk_load(walk->recording, chunk, walk->flags & WALK_AS_STORED, &window->bytes));
-
-	struct run run = { .window = window };
-	uint64_t previous = 0;
-	record_for_each (record, window->bytes.bytes, window->bytes.size) {
-		if (!is_walked(walk, record))
-			continue;
-		size_t at = (size_t)((const char *)record->bytes - window->bytes.bytes);
-		uint64_t time = record_time(walk->recording, record, chunk->position + at);
-		if (time < previous)
-			PC_TRY(heap_push(walk, run));
-		if (time < previous || !run.end) {
-			run.time = time;
-			run.position = chunk->position + at;
-		}
-		run.end = at + record->size;
-		previous = time;
+	if (!load->chunk) {
+		PC_TRY_ALLOC(
+			vec_append(&block->records, recording->index->kept.items + load->first_kept,
+				load->kept_end - load->first_kept));
+		return NULL;
 	}
-	return run.end ? heap_push(walk, run) : NULL;
-}
-
-/** Makes the earliest run's next record the current one. */
-static inline void take_from_heap(struct record_walk *walk)
-{
-	struct run run = walk->heap.items[0];
-	struct window *window = run.window;
-	size_t at = run.position - window->position;
-	struct perf_record record = perf_record_at(window->bytes.bytes + at);
-
-	walk->current = (struct placed_record){ record, run.time, run.position };
-	for (at += record.size; at < run.end; at += record.size) {
-		record = perf_record_at(window->bytes.bytes + at);
-		if (is_walked(walk, &record)) {
-			run.position = window->position + at;
-			run.time = record_time(walk->recording, &record, run.position);
-			heap_replace_top(walk, run);
-			return;
-		}
+	PC_TRY(chunk_load(recording, load->chunk, walk->flags & WALK_AS_STORED, &block->bytes));
+	uint64_t position = load->chunk->position;
+	record_for_each (record, block->bytes.bytes, block->bytes.size) {
+		if (is_walked(walk, record))
+			PC_TRY_ALLOC(record_block_add(block,
+				&(struct placed_record){ *record,
+					record_time(recording, record, position), position }));
+		position += record->size;
 	}
-	heap_replace_top(walk, walk->heap.items[--walk->heap.count]);
-	if (!--window->runs) {
-		window->next_spare = walk->spare;
-		walk->spare = window;
-	}
+	return NULL;
 }
 
 struct pc_error *record_walk_next(struct record_walk *walk, const struct placed_record **ret)
 {
-	const struct recording_index *index = walk->recording->index;
-
-	while (walk->waiting.count) {
-		const struct chunk *chunk = walk->waiting.items[walk->waiting.count - 1];
-		if (walk->heap.count && chunk_start(chunk, walk->flags) > walk->heap.items[0].time)
-			break;
-		walk->waiting.count--;
-		PC_TRY(load_chunk(walk, chunk));
+	for (;;) {
+		PC_TRY(time_merger_next(walk->merger, ret));
+		if (PC_LIKELY(*ret) || next_load_time(walk) == TIME_MARK_END)
+			return NULL;
+		struct load load;
+		PC_TRY(plan_load(walk, &load));
+		PC_TRY(fill_block(&load));
+		PC_TRY(time_merger_add_block(walk->merger, load.block));
+		time_merger_mark(walk->merger, 0, next_load_time(walk));
 	}
+}
 
-	*ret = NULL;
-	if (walk->next_kept < index->kept.count &&
-		(!walk->heap.count ||
-			index->kept.items[walk->next_kept].time <= walk->heap.items[0].time)) {
-		*ret = &index->kept.items[walk->next_kept++];
-	} else if (walk->heap.count) {
-		take_from_heap(walk);
-		*ret = &walk->current;
-	}
+/* An error waits in the load, so that the records before it are still worked on. */
+static struct pc_error *run_load(void *context, size_t item, unsigned worker)
+{
+	struct load *load = (struct load *)context + item;
+	load->error = fill_block(load);
 	return NULL;
+}
+
+/** Runs one wave, and loads more blocks in it if the next would otherwise be empty. */
+static struct pc_error *run_wave(
+	struct record_walk *walk, struct waves *waves, struct load *loads, size_t load_limit)
+{
+	PC_SCOPED(pc_error) struct pc_error *unread = NULL;
+	size_t count = 0;
+	bool dry;
+
+	PC_TRY(waves_cut(waves, &dry));
+	while (dry && count < load_limit && next_load_time(walk) != TIME_MARK_END)
+		PC_TRY(plan_load(walk, &loads[count++]));
+	struct pc_error *error = waves_run(waves, count, run_load, loads);
+	for (size_t at = 0; at < count; at++)
+		unread = pc_error_first(unread, loads[at].error);
+	PC_TRY(error);
+	if (unread)
+		return waves_drain(waves) ?: PC_MOVE(unread);
+	for (size_t at = 0; at < count; at++)
+		PC_TRY(time_merger_add_block(walk->merger, loads[at].block));
+	time_merger_mark(walk->merger, 0, next_load_time(walk));
+	return NULL;
+}
+
+struct pc_error *recording_run_waves(const struct recording *recording, unsigned flags,
+	struct thread_pool *pool, const struct wave_work *work)
+{
+	size_t load_limit = 2 * (size_t)thread_pool_jobs(pool);
+	PC_SCOPED(record_walk) struct record_walk *walk = NULL;
+	PC_SCOPED(waves) struct waves *waves = NULL;
+	PC_AUTO_FREE struct load *loads = calloc(load_limit, sizeof(*loads));
+
+	PC_TRY_ALLOC(loads);
+	PC_TRY(record_walk_create(recording, flags, &walk));
+	PC_TRY(waves_create(walk->merger, pool, work, &waves));
+	while (next_load_time(walk) != TIME_MARK_END)
+		PC_TRY(run_wave(walk, waves, loads, load_limit));
+	return waves_drain(waves);
+}
+
+struct pc_error *recording_visit_by_thread(const struct recording *recording, unsigned flags,
+	struct thread_pool *pool, const struct thread_work *work)
+{
+	PC_SCOPED(thread_split) struct thread_split *split = NULL;
+	PC_TRY(thread_split_create(work, pool, &split));
+	const struct wave_work dealing = thread_split_work(split);
+	return recording_run_waves(recording, flags, pool, &dealing);
 }

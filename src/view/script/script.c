@@ -1,188 +1,144 @@
-/* Runs script as a pipeline: batches of records are cut in time order, formatted on all cores, and
- * written in the order in which they were cut.
- *
- * Every worker does all three in turn. Only one cuts at a time, and only one writes.
- */
+/* Runs script in waves: workers put stretches of the time order into text side by side, while one
+ * of them writes the text of the wave before. */
 #include "view/script/script.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "base/intern.h"
-#include "base/parallel.h"
+#include "perfdata/order/waves.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 #include "view/script/printer.h"
 
-/* A batch's text should still be in the cache when it is written. */
-#define BATCH_RECORDS 512
-#define BATCH_BYTES ((size_t)512 << 10)
-
-/** So many for each job may wait to be written, so that one slow batch does not stop the rest. */
-#define BATCHES_PER_JOB 4
+/* A stretch's text should still be in the cache when it is written. */
+#define STRETCH_TEXT_BYTES ((size_t)128 << 10)
+#define STRETCH_RECORDS_LEAST 64
+#define STRETCH_RECORDS_MOST 4096
 
 #define PIPE_BYTES (1 << 20)
 
-struct batch {
-	struct buf records; /* for each: its time, its position, its bytes */
+/** What became of one stretch. */
+struct slot {
 	struct buf text;
+	size_t records;
 	struct pc_error *error; /* comes after the text */
-	bool formatted;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
 struct worker {
 	struct printer printer;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
-struct pipeline {
-	const struct script_plan *plan;
+struct script_run {
+	struct script_plan plan;
+	struct thread_pool *pool;
 	int fd;
 	struct worker *workers;
-	struct batch *batches; /* a ring */
-	size_t worker_count, batch_count;
-
-	pthread_mutex_t cutting; /* guards these two; taken before lock */
-	struct record_walk *walk;
-	bool walk_ended;
-
-	pthread_mutex_t lock; /* guards the rest, and each batch's formatted */
-	pthread_cond_t room;
-	size_t cut, written;
-	bool writing;
-	struct pc_error *error;
+	struct slot *slots;
+	size_t worker_count, slot_count;
+	size_t stretch_records;
 };
 
-static void pipeline_deinit(struct pipeline *pipeline)
+static void script_run_deinit(struct script_run *run)
 {
-	for (size_t at = 0; at < pipeline->worker_count; at++)
-		printer_deinit(&pipeline->workers[at].printer);
-	for (size_t at = 0; at < pipeline->batch_count; at++) {
-		buf_deinit(&pipeline->batches[at].records);
-		buf_deinit(&pipeline->batches[at].text);
-		pc_error_destroy(pipeline->batches[at].error);
+	for (size_t at = 0; at < run->worker_count; at++)
+		printer_deinit(&run->workers[at].printer);
+	for (size_t at = 0; at < run->slot_count; at++) {
+		buf_deinit(&run->slots[at].text);
+		pc_error_destroy(run->slots[at].error);
 	}
-	free(pipeline->workers);
-	free(pipeline->batches);
-	record_walk_destroy(pipeline->walk);
-	pc_error_destroy(pipeline->error);
+	free(run->workers);
+	free(run->slots);
+	script_plan_deinit(&run->plan);
 }
 
-static struct pc_error *pipeline_init(struct pipeline *pipeline, unsigned jobs)
+static struct pc_error *script_run_init(struct script_run *run, const struct input *input,
+	const struct script_options *options, int fd)
 {
-	const struct script_shown *shown = &pipeline->plan->options->shown;
-	const struct script_shown none = { 0 };
-	unsigned flags = memcmp(shown, &none, sizeof(none)) == 0 ? WALK_SAMPLES_ONLY : 0;
+	/* A relative time depends on what was printed before, so one worker does it all. */
+	run->pool = options->relative_time || options->delta_time ? NULL : options->pool;
+	run->fd = fd;
+	run->stretch_records = STRETCH_RECORDS_LEAST;
+	PC_TRY(script_plan_init(&run->plan, input, options));
 
-	pipeline->workers = parallel_states(jobs, sizeof(struct worker));
-	pipeline->batches = parallel_states(jobs * BATCHES_PER_JOB, sizeof(struct batch));
-	PC_TRY_ALLOC(pipeline->workers && pipeline->batches);
-	pipeline->worker_count = jobs;
-	pipeline->batch_count = (size_t)jobs * BATCHES_PER_JOB;
-	return record_walk_create(pipeline->plan->input->recording, flags, &pipeline->walk);
-}
-
-static struct pc_error *fill_batch(struct pipeline *pipeline, struct buf *records)
-{
-	records->size = 0;
-	for (size_t count = 0; count < BATCH_RECORDS && records->size < BATCH_BYTES;) {
-		const struct placed_record *placed;
-		PC_TRY(record_walk_next(pipeline->walk, &placed));
-		if (!placed) {
-			pipeline->walk_ended = true;
-			break;
-		}
-		if (placed->record.type != PERF_RECORD_SAMPLE &&
-			!script_shows(&pipeline->plan->options->shown, placed->record.type))
-			continue;
-		PC_TRY_ALLOC(buf_room(records, 2 * sizeof(uint64_t) + placed->record.size));
-		buf_u64(records, placed->time);
-		buf_u64(records, placed->position);
-		buf_add(records, placed->record.bytes, placed->record.size);
-		count++;
-	}
+	unsigned jobs = thread_pool_jobs(run->pool);
+	size_t slots = waves_slot_count(run->pool);
+	run->workers = parallel_states(jobs, sizeof(struct worker));
+	run->slots = parallel_states((unsigned)slots, sizeof(struct slot));
+	PC_TRY_ALLOC(run->workers && run->slots);
+	run->worker_count = jobs;
+	run->slot_count = slots;
+	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups, if it is a pipe and we may */
 	return NULL;
 }
 
-/** Waits for a free batch. NULL after an error. */
-static struct batch *claim_batch(struct pipeline *pipeline)
+static struct pc_error *format_records(
+	struct printer *printer, struct time_stretch *stretch, struct buf *text)
 {
-	struct batch *batch = NULL;
-	pthread_mutex_lock(&pipeline->lock);
-	while (!pipeline->error && pipeline->cut - pipeline->written == pipeline->batch_count)
-		pthread_cond_wait(&pipeline->room, &pipeline->lock);
-	if (!pipeline->error)
-		batch = &pipeline->batches[pipeline->cut++ % pipeline->batch_count];
-	pthread_mutex_unlock(&pipeline->lock);
-	return batch;
-}
-
-/** The next batch of records, or NULL if there is no more to do. */
-static struct batch *cut_batch(struct pipeline *pipeline)
-{
-	pthread_mutex_lock(&pipeline->cutting);
-	struct batch *batch = pipeline->walk_ended ? NULL : claim_batch(pipeline);
-	if (batch) {
-		batch->error = fill_batch(pipeline, &batch->records);
-		pipeline->walk_ended |= batch->error != NULL;
-	}
-	pthread_mutex_unlock(&pipeline->cutting);
-	return batch;
-}
-
-static struct pc_error *format_batch(struct printer *printer, struct batch *batch)
-{
-	for (size_t at = 0; at < batch->records.size;) {
-		const char *entry = batch->records.bytes + at;
-		const struct placed_record placed = { .time = load_u64(entry),
-			.position = load_u64(entry + 8),
-			.record = perf_record_at(entry + 16) };
-		size_t before = batch->text.size;
-		struct pc_error *error = printer_put_record(printer, &placed, &batch->text);
-		if (error) {
-			batch->text.size = before;
+	const struct script_shown *shown = &printer->plan->options->shown;
+	for (const struct placed_record *placed; (placed = time_stretch_next(stretch));) {
+		uint32_t type = placed->record.type;
+		if (type != PERF_RECORD_SAMPLE && !script_shows(shown, type))
+			continue;
+		size_t before = text->size;
+		struct pc_error *error = printer_put_record(printer, placed, text);
+		if (PC_UNLIKELY(error)) {
+			text->size = before;
 			return error;
 		}
-		at += 16 + placed.record.size;
 	}
 	return NULL;
 }
 
-/** Hands a batch in, and writes all that is ready unless another worker is at it. */
-static void finish_batch(struct pipeline *pipeline, struct batch *batch)
+static struct pc_error *format_stretch(
+	void *context, struct time_stretch *stretch, size_t number, unsigned worker)
 {
-	pthread_mutex_lock(&pipeline->lock);
-	batch->formatted = true;
-	while (!pipeline->writing && !pipeline->error) {
-		struct batch *next = &pipeline->batches[pipeline->written % pipeline->batch_count];
-		if (!next->formatted)
-			break;
-		pipeline->writing = true;
-		pthread_mutex_unlock(&pipeline->lock);
-		struct pc_error *error = buf_flush(&next->text, pipeline->fd, "the output");
-		pthread_mutex_lock(&pipeline->lock);
-		pipeline->writing = false;
-		pipeline->error = pc_error_first(error, PC_MOVE(next->error));
-		next->formatted = false;
-		pipeline->written++;
-		pthread_cond_signal(&pipeline->room);
-	}
-	pthread_mutex_unlock(&pipeline->lock);
+	struct script_run *run = context;
+	struct printer *printer = &run->workers[worker].printer;
+	struct slot *slot = &run->slots[number];
+
+	if (!printer->plan)
+		PC_TRY(printer_init(printer, &run->plan));
+	slot->records = stretch->count;
+	slot->error = format_records(printer, stretch, &slot->text);
+	return NULL;
 }
 
-static struct pc_error *work(void *context, size_t item, unsigned worker)
+static struct pc_error *write_wave(void *context, size_t item, size_t first_slot, size_t slots)
 {
-	struct pipeline *pipeline = context;
-	struct printer *printer = &pipeline->workers[worker].printer;
+	struct script_run *run = context;
+	size_t records = 0, bytes = 1;
 
-	for (struct batch *batch; (batch = cut_batch(pipeline));) {
-		struct pc_error *error =
-			printer->plan ? NULL : printer_init(printer, pipeline->plan);
-		if (!error && printer->resolver)
-			error = format_batch(printer, batch);
-		batch->error = pc_error_first(error, batch->error);
-		finish_batch(pipeline, batch);
+	for (struct slot *slot = &run->slots[first_slot]; slots--; slot++) {
+		records += slot->records;
+		bytes += slot->text.size;
+		PC_TRY(buf_flush(&slot->text, run->fd, "the output"));
+		PC_TRY(PC_MOVE(slot->error));
 	}
+	size_t fitting = records * STRETCH_TEXT_BYTES / bytes;
+	run->stretch_records = PC_MAX(PC_MIN(fitting, STRETCH_RECORDS_MOST), STRETCH_RECORDS_LEAST);
 	return NULL;
+}
+
+static size_t stretch_records(void *context)
+{
+	const struct script_run *run = context;
+	return run->stretch_records;
+}
+
+static struct wave_work script_work(struct script_run *run)
+{
+	return (struct wave_work){ .take = format_stretch,
+		.finish = write_wave,
+		.finish_items = 1,
+		.stretch_records = stretch_records,
+		.context = run };
+}
+
+static unsigned walk_flags_of(const struct script_options *options)
+{
+	const struct script_shown none = { 0 };
+	return memcmp(&options->shown, &none, sizeof(none)) == 0 ? WALK_SAMPLES_ONLY : 0;
 }
 
 struct problem {
@@ -191,10 +147,10 @@ struct problem {
 };
 
 /** Why an object that some worker asked for names had none, or NULL. */
-static const char *problem_of(const struct pipeline *pipeline, uint32_t object)
+static const char *problem_of(const struct script_run *run, uint32_t object)
 {
-	for (size_t at = 0; at < pipeline->worker_count; at++) {
-		struct binary **binaries = pipeline->workers[at].printer.binaries;
+	for (size_t at = 0; at < run->worker_count; at++) {
+		struct binary **binaries = run->workers[at].printer.binaries;
 		if (binaries && binaries[object])
 			return binary_problem(binaries[object]);
 	}
@@ -202,14 +158,14 @@ static const char *problem_of(const struct pipeline *pipeline, uint32_t object)
 }
 
 /** One line for each reason why names are missing. */
-static struct pc_error *note_problems(const struct pipeline *pipeline)
+static struct pc_error *note_problems(const struct script_run *run)
 {
-	const struct tasks *tasks = pipeline->plan->input->tasks;
+	const struct tasks *tasks = run->plan.input->tasks;
 	PC_DEINIT(intern) struct intern reasons = { 0 };
 	PC_DEINIT(vec) VEC(struct problem) problems = { 0 }; /* by reason */
 
 	for (uint32_t object = 0; object < tasks_object_count(tasks); object++) {
-		const char *reason = problem_of(pipeline, object);
+		const char *reason = problem_of(run, object);
 		if (!reason)
 			continue;
 		uint32_t number = intern_string(&reasons, reason);
@@ -225,17 +181,17 @@ static struct pc_error *note_problems(const struct pipeline *pipeline)
 		if (problem->others)
 			snprintf(others, sizeof(others), " (the same goes for %u more)",
 				problem->others);
-		notes_add(pipeline->plan->options->notes, NOTE_INFO, "no names for %s: %s%s",
+		notes_add(run->plan.options->notes, NOTE_INFO, "no names for %s: %s%s",
 			problem->first_path, problem->reason, others);
 	}
 	return NULL;
 }
 
-static void note_empty_result(const struct pipeline *pipeline)
+static void note_empty_result(const struct script_run *run)
 {
-	const struct script_plan *plan = pipeline->plan;
-	for (size_t at = 0; at < pipeline->worker_count; at++)
-		if (pipeline->workers[at].printer.printed_a_sample)
+	const struct script_plan *plan = &run->plan;
+	for (size_t at = 0; at < run->worker_count; at++)
+		if (run->workers[at].printer.printed_a_sample)
 			return;
 	if (plan->filters_samples || plan->filters_functions)
 		notes_add(plan->options->notes, NOTE_WARNING, "no sample passes the filters%s",
@@ -245,23 +201,10 @@ static void note_empty_result(const struct pipeline *pipeline)
 struct pc_error *script_print(
 	const struct input *input, const struct script_options *options, int fd)
 {
-	PC_DEINIT(script_plan) struct script_plan plan = { 0 };
-	PC_DEINIT(pipeline)
-	struct pipeline pipeline = { .plan = &plan,
-		.fd = fd,
-		.cutting = PTHREAD_MUTEX_INITIALIZER,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.room = PTHREAD_COND_INITIALIZER };
-	/* A relative time depends on what was printed before, so one worker does it all. */
-	struct thread_pool *pool =
-		options->relative_time || options->delta_time ? NULL : options->pool;
-	unsigned jobs = thread_pool_jobs(pool);
-
-	PC_TRY(script_plan_init(&plan, input, options));
-	PC_TRY(pipeline_init(&pipeline, jobs));
-	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* fewer wake-ups, if it is a pipe and we may */
-	PC_TRY(parallel_for(jobs, pool, work, &pipeline));
-	PC_TRY(PC_MOVE(pipeline.error));
-	note_empty_result(&pipeline);
-	return note_problems(&pipeline);
+	PC_DEINIT(script_run) struct script_run run = { 0 };
+	PC_TRY(script_run_init(&run, input, options, fd));
+	const struct wave_work work = script_work(&run);
+	PC_TRY(recording_run_waves(input->recording, walk_flags_of(options), run.pool, &work));
+	note_empty_result(&run);
+	return note_problems(&run);
 }
