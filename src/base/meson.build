@@ -8,6 +8,7 @@ sources += files(
   'file.c',
   'hash.c',
   'intern.c',
+  'job_queue.c',
   'jsonw.c',
   'library.c',
   'map.c',

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/atomics.h"
 #include "base/parallel.h"
 #include "capture/track/state.h"
 
@@ -322,6 +323,11 @@ struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *
 	keeper_finish(tracker->keeper);
 	const char *folder = tracker->options.jit_folder;
 	return error || !folder ? error : tracker_save_jit_files(tracker, folder);
+}
+
+uint64_t tracker_written_until_ns(const struct tracker *tracker)
+{
+	return shared_observe(&tracker->complete_to_ns);
 }
 
 const struct tasks *tracker_tasks(const struct tracker *tracker)

@@ -101,6 +101,10 @@ struct tracker_losses {
 /** Never waits. */
 struct tracker_losses tracker_take_losses(struct tracker *tracker);
 
+/** A time T such that write has had every record older than T, and all that describes the processes
+ * of which a lane told before T, by the clock. It lags by up to 400 ms. Never waits. */
+uint64_t tracker_written_until_ns(const struct tracker *tracker);
+
 struct tracker_totals {
 	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
 	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
