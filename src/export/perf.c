@@ -73,8 +73,8 @@ static struct pc_error *keeps(void *context, const struct placed_record *placed,
 {
 	struct sieve *sieve = context;
 	const struct sample *sample;
-	PC_TRY(sample_decoder_first(&sieve->decoder, placed, &sample));
-	for (*ret = false; sample && !*ret; sample = sample_decoder_next(&sieve->decoder))
+	PC_TRY(recording_decode_sample(sieve->input->recording, &sieve->decoder, placed, &sample));
+	for (*ret = false; sample && !*ret; sample = sample_decode_next(&sieve->decoder))
 		PC_TRY(keeps_sample(sieve, sample, ret));
 	sieve->kept_any |= *ret;
 	return NULL;
@@ -112,7 +112,7 @@ struct pc_error *export_perf(const struct input *input, const struct sample_filt
 	const char *event, const struct notes *notes, struct outfile *output)
 {
 	PC_DEINIT(sieve)
-	struct sieve sieve = { input, filter, event, .decoder.recording = input->recording };
+	struct sieve sieve = { input, filter, event };
 	PC_TRY(input_check_filter(input, filter));
 	if (event)
 		PC_TRY(check_event(input->header, event));

@@ -96,4 +96,15 @@ static inline uint32_t perf_header_sample_event(
 uint32_t perf_header_sideband_event(
 	const struct perf_header *header, const struct perf_record *record);
 
+/** The CPU of a record that does not state it: that of its ring or file, unless source_cpu is
+ * SAMPLE_NO_ID; else the one that its id is bound to; else SAMPLE_NO_ID. */
+static inline uint32_t perf_header_record_cpu(
+	const struct perf_header *header, uint32_t source_cpu, uint64_t id)
+{
+	if (source_cpu != SAMPLE_NO_ID || !id)
+		return source_cpu;
+	const struct map_entry *entry = map_find(&header->cpu_by_id, id);
+	return entry ? (uint32_t)entry->value : SAMPLE_NO_ID;
+}
+
 void perf_header_deinit(struct perf_header *header);

@@ -1,6 +1,7 @@
 sources += files(
   'attr_name.c',
   'census.c',
+  'decoder.c',
   'format.c',
   'header.c',
   'json_fields.c',

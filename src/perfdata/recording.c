@@ -187,8 +187,7 @@ static void index_destroy(struct recording_index *index)
 	vec_deinit(&index->chunks);
 	vec_deinit(&index->counters);
 	vec_deinit(&index->kept);
-	map_deinit(&index->deferred);
-	intern_deinit(&index->deferred_chains);
+	deferred_chains_deinit(&index->deferred);
 	buf_deinit(&index->timeline);
 	arena_deinit(&index->arena);
 	free(index);
@@ -231,7 +230,8 @@ struct pc_error *recording_parse_sideband(
 	ret->event = event;
 	ret->time = placed->time;
 	if (ret->cpu == SAMPLE_NO_ID)
-		ret->cpu = record_cpu(recording, placed->position, ret->id);
+		ret->cpu = perf_header_record_cpu(
+			header, position_source(recording, placed->position)->cpu, ret->id);
 	return NULL;
 }
 

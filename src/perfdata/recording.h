@@ -17,7 +17,7 @@
 #include "base/notes.h"
 #include "base/parallel.h"
 #include "base/progress.h"
-#include "perfdata/header.h"
+#include "perfdata/decoder.h"
 #include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 
@@ -93,26 +93,11 @@ const char *recording_position_name(const struct recording *recording, uint64_t 
 PC_CHECKED struct pc_error *recording_parse_sideband(const struct recording *recording,
 	const struct placed_record *placed, struct sideband *ret);
 
-/** Turns sample records into finished samples. Start with { .recording = recording }.
- *
- * A finished sample has its event; its deferred or LBR user frames joined to its call chain; and
- * its CPU even without PERF_SAMPLE_CPU, where its file or its id tells it. Under leader sampling a
- * record gives one sample for each counter that grew, with the growth as its period. */
-struct sample_decoder {
-	const struct recording *recording;
-	struct sample sample;
-	uint32_t next_counter, counter_count;
-	struct u64_vec chain;
-};
-
-/** Sets *ret to the first sample of a PERF_RECORD_SAMPLE, or to NULL if it gives none. The sample
- * is valid until the next call, and while the record is. */
-PC_CHECKED struct pc_error *sample_decoder_first(struct sample_decoder *decoder,
-	const struct placed_record *placed, const struct sample **ret);
-
-/** The same record's next sample, or NULL. */
-const struct sample *sample_decoder_next(struct sample_decoder *decoder);
-void sample_decoder_deinit(struct sample_decoder *decoder);
+/** sample_decode(), for a record that a chunk_reader or a record_walk gave. The decoder starts
+ * zeroed. Errors name the record's place. */
+PC_CHECKED struct pc_error *recording_decode_sample(const struct recording *recording,
+	struct sample_decoder *decoder, const struct placed_record *placed,
+	const struct sample **ret);
 
 struct chunk_info {
 	uint64_t size;
@@ -125,11 +110,13 @@ struct chunk_info recording_chunk_info(const struct recording *recording, size_t
 
 /** One worker's window on the data. Start with { 0 }. */
 struct chunk_reader {
+	const struct recording *recording;
 	struct sample_decoder decoder;
 	bool as_stored; /* the caller's choice: see WALK_AS_STORED */
 	struct buf window;
 	struct record_iter records; /* of the window */
 	uint64_t position;	    /* of the window's start */
+	uint32_t cpu;		    /* of its file, or SAMPLE_NO_ID */
 };
 
 PC_CHECKED struct pc_error *chunk_reader_load(
@@ -147,7 +134,7 @@ void chunk_reader_deinit(struct chunk_reader *reader);
 
 enum walk_flags {
 	/** Counters stay as stored, for copying records. Without this they hold their growth, which
-	 * a sample_decoder needs. */
+	 * recording_decode_sample() needs. */
 	WALK_AS_STORED = 1 << 0,
 	WALK_SAMPLES_ONLY = 1 << 1,
 };

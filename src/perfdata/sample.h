@@ -125,6 +125,12 @@ PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *sample_parse(
 	return NULL;
 }
 
+/** Whether the chain ends with a cookie, for which a later record has the user frames. */
+static inline bool sample_defers_frames(const struct sample *sample)
+{
+	return sample->depth >= 2 && sample->callchain[sample->depth - 2] == CONTEXT_USER_DEFERRED;
+}
+
 static inline uint64_t sample_counter(const struct sample_counters *counters, size_t index)
 {
 	return counters->values[index * counters->stride];

@@ -61,6 +61,18 @@ def test_change_just_before_a_drain_counts_from_its_own_time(percore, workload, 
     assert counts == {"before": 20 * (1000 if change == "dlopen" else 200), "after": 20 * 1000}
 
 
+@pytest.mark.sanitize
+def test_a_leader_samples_for_its_group(percore, workload):
+    """Each sample weighs as much as its counter grew, as in a report."""
+    view = refreshes(percore("top", "--json", "-i", "--window", "2", "-d", "3600", "-E", "9999",
+                             "-m", "1M", "-e", "{page-faults,minor-faults}:Su", "-c", "10",
+                             workload("faults"), 3000, min(os.sched_getaffinity(0))).stdout)[-1]
+    assert [event["name"] for event in view["events"]] == ["page-faults", "minor-faults"]
+    for event in view["events"]:
+        row, = (row for row in event["rows"] if row["sym"] == "touch_pages")
+        assert row["samples"] == 300 and row["period"] == pytest.approx(3000, abs=1)
+
+
 def test_a_view_covers_its_window(percore, workload):
     views = refreshes(percore("top", "--json", "--window", "3", "-d", "0.05",
                               workload("spin"), 400).stdout)

@@ -51,7 +51,7 @@ static struct pc_error *read_by_chunk(const struct recording *recording, struct 
 static struct pc_error *read_in_order(const struct recording *recording, struct totals *totals)
 {
 	PC_SCOPED(record_walk) struct record_walk *walk = NULL;
-	PC_DEINIT(sample_decoder) struct sample_decoder decoder = { .recording = recording };
+	PC_DEINIT(sample_decoder) struct sample_decoder decoder = { 0 };
 	PC_DEINIT(buf) struct buf text = { 0 };
 
 	PC_TRY(record_walk_create(recording, 0, &walk));
@@ -67,10 +67,10 @@ static struct pc_error *read_in_order(const struct recording *recording, struct 
 		time = placed->time;
 		text.size = 0;
 		if (placed->record.type == PERF_RECORD_SAMPLE)
-			PC_TRY(sample_decoder_first(&decoder, placed, &sample));
+			PC_TRY(recording_decode_sample(recording, &decoder, placed, &sample));
 		else if (!pc_failed(recording_parse_sideband(recording, placed, &sideband)))
 			put_sideband(&sideband, &text);
-		for (; sample; sample = sample_decoder_next(&decoder))
+		for (; sample; sample = sample_decode_next(&decoder))
 			add_sample(totals, sample);
 	}
 }

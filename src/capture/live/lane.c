@@ -12,16 +12,17 @@ static const struct task *find_task(void *tracker, uint32_t pid, uint32_t tid, u
 static struct pc_error *count_sample(struct live_lane *state, const struct perf_record *record)
 {
 	struct lane *lane = state->lane;
-	const struct perf_header *header = state->input.header;
-	uint32_t event = perf_header_sample_event(header, record);
-	if (PC_UNLIKELY(event == HEADER_NO_EVENT))
+	struct sample_decoder *decoder = &state->decoder;
+	const struct sample *sample;
+	PC_TRY(sample_decode(decoder, record, (uint32_t)lane->cpu, &sample));
+	if (PC_UNLIKELY(decoder->record_event == HEADER_NO_EVENT))
 		return pc_error_new(
 			PC_ERROR_CORRUPT, PC_NO_REMEDY, "a sample comes from no known event");
-	struct sample sample;
-	PC_TRY(sample_parse(&header->events.items[event].layout, record, &sample));
-	sample.event = event;
-	lane->counts[event].samples++;
-	return tally_add(state->counting, state->resolver, &sample, event, lane->cpu);
+	lane->counts[decoder->record_event].samples++;
+	for (; sample; sample = sample_decode_next(decoder))
+		PC_TRY(tally_add(
+			state->counting, state->resolver, sample, sample->event, lane->cpu));
+	return NULL;
 }
 
 struct pc_error *live_lane_batch(void *context, struct batch batch)
@@ -34,7 +35,7 @@ struct pc_error *live_lane_batch(void *context, struct batch batch)
 		else if (record->type == PERF_RECORD_THROTTLE)
 			state->lane->counts[0].throttled++;
 	}
-	return NULL;
+	return sample_decoder_prune(&state->decoder);
 }
 
 static struct live_counts counts_of(const struct lane *lane)
@@ -81,6 +82,7 @@ struct pc_error *live_lane_open(
 	PC_TRY_ALLOC(state);
 	state->lane = lane;
 	state->input = live->input;
+	state->decoder.header = live->input.header;
 	state->needs_place = live->options.request.detail & PROFILE_TOPOLOGY;
 	const struct tally_options options = { &live->options.request,
 		.max_bytes = live->lane_bytes };
@@ -110,6 +112,7 @@ void live_lane_destroy(struct live_lane *state)
 		return;
 	tally_destroy(state->counting);
 	tally_destroy(state->handed);
+	sample_decoder_deinit(&state->decoder);
 	resolver_destroy(state->resolver);
 	topology_destroy(state->own_topology);
 	free(state);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "capture/live/live.h"
-#include "perfdata/header.h"
+#include "perfdata/decoder.h"
 #include "profile/tally.h"
 
 /** It outlives its lane, so that the last view has its samples. */
@@ -15,6 +15,7 @@ struct live_lane {
 	struct topology *own_topology;
 	bool needs_place;
 	struct live_counts last_counts; /* at the close */
+	struct sample_decoder decoder;
 	struct resolver *resolver;
 	struct tally *counting;
 	/* The viewer's, from a swap until it asks for the next. */

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/intern.h"
 #include "base/parallel.h"
 #include "perfdata/read/source.h"
 #include "perfdata/recording.h"
@@ -37,8 +36,7 @@ struct recording_index {
 	struct chunk_vec chunks;
 	struct counter_vec counters;	/* their values before each chunk that reads them */
 	VEC(struct placed_record) kept; /* in time order */
-	struct map deferred;		/* deferred_key() -> number in deferred_chains */
-	struct intern deferred_chains;
+	struct deferred_chains deferred;
 	struct buf timeline;
 	struct arena arena;
 	const struct notes *notes;	 /* only while opening */
@@ -88,29 +86,6 @@ static inline uint64_t record_time(
 		time = load_u64(record->bytes + layout->time_at);
 	return time == UINT64_MAX ? 0 : time;
 }
-
-/** The CPU of a record that does not state it: that of its file, else the one its id is bound to.
- */
-static inline uint32_t record_cpu(const struct recording *recording, uint64_t position, uint64_t id)
-{
-	uint32_t cpu = position_source(recording, position)->cpu;
-	if (cpu != SAMPLE_NO_ID || !id)
-		return cpu;
-	const struct map_entry *entry = map_find(&recording->header.cpu_by_id, id);
-	return entry ? (uint32_t)entry->value : SAMPLE_NO_ID;
-}
-
-static inline uint64_t deferred_key(uint32_t tid, uint64_t cookie)
-{
-	return hash_combine(hash_u64(cookie), tid);
-}
-
-/** Takes one counter of a sample. value points into the record. */
-typedef struct pc_error *counter_fn(void *context, uint64_t key, const loose_u64 *value);
-
-/** Visits the counters that a sample record read, each under a key that names its series. */
-PC_CHECKED struct pc_error *sample_visit_counters(const struct perf_header *header,
-	const struct perf_record *record, counter_fn *visit, void *context);
 
 /** Replaces what window holds with a chunk's records. Unless as_stored,
  * each counter in them is replaced by its growth. */

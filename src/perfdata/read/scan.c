@@ -104,19 +104,6 @@ static struct pc_error *scan_one(void *context, size_t item, unsigned worker)
 	return NULL;
 }
 
-static struct pc_error *take_deferred_chain(
-	struct recording_index *index, const struct sideband *sideband)
-{
-	uint32_t chain = intern_add(&index->deferred_chains, sideband->callchain.frames,
-		sideband->callchain.depth * sizeof(uint64_t));
-	PC_TRY_ALLOC(chain != INTERN_NONE);
-	struct map_entry *entry = map_insert(
-		&index->deferred, deferred_key(sideband->tid, sideband->callchain.cookie), NULL);
-	PC_TRY_ALLOC(entry);
-	entry->value = chain;
-	return NULL;
-}
-
 static struct pc_error *take_copy(struct recording *recording, struct placed_record placed)
 {
 	struct recording_index *index = recording->index;
@@ -131,7 +118,7 @@ static struct pc_error *take_copy(struct recording *recording, struct placed_rec
 		type == RECORD_CALLCHAIN_DEFERRED) {
 		PC_TRY(recording_parse_sideband(recording, &placed, &sideband));
 		if (sideband.kind == SIDEBAND_CALLCHAIN)
-			return take_deferred_chain(index, &sideband);
+			return deferred_chains_add(&index->deferred, &sideband);
 		if (sideband.kind == SIDEBAND_LOST)
 			recording->totals.lost_events += sideband.lost.count;
 		else if (sideband.kind == SIDEBAND_LOST_SAMPLES)

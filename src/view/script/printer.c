@@ -15,7 +15,6 @@
 struct pc_error *printer_init(struct printer *printer, const struct script_plan *plan)
 {
 	printer->plan = plan;
-	printer->decoder.recording = plan->input->recording;
 	printer->binaries =
 		calloc(tasks_object_count(plan->input->tasks) + 1, sizeof(struct binary *));
 	PC_TRY_ALLOC(printer->binaries);
@@ -371,10 +370,11 @@ struct pc_error *printer_put_record(
 	const struct sample *sample = NULL;
 
 	if (placed->record.type == PERF_RECORD_SAMPLE)
-		PC_TRY(sample_decoder_first(&printer->decoder, placed, &sample));
+		PC_TRY(recording_decode_sample(
+			printer->plan->input->recording, &printer->decoder, placed, &sample));
 	else
 		PC_TRY(put_other(printer, placed, out));
-	for (; sample; sample = sample_decoder_next(&printer->decoder))
+	for (; sample; sample = sample_decode_next(&printer->decoder))
 		put_sample(printer, sample, out);
 	return PC_MOVE(printer->error);
 }
