@@ -46,6 +46,7 @@ sources += files(
   'store/single.c',
   'store/store.c',
   'store/stream.c',
+  'store/stream_queue.c',
   'store/walk.c',
   'store/writer.c',
   'track/describe.c',

@@ -45,9 +45,20 @@ struct lane {
 	bool lends; /* the batch stays valid until the next flush, so its writing can wait */
 	struct tracker_lane *tracker; /* NULL when counting; the engine releases it after drains */
 	uint64_t oldest_ns;	      /* no record that is still to come is older */
-	uint64_t wake_ns; /* a hook or visit may set this to be ticked then; 0: no such wish */
+	uint64_t
+		held_back_ns; /* in a tick: how much older the records are that stages still hold */
+	uint64_t wake_ns;     /* a hook or visit may set this to be ticked then; 0: no such wish */
 	struct lane_counts *counts; /* one for each of the plan's events */
 };
+
+/** For the tick of a stage that holds records back, the first of which has this time. */
+static inline void lane_holds(struct lane *lane, uint64_t time_ns)
+{
+	/* A record that was written in an interrupt can lie behind one that is a little newer. */
+	const uint64_t disorder_ns = 1000000;
+	if (lane->oldest_ns + disorder_ns > time_ns + lane->held_back_ns)
+		lane->held_back_ns = lane->oldest_ns + disorder_ns - time_ns;
+}
 
 /** The rest of one lane's chain. */
 struct outlet;

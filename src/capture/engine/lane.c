@@ -216,6 +216,7 @@ bool lane_events_are_dead(const struct lane_engine *engine)
 
 static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 {
+	engine->lane.held_back_ns = 0;
 	for (struct outlet *outlet = engine->outlets; outlet->sink && !engine->broken; outlet++) {
 		if (!outlet->sink->ops->tick)
 			continue;

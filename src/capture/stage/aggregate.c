@@ -175,8 +175,11 @@ static struct pc_error *on_tick(void *context, uint64_t now_ns)
 	uint64_t interval_ns = state->lane->setup->plan->needs.aggregate_ns;
 	if (!state->due_ns)
 		state->due_ns = now_ns + interval_ns;
-	if (now_ns < state->due_ns)
+	if (now_ns < state->due_ns) {
+		if (state->sums.count)
+			lane_holds(state->lane, state->sums.items[0].first_ns);
 		return NULL;
+	}
 	state->due_ns += ((now_ns - state->due_ns) / interval_ns + 1) * interval_ns;
 	return flush(state);
 }

@@ -203,6 +203,8 @@ static struct pc_error *on_tick(void *context, uint64_t now_ns)
 {
 	struct lane_state *state = context;
 	PC_TRY(retry(state, SIZE_MAX));
+	if (state->waiting.size)
+		lane_holds(state->lane, state->oldest_ns);
 	tracker_lane_release(state->view, state->waiting.size ? state->oldest_ns : now_ns);
 	return pass_on(state, 1);
 }

@@ -101,11 +101,11 @@ struct pc_error *piece_create(
 }
 
 struct pc_error *piece_create_stream(
-	int fd, const char *path, const struct capture *capture, struct piece **ret)
+	int fd, const char *path, const struct capture_setup *setup, struct piece **ret)
 {
 	PC_SCOPED(piece) struct piece *piece = piece_alloc(path);
 	PC_TRY_ALLOC(piece);
-	PC_TRY(stream_create(fd, piece->path, capture, &piece->stream));
+	PC_TRY(stream_create(fd, piece->path, setup, &piece->stream));
 	*ret = PC_MOVE(piece);
 	return NULL;
 }
@@ -113,6 +113,11 @@ struct pc_error *piece_create_stream(
 int piece_folder(const struct piece *piece)
 {
 	return piece->folder_fd;
+}
+
+struct stream *piece_stream(const struct piece *piece)
+{
+	return piece->stream;
 }
 
 static struct pc_error *create_file(const struct piece *piece, const char *name, int *ret_fd)
@@ -221,7 +226,7 @@ struct pc_error *piece_write_header(struct piece *piece, const struct perf_heade
 		if (again)
 			return NULL;
 		PC_TRY(header_encode_pipe(header, &bytes));
-		return stream_write(piece->stream, &(struct iovec){ bytes.bytes, bytes.size }, 1);
+		return stream_start(piece->stream, bytes.bytes, bytes.size);
 	}
 	/* perf takes an empty data section for a failed recording, so it holds an empty index. */
 	header_encode_front(header, RECORD_HEADER_SIZE + sizeof(uint64_t), &bytes);
@@ -252,7 +257,7 @@ struct pc_error *piece_write_samples(
 	struct piece *piece, int cpu, const struct iovec *runs, size_t count)
 {
 	if (piece->stream)
-		return stream_write(piece->stream, runs, count);
+		return stream_write_lane(piece->stream, cpu, runs, count);
 	return append(piece, &piece->cpus[cpu].samples, runs, count);
 }
 
@@ -260,7 +265,7 @@ struct pc_error *piece_write_side(struct piece *piece, int cpu, const void *reco
 {
 	const struct iovec run = { (void *)records, size };
 	if (piece->stream)
-		return stream_write(piece->stream, &run, 1);
+		return stream_write_side(piece->stream, records, size);
 	if (cpu < 0 || cpu >= piece->cpu_limit)
 		cpu = piece->first_cpu;
 	struct cpu_files *files = &piece->cpus[cpu];
@@ -281,7 +286,7 @@ struct pc_error *piece_write_timeline(struct piece *piece, const char *text, siz
 	PC_DEINIT(buf) struct buf records = { 0 };
 	timeline_records_encode(text, size, &records);
 	PC_TRY(buf_check(&records));
-	return stream_write(piece->stream, &(struct iovec){ records.bytes, records.size }, 1);
+	return stream_write_timeline(piece->stream, records.bytes, records.size);
 }
 
 uint64_t piece_size(const struct piece *piece)

@@ -4,7 +4,7 @@
  * then takes no more, in silence. On a full disk, sideband and timeline draw on a small reserve,
  * and from then on samples fail.
  * Threads: a CPU's samples belong to its lane, the header and the timeline to the conductor; side
- * files take any thread. A stream is shared by all, under a lock.
+ * files take any thread. For a stream, see stream.h: there piece_write_side() is the tracker's.
  */
 #pragma once
 
@@ -13,21 +13,25 @@
 #include "base/cpuset.h"
 #include "perfdata/header.h"
 
-struct capture;
+struct capture_setup;
 struct piece;
+struct stream;
 
 /** Takes folder_fd, an empty directory, even if it fails. path is copied, for errors. */
 PC_CHECKED struct pc_error *piece_create(
 	int folder_fd, const char *path, const struct cpuset *cpus, struct piece **ret);
 
-/** Borrows fd and capture, as stream_create() does. */
+/** Borrows fd and setup, as stream_create() does. */
 PC_CHECKED struct pc_error *piece_create_stream(
-	int fd, const char *path, const struct capture *capture, struct piece **ret);
+	int fd, const char *path, const struct capture_setup *setup, struct piece **ret);
 void piece_destroy(struct piece *piece);
 PC_DEFINE_SCOPED(piece)
 
 /** Borrowed; -1 for a stream. */
 int piece_folder(const struct piece *piece);
+
+/** Borrowed; NULL for a directory. */
+struct stream *piece_stream(const struct piece *piece);
 
 /** Comes before any other write. Later calls replace a directory's header, and leave a stream. */
 PC_CHECKED struct pc_error *piece_write_header(

@@ -5,6 +5,7 @@
 #include "capture/capture.h"
 #include "capture/store/describe.h"
 #include "capture/store/layout.h"
+#include "capture/store/stream.h"
 #include "capture/track/tracker.h"
 
 static struct pc_error *write_entry(struct piece *piece, const struct timeline_entry *entry)
@@ -19,7 +20,7 @@ static struct pc_error *open_piece(struct series *series, struct piece **ret)
 {
 	const struct output *output = series->output;
 	if (output->kind == OUTPUT_STREAM) {
-		PC_TRY(piece_create_stream(output->fd, output->path, series->setup->capture, ret));
+		PC_TRY(piece_create_stream(output->fd, output->path, series->setup, ret));
 		return piece_write_header(*ret, &series->header);
 	}
 	int fd;
@@ -254,9 +255,11 @@ struct pc_error *series_dump_last(struct series *series)
 	return restate(series, series->piece, gauge_read(&series->rules.horizon_ns), true);
 }
 
-void series_end(struct series *series)
+struct pc_error *series_end(struct series *series)
 {
 	leave_tracker(&series->history);
+	struct stream *stream = series->piece ? piece_stream(series->piece) : NULL;
+	return stream ? stream_finish(stream) : NULL;
 }
 
 void series_discard(struct series *series)

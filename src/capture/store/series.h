@@ -52,7 +52,7 @@ PC_CHECKED struct pc_error *series_switch(struct series *series);
 PC_CHECKED struct pc_error *series_dump_last(struct series *series);
 
 /** Lets go of the tracker, at the end of the capture. */
-void series_end(struct series *series);
+PC_CHECKED struct pc_error *series_end(struct series *series);
 
 /** Hands the current piece to the finisher. */
 PC_CHECKED struct pc_error *series_finish_piece(struct series *series, bool dated);

@@ -95,8 +95,7 @@ static struct pc_error *on_stopped(struct sink *sink)
 
 static struct pc_error *on_end(struct sink *sink, bool failed)
 {
-	series_end(&store_of(sink)->series);
-	return NULL;
+	return series_end(&store_of(sink)->series);
 }
 
 static struct pc_error *on_sideband(struct sink *sink, int cpu, struct batch batch)
@@ -127,7 +126,7 @@ static struct pc_error *on_flush(void *state)
 static struct pc_error *on_tick(void *state, uint64_t now_ns)
 {
 	writer_age(state);
-	return NULL;
+	return writer_mark(state, now_ns);
 }
 
 static struct pc_error *on_lane_close(void *state)

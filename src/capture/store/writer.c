@@ -1,7 +1,9 @@
 /* A lane's end of the file sink: walks each batch, and writes it straight from the ring. */
 #include "capture/store/writer.h"
 
+#include "base/clock.h"
 #include "capture/capture.h"
+#include "capture/store/stream.h"
 #include "capture/store/walk.h"
 #include "perfdata/write/compress.h"
 #include "perfdata/write/records.h"
@@ -9,6 +11,7 @@
 struct writer {
 	struct writer_rules *rules;
 	struct piece *piece;
+	struct stream *stream; /* the piece's, or NULL */
 	struct compressor *compressor;
 	struct buf packed;
 	struct walk walk;
@@ -36,6 +39,8 @@ struct pc_error *writer_create(
 		PC_TRY(compressor_create(
 			rules->compression, piece_folder(piece) < 0, &writer->compressor));
 	PC_TRY(writer_move(writer, piece));
+	writer->stream = piece_stream(piece);
+	PC_TRY(writer_mark(writer, clock_now_ns()));
 	*ret = PC_MOVE(writer);
 	return NULL;
 }
@@ -44,6 +49,9 @@ void writer_destroy(struct writer *writer)
 {
 	if (!writer)
 		return;
+	if (writer->stream)
+		pc_error_destroy(
+			stream_mark_lane(writer->stream, writer->walk.lane->cpu, STREAM_NO_LANE));
 	compressor_destroy(writer->compressor);
 	buf_deinit(&writer->packed);
 	walk_deinit(&writer->walk);
@@ -74,6 +82,9 @@ static struct pc_error *write_sideband(struct writer *writer)
 		return NULL;
 	sideband->size = 0;
 	writer_rules_count_bytes(writer->rules, size);
+	if (writer->stream)
+		return stream_write_lane(writer->stream, writer->walk.lane->cpu,
+			&(struct iovec){ sideband->bytes, size }, 1);
 	return piece_write_side(writer->piece, writer->walk.lane->cpu, sideband->bytes, size);
 }
 
@@ -111,6 +122,18 @@ struct pc_error *writer_flush(struct writer *writer)
 	struct pc_error *error = write_sideband(writer) ?: write_samples(writer);
 	writer->walk.run_count = 0;
 	return error;
+}
+
+struct pc_error *writer_mark(struct writer *writer, uint64_t now_ns)
+{
+	struct lane *lane = writer->walk.lane;
+	if (!writer->stream)
+		return NULL;
+	if (lane->wake_ns <= now_ns || lane->wake_ns > now_ns + STREAM_MARK_NS)
+		lane->wake_ns = now_ns + STREAM_MARK_NS;
+	PC_TRY(writer_flush(writer));
+	return stream_mark_lane(writer->stream, lane->cpu,
+		lane->oldest_ns - PC_MIN(lane->held_back_ns, lane->oldest_ns));
 }
 
 /* The whole records at the start of batch that the size limit leaves room for. */

@@ -38,5 +38,8 @@ PC_CHECKED struct pc_error *writer_flush(struct writer *writer);
 /** Lets the tracker forget what lies beyond the horizon, though a quiet ring still has it. */
 void writer_age(struct writer *writer);
 
+/** In a stream: says how far the lane has come, and has it ticked again soon. */
+PC_CHECKED struct pc_error *writer_mark(struct writer *writer, uint64_t now_ns);
+
 /** Goes on in another piece. */
 PC_CHECKED struct pc_error *writer_move(struct writer *writer, struct piece *piece);
