@@ -33,6 +33,7 @@ struct input {
 	struct tasks *tasks;
 	struct binary_store *binaries;
 	struct unwind_tables *unwind_tables; /* NULL if no event copies stacks */
+	struct live_jit *live_jit;	     /* only for live tasks */
 	const struct timeline *timeline;     /* NULL if perf made the recording */
 	struct off_cpu *off_cpu;	     /* when threads were blocked, if that was recorded */
 	struct topology *topology; /* from the header, for lack of a timeline; may be NULL */

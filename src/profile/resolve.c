@@ -3,8 +3,9 @@
 
 #include "base/map.h"
 #include "perfdata/header.h"
+#include "profile/live_jit.h"
 #include "profile/unwinder.h"
-#include "symbols/binary.h"
+#include "symbols/jit_files.h"
 #include "tasks/tasks.h"
 
 enum { THREAD_SLOTS = 64, USER_WINDOWS = 4, KERNEL_WINDOWS = 2 };
@@ -13,8 +14,9 @@ enum { THREAD_SLOTS = 64, USER_WINDOWS = 4, KERNEL_WINDOWS = 2 };
 struct window {
 	uint64_t start, size;
 	uint64_t delta; /* from an address to its offset */
-	struct binary *jit;
+	struct jit_files *jit;
 	uint32_t object;
+	bool is_live_jit; /* its jit is NULL until the files have been read once */
 };
 
 struct thread_slot {
@@ -29,7 +31,7 @@ struct resolver {
 	resolver_task_fn *find_task; /* NULL unless the tasks are live */
 	void *find_task_context;
 	struct unwinder *unwinder; /* NULL if no event copies stacks */
-	struct map jit_binaries;   /* by object */
+	struct map jit_files;	   /* by object, for a recording */
 	struct window other;	   /* for an address that no slot keeps */
 	char spare_name[TASK_NAME_SIZE];
 	struct thread_slot threads[THREAD_SLOTS];
@@ -53,7 +55,7 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	unwinder_destroy(resolver->unwinder);
-	map_deinit(&resolver->jit_binaries);
+	map_deinit(&resolver->jit_files);
 	free(resolver);
 }
 
@@ -98,15 +100,18 @@ const char *resolver_comm(struct resolver *resolver, const struct sample *sample
 	return task->comm ?: task_name(task, sample->tid, resolver->spare_name);
 }
 
-/** NULL without memory. */
-static struct binary *jit_binary(struct resolver *resolver, const struct object *object)
+/** False without memory. The store takes a lock, so it is asked once for each object. */
+static bool find_jit(struct resolver *resolver, const struct object *object, struct jit_files **ret)
 {
-	struct map_entry *known = map_insert(&resolver->jit_binaries, object->number, NULL);
+	const struct input *input = resolver->input;
+	if (input->live_jit)
+		return live_jit_use(input->live_jit, object, ret);
+	struct map_entry *known = map_insert(&resolver->jit_files, object->number, NULL);
 	struct binary *binary;
 	if (known && !known->pointer &&
-		!pc_failed(binary_store_get(resolver->input->binaries, object->id, &binary)))
-		known->pointer = binary;
-	return known ? known->pointer : NULL;
+		!pc_failed(binary_store_get(input->binaries, object->id, &binary)))
+		known->pointer = binary_jit_files(binary);
+	return known && (*ret = known->pointer);
 }
 
 /** Looks the address up, and leaves window as it is if nothing is mapped there. */
@@ -116,14 +121,16 @@ static bool open_window(struct resolver *resolver, const struct space *space, ui
 	const struct mapping *mapping = space_find(space, address);
 	if (!mapping)
 		return false;
-	struct binary *jit = NULL;
-	if (mapping->object->id->kind == BINARY_JIT &&
-		!(jit = jit_binary(resolver, mapping->object)))
+	/* A jitdump holds no code that runs, and a live tally could outlast its object. */
+	const struct object *object = mapping->object;
+	struct jit_files *jit = NULL;
+	if (object->id->kind == BINARY_JIT ? !find_jit(resolver, object, &jit) : object->transient)
 		return false;
 	/* Some recorders let the kernel's mapping run to the top, over the context marks. */
 	uint64_t end = PC_MAX(PC_MIN(mapping->end, (uint64_t)PERF_CONTEXT_MAX), mapping->start);
 	*window = (struct window){ mapping->start, end - mapping->start,
-		mapping_offset(mapping, address) - address, jit, mapping->object->number };
+		mapping_offset(mapping, address) - address, jit, object->number,
+		object->transient };
 	return true;
 }
 
@@ -132,7 +139,7 @@ static inline bool window_holds(const struct window *window, uint64_t address)
 	return address - window->start < window->size;
 }
 
-static PC_ALWAYS_INLINE const struct window *find_window(struct resolver *resolver,
+static PC_ALWAYS_INLINE struct window *find_window(struct resolver *resolver,
 	struct thread_slot *thread, uint8_t mode, uint64_t address, uint64_t time)
 {
 	if (PC_LIKELY(mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_KERNEL)) {
@@ -159,7 +166,7 @@ static PC_ALWAYS_INLINE const struct window *find_window(struct resolver *resolv
 
 static inline uint64_t offset_in(const struct window *window, uint64_t address, uint64_t time)
 {
-	return PC_UNLIKELY(window->jit) ? binary_jit_offset(window->jit, address, time) :
+	return PC_UNLIKELY(window->jit) ? jit_files_offset(window->jit, address, time) :
 					  address + window->delta;
 }
 
@@ -170,6 +177,46 @@ struct frame resolver_place(
 		find_window(resolver, find_thread(resolver, sample), mode, address, sample->time);
 	return (struct frame){ address, offset_in(window, address, sample->time), window->object,
 		mode };
+}
+
+static bool window_lacks_names(struct resolver *resolver, struct window *window, uint64_t time,
+	bool hurried, struct missing_names *ret)
+{
+	if (window->jit && time <= jit_files_complete_ns(window->jit))
+		return false;
+	/* The state is read first, so that a reading which ends meanwhile cuts the wait short. */
+	struct live_jit *live_jit = resolver->input->live_jit;
+	const struct object *object = tasks_object(resolver->input->tasks, window->object);
+	ret->slot = live_jit_use(live_jit, object, &window->jit);
+	ret->state = object_slot_state(ret->slot);
+	window->jit = shared_observe(&ret->slot->result);
+	if (ret->state & OBJECT_SLOT_OVERDUE ||
+		(window->jit && time <= jit_files_complete_ns(window->jit)))
+		return false;
+	live_jit_ask(live_jit, ret->slot, object, hurried);
+	return true;
+}
+
+bool resolver_lacks_jit_names(struct resolver *resolver, const struct sample *sample, bool hurried,
+	struct missing_names *ret)
+{
+	struct thread_slot *thread = find_thread(resolver, sample);
+	if (PC_LIKELY(!thread->task.has_jit))
+		return false;
+	const struct window none = { 0 }, *checked = &none;
+	for (uint32_t i = 0; i <= sample->depth; i++) {
+		uint64_t address = i ? sample->callchain[i - 1] : sample->ip;
+		/* The upper half holds the kernel and the context marks. */
+		if (window_holds(checked, address) || (int64_t)address < 0)
+			continue;
+		struct window *window =
+			find_window(resolver, thread, PERF_RECORD_MISC_USER, address, sample->time);
+		if (window->is_live_jit &&
+			window_lacks_names(resolver, window, sample->time, hurried, ret))
+			return true;
+		checked = window;
+	}
+	return false;
 }
 
 static uint8_t mode_of_context(uint64_t mark)

@@ -6,6 +6,7 @@
 
 #include "profile/input.h"
 
+struct object_slot;
 struct sample;
 struct resolver;
 struct task;
@@ -45,6 +46,17 @@ void resolver_follow(struct resolver *resolver, resolver_task_fn *find_task, voi
 
 /** Drops what it has cached. For live tasks: call it before each batch. */
 void resolver_forget(struct resolver *resolver);
+
+/** What a sample waits for: that this slot leaves this state. */
+struct missing_names {
+	struct object_slot *slot;
+	uint32_t state;
+};
+
+/** For live tasks: whether the sample has JIT code whose names are worth waiting for. They have
+ * then been asked for; see live_jit_ask(). Placing it now would leave that code unnamed. */
+bool resolver_lacks_jit_names(struct resolver *resolver, const struct sample *sample, bool hurried,
+	struct missing_names *ret);
 
 /** The name of the sample's thread at the sample's time; ":TID" if it has none. Borrowed until
  * the next call. */

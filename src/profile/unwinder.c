@@ -44,6 +44,8 @@ static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
 	const struct mapping *mapping, uint64_t address, const struct unwind_rule **ret)
 {
 	const struct object *object = mapping->object;
+	if (PC_UNLIKELY(object->transient))
+		return UNWIND_WHOLE; /* JIT code has no rules, and its object must not be cached */
 	uint64_t offset = mapping_offset(mapping, address);
 	struct cached_rule *slot =
 		&unwinder->rules[hash_u64(offset + (uintptr_t)object) % RULE_SLOTS];
@@ -69,7 +71,7 @@ static const struct unwind_rule *rule_from_callee(
 	struct unwinder *unwinder, const struct mapping *callee, uint64_t address)
 {
 	const struct unwind_table *table;
-	if (callee->object->id->kind != BINARY_FILE ||
+	if (callee->object->id->kind != BINARY_FILE || callee->object->transient ||
 		!unwind_tables_get(unwinder->tables, callee->object, &table) || !table)
 		return NULL;
 	return unwind_table_find_caller(table, mapping_offset(callee, address));

@@ -126,18 +126,9 @@ static void forget(struct binary *binary)
 		shared_add(&binary->store->held_count, -1U);
 	free_contents(binary);
 	binary->problem = binary->debug_refusal = NULL;
-	if (binary->jit)
-		return;
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
 	binary->loaded = binary->stripped = binary->missed = false;
 	binary->debug_fetched = binary->lines_sought = binary->bounds_sought = false;
-}
-
-static void release(struct binary *binary)
-{
-	if (binary->jit ? jit_files_release(binary) :
-			  binary->id.kind == BINARY_FILE && binary->file.sought)
-		forget(binary);
 }
 
 void binary_unload(struct binary *binary)
@@ -150,29 +141,46 @@ void binary_unload(struct binary *binary)
 
 void binary_store_release_idle(struct binary_store *store)
 {
-	for (size_t at = 0;; at++) {
-		pthread_mutex_lock(&store->lock);
-		struct binary *binary =
-			at < store->binaries.count ? store->binaries.items[at] : NULL;
-		pthread_mutex_unlock(&store->lock);
-		if (!binary)
-			return;
-		pthread_mutex_lock(&binary->lock);
-		if (!shared_swap(&binary->used, false))
-			release(binary);
-		pthread_mutex_unlock(&binary->lock);
-	}
+	pthread_mutex_lock(&store->lock);
+	map_for_each (entry, &store->binaries)
+		for (struct binary *binary = entry->pointer; binary; binary = binary->next) {
+			if (binary->id.kind == BINARY_FILE && binary->file.sought && !binary->used)
+				forget(binary);
+			binary->used = false;
+		}
+	pthread_mutex_unlock(&store->lock);
+}
+
+void binary_store_remove(struct binary *binary)
+{
+	if (!binary)
+		return;
+	struct binary_store *store = binary->store;
+	uint64_t hash = hash_bytes(binary->key, binary->key_size);
+	pthread_mutex_lock(&store->lock);
+	struct map_entry *entry = map_find(&store->binaries, hash);
+	struct binary *first = entry->pointer, **link = &first;
+	while (*link != binary)
+		link = &(*link)->next;
+	*link = binary->next;
+	entry->pointer = first;
+	if (!first)
+		map_remove(&store->binaries, hash);
+	pthread_mutex_unlock(&store->lock);
+	binary_destroy(binary);
 }
 
 void binary_store_destroy(struct binary_store *store)
 {
 	if (!store)
 		return;
-	vec_for_each (binary, &store->binaries)
-		binary_destroy(*binary);
-	vec_deinit(&store->binaries);
+	map_for_each (entry, &store->binaries)
+		for (struct binary *binary = entry->pointer, *next; binary; binary = next) {
+			next = binary->next;
+			binary_destroy(binary);
+		}
+	map_deinit(&store->binaries);
 	vec_deinit(&store->folders);
-	intern_deinit(&store->keys);
 	buf_deinit(&store->running_kallsyms);
 	fetcher_destroy(store->fetcher);
 	arena_deinit(&store->arena);
@@ -193,29 +201,47 @@ static void make_key(const struct binary_id *id, struct buf *key)
 		buf_u64(key, id->generation);
 		buf_u64(key, id->first_mapped_ns);
 	}
+	buf_u64(key, id->serial);
 	buf_puts(key, id->path ?: "");
+	buf_putc(key, '\0');
+}
+
+static struct pc_error *add(struct binary_store *store, const struct binary_id *id,
+	const struct buf *key, uint64_t hash, struct binary **ret)
+{
+	struct binary *binary = malloc(sizeof(*binary) + key->size);
+	PC_TRY_ALLOC(binary);
+	*binary = (struct binary){ .store = store,
+		.id = *id,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.file.held_fd = -1,
+		.debug.held_fd = -1,
+		.key_size = key->size };
+	memcpy(binary->key, key->bytes, key->size);
+	binary->id.path = binary->key + key->size - strlen(id->path ?: "") - 1;
+	bool whole = id->kind != BINARY_JIT || (binary->jit = jit_files_create(binary));
+	struct map_entry *entry = whole ? map_insert(&store->binaries, hash, NULL) : NULL;
+	if (!entry) {
+		binary_destroy(binary);
+		return pc_error_no_memory();
+	}
+	binary->next = entry->pointer;
+	*ret = entry->pointer = binary;
+	return NULL;
 }
 
 static struct pc_error *find_or_add(struct binary_store *store, const struct binary_id *id,
 	const struct buf *key, struct binary **ret)
 {
-	uint32_t number = intern_find(&store->keys, key->bytes, key->size);
-	if (number == INTERN_NONE) {
-		PC_AUTO_FREE struct binary *binary = malloc(sizeof(*binary));
-		PC_TRY_ALLOC(binary && vec_reserve(&store->binaries, 1));
-		number = intern_add(&store->keys, key->bytes, key->size);
-		PC_TRY_ALLOC(number != INTERN_NONE);
-		*binary = (struct binary){ .store = store,
-			.id = *id,
-			.lock = PTHREAD_MUTEX_INITIALIZER,
-			.file.held_fd = -1,
-			.debug.held_fd = -1 };
-		binary->id.path =
-			intern_at(&store->keys, number) + key->size - strlen(id->path ?: "");
-		store->binaries.items[store->binaries.count++] = PC_MOVE(binary);
-	}
-	*ret = store->binaries.items[number];
-	gauge_set(&(*ret)->used, true);
+	uint64_t hash = hash_bytes(key->bytes, key->size);
+	struct binary *binary = map_pointer(&store->binaries, hash);
+	while (binary &&
+		(binary->key_size != key->size || memcmp(binary->key, key->bytes, key->size) != 0))
+		binary = binary->next;
+	if (!binary)
+		PC_TRY(add(store, id, key, hash, &binary));
+	binary->used = true;
+	*ret = binary;
 	return NULL;
 }
 
@@ -262,7 +288,7 @@ static struct pc_error *load_table(struct binary *binary)
 		buf_puts(&binary->table.strings, binary->id.path);
 		return symtab_add(&binary->table, binary->id.load_address, UINT32_MAX, 0, 0, false);
 	case BINARY_JIT:
-		return jit_files_load(binary);
+		return binary->store->options.live ? NULL : jit_files_read(binary->jit);
 	case BINARY_ANON:
 		break;
 	}
@@ -303,7 +329,7 @@ const char *binary_problem(struct binary *binary)
 	if (binary->stripped && gauge_read(&binary->missed))
 		binary_complain(binary, "it is stripped, and %s",
 			binary->debug_refusal ?: "no debug file for it was found");
-	const char *problem = binary->jit ? jit_files_problem(binary) : binary->problem;
+	const char *problem = binary->problem ?: binary->jit ? jit_files_problem(binary) : NULL;
 	pthread_mutex_unlock(&binary->lock);
 	return problem;
 }
@@ -380,12 +406,6 @@ bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *r
 	if (entry)
 		*ret = symbol_at(NULL, offset - (address - entry->start), entry->size);
 	return entry;
-}
-
-uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns)
-{
-	pc_error_destroy(binary_load(binary));
-	return binary->jit ? jit_files_offset(binary, address, time_ns) : address;
 }
 
 bool binary_to_elf_address(struct binary *binary, uint64_t offset, uint64_t *ret)

@@ -40,10 +40,11 @@ struct binary_id {
 	/** When it was first and last mapped, by the samples' clock; 0 is before the recording.
 	 * No part of its identity: they show whether a file without a build id has been changed. */
 	uint64_t first_mapped_ns, last_mapped_ns;
+	uint64_t serial; /* of a transient object in live tasks, where it is unique; else 0 */
 };
 
 /** The offset by which the functions below know an address in a mapping: the file offset for a
- * file or the vdso, and else the address itself. For JIT code, see binary_jit_offset() too. */
+ * file or the vdso, and else the address itself. For JIT code, see jit_files_offset() too. */
 static inline uint64_t binary_offset(
 	enum binary_kind kind, uint64_t address, uint64_t map_start, uint64_t map_pgoff)
 {
@@ -96,11 +97,13 @@ PC_DEFINE_SCOPED(binary_store)
 PC_CHECKED struct pc_error *binary_store_get(
 	struct binary_store *store, const struct binary_id *id, struct binary **ret);
 
-/** For a live store: frees what was read for files, and for the JIT code of ended processes, that
- * have met neither binary_store_get() nor binary_jit_offset() since the call before. Their names
- * and JIT offsets are then void; the binaries stay, and are read again on their next use. Threads:
- * meanwhile others may call only those two functions. */
+/** For a live store: frees what was read for files that binary_store_get() has not given out since
+ * the call before. Their names are then void; the binaries stay, and are read again on their next
+ * use. Threads: meanwhile others may use only JIT code. */
 void binary_store_release_idle(struct binary_store *store);
+
+/** Takes a binary out of its store and frees it. Accepts NULL. Threads: nobody may be using it. */
+void binary_store_remove(struct binary *binary);
 
 /** Whether the binary is a file that has not been looked for, so that an offer would count. */
 bool binary_wants_offer(struct binary *binary);
@@ -135,11 +138,6 @@ bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
 /** For an offset without a symbol: the function around it, if unwind rules show where that starts
  * and ends. Its name is NULL. Each call takes the binary's lock. */
 bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret);
-
-/** JIT code is replaced over time, so call this for each frame in a BINARY_JIT. It gives an offset
- * that stands for that byte of the code that was at address at that time. Only in a live store
- * does it take a lock. */
-uint64_t binary_jit_offset(struct binary *binary, uint64_t address, uint64_t time_ns);
 
 /** The address that the binary's own headers give an offset, as objdump and addr2line want it. */
 uint64_t binary_address(struct binary *binary, uint64_t offset);

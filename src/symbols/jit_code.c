@@ -3,12 +3,36 @@
  * A piece is filed at the level whose stretches are just large enough for it, under the one or two
  * stretches that it touches. So adding is cheap, and a search looks at one short list for each
  * level.
+ *
+ * Readers take no lock, even while pieces are added. The writer only appends: it fills in an item
+ * and then publishes the count, or the key, that covers it. An array that is full is copied to one
+ * of twice the size, and that is published by swapping a pointer. The old one stays until the end,
+ * which at most doubles the memory and spares us knowing where the readers are. A piece is
+ * published before the buckets that list it, so a reader takes the buckets first.
  */
 #include "symbols/jit_code.h"
 
+#include "base/atomics.h"
+#include "base/hash.h"
 #include "symbols/demangle.h"
 
 enum { LEVELS = 7, WALK_LIMIT = 1 << 14, PIECES_LIMIT = 1 << 30 };
+
+/** The pieces of one level that touch one stretch of addresses. */
+struct bucket {
+	uint32_t count, capacity;
+	uint32_t pieces[];
+};
+
+struct index_slot {
+	uint64_t key; /* 0 if it is free */
+	struct bucket *bucket;
+};
+
+struct jit_index {
+	size_t capacity, used;
+	struct index_slot slots[];
+};
 
 static unsigned shift_of(unsigned level)
 {
@@ -17,29 +41,106 @@ static unsigned shift_of(unsigned level)
 
 static uint64_t key_of(unsigned level, uint64_t address)
 {
-	return address >> shift_of(level) << 3 | level;
+	return address >> shift_of(level) << 3 | (level + 1);
 }
 
-static struct pc_error *file_under(struct jit_code *code, uint64_t key, uint32_t index)
+/** The slot of a key, or else the free one where it belongs. */
+static struct index_slot *probe(struct jit_index *index, uint64_t key, bool *ret_found)
 {
-	struct map_entry *entry = map_insert(&code->buckets, key, NULL);
-	PC_TRY_ALLOC(entry);
-	if (!entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct u32_vec));
-	struct u32_vec *bucket = entry->pointer;
-	PC_TRY_ALLOC(bucket && vec_push(bucket, index));
+	size_t mask = index->capacity - 1;
+	for (size_t at = hash_u64(key) & mask;; at = (at + 1) & mask) {
+		uint64_t there = shared_observe(&index->slots[at].key);
+		*ret_found = there;
+		if (!there || there == key)
+			return &index->slots[at];
+	}
+}
+
+/** The caller has reserved room in code->retired. */
+static void retire(struct jit_code *code, void *array)
+{
+	if (code->shared)
+		code->retired.items[code->retired.count++] = array;
+	else
+		free(array);
+}
+
+static struct pc_error *make_room_for_key(struct jit_code *code)
+{
+	struct jit_index *old = code->index;
+	if (old && old->used < old->capacity / 2)
+		return NULL;
+	size_t capacity = old ? 2 * old->capacity : 16;
+	PC_TRY_ALLOC(vec_reserve(&code->retired, 1));
+	struct jit_index *index = calloc(1, sizeof(*index) + capacity * sizeof(*index->slots));
+	PC_TRY_ALLOC(index);
+	index->capacity = capacity;
+	index->used = old ? old->used : 0;
+	bool found;
+	for (size_t at = 0; old && at < old->capacity; at++)
+		if (old->slots[at].key)
+			*probe(index, old->slots[at].key, &found) = old->slots[at];
+	shared_publish(&code->index, index);
+	retire(code, old);
 	return NULL;
 }
 
-static uint32_t add_name(struct jit_code *code, const char *name, size_t length)
+static struct pc_error *file_under(struct jit_code *code, uint64_t key, uint32_t piece)
+{
+	PC_TRY(make_room_for_key(code));
+	bool found;
+	struct index_slot *slot = probe(code->index, key, &found);
+	struct bucket *bucket = slot->bucket;
+	if (!found || bucket->count == bucket->capacity) {
+		uint32_t count = found ? bucket->count : 0, capacity = PC_MAX(2 * count, 2);
+		bucket =
+			arena_alloc(&code->arena, 1, sizeof(*bucket) + capacity * sizeof(uint32_t));
+		PC_TRY_ALLOC(bucket);
+		bucket->count = count;
+		bucket->capacity = capacity;
+		if (found)
+			memcpy(bucket->pieces, slot->bucket->pieces, count * sizeof(uint32_t));
+		shared_publish(&slot->bucket, bucket);
+	}
+	bucket->pieces[bucket->count] = piece;
+	shared_publish(&bucket->count, bucket->count + 1);
+	if (!found) {
+		code->index->used++;
+		shared_publish(&slot->key, key);
+	}
+	return NULL;
+}
+
+static struct pc_error *append(struct jit_code *code, const struct jit_piece *piece)
+{
+	size_t count = code->pieces.count;
+	if (count == code->pieces.capacity) {
+		size_t capacity = PC_MAX(2 * count, 4);
+		PC_TRY_ALLOC(vec_reserve(&code->retired, 1));
+		struct jit_piece *old = code->pieces.items,
+				 *items = malloc(capacity * sizeof(*items));
+		PC_TRY_ALLOC(items);
+		if (count)
+			memcpy(items, old, count * sizeof(*items));
+		shared_publish(&code->pieces.items, items);
+		code->pieces.capacity = capacity;
+		retire(code, old);
+	}
+	code->pieces.items[count] = *piece;
+	shared_publish(&code->pieces.count, count + 1);
+	return NULL;
+}
+
+/** NULL without memory. */
+static const char *add_name(struct jit_code *code, const char *name, size_t length)
 {
 	PC_AUTO_FREE char *raw = strndup(name, length);
-	if (!raw || code->raw_names)
-		return raw ? intern_string(&code->names, raw) : INTERN_NONE;
 	PC_DEINIT(buf) struct buf shown = { 0 };
-	demangle_jit(raw, &shown);
-	const char *text = buf_string(&shown);
-	return shown.failed ? INTERN_NONE : intern_string(&code->names, text);
+	if (raw && !code->raw_names)
+		demangle_jit(raw, &shown);
+	const char *text = code->raw_names ? raw : buf_string(&shown);
+	uint32_t number = raw && !shown.failed ? intern_string(&code->names, text) : INTERN_NONE;
+	return number == INTERN_NONE ? NULL : intern_at(&code->names, number);
 }
 
 struct pc_error *jit_code_add(
@@ -48,8 +149,7 @@ struct pc_error *jit_code_add(
 	if (!piece.size || piece.size > UINT64_MAX - piece.start ||
 		code->pieces.count >= PIECES_LIMIT)
 		return NULL;
-	piece.name = add_name(code, name, name_length);
-	PC_TRY_ALLOC(piece.name != INTERN_NONE);
+	PC_TRY_ALLOC(piece.name = add_name(code, name, name_length));
 	/* Threads of a runtime may write a little out of order; searches need the times sorted. */
 	if (code->pieces.count) {
 		const struct jit_piece *last = &code->pieces.items[code->pieces.count - 1];
@@ -57,53 +157,69 @@ struct pc_error *jit_code_add(
 		piece.latest_ns = PC_MAX(piece.latest_ns, piece.earliest_ns);
 	}
 	uint32_t index = (uint32_t)code->pieces.count;
-	PC_TRY_ALLOC(vec_push(&code->pieces, piece));
+	PC_TRY(append(code, &piece));
 
 	unsigned level = 0;
 	while (piece.size > 1ULL << shift_of(level))
 		level++;
-	code->levels |= 1U << level;
+	shared_publish(&code->levels, code->levels | 1U << level);
 	uint64_t first = key_of(level, piece.start),
 		 last = key_of(level, piece.start + piece.size - 1);
 	PC_TRY(file_under(code, first, index));
 	return last == first ? NULL : file_under(code, last, index);
 }
 
+const struct jit_piece *jit_code_piece(const struct jit_code *code, uint64_t index)
+{
+	if (index >= shared_observe(&code->pieces.count))
+		return NULL;
+	return &shared_observe(&code->pieces.items)[index];
+}
+
 /** The pieces near an address, at each level, split at a time. */
 struct walk {
-	const struct jit_code *code;
+	const struct jit_piece *pieces;
 	uint64_t address;
-	const struct u32_vec *buckets[LEVELS];
-	size_t left[LEVELS]; /* how many of each may be from before the time, and are not yet seen
-			      */
+	const uint32_t *buckets[LEVELS];
+	uint32_t sizes[LEVELS];
+	uint32_t left[LEVELS]; /* how many may be from before the time, and are not yet seen */
 	unsigned count, steps;
 };
 
-static void walk_init(struct walk *walk, uint64_t time_ns)
+static void walk_init(
+	struct walk *walk, const struct jit_code *code, uint64_t address, uint64_t time_ns)
 {
-	const struct jit_code *code = walk->code;
-	for (unsigned level = 0; level < LEVELS; level++) {
-		const struct u32_vec *bucket = code->levels >> level & 1 ?
-			map_pointer(&code->buckets, key_of(level, walk->address)) :
-			NULL;
-		if (!bucket)
+	walk->address = address;
+	walk->count = walk->steps = 0;
+	struct jit_index *index = shared_observe(&code->index);
+	for (uint32_t levels = index ? shared_observe(&code->levels) : 0; levels;
+		levels &= levels - 1) {
+		bool found;
+		struct index_slot *slot =
+			probe(index, key_of((unsigned)__builtin_ctz(levels), address), &found);
+		if (!found)
 			continue;
-		size_t low = 0, high = bucket->count;
+		const struct bucket *bucket = shared_observe(&slot->bucket);
+		walk->buckets[walk->count] = bucket->pieces;
+		walk->sizes[walk->count++] = shared_observe(&bucket->count);
+	}
+	walk->pieces = shared_observe(&code->pieces.items);
+	for (unsigned i = 0; i < walk->count; i++) {
+		uint32_t low = 0, high = walk->sizes[i];
 		while (low < high) {
-			size_t middle = low + (high - low) / 2;
-			if (code->pieces.items[bucket->items[middle]].earliest_ns <= time_ns)
+			uint32_t middle = low + (high - low) / 2;
+			if (walk->pieces[walk->buckets[i][middle]].earliest_ns <= time_ns)
 				low = middle + 1;
 			else
 				high = middle;
 		}
-		walk->buckets[walk->count] = bucket;
-		walk->left[walk->count++] = low;
+		walk->left[i] = low;
 	}
 }
 
 static bool covers(const struct walk *walk, uint32_t index)
 {
-	const struct jit_piece *piece = &walk->code->pieces.items[index];
+	const struct jit_piece *piece = &walk->pieces[index];
 	return walk->address - piece->start < piece->size;
 }
 
@@ -114,8 +230,8 @@ static int64_t walk_back(struct walk *walk)
 		int64_t newest = -1;
 		unsigned from = 0;
 		for (unsigned i = 0; i < walk->count; i++) {
-			if (walk->left[i] && walk->buckets[i]->items[walk->left[i] - 1] > newest) {
-				newest = walk->buckets[i]->items[walk->left[i] - 1];
+			if (walk->left[i] && walk->buckets[i][walk->left[i] - 1] > newest) {
+				newest = walk->buckets[i][walk->left[i] - 1];
 				from = i;
 			}
 		}
@@ -131,9 +247,9 @@ static int64_t walk_back(struct walk *walk)
 /** Pieces that were announced only after the time. A perf map may be written late, or at exit. */
 static enum jit_answer find_late(struct walk *walk, uint32_t *ret)
 {
-	const struct jit_piece *pieces = walk->code->pieces.items;
+	const struct jit_piece *pieces = walk->pieces;
 	for (unsigned i = 0; i < walk->count; i++)
-		walk->left[i] = walk->buckets[i]->count;
+		walk->left[i] = walk->sizes[i];
 	enum jit_answer answer = JIT_UNKNOWN;
 	for (int64_t index; (index = walk_back(walk)) >= 0;) {
 		if (pieces[index].earliest_ns == pieces[index].latest_ns)
@@ -152,14 +268,14 @@ static enum jit_answer find_late(struct walk *walk, uint32_t *ret)
 enum jit_answer jit_code_find(
 	const struct jit_code *code, uint64_t address, uint64_t time_ns, uint32_t *ret)
 {
-	struct walk walk = { .code = code, .address = address };
-	walk_init(&walk, time_ns);
+	struct walk walk;
+	walk_init(&walk, code, address, time_ns);
 	int64_t newest = walk_back(&walk);
 	if (newest < 0)
 		return find_late(&walk, ret);
 	*ret = (uint32_t)newest;
 	/* Back to the first piece that was surely there by then, all must have one name. */
-	const struct jit_piece *pieces = code->pieces.items;
+	const struct jit_piece *pieces = walk.pieces;
 	for (int64_t index = newest; index >= 0; index = walk_back(&walk)) {
 		if (pieces[index].name != pieces[newest].name)
 			return JIT_AMBIGUOUS;
@@ -171,13 +287,11 @@ enum jit_answer jit_code_find(
 
 void jit_code_deinit(struct jit_code *code)
 {
-	map_for_each (entry, &code->buckets) {
-		if (entry->pointer)
-			vec_deinit(entry->pointer);
-		free(entry->pointer);
-	}
-	map_deinit(&code->buckets);
+	vec_for_each (array, &code->retired)
+		free(*array);
+	vec_deinit(&code->retired);
 	vec_deinit(&code->pieces);
-	vec_deinit(&code->lines);
+	free(code->index);
+	arena_deinit(&code->arena);
 	intern_deinit(&code->names);
 }

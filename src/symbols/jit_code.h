@@ -1,10 +1,10 @@
 /* The code that a JIT runtime announced, by address and time. A zeroed one is empty.
- * Threads: one writer, or any number of readers. */
+ * Threads: one writer. Any number may call jit_code_find() and jit_code_piece(), without a lock:
+ * after the writer or, if it is shared, beside it. */
 #pragma once
 
 #include "base/error.h"
 #include "base/intern.h"
-#include "base/map.h"
 
 struct jit_line {
 	uint64_t address; /* where the code was first loaded */
@@ -15,21 +15,27 @@ struct jit_line {
 struct jit_piece {
 	uint64_t start;
 	uint32_t size;
-	uint32_t name; /* in names */
+	uint32_t line_count;
+	const char *name; /* equal names are one pointer */
 	/* It was announced between these. A jitdump gives the very time, and a perf map a range. */
 	uint64_t earliest_ns, latest_ns;
 	uint64_t first_start; /* before any move */
 	uint64_t bytes_at;    /* of its machine code in the jitdump; 0 if there is none */
-	size_t lines_at, line_count;
+	const struct jit_line *lines;
 };
 
 struct jit_code {
-	bool raw_names;		      /* keep the marks of compiler tiers */
+	bool raw_names; /* keep the marks of compiler tiers */
+	bool shared;	/* readers run beside the writer, which may then change no piece */
+
+	/* These are published to readers. */
 	VEC(struct jit_piece) pieces; /* in the order of their announcement */
-	VEC(struct jit_line) lines;
+	struct jit_index *index;
+	uint32_t levels; /* a bit for each level in use */
+
 	struct intern names;
-	struct map buckets; /* a level and a stretch of addresses -> struct u32_vec of pieces */
-	uint32_t levels;    /* a bit for each level in use */
+	struct arena arena;  /* buckets and lines */
+	VEC(void *) retired; /* outgrown arrays that readers may still be in */
 };
 
 /** Adds a piece with its name, which need not be terminated. One of size 0 is passed over. */
@@ -45,5 +51,9 @@ enum jit_answer {
 /** Finds the index of the piece that was at address at that time. */
 enum jit_answer jit_code_find(
 	const struct jit_code *code, uint64_t address, uint64_t time_ns, uint32_t *ret);
+
+/** The piece with an index, or NULL if there is none. It is valid until the next jit_code_add()
+ * or, if the code is shared, for as long as the code is. */
+const struct jit_piece *jit_code_piece(const struct jit_code *code, uint64_t index);
 
 void jit_code_deinit(struct jit_code *code);

@@ -1,8 +1,6 @@
 /* The JIT code of one process as a binary. */
 #include "symbols/jit_files.h"
 
-#include <signal.h>
-
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -14,25 +12,33 @@
 /* The offset of a byte of known code is this bit, the format, the piece, and the place in it. */
 #define KNOWN (1ULL << 63)
 #define IN_MAP (1ULL << 62)
-#define REFRESH_NS (200 * NS_PER_MS)
 #define FILE_LIMIT (16ULL << 30)
 enum { READ_SIZE = 1 << 18, PROBE_SIZE = 256 };
 
 struct jit_file {
-	const char *path;
+	const char *path; /* published */
+	bool unfinished;  /* a gauge: it is empty, or ends inside a record */
+	struct jit_code code;
+
+	/* For whoever reads the file. */
+	dev_t device;
 	ino_t inode;
 	uint64_t used_bytes;
 	uint64_t end_hash; /* of what comes just before used_bytes */
 	bool broken;
-	bool unfinished; /* it is empty, or ends inside a record */
-	struct jit_code code;
 	struct jit_parser parser;
 };
 
 struct jit_files {
+	uint64_t complete_ns;	   /* published */
+	const char *problem;	   /* published */
+	bool ambiguous, has_lines; /* gauges */
 	struct jit_file files[JIT_FORMATS];
-	uint64_t refreshed_ns, refreshes;
-	bool ambiguous; /* shared */
+
+	/* For whoever reads the files, without the binary's lock: a read may hang. */
+	struct binary *binary;
+	uint64_t readings;
+	struct arena arena;
 };
 
 void jit_files_saved_name(uint32_t pid, enum jit_format format, struct buf *out)
@@ -46,11 +52,13 @@ static bool take(struct binary *binary, const char *path, void *context)
 	struct stat status;
 	PC_AUTO_CLOSE int fd = locate_open(path, &status);
 	if (fd < 0) {
-		file->unfinished |= stat(path, &status) == 0 && !status.st_size;
+		if (stat(path, &status) == 0 && !status.st_size)
+			gauge_set(&file->unfinished, true);
 		return false;
 	}
+	file->device = status.st_dev;
 	file->inode = status.st_ino;
-	file->path = arena_string(&binary->arena, path);
+	shared_publish(&file->path, arena_string(&binary->jit->arena, path));
 	return file->path;
 }
 
@@ -105,7 +113,7 @@ static struct pc_error *take_if_dump(void *context, const struct proc_mapping *m
 static bool find_mapped_dump(struct binary *binary, const struct sys_roots *roots)
 {
 	PC_AUTO_CLOSE int fd = -1;
-	return __builtin_popcountll(binary->jit->refreshes) == 1 &&
+	return __builtin_popcountll(binary->jit->readings) == 1 &&
 		!pc_failed(sys_open_folder(roots->proc, &fd, "%u", binary->id.pid)) &&
 		!pc_failed(proc_read_maps(
 			fd, &(struct proc_maps_options){ 0 }, take_if_dump, binary)) &&
@@ -116,16 +124,16 @@ static bool find_mapped_dump(struct binary *binary, const struct sys_roots *root
 static bool find_in_process(struct binary *binary, enum jit_format format, struct jit_file *file)
 {
 	const struct sys_roots roots = SYS_ROOTS_HOST;
-	struct proc_status status;
 	uint32_t pid = binary->id.pid;
-	if (pc_failed(proc_read_status(&roots, pid, &status)))
-		return false;
-	if (format == JIT_MAP)
-		return locate_try(binary, take_if_fresh, file, "/proc/%u/root/tmp/perf-%u.map", pid,
+	if (format == JIT_DUMP)
+		return jit_path_is_dump(binary->id.path) ?
+			locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", pid,
+				binary->id.path) :
+			find_mapped_dump(binary, &roots);
+	struct proc_status status;
+	return !pc_failed(proc_read_status(&roots, pid, &status)) &&
+		locate_try(binary, take_if_fresh, file, "/proc/%u/root/tmp/perf-%u.map", pid,
 			status.inner_pid);
-	if (!jit_path_is_dump(binary->id.path))
-		return find_mapped_dump(binary, &roots);
-	return locate_try(binary, take_if_fresh, file, "/proc/%u/root%s", pid, binary->id.path);
 }
 
 static void find_file(struct binary *binary, enum jit_format format)
@@ -157,24 +165,29 @@ static void find_file(struct binary *binary, enum jit_format format)
 		locate_try(binary, take_if_fresh, file, "%s%s", root, dump);
 }
 
-static struct pc_error *read_more(struct jit_file *file, enum jit_format format, bool growing)
+/** Opens the file that was found. A way to it through /proc ends with its process, but the last
+ * lines are still wanted then, so the same file is looked for under our own root. */
+static int open_again(const struct jit_file *file, struct stat *ret_status)
 {
-	struct stat status;
-	PC_AUTO_CLOSE int fd = locate_open(file->path, &status);
-	if (fd < 0 || status.st_ino != file->inode)
-		return NULL;
-	if ((uint64_t)status.st_size > FILE_LIMIT)
-		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "it is larger than 16 GiB");
-	/* Java writes its map anew each time that it is asked. */
-	if (format == JIT_MAP && hash_before(fd, file->used_bytes) != file->end_hash)
-		file->used_bytes = 0;
+	PC_AUTO_CLOSE int fd = locate_open(file->path, ret_status);
+	if (fd < 0 && text_starts_with(file->path, "/proc/") && strstr(file->path, "/root/"))
+		fd = locate_open(strstr(file->path, "/root/") + strlen("/root"), ret_status);
+	bool same =
+		fd >= 0 && ret_status->st_dev == file->device && ret_status->st_ino == file->inode;
+	return same ? pc_move_fd(&fd) : -1;
+}
+
+static struct pc_error *parse_until(
+	struct jit_file *file, enum jit_format format, int fd, uint64_t end, bool growing)
+{
 	PC_DEINIT(buf) struct buf window = { 0 };
 	for (size_t got = 1, used; got;) {
 		/* Doubling, so that a huge record is not scanned over and over. */
-		size_t step = PC_MAX(window.size, READ_SIZE);
-		char *room = buf_room(&window, step);
+		uint64_t at = file->used_bytes + window.size;
+		size_t step = PC_MIN(PC_MAX(window.size, READ_SIZE), end - PC_MIN(end, at));
+		char *room = buf_room(&window, step + 1);
 		PC_TRY_ALLOC(room);
-		PC_TRY(file_read_at(fd, room, step, file->used_bytes + window.size, "it", &got));
+		PC_TRY(file_read_at(fd, room, step, at, "it", &got));
 		window.size += got;
 		if (!got && !growing && format == JIT_MAP)
 			window.bytes[window.size++] = '\n';
@@ -186,117 +199,114 @@ static struct pc_error *read_more(struct jit_file *file, enum jit_format format,
 		if (window.size > JIT_RECORD_LIMIT)
 			return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "a line is too long");
 	}
-	file->unfinished = window.size;
+	gauge_set(&file->unfinished, window.size > 0);
 	file->end_hash = hash_before(fd, file->used_bytes);
 	return NULL;
 }
 
-static struct pc_error *refresh(struct binary *binary)
+static struct pc_error *read_more(struct jit_file *file, enum jit_format format, bool growing)
 {
-	bool live = binary->store->options.live;
-	binary->jit->refreshed_ns = clock_now_ns();
-	binary->jit->refreshes++;
-	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
-		struct jit_file *file = &binary->jit->files[format];
-		if (!file->path)
-			find_file(binary, format);
-		if (!file->path || file->broken)
-			continue;
-		PC_SCOPED(pc_error) struct pc_error *error = read_more(file, format, live);
-		file->broken = error;
-		if (error && error->code == PC_ERROR_NO_MEMORY)
-			return PC_MOVE(error);
-		if (error)
-			binary_complain(
-				binary, "%s was read only in part: %s", file->path, error->message);
-		if (live && format == JIT_MAP)
-			jit_parse_mark(&file->parser, binary->jit->refreshed_ns);
-	}
-	return NULL;
+	struct stat status;
+	PC_AUTO_CLOSE int fd = open_again(file, &status);
+	if (fd < 0)
+		return NULL;
+	/* It is read only up to this size, so all the new lines had been written by now. */
+	uint64_t size = (uint64_t)status.st_size;
+	if (growing)
+		file->parser.written_ns = clock_now_ns();
+	if (size > FILE_LIMIT)
+		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "it is larger than 16 GiB");
+	/* Java writes its map anew each time that it is asked. */
+	if (format == JIT_MAP && hash_before(fd, file->used_bytes) != file->end_hash)
+		file->used_bytes = 0;
+	return size == file->used_bytes ? NULL : parse_until(file, format, fd, size, growing);
 }
 
-static void init_files(struct binary *binary)
+static struct pc_error *read_file(struct jit_files *jit, enum jit_format format, bool growing)
+{
+	struct jit_file *file = &jit->files[format];
+	if (!file->path)
+		find_file(jit->binary, format);
+	if (!file->path || file->broken)
+		return NULL;
+	PC_SCOPED(pc_error) struct pc_error *error = read_more(file, format, growing);
+	file->broken = error;
+	if (error && !jit->problem)
+		shared_publish(&jit->problem,
+			arena_printf(&jit->arena, "%s was read only in part: %s", file->path,
+				error->message));
+	return error && error->code == PC_ERROR_NO_MEMORY ? PC_MOVE(error) : NULL;
+}
+
+struct pc_error *jit_files_read(struct jit_files *jit)
+{
+	bool live = jit->binary->store->options.live;
+	uint64_t begun_ns = clock_now_ns();
+	jit->readings++;
+	struct pc_error *error = read_file(jit, JIT_DUMP, live) ?: read_file(jit, JIT_MAP, live);
+	if (live)
+		jit->files[JIT_MAP].parser.marked_ns = begun_ns;
+	gauge_set(&jit->has_lines, jit->files[JIT_DUMP].parser.has_lines);
+	shared_publish(&jit->complete_ns, live ? begun_ns : UINT64_MAX);
+	return error;
+}
+
+struct jit_files *jit_files_create(struct binary *binary)
 {
 	const struct binary_store_options *options = &binary->store->options;
-	*binary->jit = (struct jit_files){ 0 };
+	struct jit_files *jit = calloc(1, sizeof(*jit));
+	if (!jit)
+		return NULL;
+	jit->binary = binary;
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
-		struct jit_file *file = &binary->jit->files[format];
+		struct jit_file *file = &jit->files[format];
 		file->code.raw_names = options->no_demangle;
+		file->code.shared = options->live;
 		file->parser.code = &file->code;
 		file->parser.ignore_times = format == JIT_DUMP && options->foreign_clock;
 	}
-}
-
-static void deinit_files(struct jit_files *jit)
-{
-	for (enum jit_format format = 0; jit && format < JIT_FORMATS; format++) {
-		jit_parser_deinit(&jit->files[format].parser);
-		jit_code_deinit(&jit->files[format].code);
-	}
-}
-
-struct pc_error *jit_files_load(struct binary *binary)
-{
-	PC_TRY_ALLOC(binary->jit = malloc(sizeof(*binary->jit)));
-	init_files(binary);
-	return refresh(binary);
-}
-
-bool jit_files_release(struct binary *binary)
-{
-	if (!binary->jit->refreshes || kill((pid_t)binary->id.pid, 0) == 0 || errno != ESRCH)
-		return false;
-	deinit_files(binary->jit);
-	init_files(binary);
-	return true;
+	return jit;
 }
 
 void jit_files_destroy(struct jit_files *jit)
 {
-	deinit_files(jit);
+	if (!jit)
+		return;
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
+		jit_parser_deinit(&jit->files[format].parser);
+		jit_code_deinit(&jit->files[format].code);
+	}
+	arena_deinit(&jit->arena);
 	free(jit);
 }
 
-/* Only in a live store does anything change after loading. */
-static void lock_if_live(struct binary *binary)
+struct jit_files *binary_jit_files(struct binary *binary)
 {
-	if (binary->store->options.live)
-		pthread_mutex_lock(&binary->lock);
+	if (!binary->store->options.live)
+		pc_error_destroy(binary_load(binary));
+	return binary->jit;
 }
 
-static void unlock_if_live(struct binary *binary)
+uint64_t jit_files_complete_ns(const struct jit_files *jit)
 {
-	if (binary->store->options.live)
-		pthread_mutex_unlock(&binary->lock);
+	return shared_observe(&jit->complete_ns);
 }
 
-static uint64_t offset_at(struct jit_files *jit, uint64_t address, uint64_t time_ns)
+uint64_t jit_files_offset(struct jit_files *jit, uint64_t address, uint64_t time_ns)
 {
+	if (time_ns > jit_files_complete_ns(jit))
+		return address & ~KNOWN;
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
 		const struct jit_code *code = &jit->files[format].code;
 		uint32_t index;
 		enum jit_answer answer = jit_code_find(code, address, time_ns, &index);
 		if (answer == JIT_FOUND)
 			return KNOWN | (format == JIT_MAP ? IN_MAP : 0) | (uint64_t)index << 32 |
-				(address - code->pieces.items[index].start);
+				(address - jit_code_piece(code, index)->start);
 		if (answer == JIT_AMBIGUOUS && !gauge_read(&jit->ambiguous))
 			gauge_set(&jit->ambiguous, true);
 	}
 	return address & ~KNOWN;
-}
-
-uint64_t jit_files_offset(struct binary *binary, uint64_t address, uint64_t time_ns)
-{
-	lock_if_live(binary);
-	struct jit_files *jit = binary->jit;
-	if (!gauge_read(&binary->used))
-		gauge_set(&binary->used, true);
-	if (binary->store->options.live && time_ns > jit->refreshed_ns &&
-		clock_now_ns() - jit->refreshed_ns > REFRESH_NS)
-		pc_error_destroy(refresh(binary));
-	uint64_t offset = offset_at(jit, address, time_ns);
-	unlock_if_live(binary);
-	return offset;
 }
 
 static const struct jit_file *file_of(const struct binary *binary, uint64_t offset)
@@ -306,42 +316,32 @@ static const struct jit_file *file_of(const struct binary *binary, uint64_t offs
 
 static const struct jit_piece *piece_of(const struct binary *binary, uint64_t offset)
 {
-	const struct jit_code *code = &file_of(binary, offset)->code;
-	uint64_t index = (offset & ~(KNOWN | IN_MAP)) >> 32;
-	if (!(offset & KNOWN) || index >= code->pieces.count ||
-		(uint32_t)offset >= code->pieces.items[index].size)
-		return NULL;
-	return &code->pieces.items[index];
+	const struct jit_piece *piece = offset & KNOWN ?
+		jit_code_piece(&file_of(binary, offset)->code, (offset & ~(KNOWN | IN_MAP)) >> 32) :
+		NULL;
+	return piece && (uint32_t)offset < piece->size ? piece : NULL;
 }
 
 bool jit_files_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 {
-	lock_if_live(binary);
 	const struct jit_piece *piece = piece_of(binary, offset);
 	if (piece) {
-		ret->name = intern_at(&file_of(binary, offset)->code.names, piece->name);
+		ret->name = piece->name;
 		ret->start = offset - (uint32_t)offset;
 		ret->end = ret->start + piece->size;
 	}
-	unlock_if_live(binary);
 	return piece;
 }
 
 uint64_t jit_files_address(struct binary *binary, uint64_t offset)
 {
-	lock_if_live(binary);
 	const struct jit_piece *piece = piece_of(binary, offset);
-	uint64_t address = piece ? piece->start + (uint32_t)offset : offset;
-	unlock_if_live(binary);
-	return address;
+	return piece ? piece->start + (uint32_t)offset : offset;
 }
 
 bool jit_files_has_lines(struct binary *binary)
 {
-	lock_if_live(binary);
-	bool has = binary->jit->files[JIT_DUMP].code.lines.count;
-	unlock_if_live(binary);
-	return has;
+	return gauge_read(&binary->jit->has_lines);
 }
 
 bool jit_files_line(struct binary *binary, uint64_t offset, struct source_frame *ret)
@@ -349,7 +349,7 @@ bool jit_files_line(struct binary *binary, uint64_t offset, struct source_frame 
 	const struct jit_piece *piece = piece_of(binary, offset);
 	if (!piece || !piece->line_count)
 		return false;
-	const struct jit_line *lines = file_of(binary, offset)->code.lines.items + piece->lines_at;
+	const struct jit_line *lines = piece->lines;
 	size_t count = 0;
 	while (count < piece->line_count &&
 		lines[count].address <= piece->first_start + (uint32_t)offset)
@@ -364,14 +364,17 @@ bool jit_files_line(struct binary *binary, uint64_t offset, struct source_frame 
 const char *jit_files_problem(struct binary *binary)
 {
 	const struct jit_files *jit = binary->jit;
-	if (binary->problem)
-		return binary->problem;
-	if (jit->files[JIT_DUMP].unfinished && !jit->files[JIT_MAP].path)
+	if (shared_observe(&jit->problem))
+		return jit->problem;
+	if (!jit_files_complete_ns(jit))
+		return "its perf map or jitdump is taking long to read";
+	bool has_map = jit_files_path(binary, JIT_MAP);
+	if (gauge_read(&jit->files[JIT_DUMP].unfinished) && !has_map)
 		return binary->store->options.live ?
 			"its runtime still holds the end of its jitdump in a buffer: run node with --perf-basic-prof" :
 			"its runtime had not written all of its jitdump: report again once it has exited, "
 			"or run node with --perf-basic-prof";
-	if (!jit->files[JIT_DUMP].path && !jit->files[JIT_MAP].path)
+	if (!jit_files_path(binary, JIT_DUMP) && !has_map)
 		return "its runtime wrote no perf map or jitdump: run node with --perf-basic-prof; for Java, "
 		       "run jcmd PID Compiler.perfmap, or pass -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
 	if (gauge_read(&jit->ambiguous))
@@ -382,14 +385,15 @@ const char *jit_files_problem(struct binary *binary)
 
 const char *jit_files_path(struct binary *binary, enum jit_format format)
 {
-	return binary->jit->files[format].path;
+	return shared_observe(&binary->jit->files[format].path);
 }
 
 uint16_t jit_files_code(struct binary *binary, uint64_t offset, struct buf *out)
 {
 	const struct jit_file *file = file_of(binary, offset);
 	const struct jit_piece *piece = piece_of(binary, offset);
-	PC_AUTO_CLOSE int fd = piece && piece->bytes_at ? locate_open(file->path, NULL) : -1;
+	struct stat status;
+	PC_AUTO_CLOSE int fd = piece && piece->bytes_at ? open_again(file, &status) : -1;
 	char *room = fd >= 0 ? buf_room(out, piece->size) : NULL;
 	size_t got;
 	if (!room || pc_failed(file_read_at(fd, room, piece->size, piece->bytes_at, "it", &got)))

@@ -8,9 +8,10 @@ enum { DUMP_MAGIC = 0x4a695444, DUMP_HEADER_SIZE = 40, DUMP_RECORD_HEAD_SIZE = 1
 enum { DUMP_FLAG_CYCLE_COUNTER = 1 };
 enum { DUMP_CODE_LOAD, DUMP_CODE_MOVE, DUMP_DEBUG_INFO };
 
-void jit_parse_mark(struct jit_parser *parser, uint64_t time_ns)
+/** Notes that all lines so far had been written by this time, and no later one had. */
+static void mark(struct jit_parser *parser, uint64_t time_ns)
 {
-	if (parser->ignore_times || time_ns <= parser->marked_ns)
+	if (parser->ignore_times || parser->written_ns || time_ns <= parser->marked_ns)
 		return;
 	for (; parser->unmarked < parser->code->pieces.count; parser->unmarked++)
 		parser->code->pieces.items[parser->unmarked].latest_ns = time_ns;
@@ -35,7 +36,7 @@ static struct pc_error *parse_map_line(struct jit_parser *parser, const char *at
 		uint64_t time_ns = 0;
 		for (at += 6; at < end && *at >= '0' && *at <= '9'; at++)
 			time_ns = time_ns * 10 + (uint64_t)(*at - '0');
-		jit_parse_mark(parser, time_ns);
+		mark(parser, time_ns);
 		return NULL;
 	}
 	if (!take_field(&at, end, &start) || !take_field(&at, end, &size) || size > UINT32_MAX)
@@ -43,7 +44,7 @@ static struct pc_error *parse_map_line(struct jit_parser *parser, const char *at
 	struct jit_piece piece = { .start = start,
 		.size = (uint32_t)size,
 		.earliest_ns = parser->marked_ns,
-		.latest_ns = UINT64_MAX };
+		.latest_ns = parser->written_ns ?: UINT64_MAX };
 	return jit_code_add(parser->code, piece, at, (size_t)(end - at));
 }
 
@@ -91,10 +92,12 @@ static struct pc_error *parse_load(struct jit_parser *parser, struct cursor *bod
 	};
 	if (load.size <= cursor_left(body))
 		piece.bytes_at = parser->fed_bytes + cursor_offset(body);
-	if (parser->lines_for == load.start) {
-		piece.lines_at = parser->pending_lines;
-		piece.line_count = parser->code->lines.count - parser->pending_lines;
-		parser->pending_lines = parser->code->lines.count;
+	if (parser->lines_for == load.start && parser->lines.count) {
+		piece.line_count = (uint32_t)parser->lines.count;
+		PC_TRY_ALLOC(piece.lines = arena_copy(&parser->code->arena, parser->lines.items,
+				     piece.line_count * sizeof(struct jit_line)));
+		parser->lines.count = 0;
+		parser->has_lines = true;
 	}
 	return add_dumped(parser, piece, name, time_ns, load.index);
 }
@@ -111,15 +114,14 @@ static struct pc_error *parse_move(struct jit_parser *parser, struct cursor *bod
 		return NULL;
 	struct jit_piece piece = parser->code->pieces.items[known->value];
 	piece.start = move.start;
-	return add_dumped(
-		parser, piece, intern_at(&parser->code->names, piece.name), time_ns, move.index);
+	return add_dumped(parser, piece, piece.name, time_ns, move.index);
 }
 
 static struct pc_error *parse_lines(struct jit_parser *parser, struct cursor *body)
 {
 	struct jit_code *code = parser->code;
 	uint64_t count;
-	code->lines.count = parser->pending_lines;
+	parser->lines.count = 0;
 	PC_TRY(cursor_u64(body, &parser->lines_for));
 	PC_TRY(cursor_u64(body, &count));
 	const char *file = "";
@@ -137,7 +139,7 @@ static struct pc_error *parse_lines(struct jit_parser *parser, struct cursor *bo
 			file = intern_at(&code->names, number);
 		}
 		PC_TRY_ALLOC(
-			vec_push(&code->lines, (struct jit_line){ row.address, file, row.line }));
+			vec_push(&parser->lines, (struct jit_line){ row.address, file, row.line }));
 	}
 	return NULL;
 }
@@ -195,4 +197,5 @@ struct pc_error *jit_parse_dump(
 void jit_parser_deinit(struct jit_parser *parser)
 {
 	map_deinit(&parser->by_index);
+	vec_deinit(&parser->lines);
 }

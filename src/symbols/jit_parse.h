@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "symbols/jit_code.h"
 
 /** No line or record is larger. */
@@ -18,24 +19,23 @@ struct jit_parser {
 	uint64_t fed_bytes;
 
 	/* A perf map. */
-	uint64_t marked_ns;
-	size_t unmarked; /* the first piece that no mark has followed yet */
+	uint64_t marked_ns;  /* the lines that come next were written after this time */
+	uint64_t written_ns; /* and by this one, if it is not 0: the map's own marks are then unused
+			      */
+	size_t unmarked;     /* the first piece that no mark has followed yet */
 
 	/* A jitdump. */
-	bool has_header;
-	uint16_t machine;    /* as in ELF */
-	struct map by_index; /* the runtime's number for a piece -> ours */
-	uint64_t lines_for;  /* the address that the lines from pending_lines on are for */
-	size_t pending_lines;
+	bool has_header, has_lines;
+	uint16_t machine;	    /* as in ELF */
+	struct map by_index;	    /* the runtime's number for a piece -> ours */
+	VEC(struct jit_line) lines; /* for the function that comes next */
+	uint64_t lines_for;	    /* its address */
 };
 
 /** Lines are "START SIZE NAME", in hexadecimal, or "#time NS"; any other is passed over. They end
  * with LF, CR or both. */
 PC_CHECKED struct pc_error *jit_parse_map(
 	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
-
-/** Notes that all lines so far had been written by this time, and no later one had. */
-void jit_parse_mark(struct jit_parser *parser, uint64_t time_ns);
 
 /** Errors: PC_ERROR_CORRUPT; the records before the fault stay. */
 PC_CHECKED struct pc_error *jit_parse_dump(

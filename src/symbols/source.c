@@ -30,7 +30,7 @@ bool binary_has_source(struct binary *binary)
 {
 	if (binary->id.kind == BINARY_JIT) {
 		pc_error_destroy(binary_load(binary));
-		return binary->jit && jit_files_has_lines(binary);
+		return jit_files_has_lines(binary);
 	}
 	pthread_mutex_lock(&binary->lock);
 	bool has = dwarf_file(binary);

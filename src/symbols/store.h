@@ -4,7 +4,8 @@
 
 #include <pthread.h>
 
-#include "base/intern.h"
+#include "base/arena.h"
+#include "base/map.h"
 #include "symbols/binary.h"
 #include "symbols/cache_files.h"
 #include "symbols/elf_file.h"
@@ -16,8 +17,7 @@ struct binary_store {
 	bool same_kernel;	   /* the recording is known to be of the running kernel's build */
 
 	pthread_mutex_t lock; /* guards this group */
-	struct intern keys;
-	VEC(struct binary *) binaries; /* by the number of the key */
+	struct map binaries;  /* the hash of a key -> the first binary that has it */
 	struct arena arena;
 	unsigned held_count; /* shared: descriptors that binaries hold */
 
@@ -46,7 +46,7 @@ struct binary {
 	struct arena arena;
 	const char *problem;
 
-	bool used; /* shared: since the store last let go of idle binaries */
+	bool used; /* under the store's lock: since it last let go of idle binaries */
 
 	struct located file, debug;
 	struct build_id file_build_id; /* the file's own, where the recording gave none */
@@ -67,11 +67,15 @@ struct binary {
 	struct symtab bounds; /* of functions, with or without a symbol */
 	bool bounds_sought;
 
-	struct jit_files *jit;
+	struct jit_files *jit; /* from the start, for BINARY_JIT alone; it needs no lock */
 	struct dwarf_lines *lines;
 	bool lines_sought;
 	struct map sources;	 /* offset -> struct source_frames */
 	struct map inline_names; /* the address of a name in DWARF -> the name to show */
+
+	struct binary *next; /* with the same hash; under the store's lock */
+	size_t key_size;
+	char key[];
 };
 
 /** Sets the binary's problem, unless it has one. */

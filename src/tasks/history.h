@@ -15,7 +15,7 @@ struct moment {
 	uint64_t emptied; /* a process's last fork or exec */
 	uint32_t pid;	  /* a thread's process, or a process's parent */
 	uint32_t uid;
-	bool exited, followed;
+	bool exited, followed, has_jit;
 };
 
 struct retired {

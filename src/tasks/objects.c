@@ -1,16 +1,14 @@
 /* The distinct things that were mapped, and the names that reports give them. */
 #include "tasks/objects.h"
 
-#include "base/atomics.h"
+#include <stdio.h>
+
 #include "base/text.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
-
-struct object_entry {
-	struct object object;
-	struct binary_id id;
-};
+#define JIT_NAME "[JIT] tid %d"
+#define JIT_PATH "/tmp/perf-%d.map"
 
 uint32_t objects_count(const struct objects *objects)
 {
@@ -63,8 +61,8 @@ static bool give_names(struct objects *objects, struct object_entry *entry)
 		object->name = module_name(&objects->arena, id->path);
 		break;
 	case BINARY_JIT:
-		object->name = arena_printf(&objects->arena, "[JIT] tid %d", (int)id->pid);
-		object->path = arena_printf(&objects->arena, "/tmp/perf-%d.map", (int)id->pid);
+		object->name = arena_printf(&objects->arena, JIT_NAME, (int)id->pid);
+		object->path = arena_printf(&objects->arena, JIT_PATH, (int)id->pid);
 		break;
 	default:
 		if (*text_base_name(id->path))
@@ -73,25 +71,94 @@ static bool give_names(struct objects *objects, struct object_entry *entry)
 	return object->name && object->path;
 }
 
-static struct pc_error *add(struct objects *objects, const struct binary_id *id)
+/** Makes room for an object with the next unused number. */
+static struct pc_error *reserve_number(struct objects *objects)
 {
-	uint32_t number = objects->count;
-	if (number == TASKS_OBJECT_LIMIT)
+	if (objects->count == TASKS_OBJECT_LIMIT)
 		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY,
 			"more than %u distinct files were mapped", TASKS_OBJECT_LIMIT);
-	struct object_entry ***page = &objects->pages[number / OBJECTS_PER_PAGE];
+	struct object_entry ***page = &objects->pages[objects->count / OBJECTS_PER_PAGE];
 	if (!*page)
 		PC_TRY_ALLOC(*page = calloc(OBJECTS_PER_PAGE, sizeof(struct object_entry *)));
+	return NULL;
+}
+
+static void publish(struct objects *objects, struct object_entry *entry)
+{
+	uint32_t number = entry->object.number;
+	objects->pages[number / OBJECTS_PER_PAGE][number % OBJECTS_PER_PAGE] = entry;
+	if (number == objects->count)
+		shared_publish(&objects->count, number + 1);
+}
+
+static struct pc_error *find_or_add_lasting(
+	struct objects *objects, const struct binary_id *id, struct object_entry **ret)
+{
+	const struct buf *key = &objects->key;
+	uint32_t known = intern_find(&objects->keys, key->bytes, key->size);
+	if (known != INTERN_NONE) {
+		*ret = entry_at(objects, objects->numbers.items[known]);
+		return NULL;
+	}
+	PC_TRY(reserve_number(objects));
 	struct object_entry *entry = arena_alloc(&objects->arena, 1, sizeof(*entry));
-	PC_TRY_ALLOC(entry);
+	PC_TRY_ALLOC(entry && vec_reserve(&objects->numbers, 1));
 	entry->id = *id;
-	entry->object = (struct object){ .number = number, .id = &entry->id };
+	entry->object = (struct object){ .number = objects->count, .id = &entry->id };
 	PC_TRY_ALLOC(entry->id.path = arena_string(&objects->arena, id->path));
 	PC_TRY_ALLOC(give_names(objects, entry));
-	PC_TRY_ALLOC(
-		intern_add(&objects->keys, objects->key.bytes, objects->key.size) != INTERN_NONE);
-	(*page)[number % OBJECTS_PER_PAGE] = entry;
-	shared_publish(&objects->count, number + 1);
+	PC_TRY_ALLOC(intern_add(&objects->keys, key->bytes, key->size) != INTERN_NONE);
+	objects->numbers.items[objects->numbers.count++] = objects->count;
+	publish(objects, *ret = entry);
+	return NULL;
+}
+
+/** NULL without memory. */
+static struct transient_entry *transient_create(const struct binary_id *id, uint64_t serial)
+{
+	size_t path_size = strlen(id->path) + 1;
+	struct transient_entry *made = calloc(1, sizeof(*made) + path_size);
+	if (!made)
+		return NULL;
+	struct object_entry *entry = &made->entry;
+	entry->id = *id;
+	entry->id.path = memcpy(made->path, id->path, path_size);
+	entry->id.serial = serial;
+	snprintf(made->jit_name, sizeof(made->jit_name), JIT_NAME, (int)id->pid);
+	snprintf(made->jit_path, sizeof(made->jit_path), JIT_PATH, (int)id->pid);
+	bool is_code = id->kind == BINARY_JIT;
+	entry->object = (struct object){ .transient = true,
+		.name = is_code ? made->jit_name : text_base_name(made->path),
+		.path = is_code ? made->jit_path : made->path,
+		.id = &entry->id };
+	return made;
+}
+
+/* JIT code goes by its pid, and a jitdump by a hash that lies above all pids. */
+static struct pc_error *find_or_add_transient(
+	struct objects *objects, const struct binary_id *id, struct object_entry **ret)
+{
+	uint64_t key = id->kind == BINARY_JIT ?
+		id->pid :
+		hash_bytes(objects->key.bytes, objects->key.size) | 1ULL << 63;
+	struct transient_entry *known = map_pointer(&objects->transient_by_key, key);
+	if (known) {
+		*ret = &known->entry;
+		return NULL;
+	}
+	struct u32_vec *free_numbers = &objects->free_numbers;
+	if (!free_numbers->count)
+		PC_TRY(reserve_number(objects));
+	PC_AUTO_FREE struct transient_entry *made = transient_create(id, ++objects->serial);
+	PC_TRY_ALLOC(made && vec_reserve(&objects->transients, 1));
+	struct map_entry *place = map_insert(&objects->transient_by_key, key, NULL);
+	PC_TRY_ALLOC(place);
+	made->key = key;
+	made->entry.object.number =
+		free_numbers->count ? free_numbers->items[--free_numbers->count] : objects->count;
+	publish(objects, *ret = &made->entry);
+	place->pointer = made;
+	objects->transients.items[objects->transients.count++] = PC_MOVE(made);
 	return NULL;
 }
 
@@ -109,16 +176,53 @@ static struct pc_error *find_or_add(
 		buf_puts(key, id->path);
 	PC_TRY(buf_check(key));
 
-	uint32_t number = intern_find(&objects->keys, key->bytes, key->size);
-	if (number == INTERN_NONE) {
-		number = objects->count;
-		id->first_mapped_ns = id->last_mapped_ns = time;
-		PC_TRY(add(objects, id));
-	}
-	*ret = entry_at(objects, number);
+	id->first_mapped_ns = id->last_mapped_ns = time;
+	if (objects->shared &&
+		(id->kind == BINARY_JIT || (id->kind == BINARY_FILE && jit_path_is_dump(id->path))))
+		return find_or_add_transient(objects, id, ret);
+	PC_TRY(find_or_add_lasting(objects, id, ret));
 	if (!objects->shared)
 		(*ret)->id.last_mapped_ns = PC_MAX((*ret)->id.last_mapped_ns, time);
 	return NULL;
+}
+
+void objects_end_jit(struct objects *objects, uint32_t pid)
+{
+	map_remove(&objects->transient_by_key, pid);
+}
+
+void object_hold(const struct object *object)
+{
+	shared_add(&transient_entry_of(object)->holds, 1);
+}
+
+void object_release(const struct object *object)
+{
+	shared_add(&transient_entry_of(object)->holds, -1U);
+}
+
+bool object_is_mapped(const struct object *object)
+{
+	return gauge_read(&transient_entry_of(object)->mappings);
+}
+
+/* A version of a space is released only after every reader has left it. So when no mapping is
+ * left, each reader that met the object has either taken its hold or is done with it. */
+void objects_collect(struct objects *objects)
+{
+	for (size_t at = objects->transients.count; at-- > 0;) {
+		struct transient_entry *old = objects->transients.items[at];
+		if (gauge_read(&old->mappings) || shared_observe(&old->holds) ||
+			!vec_push(&objects->free_numbers, old->entry.object.number))
+			continue;
+		if (map_pointer(&objects->transient_by_key, old->key) == old)
+			map_remove(&objects->transient_by_key, old->key);
+		if (old->described)
+			object_release(old->described);
+		objects->transients.items[at] =
+			objects->transients.items[--objects->transients.count];
+		free(old);
+	}
 }
 
 static struct build_id listed_build_id(const struct objects *objects, const char *path)
@@ -197,13 +301,19 @@ static struct binary_id identify(const struct objects *objects, const struct sid
 
 /* A runtime maps its jitdump only so that profilers learn where it is. */
 static struct pc_error *note_jitdump(
-	struct objects *objects, const struct sideband *record, const char *lasting_path)
+	struct objects *objects, const struct sideband *record, const struct object *dump)
 {
-	struct binary_id id = { .kind = BINARY_JIT, .pid = record->pid, .path = lasting_path };
+	struct binary_id id = { .kind = BINARY_JIT, .pid = record->pid, .path = dump->id->path };
 	struct object_entry *jit;
 	PC_TRY(find_or_add(objects, &id, record->time, &jit));
-	if (!objects->shared)
-		jit->id.path = lasting_path;
+	if (!dump->transient) {
+		jit->id.path = dump->id->path;
+		return NULL;
+	}
+	const struct object **described = &transient_entry_of(dump)->described;
+	if (*described)
+		object_release(*described);
+	object_hold(*described = &jit->object);
 	return NULL;
 }
 
@@ -228,7 +338,7 @@ struct pc_error *objects_map(
 	if (id.kind == BINARY_KERNEL && !start && !size)
 		ret->end = UINT64_MAX;
 	if (id.kind == BINARY_FILE && object_is_jitdump(ret->object))
-		return note_jitdump(objects, record, entry->id.path);
+		return note_jitdump(objects, record, ret->object);
 	return NULL;
 }
 
@@ -261,7 +371,13 @@ void objects_deinit(struct objects *objects)
 {
 	for (size_t page = 0; page < PC_COUNT(objects->pages); page++)
 		free(objects->pages[page]);
+	vec_for_each (entry, &objects->transients)
+		free(*entry);
+	vec_deinit(&objects->transients);
+	map_deinit(&objects->transient_by_key);
+	vec_deinit(&objects->free_numbers);
 	intern_deinit(&objects->keys);
+	vec_deinit(&objects->numbers);
 	buf_deinit(&objects->key);
 	arena_deinit(&objects->arena);
 	intern_deinit(&objects->listed_paths);

@@ -4,22 +4,58 @@
  */
 #pragma once
 
+#include "base/atomics.h"
 #include "base/buf.h"
 #include "base/intern.h"
+#include "base/map.h"
 #include "perfdata/sideband.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
 #define OBJECTS_PER_PAGE 4096
 
+struct object_entry {
+	struct object object;
+	struct binary_id id;
+};
+
+/** A transient object is one block of memory, with its texts. */
+struct transient_entry {
+	struct object_entry entry;
+	uint64_t key;			/* in the table's transient_by_key, unless replaced there */
+	uint32_t mappings;		/* a gauge: the nodes of spaces that point to it */
+	uint32_t holds;			/* shared: see object_hold() */
+	const struct object *described; /* a jitdump holds the code that it describes */
+	char jit_name[24], jit_path[32];
+	char path[];
+};
+
+static inline struct transient_entry *transient_entry_of(const struct object *object)
+{
+	return PC_CONTAINER_OF((struct object *)object, struct transient_entry, entry.object);
+}
+
+/** A node of a space has begun (1) or ceased (-1) to point to the object. */
+static inline void object_count_mappings(const struct object *object, int change)
+{
+	if (PC_UNLIKELY(object->transient))
+		gauge_add(&transient_entry_of(object)->mappings, (uint32_t)change);
+}
+
 struct objects {
 	struct object_entry **pages[TASKS_OBJECT_LIMIT / OBJECTS_PER_PAGE];
 	uint32_t count;
 	bool shared; /* readers run beside the writer, so an object cannot be amended */
 
-	struct intern keys; /* numbered as the objects are */
+	struct intern keys;	/* of the objects that are not transient */
+	struct u32_vec numbers; /* of those objects, by key */
 	struct buf key;
 	struct arena arena;
+
+	VEC(struct transient_entry *) transients;
+	struct map transient_by_key; /* the hash of a key -> struct transient_entry */
+	struct u32_vec free_numbers;
+	uint64_t serial; /* of the last transient object */
 
 	/* A recording's build-id table. */
 	struct intern listed_paths;
@@ -34,6 +70,12 @@ PC_CHECKED struct pc_error *objects_map(
 
 PC_CHECKED struct pc_error *objects_list_build_id(
 	struct objects *objects, const char *path, bool kernel, struct build_id id);
+
+/** The pid has a new process or a new program, whose code will be another transient object. */
+void objects_end_jit(struct objects *objects, uint32_t pid);
+
+/** Frees the transient objects that are neither mapped nor held. */
+void objects_collect(struct objects *objects);
 
 uint32_t objects_count(const struct objects *objects);
 const struct object *objects_at(const struct objects *objects, uint32_t number);

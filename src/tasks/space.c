@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "tasks/objects.h"
 
 struct space {
 	struct space *left, *right;
@@ -58,6 +59,7 @@ void space_release(struct space_pool *pool, struct space *space)
 	while (space && --space->holders == 0) {
 		struct space *right = space->right;
 		space_release(pool, space->left);
+		object_count_mappings(space->mapping.object, -1);
 		put_spare(pool, space);
 		space = right;
 	}
@@ -72,6 +74,7 @@ static struct space *own(struct space_pool *pool, struct space *node)
 	*copy = *node;
 	copy->holders = 1;
 	node->holders--;
+	object_count_mappings(copy->mapping.object, 1);
 	space_hold(copy->left);
 	space_hold(copy->right);
 	return copy;
@@ -127,6 +130,7 @@ static struct space *leaf(struct space_pool *pool, const struct mapping *mapping
 	*node = (struct space){ .mapping = *mapping,
 		.priority = (uint32_t)hash_u64(hash_u64(++pool->random)),
 		.holders = 1 };
+	object_count_mappings(mapping->object, 1);
 	return node;
 }
 

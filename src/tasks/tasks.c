@@ -112,6 +112,7 @@ void tasks_find(
 		ret->parent_pid = found->pid;
 		ret->uid = found->uid;
 		ret->followed = found->followed;
+		ret->has_jit = found->has_jit;
 	}
 	found = history_at(&tasks->kernels, HOST_KERNEL, time, &ret->from, &ret->until);
 	ret->kernel = found ? found->held : NULL;
@@ -170,10 +171,11 @@ static struct pc_error *map_beneath(
 }
 
 static struct pc_error *map_one(
-	struct tasks *tasks, struct space **space, const struct sideband *record)
+	struct tasks *tasks, struct space **space, const struct sideband *record, bool *has_jit)
 {
 	struct mapping mapping;
 	PC_TRY(objects_map(&tasks->objects, record, &mapping));
+	*has_jit |= mapping.object && mapping.object->id->kind == BINARY_JIT;
 	if (tasks->kernel_mapped || !mapping.object || mapping.object->id->kind != BINARY_KERNEL)
 		return space_map(&tasks->pool, space, &mapping);
 	tasks->kernel_mapped = true;
@@ -210,7 +212,7 @@ static struct pc_error *apply_maps(
 	struct space *space = next.held;
 	struct pc_error *error = NULL;
 	for (size_t at = 0; at < count && !error; at++)
-		error = map_one(tasks, &space, &records[at]);
+		error = map_one(tasks, &space, &records[at], &next.has_jit);
 	if (error || space == next.held) {
 		space_release(&tasks->pool, space);
 		return error;
@@ -230,6 +232,8 @@ static struct pc_error *apply_comm(struct tasks *tasks, const struct sideband *r
 	struct moment process = next_moment(&tasks->processes, record->pid, record->time);
 	space_release(&tasks->pool, PC_MOVE(process.held));
 	process.emptied = record->time;
+	process.has_jit = false;
+	objects_end_jit(&tasks->objects, record->pid);
 	return history_add(&tasks->processes, record->pid, process);
 }
 
@@ -248,7 +252,9 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 		&tasks->processes, real ? record->task.parent_pid : record->pid, record->time);
 	process.pid = record->task.parent_pid;
 	process.emptied = record->time;
-	if (!real)
+	if (real)
+		objects_end_jit(&tasks->objects, record->pid);
+	else
 		space_release(&tasks->pool, PC_MOVE(process.held));
 	return history_add(&tasks->processes, record->pid, process);
 }
@@ -386,6 +392,7 @@ void tasks_forget(struct tasks *tasks, uint64_t horizon, uint64_t now)
 		&collection);
 	history_collect(&tasks->kernels, horizon, now, never_over, NULL);
 	map_deinit(&collection.living);
+	objects_collect(&tasks->objects);
 }
 
 bool tasks_has_process(const struct tasks *tasks, uint32_t pid)

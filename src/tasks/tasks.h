@@ -2,7 +2,8 @@
  *
  * One writer applies sideband records in time order. Any number of readers may ask at the same
  * time, without locks. What they are given never changes, and lives until tasks_destroy() or, in a
- * live view, until tasks_forget() passes the time that was asked about. Objects are never freed.
+ * live view, until tasks_forget() passes the time that was asked about. Objects live until
+ * tasks_destroy(), except for transient ones.
  */
 #pragma once
 
@@ -16,11 +17,23 @@ struct sideband;
 
 /** A file, the kernel, a module or other code that is or was mapped. */
 struct object {
-	uint32_t number;  /* 0, 1, 2... in order of appearance */
+	uint32_t number; /* 0, 1, 2... in order of appearance */
+	/* In a live view, each JIT process brings objects of its own: its code and its jitdump.
+	 * tasks_forget() frees them once no space maps them and nobody holds them, and later
+	 * transient objects take their numbers. */
+	bool transient;
 	const char *name; /* as reports show it: "libc.so.6", "[ext4]", "[JIT] tid 7" */
 	const char *path; /* as script shows it: "/usr/lib/libc.so.6", "/tmp/perf-7.map" */
 	const struct binary_id *id; /* for finding its symbols */
 };
+
+/** Keeps a transient object and its number until object_release(). Any thread may call these, if
+ * it has the object from a space that is still valid, or holds it already. */
+void object_hold(const struct object *object);
+void object_release(const struct object *object);
+
+/** Whether some version of a space still maps a transient object that the caller holds. */
+bool object_is_mapped(const struct object *object);
 
 /** Whether a file is a JIT runtime's log of its code. */
 bool object_is_jitdump(const struct object *object);
@@ -60,6 +73,7 @@ struct task {
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
 	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
 	bool followed;		    /* see tasks_follow() */
+	bool has_jit;		    /* its space has had a BINARY_JIT mapping */
 };
 
 static inline bool task_holds_at(const struct task *task, uint64_t time)
@@ -111,7 +125,7 @@ bool tasks_has_process(const struct tasks *tasks, uint32_t pid);
 /** The time of the last fork, exec or mapping of a process, or 0. */
 uint64_t tasks_last_change(const struct tasks *tasks, uint32_t pid);
 
-/** What a mmap record maps, without applying it. */
+/** What a mmap record maps, without applying it. A transient object lasts until tasks_forget(). */
 PC_CHECKED struct pc_error *tasks_identify(
 	struct tasks *tasks, const struct sideband *record, struct mapping *ret);
 

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		pc_error_destroy(jit_parse_dump(&parser, bytes + first, size - first, &second));
 	vec_for_each (piece, &code.pieces) {
 		uint32_t index;
-		assert(piece->lines_at + piece->line_count <= code.lines.count);
+		assert(!piece->line_count || piece->lines[piece->line_count - 1].file);
 		assert(!piece->bytes_at || piece->bytes_at + piece->size <= size);
 		if (jit_code_find(&code, piece->start, piece->earliest_ns, &index) == JIT_FOUND)
 			assert(piece->start - code.pieces.items[index].start <

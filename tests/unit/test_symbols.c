@@ -1,10 +1,14 @@
 /* Symbol tables, demangling, JIT code over time, and the kernel's symbols in the cache. */
 #include <stdio.h>
 
+#include "base/atomics.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "support/check.h"
 #include "symbols/cache_files.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_files.h"
 #include "symbols/jit_parse.h"
 #include "symbols/symtab.h"
 
@@ -106,7 +110,7 @@ static const char *jit_name(const struct jit_code *code, uint64_t address, uint6
 	uint32_t index;
 	enum jit_answer answer = jit_code_find(code, address, time_ns, &index);
 	if (answer == JIT_FOUND)
-		return intern_at(&code->names, code->pieces.items[index].name);
+		return jit_code_piece(code, index)->name;
 	return answer == JIT_AMBIGUOUS ? "?" : "";
 }
 
@@ -167,7 +171,7 @@ static void jitdump_moves_code_and_gives_lines(void **state)
 	assert_string_equal(jit_name(&code, 4097, 5), "JS:f");
 	assert_string_equal(jit_name(&code, 8193, 8), "");
 	assert_string_equal(jit_name(&code, 8193, 9), "JS:f");
-	assert_int_equal(code.lines.items[code.pieces.items[1].lines_at].line, 3);
+	assert_int_equal(code.pieces.items[1].lines->line, 3);
 	assert_memory_equal(dump.bytes + code.pieces.items[1].bytes_at, "\x90\xc3", 2);
 	assert_pc_error(
 		jit_parse_dump(&parser, (char[16]){ 0 }, 16, &used), PC_ERROR_CORRUPT, "size");
@@ -235,18 +239,65 @@ static void live_store_names_offered_files_and_follows_a_growing_map(void **stat
 	assert_ok(binary_store_get(store, &jit, &binary));
 	assert_non_null(binary_problem(binary));
 	scratch_write(*state, "1000 10 late\n", "tmp/perf-7.map");
-	uint64_t offset = 0x1004;
-	for (int tries = 0; offset == 0x1004 && tries < 1000; tries++, usleep(10000))
-		offset = binary_jit_offset(binary, 0x1004, UINT64_MAX);
+	struct jit_files *files = binary_jit_files(binary);
+	uint64_t first_ns = clock_now_ns();
+	assert_named(store, jit, jit_files_offset(files, 0x1004, first_ns), "");
+	assert_ok(jit_files_read(files));
+	uint64_t offset = jit_files_offset(files, 0x1004, first_ns);
 	assert_named(store, jit, offset, "late");
 	assert_int_equal(binary_address(binary, offset), 0x1004);
 
 	/* Java writes its map anew each time that it is asked. */
-	scratch_write(*state, "2000 10 next\n1000 10 late\n", "tmp/perf-7.map");
-	offset = 0x2004;
-	for (int tries = 0; offset == 0x2004 && tries < 1000; tries++, usleep(10000))
-		offset = binary_jit_offset(binary, 0x2004, UINT64_MAX);
-	assert_named(store, jit, offset, "next");
+	scratch_write(*state, "2000 10 next\n1000 10 other\n", "tmp/perf-7.map");
+	uint64_t second_ns = clock_now_ns();
+	assert_named(store, jit, jit_files_offset(files, 0x1004, second_ns), "");
+	assert_ok(jit_files_read(files));
+	uint64_t third_ns = clock_now_ns();
+	assert_ok(jit_files_read(files));
+	assert_named(store, jit, jit_files_offset(files, 0x2004, second_ns), "next");
+	assert_named(store, jit, jit_files_offset(files, 0x1004, first_ns), "late");
+	assert_named(store, jit, jit_files_offset(files, 0x1004, second_ns), ""); /* either */
+	assert_named(store, jit, jit_files_offset(files, 0x1004, third_ns), "other");
+}
+
+enum { RACE_PIECES = 100000 };
+
+struct jit_race {
+	struct jit_code code;
+	uint32_t added, wrong;
+};
+
+static struct jit_piece racing_piece(uint32_t number)
+{
+	return (struct jit_piece){ .start = number % 2 ? 0x100 : number * 0x1000ULL,
+		.size = 1U << number % 12,
+		.earliest_ns = number,
+		.latest_ns = number };
+}
+
+static void *find_along(void *context)
+{
+	struct jit_race *race = context;
+	for (uint32_t added, index; (added = shared_observe(&race->added)) < RACE_PIECES;)
+		race->wrong += added &&
+			(jit_code_find(&race->code, racing_piece(added - 1).start, added - 1,
+				 &index) != JIT_FOUND ||
+				jit_code_piece(&race->code, index)->earliest_ns != added - 1);
+	return NULL;
+}
+
+static void shared_code_is_searched_while_it_grows(void **state)
+{
+	struct jit_race race = { .code.shared = true };
+	pthread_t reader;
+	assert_ok(thread_start("reader", find_along, &race, &reader));
+	for (uint32_t number = 0; number < RACE_PIECES; number++) {
+		assert_ok(jit_code_add(&race.code, racing_piece(number), "f", 1));
+		shared_publish(&race.added, number + 1);
+	}
+	pthread_join(reader, NULL);
+	jit_code_deinit(&race.code);
+	assert_int_equal(race.wrong, 0);
 }
 
 int main(void)
@@ -258,6 +309,7 @@ int main(void)
 		cmocka_unit_test(name_that_would_grow_without_end_stays_mangled),
 		cmocka_unit_test(perf_map_names_replaced_code_only_where_the_times_tell),
 		cmocka_unit_test(timed_code_agrees_with_a_plain_search),
+		cmocka_unit_test(shared_code_is_searched_while_it_grows),
 		cmocka_unit_test(jitdump_moves_code_and_gives_lines),
 		scratch_test(kernel_symbols_are_kept_once_and_follow_kaslr),
 		scratch_test(live_store_names_offered_files_and_follows_a_growing_map),

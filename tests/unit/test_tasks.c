@@ -251,6 +251,43 @@ static void live_view_stays_level(void **state)
 	assert_string_equal(find(tasks, 1, 1, UINT64_MAX).comm, "parent");
 }
 
+static const struct object *generate_code(struct tasks *tasks, uint32_t pid, uint64_t time)
+{
+	char dump[32];
+	snprintf(dump, sizeof(dump), "/tmp/jit-%u.dump", pid);
+	life(tasks, SIDEBAND_FORK, time, pid, pid, 1);
+	map(tasks, time + 1, pid, 0x2000, 1, dump);
+	map(tasks, time + 1, pid, 0x1000, 1, "//anon");
+	life(tasks, SIDEBAND_EXIT, time + 2, pid, pid, 1);
+	struct task task = find(tasks, pid, pid, time + 1);
+	const struct object *code = space_find(task.space, 0x1000)->object;
+	assert_true(task.has_jit && code->transient);
+	assert_string_equal(code->id->path, dump);
+	return code;
+}
+
+static void jit_objects_go_with_their_processes_unless_held(void **state)
+{
+	PC_SCOPED(tasks) struct tasks *tasks = create(true);
+	name(tasks, 0, 1, 1, "parent", false);
+	const struct object *held = generate_code(tasks, 2, 10);
+	object_hold(held);
+	assert_ptr_not_equal(generate_code(tasks, 2, 20), held);
+	size_t settled = 0;
+	for (uint32_t pid = 3; pid <= 100000; pid++) {
+		generate_code(tasks, pid, pid * NS_PER_MS);
+		if (pid % 1000 == 0)
+			tasks_forget(tasks, (pid - 10) * NS_PER_MS, pid * NS_PER_MS);
+		if (pid == 20000)
+			settled = mallinfo2().uordblks;
+	}
+	assert_in_range(mallinfo2().uordblks, 0, settled + (1 << 20));
+	assert_in_range(tasks_object_count(tasks), 0, 20000);
+	assert_false(object_is_mapped(held));
+	assert_ptr_equal(tasks_object(tasks, held->number), held);
+	assert_string_equal(held->name, "[JIT] tid 2");
+}
+
 struct race {
 	struct tasks *tasks;
 	uint32_t written, needed, wrong;
@@ -302,6 +339,7 @@ int main(void)
 		cmocka_unit_test(every_version_matches_a_plain_model),
 		cmocka_unit_test(many_mappings_and_forks_stay_small),
 		cmocka_unit_test(live_view_stays_level),
+		cmocka_unit_test(jit_objects_go_with_their_processes_unless_held),
 		cmocka_unit_test(reader_runs_beside_the_writer),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

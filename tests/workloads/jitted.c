@@ -3,7 +3,10 @@
  * as "JS:*hot a.js:1" at another address. With a jitdump, "JS:*other a.js:9" then replaces the
  * first, and takes 100. With a second argument it maps its code before its jitdump, and runs that
  * last function over and over. With HOLD set, its jitdump stays in the buffer from that many
- * functions on, as Node's does, and it exits when its input ends. */
+ * functions on, as Node's does, and it exits when its input ends.
+ *
+ * jitted map|dump series COUNT PLACES PAUSE_MS FAULTS: instead makes the functions f0, f1... at so
+ * many addresses in turn. Each takes its faults between two pauses; the map is left behind. */
 #include <elf.h>
 #include <poll.h>
 #include <stdio.h>
@@ -22,6 +25,7 @@ static const uint8_t code[] = { 0xc6, 0x07, 0x01, 0xc3 };
 
 static FILE *log_file;
 static int dumping;
+static unsigned pause_ms;
 
 static uint64_t now_ns(void)
 {
@@ -62,7 +66,22 @@ static void compile_and_run(char *at, const char *name, int faults)
 	memcpy(at, code, sizeof(code));
 	__builtin___clear_cache(at, at + sizeof(code));
 	announce(at, name);
+	if (pause_ms)
+		usleep(pause_ms * 1000);
 	run(at, faults);
+	if (pause_ms)
+		usleep(pause_ms * 1000);
+}
+
+static int run_series(char *heap, char **words)
+{
+	char name[24];
+	pause_ms = (unsigned)atoi(words[2]);
+	for (long number = 0; number < atol(words[0]); number++) {
+		snprintf(name, sizeof(name), "f%ld", number);
+		compile_and_run(heap + number % atol(words[1]) * 8, name, atoi(words[3]));
+	}
+	return printf("%d\n", getpid()) < 0;
 }
 
 int main(int argc, char **argv)
@@ -72,7 +91,7 @@ int main(int argc, char **argv)
 	snprintf(path, sizeof(path), dumping ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
 	/* Low, so that it also comes first in /proc/PID/maps. */
 	char *heap = mmap((void *)0x10000000, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (argc > 2)
+	if (argc == 3)
 		mprotect(heap, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
 	log_file = fopen(path, "w+");
 	if (!log_file)
@@ -83,6 +102,8 @@ int main(int argc, char **argv)
 		(void)mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(log_file), 0);
 	}
 	mprotect(heap, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+	if (argc == 7)
+		return run_series(heap, argv + 3);
 	compile_and_run(heap, "JS:~hot a.js:1", 300);
 	compile_and_run(heap + 64, "JS:*hot a.js:1", 200);
 	if (dumping)

@@ -9,7 +9,18 @@ static const struct task *find_task(void *tracker, uint32_t pid, uint32_t tid, u
 	return &tracker_lane_task(tracker, pid, tid, time)->task;
 }
 
-static struct pc_error *count_sample(struct live_lane *state, const struct perf_record *record)
+static struct pc_error *count_sample(void *context, const struct sample *sample)
+{
+	struct live_lane *state = context;
+	return tally_add(state->counting, state->resolver, sample, sample->event, state->lane->cpu);
+}
+
+static struct pc_error *count_held(struct live_lane *state, enum jit_urgency urgency)
+{
+	return jit_backlog_retry(&state->backlog, state->resolver, urgency, count_sample, state);
+}
+
+static struct pc_error *take_sample(struct live_lane *state, const struct perf_record *record)
 {
 	struct lane *lane = state->lane;
 	struct sample_decoder *decoder = &state->decoder;
@@ -19,9 +30,11 @@ static struct pc_error *count_sample(struct live_lane *state, const struct perf_
 		return pc_error_new(
 			PC_ERROR_CORRUPT, PC_NO_REMEDY, "a sample comes from no known event");
 	lane->counts[decoder->record_event].samples++;
+	struct missing_names missing;
 	for (; sample; sample = sample_decode_next(decoder))
-		PC_TRY(tally_add(
-			state->counting, state->resolver, sample, sample->event, lane->cpu));
+		if (!resolver_lacks_jit_names(state->resolver, sample, false, &missing) ||
+			!jit_backlog_add(&state->backlog, sample))
+			PC_TRY(count_sample(state, sample));
 	return NULL;
 }
 
@@ -31,11 +44,25 @@ struct pc_error *live_lane_batch(void *context, struct batch batch)
 	resolver_forget(state->resolver);
 	record_for_each (record, batch.bytes, batch.size) {
 		if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE))
-			PC_TRY(count_sample(state, record));
+			PC_TRY(take_sample(state, record));
 		else if (record->type == PERF_RECORD_THROTTLE)
 			state->lane->counts[0].throttled++;
 	}
 	return sample_decoder_prune(&state->decoder);
+}
+
+struct pc_error *live_lane_tick(void *context, uint64_t now_ns)
+{
+	struct live_lane *state = context;
+	struct lane *lane = state->lane;
+	PC_TRY(count_held(state, JIT_NO_HURRY));
+	lane->oldest_ns = PC_MIN(lane->oldest_ns, jit_backlog_oldest_ns(&state->backlog));
+	return NULL;
+}
+
+struct pc_error *live_lane_catch_up(struct live_lane *state)
+{
+	return count_held(state, JIT_FOR_REFRESH);
 }
 
 static struct live_counts counts_of(const struct lane *lane)
@@ -102,8 +129,9 @@ struct pc_error *live_lane_open(
 struct pc_error *live_lane_close(void *context)
 {
 	struct live_lane *state = context;
+	struct pc_error *error = count_held(state, JIT_FOR_END);
 	state->last_counts = counts_of(PC_MOVE(state->lane));
-	return NULL;
+	return error;
 }
 
 void live_lane_destroy(struct live_lane *state)
@@ -114,6 +142,7 @@ void live_lane_destroy(struct live_lane *state)
 	tally_destroy(state->handed);
 	sample_decoder_deinit(&state->decoder);
 	resolver_destroy(state->resolver);
+	jit_backlog_deinit(&state->backlog);
 	topology_destroy(state->own_topology);
 	free(state);
 }

@@ -9,6 +9,7 @@
 #include "capture/store/describe.h"
 #include "capture/track/tracker.h"
 #include "perfdata/timeline.h"
+#include "profile/live_jit.h"
 #include "symbols/binary.h"
 
 #define MIB (1ULL << 20)
@@ -80,6 +81,7 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 		.notes = names->notes,
 	};
 	PC_TRY(binary_store_create(&store, &live->input.binaries));
+	PC_TRY(live_jit_create(live->input.binaries, &live->input.live_jit));
 
 	struct tally_options options = { &live->options.request };
 	PC_TRY(share_memory(live, setup->plan, &options.max_bytes));
@@ -114,6 +116,7 @@ static struct pc_error *on_timeline(struct sink *sink, const struct timeline_ent
 
 static struct pc_error *swap_lane(void *context, struct lane *lane, void *state)
 {
+	PC_TRY(live_lane_catch_up(state));
 	live_lane_swap(state);
 	return NULL;
 }
@@ -165,6 +168,7 @@ static struct pc_error *on_end(struct sink *sink, bool failed)
 	eventfd_write(live->ended_fd, 1);
 	if (live->has_thread)
 		await_viewer(live);
+	live_jit_stop(live->input.live_jit); /* it uses the tracker's objects */
 	return PC_MOVE(live->viewer_error);
 }
 
@@ -178,6 +182,7 @@ struct pc_error *live_create(const struct live_options *options, struct live **r
 		.end = on_end,
 		.lane_open = live_lane_open,
 		.batch = live_lane_batch,
+		.tick = live_lane_tick,
 		.cpu_changed = live_lane_moved,
 		.lane_close = live_lane_close,
 	};
@@ -207,7 +212,9 @@ void live_destroy(struct live *live)
 		tally_destroy(live->intervals[i].tally);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
-	binary_store_destroy(live->input.binaries);
+	if (live_jit_stop(live->input.live_jit))
+		binary_store_destroy(live->input.binaries);
+	live_jit_destroy(live->input.live_jit);
 	perf_header_deinit(&live->header);
 	pc_close(&live->ended_fd);
 	pthread_cond_destroy(&live->changed);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "capture/live/state.h"
+#include "profile/live_jit.h"
 #include "symbols/binary.h"
 #include "sys/topology.h"
 
@@ -102,6 +103,7 @@ struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
 	if (now_ns - live->released_ns >= RELEASE_EVERY_NS) {
 		live->released_ns = now_ns;
 		binary_store_release_idle(live->input.binaries);
+		live_jit_release(live->input.live_jit, now_ns - view->window_ns);
 	}
 	*ret = view;
 	return NULL;

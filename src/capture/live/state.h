@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "capture/live/jit_backlog.h"
 #include "capture/live/live.h"
 #include "perfdata/decoder.h"
 #include "profile/tally.h"
@@ -17,6 +18,7 @@ struct live_lane {
 	struct live_counts last_counts; /* at the close */
 	struct sample_decoder decoder;
 	struct resolver *resolver;
+	struct jit_backlog backlog;
 	struct tally *counting;
 	/* The viewer's, from a swap until it asks for the next. */
 	struct tally *handed;
@@ -64,8 +66,12 @@ struct live {
 PC_CHECKED struct pc_error *live_lane_open(
 	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state);
 PC_CHECKED struct pc_error *live_lane_batch(void *state, struct batch batch);
+PC_CHECKED struct pc_error *live_lane_tick(void *state, uint64_t now_ns);
 PC_CHECKED struct pc_error *live_lane_moved(void *state);
 PC_CHECKED struct pc_error *live_lane_close(void *state);
+
+/** Counts the samples that it has held back, as far as their names come soon: before a swap. */
+PC_CHECKED struct pc_error *live_lane_catch_up(struct live_lane *state);
 
 /** Hands over what was counted. On the lane's thread, or on any once the lane is closed. */
 void live_lane_swap(struct live_lane *state);

@@ -5,6 +5,7 @@
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
+#include "symbols/binary.h"
 
 struct filter_stage {
 	struct sink sink;
@@ -12,6 +13,7 @@ struct filter_stage {
 	const struct plan *narrowed;
 	struct event_layouts layouts;
 	bool by_thread, by_object;
+	bool keeps_unmapped;
 	bool keeps_mode[PERF_RECORD_MISC_CPUMODE_MASK + 1];
 };
 
@@ -20,14 +22,21 @@ struct verdict {
 	bool keep;
 };
 
-enum object_verdict { UNJUDGED, KEPT, DROPPED };
+enum { OBJECT_SLOTS = 1024 };
+
+/* A transient object's number is used again, but its serial is not. */
+struct object_verdict {
+	uint64_t serial;
+	uint32_t number; /* plus 1; 0 marks a free slot */
+	bool keep;
+};
 
 struct filter_lane {
 	const struct filter_stage *stage;
 	struct lane *lane;
 	const struct outlet *next;
 	struct verdict threads[TRACKER_TASK_SLOTS];
-	struct buf objects; /* an object_verdict by number + 1; first, for unmapped addresses */
+	struct object_verdict objects[OBJECT_SLOTS];
 	struct buf out;
 };
 
@@ -60,17 +69,15 @@ static bool keeps_address(
 {
 	const struct space *space = cpumode == PERF_RECORD_MISC_USER ? task->space : task->kernel;
 	const struct mapping *mapping = space_find(space, address);
-	const struct object *object = mapping ? mapping->object : NULL;
-	struct buf *verdicts = &state->objects;
-	size_t at = object ? (size_t)object->number + 1 : 0;
-	if (at >= verdicts->size)
-		buf_repeat(verdicts, UNJUDGED, at + 1 - verdicts->size);
-	if (at >= verdicts->size)
-		return false; /* the batch fails for lack of memory */
-	if (verdicts->bytes[at] == UNJUDGED)
-		verdicts->bytes[at] =
-			rules_keep_object(&state->stage->rules, object) ? KEPT : DROPPED;
-	return verdicts->bytes[at] == KEPT;
+	if (!mapping)
+		return state->stage->keeps_unmapped;
+	const struct object *object = mapping->object;
+	struct object_verdict *verdict = &state->objects[object->number % OBJECT_SLOTS];
+	if (PC_UNLIKELY(
+		    verdict->number != object->number + 1 || verdict->serial != object->id->serial))
+		*verdict = (struct object_verdict){ object->id->serial, object->number + 1,
+			rules_keep_object(&state->stage->rules, object) };
+	return verdict->keep;
 }
 
 static bool keeps_sample(struct filter_lane *state, const struct sample_layout *layout,
@@ -134,7 +141,6 @@ static struct pc_error *on_batch(void *context, struct batch batch)
 		batch = (struct batch){ (const uint8_t *)state->out.bytes, state->out.size };
 	}
 	PC_TRY(buf_check(&state->out));
-	PC_TRY(buf_check(&state->objects));
 	return outlet_pass(state->next, batch);
 }
 
@@ -163,7 +169,6 @@ static struct pc_error *on_lane_open(
 static struct pc_error *on_lane_close(void *context)
 {
 	struct filter_lane *state = context;
-	buf_deinit(&state->objects);
 	buf_deinit(&state->out);
 	free(state);
 	return NULL;
@@ -185,6 +190,7 @@ static struct pc_error *create(
 	stage->narrowed = narrowed;
 	stage->by_thread = narrowed || rules->keys & RULES_OF_THREAD;
 	stage->by_object = rules->keys & RULE_BIT(RULE_DSO);
+	stage->keeps_unmapped = rules_keep_object(rules, NULL);
 	for (size_t mode = 0; mode < PC_COUNT(stage->keeps_mode); mode++)
 		stage->keeps_mode[mode] = rules_keep_mode(rules, (uint8_t)mode);
 	*ret = &stage->sink;
