@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_BLOCK = 1024, LARGEST_BLOCK = 1 << 20 };
+#include "base/pages.h"
+
+enum { LEAST_BLOCK = 1024, LARGEST_BLOCK = 8 << 20 };
 
 struct arena_block {
 	struct arena_block *older;
@@ -28,7 +30,7 @@ static void *take(struct arena *arena, size_t size, size_t alignment)
 	/* Blocks double, so that an arena of a few names stays small. */
 	size_t room = PC_MIN(PC_MAX(arena->total_bytes, LEAST_BLOCK), LARGEST_BLOCK);
 	room = PC_MAX(room, size);
-	struct arena_block *block = malloc(sizeof(*block) + room);
+	struct arena_block *block = pages_prefer_huge(malloc(sizeof(*block) + room));
 	if (!block)
 		return NULL;
 	block->older = arena->blocks;

@@ -1,7 +1,8 @@
-/* Gives each distinct run of bytes (a name, or a key without padding) a number: 0, 1, 2...
+/* Gives each distinct run of bytes (a name, a stack, a key without padding) a number: 0, 1, 2...
  *
- * A zeroed table is empty. It keeps one copy of each, aligned to 8 bytes and followed by a zero
- * byte, that never moves. Threads: one writer, or any number of readers.
+ * A zeroed table is empty, and grows as needed. It keeps one copy of each run, aligned to 8 bytes
+ * and followed by a zero byte, that never moves. Keep what belongs to a run in an array, by number.
+ * Threads: one writer, or any number of readers.
  */
 #pragma once
 
@@ -16,13 +17,21 @@ struct interned {
 };
 
 struct intern {
-	VEC(struct interned) entries; /* by number */
-	uint32_t *slots;	      /* number + 1, or 0 */
-	size_t capacity;
+	VEC(struct interned) entries; /* by number; a fixed table never outgrows its capacity */
+	struct intern_slot *slots;
+	size_t slot_count;
 	struct arena arena;
+
+	/* Only in a fixed table. Its entries grow up from the start of one block, and its copies
+	 * down from the end, so that long and short runs both fill it. */
+	char *lowest_copy, *block_end;
 };
 
-/** The number of these bytes, which are added if new. INTERN_NONE without memory. */
+/** Makes a zeroed table a fixed one: it takes max_bytes (4 KiB or more) of address space now,
+ * touches them only as it fills, and never allocates again. False without memory. */
+PC_CHECKED bool intern_init_fixed(struct intern *table, size_t max_bytes);
+
+/** The number of these bytes, which are added if new. INTERN_NONE if they do not fit. */
 PC_CHECKED uint32_t intern_add(struct intern *table, const void *bytes, size_t size);
 
 /** The number of these bytes, or INTERN_NONE. */
@@ -38,4 +47,6 @@ static inline const char *intern_at(const struct intern *table, uint32_t number)
 	return table->entries.items[number].bytes;
 }
 
+/** Empties the table, in time that follows what it held. A fixed one stays so. */
+void intern_clear(struct intern *table);
 void intern_deinit(struct intern *table);

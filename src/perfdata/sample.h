@@ -90,13 +90,14 @@ PC_CHECKED PC_NEVER_NULL struct pc_error *sample_too_short(const struct perf_rec
 PC_CHECKED struct pc_error *sample_parse_rest(const struct sample_layout *layout,
 	const struct perf_record *record, struct sample *sample);
 
-/** Parses a PERF_RECORD_SAMPLE. Errors: PC_ERROR_CORRUPT if its fields do not fit in it. */
-PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *sample_parse(
+/** Parses all but the extras. False if the fields do not fit, and if the event has extras, which
+ * may come before its call chain: then only the fields of fixed size are set, if they fit. */
+PC_CHECKED static PC_ALWAYS_INLINE bool sample_parse_plain(
 	const struct sample_layout *layout, const struct perf_record *record, struct sample *ret)
 {
 	const uint8_t *at = record->bytes;
 	if (PC_UNLIKELY(record->size < layout->fixed_size))
-		return sample_too_short(record);
+		return false;
 	ret->id = layout->id_at ? load_u64(at + layout->id_at) : 0;
 	ret->ip = layout->ip_at ? load_u64(at + layout->ip_at) : 0;
 	ret->time = layout->time_at ? load_u64(at + layout->time_at) : 0;
@@ -113,16 +114,27 @@ PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *sample_parse(
 	ret->depth = 0;
 	ret->callchain = NULL;
 	if (PC_UNLIKELY(layout->sample_type & SAMPLE_EXTRAS))
-		return sample_parse_rest(layout, record, ret);
+		return false;
 	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN) {
 		const loose_u64 *chain = (const loose_u64 *)(at + layout->fixed_size);
 		size_t words = (size_t)(record->size - layout->fixed_size) / 8;
 		if (PC_UNLIKELY(!words || chain[0] >= words))
-			return sample_too_short(record);
+			return false;
 		ret->depth = (uint32_t)chain[0];
 		ret->callchain = chain + 1;
 	}
-	return NULL;
+	return true;
+}
+
+/** Parses a PERF_RECORD_SAMPLE. Errors: PC_ERROR_CORRUPT if its fields do not fit in it. */
+PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *sample_parse(
+	const struct sample_layout *layout, const struct perf_record *record, struct sample *ret)
+{
+	if (PC_LIKELY(sample_parse_plain(layout, record, ret)))
+		return NULL;
+	return record->size >= layout->fixed_size && layout->sample_type & SAMPLE_EXTRAS ?
+		sample_parse_rest(layout, record, ret) :
+		sample_too_short(record);
 }
 
 /** Whether the chain ends with a cookie, for which a later record has the user frames. */

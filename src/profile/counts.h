@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include "base/hash.h"
+#include "base/intern.h"
 #include "profile/profile.h"
-#include "profile/stacks.h"
 
 /** An instruction that has no name yet. */
 struct spot {
@@ -19,7 +18,7 @@ struct spot {
 
 struct count {
 	uint32_t stack;
-	uint32_t context; /* STACK_NONE while the count is unused */
+	uint32_t context; /* INTERN_NONE while the count is unused */
 	struct weight weight;
 };
 
@@ -27,13 +26,15 @@ struct count_vec {
 	VEC_FIELDS(struct count);
 };
 
-/** Numbers keys of 96 bits. A key lies in its slot, so that a look-up is one cache miss. */
+/** Numbers keys of 96 bits. It is asked once for each frame, which is too often for base/intern.h:
+ * here a key lies in its slot, so that a look-up is one multiplication and one cache miss. */
 struct key_index {
 	struct key_slot {
 		uint64_t wide;
 		uint32_t narrow, number; /* plus 1; 0 marks a free slot */
 	} * slots;
-	size_t slot_count, used, most;
+	size_t slot_count, most;
+	unsigned shift; /* from a hash to a slot */
 };
 
 /** Most stacks occur in one context only, so the first count of each needs no look-up. */
@@ -42,33 +43,33 @@ enum count_list { COUNTS_BY_SPOT, COUNTS_BY_STACK, COUNTS_OTHER, COUNT_LISTS };
 struct counts {
 	VEC(struct spot) spots;
 	struct key_index spot_index, other_index;
-	struct stack_table stacks;
+	struct intern stacks; /* of the numbers of spots */
 	struct count_vec lists[COUNT_LISTS];
-	size_t most_stacks;
+	bool fixed; /* under a cap: all the memory is there from the start */
 };
 
-/** Starts zeroed tables, under a cap unless max_bytes is 0. False without memory. */
+/** Starts zeroed tables. Unless max_bytes is 0 they take that much address space now, touch it as
+ * they fill, and never allocate again. False without memory. */
 PC_CHECKED bool counts_init(struct counts *counts, size_t max_bytes);
 void counts_clear(struct counts *counts);
 void counts_deinit(struct counts *counts);
 
-/* Each of these fails, with STACK_NONE or false, at the cap or without memory. Under a cap, what
+/* Each of these fails, with INTERN_NONE or false, at the cap or without memory. Under a cap, what
  * whole stacks need runs out first, and leaves still fit. */
 
 static inline size_t key_index_home(const struct key_index *index, uint64_t wide, uint32_t narrow)
 {
-	return hash_u64(wide + ((uint64_t)narrow << 40)) & (index->slot_count - 1);
+	return (wide + ((uint64_t)narrow << 40)) * 0x9e3779b97f4a7c15ULL >> index->shift;
 }
 
 static inline struct key_slot *key_index_probe(
 	const struct key_index *index, uint64_t wide, uint32_t narrow)
 {
-	size_t mask = index->slot_count - 1;
-	for (size_t at = key_index_home(index, wide, narrow);; at = (at + 1) & mask) {
-		struct key_slot *slot = &index->slots[at];
-		if ((slot->wide == wide && slot->narrow == narrow) || !slot->number)
-			return slot;
-	}
+	struct key_slot *slot = &index->slots[key_index_home(index, wide, narrow)];
+	while (PC_UNLIKELY(slot->wide != wide || slot->narrow != narrow) && slot->number)
+		if (++slot == index->slots + index->slot_count)
+			slot = index->slots;
+	return slot;
 }
 
 PC_CHECKED uint32_t counts_add_new_spot(struct counts *counts, struct spot spot, bool is_leaf);
@@ -86,16 +87,16 @@ PC_CHECKED uint32_t counts_add_stack(struct counts *counts, const uint32_t *spot
 PC_CHECKED bool counts_add_other(
 	struct counts *counts, uint32_t context, uint32_t stack, struct weight weight);
 
-/** Either number may be STACK_NONE, which fails. */
+/** Either number may be INTERN_NONE, which fails. */
 PC_CHECKED static inline bool counts_add(
 	struct counts *counts, uint32_t context, uint32_t stack, struct weight weight)
 {
-	if (PC_UNLIKELY(context == STACK_NONE || stack == STACK_NONE))
+	if (PC_UNLIKELY(context == INTERN_NONE || stack == INTERN_NONE))
 		return false;
 	struct count *first =
 		&counts->lists[stack & STACK_IS_LEAF ? COUNTS_BY_SPOT : COUNTS_BY_STACK]
 			 .items[stack & ~STACK_IS_LEAF];
-	if (first->context != context && first->context != STACK_NONE)
+	if (first->context != context && first->context != INTERN_NONE)
 		return counts_add_other(counts, context, stack, weight);
 	first->context = context;
 	weight_add(&first->weight, weight);
@@ -110,9 +111,9 @@ static inline struct profile_stack counts_stack(
 		*leaf = stack & ~STACK_IS_LEAF;
 		return (struct profile_stack){ leaf, 1 };
 	}
-	size_t size;
-	const uint32_t *spots = stack_table_at(&counts->stacks, stack, &size);
-	return (struct profile_stack){ spots, (uint32_t)(size / sizeof(uint32_t)) };
+	const struct interned *spots = &counts->stacks.entries.items[stack];
+	return (struct profile_stack){ (const uint32_t *)spots->bytes,
+		spots->size / sizeof(uint32_t) };
 }
 
 static inline bool count_is_empty(const struct count *count)

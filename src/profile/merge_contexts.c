@@ -145,11 +145,11 @@ static struct pc_error *merge_threads(struct merge *merge, uint32_t **numbers)
 	PC_DEINIT(vec) VEC(struct found_thread) all = { 0 };
 	for (size_t source = 0; source < merge->sources.count; source++) {
 		const struct tally *tally = merge->sources.items[source].tally;
-		numbers[source] =
-			arena_alloc(&merge->scratch, tally->threads.count, sizeof(uint32_t));
-		PC_TRY_ALLOC(numbers[source] && vec_reserve(&all, tally->threads.count));
-		for (uint32_t i = 0; i < tally->threads.count; i++) {
-			const struct tally_thread *thread = tally_item(&tally->threads, i);
+		numbers[source] = arena_alloc(
+			&merge->scratch, tally->threads.entries.count, sizeof(uint32_t));
+		PC_TRY_ALLOC(numbers[source] && vec_reserve(&all, tally->threads.entries.count));
+		for (uint32_t i = 0; i < tally->threads.entries.count; i++) {
+			const struct tally_thread *thread = tally_thread_at(tally, i);
 			all.items[all.count++] =
 				(struct found_thread){ { .comm = thread->comm,
 							       .pid = thread->pid,
@@ -192,12 +192,11 @@ struct pc_error *merge_contexts(struct merge *merge)
 	PC_DEINIT(vec) VEC(struct found_context) all = { 0 };
 	vec_for_each (source, &merge->sources) {
 		const struct tally *tally = source->tally;
-		source->contexts =
-			arena_alloc(&merge->scratch, tally->contexts.count, sizeof(uint32_t));
-		PC_TRY_ALLOC(source->contexts && vec_reserve(&all, tally->contexts.count));
-		for (uint32_t i = 0; i < tally->contexts.count; i++) {
-			struct profile_context context =
-				*(const struct profile_context *)tally_item(&tally->contexts, i);
+		source->contexts = arena_alloc(
+			&merge->scratch, tally->contexts.entries.count, sizeof(uint32_t));
+		PC_TRY_ALLOC(source->contexts && vec_reserve(&all, tally->contexts.entries.count));
+		for (uint32_t i = 0; i < tally->contexts.entries.count; i++) {
+			struct profile_context context = *tally_context_at(tally, i);
 			context.event = merge->events[tally->options.input][context.event];
 			/* perf's own offcpu-time does not say why a thread waited. */
 			if (!context.state && merge->profile->events.items[context.event].off_cpu)

@@ -104,7 +104,7 @@ static bool translate(const struct merge *merge, const struct merge_source *sour
 
 static struct digest *digest_of(const struct stacking *stacking, uint32_t source, uint32_t stack)
 {
-	size_t stacks = stacking->merge->sources.items[source].tally->counts.stacks.count;
+	size_t stacks = stacking->merge->sources.items[source].tally->counts.stacks.entries.count;
 	return &stacking->digests[source][stack & STACK_IS_LEAF ?
 			stacks + (stack & ~STACK_IS_LEAF) :
 			stack];
@@ -125,7 +125,7 @@ static struct pc_error *digest_slice(void *context, size_t number, unsigned work
 	const struct count *counts = counts_of(stacking, slice);
 	struct u32_vec *frames = &stacking->stackers[worker].frames;
 	for (size_t i = slice->first; slice->list != COUNTS_OTHER && i < slice->end; i++) {
-		if (counts[i].context == STACK_NONE)
+		if (counts[i].context == INTERN_NONE)
 			continue;
 		PC_TRY_ALLOC(translate(
 			merge, &merge->sources.items[slice->source], counts[i].stack, frames));
@@ -144,8 +144,9 @@ static struct pc_error *digest_stacks(struct stacking *stacking)
 	PC_TRY_ALLOC(stacking->digests = calloc(merge->sources.count + 1, sizeof(struct digest *)));
 	for (uint32_t i = 0; i < merge->sources.count; i++) {
 		const struct counts *counts = &merge->sources.items[i].tally->counts;
-		stacking->digests[i] = calloc(
-			counts->stacks.count + counts->spots.count + 1, sizeof(struct digest));
+		stacking->digests[i] =
+			calloc(counts->stacks.entries.count + counts->spots.count + 1,
+				sizeof(struct digest));
 		PC_TRY_ALLOC(pages_prefer_huge(stacking->digests[i]));
 		for (enum count_list list = 0; list < COUNT_LISTS; list++)
 			for (size_t first = 0, end = counts->lists[list].count; first < end;
@@ -310,11 +311,15 @@ static PC_ALWAYS_INLINE void fetch_ahead(
 	const struct item *far = item + 2 * LOOK_AHEAD, *near = item + LOOK_AHEAD;
 	if (!(far->count->stack & STACK_IS_LEAF))
 		__builtin_prefetch(
-			merge->sources.items[far->source].tally->counts.stacks.starts.items +
+			merge->sources.items[far->source].tally->counts.stacks.entries.items +
 			far->count->stack);
-	if (!(near->count->stack & STACK_IS_LEAF))
-		stack_table_prefetch(&merge->sources.items[near->source].tally->counts.stacks,
-			near->count->stack);
+	if (!(near->count->stack & STACK_IS_LEAF)) {
+		const char *spots =
+			intern_at(&merge->sources.items[near->source].tally->counts.stacks,
+				near->count->stack);
+		__builtin_prefetch(spots);
+		__builtin_prefetch(spots + PC_CACHE_LINE);
+	}
 }
 
 static struct pc_error *write_shard(void *context, size_t number, unsigned worker)

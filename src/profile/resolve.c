@@ -34,6 +34,7 @@ struct resolver {
 	struct map jit_files;	   /* by object, for a recording */
 	struct window other;	   /* for an address that no slot keeps */
 	char spare_name[TASK_NAME_SIZE];
+	uint64_t epoch;
 	struct thread_slot threads[THREAD_SLOTS];
 	struct frame frames[RESOLVE_DEPTH_LIMIT];
 };
@@ -65,8 +66,14 @@ void resolver_follow(struct resolver *resolver, resolver_task_fn *find_task, voi
 	resolver->find_task_context = context;
 }
 
+uint64_t resolver_epoch(const struct resolver *resolver)
+{
+	return resolver->epoch;
+}
+
 void resolver_forget(struct resolver *resolver)
 {
+	resolver->epoch++;
 	for (size_t i = 0; i < THREAD_SLOTS; i++)
 		resolver->threads[i].task.until = 0;
 }
@@ -92,6 +99,11 @@ static PC_ALWAYS_INLINE struct thread_slot *find_thread(
 		return slot;
 	fill_thread(resolver, slot, sample);
 	return slot;
+}
+
+const struct task *resolver_task(struct resolver *resolver, const struct sample *sample)
+{
+	return &find_thread(resolver, sample)->task;
 }
 
 const char *resolver_comm(struct resolver *resolver, const struct sample *sample)
@@ -308,4 +320,16 @@ struct frames resolver_chain(
 		resolver->frames[frames.count++] =
 			resolver_place(resolver, sample, sample->cpumode, sample->ip);
 	return frames;
+}
+
+struct frame resolver_place_in_range(struct resolver *resolver, const struct sample *sample,
+	uint8_t mode, uint64_t address, struct address_range *ret)
+{
+	const struct window *window =
+		find_window(resolver, find_thread(resolver, sample), mode, address, sample->time);
+	bool varies = window == &resolver->other || window->jit || window->is_live_jit;
+	*ret = (struct address_range){ window->start, varies ? 0 : window->size, window->delta,
+		window->object };
+	return (struct frame){ address, offset_in(window, address, sample->time), window->object,
+		mode };
 }

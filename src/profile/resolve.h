@@ -70,3 +70,23 @@ struct frame resolver_place(
  * it. A copied user stack is unwound here. A sample without a chain gives one frame, its ip. */
 struct frames resolver_chain(
 	struct resolver *resolver, const struct sample *sample, uint32_t max_depth);
+
+/* For a caller that keeps answers itself. They hold for one thread while its task does, and until
+ * the epoch changes. */
+
+uint64_t resolver_epoch(const struct resolver *resolver);
+
+/** The sample's thread at the sample's time. Borrowed until the next call. */
+const struct task *resolver_task(struct resolver *resolver, const struct sample *sample);
+
+/** Addresses that are all placed alike. It never holds a call chain's context marks. */
+struct address_range {
+	uint64_t start, size;
+	uint64_t delta; /* from an address to its offset */
+	uint32_t object;
+};
+
+/** As resolver_place(), and gives the range around the address. That is empty where each address
+ * must be asked for: in JIT code, in a guest, and where nothing is mapped. */
+struct frame resolver_place_in_range(struct resolver *resolver, const struct sample *sample,
+	uint8_t mode, uint64_t address, struct address_range *ret);

@@ -58,6 +58,18 @@ static struct pc_error *start_scanner(const struct scan *scan, struct scanner *s
 	return tally_create(scan->input, &scan->options, &scanner->tally);
 }
 
+static struct pc_error *take_wait(
+	const struct off_cpu *off_cpu, struct scanner *scanner, const struct sample *sample)
+{
+	const struct absence *absence = off_cpu_find(off_cpu, sample);
+	if (!absence)
+		return NULL;
+	struct sample wait = *sample;
+	wait.period = absence->length_ns;
+	return tally_add_wait(
+		scanner->tally, scanner->resolver, &wait, absence->state, absence->sampled);
+}
+
 static inline struct pc_error *take_sample(
 	const struct scan *scan, struct scanner *scanner, const struct sample *sample)
 {
@@ -70,6 +82,9 @@ static inline struct pc_error *take_sample(
 	if (scan->by_time &&
 		!filter_keeps_time(filter, sample->time, totals->first_time, totals->last_time))
 		return NULL;
+	const struct off_cpu *off_cpu = scan->input->off_cpu;
+	if (PC_UNLIKELY(off_cpu && sample->event == off_cpu->event))
+		return take_wait(off_cpu, scanner, sample);
 	return tally_add(
 		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
 }
@@ -106,8 +121,13 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 		return NULL;
 	PC_TRY(start_scanner(scan, scanner));
 	PC_TRY(chunk_reader_load(&scanner->reader, recording, chunk));
+	bool by_record = tally_takes_records(scanner->tally) && recording->timed && !scan->by_cpu &&
+		!scan->by_time;
 	for (;;) {
 		const struct sample *sample;
+		if (by_record && !scanner->reader.decoder.counter_count)
+			PC_TRY(tally_add_records(
+				scanner->tally, scanner->resolver, &scanner->reader.records));
 		PC_TRY(chunk_reader_next(&scanner->reader, &sample));
 		if (!sample)
 			return scan->loads_early ? load_new_objects(scan, scanner) : NULL;
@@ -190,8 +210,7 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 		settled.time_bucket_ns = round_bucket_ns(inputs, count, request->time_buckets);
 	PC_DEINIT(tallies) struct tallies tallies = { 0 };
 	for (uint32_t i = 0; i < count; i++)
-		PC_TRY(scan_input(
-			inputs[i], &(struct tally_options){ &settled, i, .lags = true }, &tallies));
+		PC_TRY(scan_input(inputs[i], &(struct tally_options){ &settled, i }, &tallies));
 	return profile_build(inputs, count, tallies.items, tallies.count, &settled, ret);
 }
 

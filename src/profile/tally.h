@@ -8,14 +8,15 @@
 #include "profile/profile.h"
 #include "profile/resolve.h"
 
+struct record_iter;
 struct tally;
 
 struct tally_options {
 	const struct profile_request *request; /* borrowed; its time_buckets is not read */
 	uint32_t input;			       /* the position of its input in the profile */
-	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". */
+	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". A tally
+	 * with a cap allocates nothing once it is made; one without needs a tally_flush(). */
 	size_t max_bytes;
-	bool lags; /* for speed, the last few samples count only at tally_flush() */
 };
 
 PC_CHECKED struct pc_error *tally_create(
@@ -24,16 +25,35 @@ void tally_destroy(struct tally *tally);
 PC_DEFINE_SCOPED(tally)
 
 /** Counts a sample of the event with that position in the input's header, unless the filter on
- * threads hides it. cpu is -1 if it is unknown. Under a cap it cannot fail. */
+ * threads hides it. cpu is -1 if it is unknown. Always give one tally the same resolver. Under a
+ * cap it cannot fail. */
 PC_CHECKED struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, uint32_t event, int cpu);
 
+/** The same for time off the CPU, whose length in ns is the sample's period. Without has_stack it
+ * counts for "[no stack]". */
+PC_CHECKED struct pc_error *tally_add_wait(struct tally *tally, struct resolver *resolver,
+	const struct sample *sample, enum thread_state state, bool has_stack);
+
+/** Whether the request asks no more of a sample than its thread, its address and its period. */
+bool tally_takes_records(const struct tally *tally);
+
+/** For a tally that takes records: counts samples without decoding the fields that it has no use
+ * for. It stops before the first record that needs more, such as a thread's first: decode that one
+ * for tally_add(), and call this again. The samples must carry their times. */
+PC_CHECKED struct pc_error *tally_add_records(
+	struct tally *tally, struct resolver *resolver, struct record_iter *records);
+
+/** Counts the last few samples, which a tally without a cap holds back for speed. */
 PC_CHECKED struct pc_error *tally_flush(struct tally *tally);
 
 /** Adds all of other, which has the same input and request, under tally's own cap. */
 PC_CHECKED struct pc_error *tally_absorb(struct tally *tally, const struct tally *other);
 
-/** Empties it, and keeps its memory. */
+/** Whether it was given no sample since it was made or cleared. */
+bool tally_is_empty(const struct tally *tally);
+
+/** Empties it, and keeps its memory. It takes time in step with what it held. */
 void tally_clear(struct tally *tally);
 
 /** Merges and names tallies, which it leaves as they are. The inputs must outlive the profile. */

@@ -21,44 +21,100 @@ struct tally_event {
 	uint64_t cut_samples;
 };
 
-/** A sample without callers, waiting for its part of the tables to reach the cache. */
-struct tally_waiter {
-	struct spot spot;
-	struct weight weight;
-	uint32_t event, context;
-	uint32_t number; /* of the spot, from half way through its wait */
-	bool present;
+enum { TALLY_TASKS = 64, TALLY_RANGES = 4, TALLY_LEAVES = 64 };
+
+/** All that was looked up for a thread's last sample, which its next one mostly shares. */
+struct tally_task {
+	uint32_t pid, tid;
+	uint64_t from, until, epoch; /* for how long it holds: see resolver_epoch() */
+	uint32_t thread;	     /* INTERN_NONE if it does not fit */
+	bool hidden;		     /* by the filter */
+
+	uint32_t context; /* for the next two; INTERN_NONE if there is none to be used again */
+	uint32_t event;
+	int32_t cpu;
+
+	unsigned misses;
+	struct address_range user[TALLY_RANGES], kernel[TALLY_RANGES];
 };
 
-enum { TALLY_WAITERS = 16 };
+/** A sample without callers, which waits for its part of the tables to reach the cache. */
+struct tally_leaf {
+	uint64_t offset;
+	uint32_t object, context;
+	struct weight weight;
+};
 
 struct tally {
 	const struct input *input;
 	struct tally_options options;
 
 	struct counts counts;
-	struct stack_table threads;  /* of struct tally_thread */
-	struct stack_table contexts; /* of struct profile_context, with the input's event numbers */
+	struct intern threads;	     /* of struct tally_thread */
+	struct intern contexts;	     /* of struct profile_context, with the input's event numbers */
 	struct u64_vec last_seen_ns; /* by thread */
 
 	struct tally_event *events;
 	uint64_t first_ns, last_ns, folded_samples;
 
-	/* The previous sample's, which the next one mostly shares. */
-	uint32_t pid, tid;
-	const char *comm; /* NULL for live tasks, whose names are freed and their room reused */
 	struct buf thread_key;
-	uint32_t thread, context;
-	bool thread_hidden;
-	struct profile_context context_key;
-
-	struct tally_waiter waiters[TALLY_WAITERS];
-	unsigned next_waiter;
+	struct tally_task tasks[TALLY_TASKS]; /* by tid */
+	size_t leaf_count;
+	struct tally_leaf leaves[TALLY_LEAVES];
 	uint32_t chain[RESOLVE_DEPTH_LIMIT + 1];
 };
 
-static inline const void *tally_item(const struct stack_table *table, uint32_t number)
+static inline const struct tally_thread *tally_thread_at(const struct tally *tally, uint32_t number)
 {
-	size_t size;
-	return stack_table_at(table, number, &size);
+	return (const struct tally_thread *)intern_at(&tally->threads, number);
+}
+
+static inline const struct profile_context *tally_context_at(
+	const struct tally *tally, uint32_t number)
+{
+	return (const struct profile_context *)intern_at(&tally->contexts, number);
+}
+
+/** A context that tells nothing apart but these two. */
+static inline struct profile_context tally_plain_context(uint32_t event, uint32_t thread)
+{
+	return (struct profile_context){ .event = event,
+		.thread = thread,
+		.cpu = -1,
+		.socket = -1,
+		.die = -1,
+		.core = -1,
+		.node = -1 };
+}
+
+/* These give a number, or INTERN_NONE for what does not fit. */
+uint32_t tally_add_thread(struct tally *tally, uint32_t pid, uint32_t tid, const char *comm);
+uint32_t tally_add_context(struct tally *tally, const struct profile_context *key);
+
+static inline uint32_t tally_add_stand_in(struct tally *tally, uint32_t object)
+{
+	return counts_add_spot(&tally->counts, (struct spot){ 0, object }, true);
+}
+
+static inline void tally_see_thread(struct tally *tally, uint32_t thread, uint64_t time_ns)
+{
+	if (thread != INTERN_NONE && time_ns > tally->last_seen_ns.items[thread])
+		tally->last_seen_ns.items[thread] = time_ns;
+}
+
+/** Counts what does not fit for the leaf in tally->chain, or else for "[other]". */
+PC_CHECKED struct pc_error *tally_fold(
+	struct tally *tally, uint32_t event, uint32_t context, struct weight weight);
+
+/** Counts the depth spots in tally->chain. If whole is false, only the first is known. */
+PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *tally_count_chain(struct tally *tally,
+	uint32_t event, uint32_t context, uint32_t depth, bool whole, struct weight weight)
+{
+	if (PC_LIKELY(whole && context != INTERN_NONE)) {
+		uint32_t stack = depth == 1 ? tally->chain[0] | STACK_IS_LEAF :
+					      counts_add_stack(&tally->counts, tally->chain, depth);
+		if (PC_LIKELY(counts_add(&tally->counts, context, stack, weight)))
+			return NULL;
+	}
+	return tally_fold(tally, event, context, weight);
 }

@@ -1,10 +1,10 @@
-/* The stack table, the parallel sort, and tallies under a cap. */
+/* The interner, the parallel sort, and tallies under a cap. */
 #include "support/check.h"
 
+#include "base/intern.h"
 #include "base/parallel_sort.h"
 #include "perfdata/header.h"
 #include "profile/histogram.h"
-#include "profile/stacks.h"
 #include "profile/tally.h"
 #include "tasks/tasks.h"
 
@@ -21,14 +21,15 @@ static size_t stack_of(uint32_t key, uint32_t *words)
 
 static void stacks_keep_their_numbers_and_their_words(void **state)
 {
-	PC_DEINIT(stack_table) struct stack_table table = { 0 };
+	PC_DEINIT(intern) struct intern table = { 0 };
 	uint32_t words[MOST_WORDS];
 	for (int round = 0; round < 2; round++)
 		for (uint32_t key = 0; key < 20000; key++)
-			assert_int_equal(stack_table_add(&table, words, stack_of(key, words)), key);
+			assert_int_equal(intern_add(&table, words, stack_of(key, words)), key);
 	for (uint32_t key = 0; key < 20000; key++) {
-		size_t size;
-		const void *stored = stack_table_at(&table, key, &size);
+		size_t size = table.entries.items[key].size;
+		const char *stored = intern_at(&table, key);
+		assert_int_equal(stored[size], 0);
 		assert_int_equal(size, stack_of(key, words));
 		assert_memory_equal(stored, words, size);
 	}
@@ -36,14 +37,19 @@ static void stacks_keep_their_numbers_and_their_words(void **state)
 
 static void a_capped_table_refuses_new_stacks_until_it_is_cleared(void **state)
 {
-	PC_DEINIT(stack_table) struct stack_table table = { .max_bytes = 100000 };
+	PC_DEINIT(intern) struct intern table = { 0 };
+	assert_true(intern_init_fixed(&table, 100000));
 	uint32_t words[MOST_WORDS], key = 0;
-	while (stack_table_add(&table, words, stack_of(key, words)) != STACK_NONE)
+	while (intern_add(&table, words, stack_of(key, words)) != INTERN_NONE)
 		key++;
-	assert_in_range(stack_table_bytes(&table), table.max_bytes / 2, table.max_bytes);
-	assert_int_equal(stack_table_add(&table, words, stack_of(5, words)), 5);
-	stack_table_clear(&table);
-	assert_int_equal(stack_table_add(&table, words, stack_of(key, words)), 0);
+	size_t stored = 0;
+	for (uint32_t known = 0; known < key; known++) {
+		stored += stack_of(known, words);
+		assert_int_equal(intern_add(&table, words, stack_of(known, words)), known);
+	}
+	assert_in_range(stored, 50000, 100000);
+	intern_clear(&table);
+	assert_int_equal(intern_add(&table, words, stack_of(key, words)), 0);
 }
 
 static int compare_numbers(const void *a, const void *b, void *context)

@@ -4,10 +4,10 @@
  */
 #include "capture/stage/aggregate.h"
 
+#include "base/intern.h"
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
-#include "profile/stacks.h"
 
 enum { PASS_BYTES = 1 << 16 };
 
@@ -33,7 +33,7 @@ struct aggregate_lane {
 	struct lane *lane;
 	const struct outlet *next;
 	uint64_t due_ns;
-	struct stack_table keys;
+	struct intern keys;
 	VEC(struct sum) sums; /* numbered as the keys are */
 	struct buf others;    /* they wait too, so that the file stays in order */
 	struct buf key, out;
@@ -64,8 +64,8 @@ static void put_sum(struct aggregate_lane *state, uint32_t number)
 {
 	const struct sum *sum = &state->sums.items[number];
 	const struct sample_layout *layout = &state->layouts->items[sum->event];
-	size_t size;
-	const void *key = stack_table_at(&state->keys, number, &size);
+	size_t size = state->keys.entries.items[number].size;
+	const void *key = intern_at(&state->keys, number);
 	char *record = buf_room(&state->out, size);
 	if (!record)
 		return;
@@ -103,18 +103,18 @@ static struct pc_error *flush(void *context)
 	if (!state->sums.count && !state->others.size)
 		return NULL;
 	struct pc_error *error = put_all(state);
-	stack_table_clear(&state->keys);
+	intern_clear(&state->keys);
 	state->sums.count = state->others.size = 0;
 	return error;
 }
 
 static struct pc_error *find_sum(struct aggregate_lane *state, size_t size, struct sum **ret)
 {
-	uint32_t number = stack_table_add(&state->keys, state->key.bytes, size);
-	if (PC_UNLIKELY(number == STACK_NONE)) {
+	uint32_t number = intern_add(&state->keys, state->key.bytes, size);
+	if (PC_UNLIKELY(number == INTERN_NONE)) {
 		PC_TRY(flush(state));
-		number = stack_table_add(&state->keys, state->key.bytes, size);
-		PC_TRY_ALLOC(number != STACK_NONE);
+		number = intern_add(&state->keys, state->key.bytes, size);
+		PC_TRY_ALLOC(number != INTERN_NONE);
 	}
 	PC_TRY_ALLOC(number < state->sums.count || vec_add(&state->sums));
 	*ret = &state->sums.items[number];
@@ -208,7 +208,11 @@ static struct pc_error *on_lane_open(
 	state->layouts = &stage_of(sink)->layouts;
 	state->lane = lane;
 	state->next = next;
-	state->keys.max_bytes = AGGREGATE_LANE_BYTES;
+	if (!intern_init_fixed(&state->keys, AGGREGATE_LANE_BYTES)) {
+		intern_deinit(&state->keys);
+		free(state);
+		return pc_error_no_memory();
+	}
 	*ret_state = state;
 	return NULL;
 }
@@ -217,7 +221,7 @@ static struct pc_error *on_lane_close(void *context)
 {
 	struct aggregate_lane *state = context;
 	struct pc_error *error = flush(state);
-	stack_table_deinit(&state->keys);
+	intern_deinit(&state->keys);
 	vec_deinit(&state->sums);
 	buf_deinit(&state->others);
 	buf_deinit(&state->key);

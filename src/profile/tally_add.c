@@ -1,0 +1,427 @@
+/* Counts samples into a tally: each adds its measure to the count of its context and its stack.
+ *
+ * The request decides which keys make a context, in context_key_of(), and whether a stack is more
+ * than its leaf. measure_of() is what a sample adds. Everything else here is for speed.
+ *
+ * A thread's samples nearly always share its name, its context and a few mappings, so those are
+ * kept in a struct tally_task, and a sample pays for one check that they still hold. On top of that
+ * there are two specialised loops, each of which hands what it cannot do to the general way:
+ *
+ * - tally_add_records() serves a request for nothing but threads and leaves. It reads the fields
+ *   that it needs straight from the records, and keeps its sums in registers.
+ * - count_plain_stack() places a call chain and numbers its frames in one pass, if the kernel wrote
+ *   all of the chain and no limit cuts it.
+ */
+#include "profile/tally_state.h"
+
+#include "perfdata/header.h"
+#include "perfdata/record_iter.h"
+#include "perfdata/timeline.h"
+#include "profile/unwinder.h"
+#include "tasks/tasks.h"
+
+/* The details that ask nothing of a sample but its thread and its address. Any other, and so any
+ * new one, leaves the samples to the general way. */
+#define DETAILS_OF_LEAVES (PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS)
+
+/* With only these, a context changes only when the event or the CPU does. */
+#define STEADY_DETAILS (DETAILS_OF_LEAVES | PROFILE_STACKS | PROFILE_CPUS)
+
+static inline struct weight measure_of(const struct sample *sample)
+{
+	return (struct weight){ sample->count, sample->period };
+}
+
+static struct profile_context context_key_of(const struct tally *tally, const struct sample *sample,
+	uint32_t event, uint32_t thread, int cpu)
+{
+	const struct profile_request *request = tally->options.request;
+	const struct input *input = tally->input;
+	struct profile_context key = tally_plain_context(event, thread);
+	if (request->time_bucket_ns)
+		key.time_ns = sample->time - sample->time % request->time_bucket_ns;
+	if (request->detail & PROFILE_CPUS)
+		key.cpu = cpu;
+	if (request->detail & PROFILE_DATA)
+		key.data_address = sample->addr;
+	if (request->detail & PROFILE_TOPOLOGY) {
+		struct cpu_place place = input->timeline && !input->topology ?
+			timeline_place_at(input->timeline, cpu, sample->time) :
+			topology_place(input->topology, cpu);
+		key.socket = place.socket;
+		key.die = place.die;
+		key.core = place.core;
+		key.node = place.node;
+	}
+	return key;
+}
+
+static uint32_t find_context(struct tally *tally, struct tally_task *task,
+	const struct sample *sample, uint32_t event, int cpu)
+{
+	struct profile_context key = context_key_of(tally, sample, event, task->thread, cpu);
+	if (task->context == INTERN_NONE ||
+		memcmp(&key, tally_context_at(tally, task->context), sizeof(key)) != 0)
+		task->context = tally_add_context(tally, &key);
+	task->event = event;
+	task->cpu = cpu;
+	return task->context;
+}
+
+static inline uint32_t context_of(struct tally *tally, struct tally_task *task,
+	const struct sample *sample, uint32_t event, int cpu)
+{
+	const struct profile_request *request = tally->options.request;
+	if (PC_LIKELY(task->context != INTERN_NONE && task->event == event && task->cpu == cpu &&
+		    !(request->detail & ~STEADY_DETAILS) && !request->time_bucket_ns))
+		return task->context;
+	return find_context(tally, task, sample, event, cpu);
+}
+
+static inline bool task_fits(const struct tally_task *task, const struct sample *sample)
+{
+	return task->tid == sample->tid && task->pid == sample->pid && sample->time >= task->from &&
+		sample->time < task->until;
+}
+
+static void fill_task(struct tally *tally, struct tally_task *task, struct resolver *resolver,
+	const struct sample *sample)
+{
+	const struct task *known = resolver_task(resolver, sample);
+	task->from = known->from;
+	task->until = known->until;
+	task->epoch = resolver_epoch(resolver);
+	for (size_t i = 0; i < TALLY_RANGES; i++)
+		task->user[i].size = task->kernel[i].size = 0;
+
+	char spare[TASK_NAME_SIZE];
+	const char *comm = task_name(known, sample->tid, spare);
+	if (task->thread != INTERN_NONE && task->tid == sample->tid && task->pid == sample->pid &&
+		strcmp(tally_thread_at(tally, task->thread)->comm, comm) == 0)
+		return;
+	const struct sample_filter *filter = tally->options.request->filter;
+	task->pid = sample->pid;
+	task->tid = sample->tid;
+	task->thread = tally_add_thread(tally, task->pid, task->tid, comm);
+	task->hidden = filter && !filter_keeps_thread(filter, task->pid, task->tid, comm);
+	task->context = INTERN_NONE;
+}
+
+/** Adds the sample to the totals, and gives its task. */
+static PC_ALWAYS_INLINE struct tally_task *see_sample(
+	struct tally *tally, struct resolver *resolver, const struct sample *sample, uint32_t event)
+{
+	struct tally_task *task = &tally->tasks[sample->tid % TALLY_TASKS];
+	if (PC_UNLIKELY(task->epoch != resolver_epoch(resolver) || !task_fits(task, sample)))
+		fill_task(tally, task, resolver, sample);
+	weight_add(&tally->events[event].seen, measure_of(sample));
+	tally->first_ns = PC_MIN(tally->first_ns, sample->time);
+	tally->last_ns = PC_MAX(tally->last_ns, sample->time);
+	tally_see_thread(tally, task->thread, sample->time);
+	return task;
+}
+
+static inline struct spot spot_of(const struct frame *frame)
+{
+	if (PC_UNLIKELY(frame->object == OBJECT_NONE))
+		return (struct spot){ frame->address, OBJECT_UNMAPPED + frame->mode };
+	return (struct spot){ frame->offset - frame->is_return, frame->object };
+}
+
+static inline bool range_holds(const struct address_range *range, uint64_t address)
+{
+	return address - range->start < range->size;
+}
+
+static PC_ALWAYS_INLINE const struct address_range *known_range(
+	const struct tally_task *task, uint8_t mode, uint64_t address)
+{
+	const struct address_range *ranges = task->user;
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		ranges = task->kernel;
+	else if (PC_UNLIKELY(mode != PERF_RECORD_MISC_USER))
+		return NULL;
+	for (size_t i = 0; i < TALLY_RANGES; i++)
+		if (range_holds(&ranges[i], address))
+			return &ranges[i];
+	return NULL;
+}
+
+/** Places an address that no known range holds, and keeps its range if it has one. */
+static struct spot place_anew(struct tally_task *task, struct resolver *resolver,
+	const struct sample *sample, uint8_t mode, uint64_t address, bool is_return)
+{
+	struct address_range range;
+	struct frame frame = resolver_place_in_range(resolver, sample, mode, address, &range);
+	frame.is_return = is_return;
+	if (range.size) {
+		struct address_range *ranges =
+			mode == PERF_RECORD_MISC_USER ? task->user : task->kernel;
+		ranges[task->misses++ % TALLY_RANGES] = range;
+	}
+	return spot_of(&frame);
+}
+
+static PC_ALWAYS_INLINE struct spot place_leaf(
+	struct tally_task *task, struct resolver *resolver, const struct sample *sample)
+{
+	const struct address_range *range = known_range(task, sample->cpumode, sample->ip);
+	if (PC_LIKELY(range))
+		return (struct spot){ sample->ip + range->delta, range->object };
+	return place_anew(task, resolver, sample, sample->cpumode, sample->ip, false);
+}
+
+/* In two passes, so that each count is on its way to the cache before it is needed. */
+struct pc_error *tally_flush(struct tally *tally)
+{
+	struct counts *counts = &tally->counts;
+	uint32_t spots[TALLY_LEAVES];
+	size_t count = tally->leaf_count;
+	tally->leaf_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct tally_leaf *leaf = &tally->leaves[i];
+		spots[i] =
+			counts_add_spot(counts, (struct spot){ leaf->offset, leaf->object }, true);
+		PC_TRY_ALLOC(spots[i] != INTERN_NONE);
+		__builtin_prefetch(&counts->lists[COUNTS_BY_SPOT].items[spots[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct tally_leaf *leaf = &tally->leaves[i];
+		struct count *first = &counts->lists[COUNTS_BY_SPOT].items[spots[i]];
+		if (PC_LIKELY(first->context == leaf->context))
+			weight_add(&first->weight, leaf->weight);
+		else
+			PC_TRY_ALLOC(counts_add(
+				counts, leaf->context, spots[i] | STACK_IS_LEAF, leaf->weight));
+	}
+	return NULL;
+}
+
+static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
+	struct tally *tally, struct spot spot, uint32_t context, struct weight weight)
+{
+	const struct key_index *index = &tally->counts.spot_index;
+	__builtin_prefetch(&index->slots[key_index_home(index, spot.offset, spot.object)]);
+	tally->leaves[tally->leaf_count++] =
+		(struct tally_leaf){ spot.offset, spot.object, context, weight };
+	return PC_LIKELY(tally->leaf_count < TALLY_LEAVES) ? NULL : tally_flush(tally);
+}
+
+bool tally_takes_records(const struct tally *tally)
+{
+	const struct profile_request *request = tally->options.request;
+	return !(request->detail & ~DETAILS_OF_LEAVES) && !request->time_bucket_ns &&
+		!tally->options.max_bytes;
+}
+
+/** The next record, if it is a sample whose fields are all in their fixed places. */
+static PC_ALWAYS_INLINE bool peek_plain_sample(const struct record_iter *records,
+	const struct sample_layout *layout, struct perf_record *record, struct sample *sample)
+{
+	return PC_LIKELY(record_iter_peek(records, record) && record->type == PERF_RECORD_SAMPLE &&
+		sample_parse_plain(layout, record, sample));
+}
+
+/** Counts the samples of one task and its last event, for as long as they follow each other. */
+static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct tally_task *task,
+	struct resolver *resolver, struct record_iter *ret_records, struct sample_layout layout)
+{
+	const struct perf_header *header = tally->input->header;
+	/* One id is one event, and a thread's run on one CPU has one id. */
+	size_t id_at = header->events.count > 1 ? layout.id_at : 0;
+	struct record_iter records = *ret_records;
+	uint64_t id = load_u64(records.at + id_at), first_ns = UINT64_MAX, last_ns = 0;
+	struct weight seen = { 0 };
+	struct perf_record record;
+	struct sample sample;
+	while (peek_plain_sample(&records, &layout, &record, &sample) && task_fits(task, &sample) &&
+		(!id_at || load_u64(record.bytes + id_at) == id)) {
+		const struct address_range *range = known_range(task, sample.cpumode, sample.ip);
+		struct spot spot;
+		if (PC_LIKELY(range)) {
+			spot = (struct spot){ sample.ip + range->delta, range->object };
+		} else {
+			/* A copy, so that the fields of `sample` can stay in registers. */
+			const struct sample when = {
+				.time = sample.time, .pid = sample.pid, .tid = sample.tid
+			};
+			spot = place_anew(task, resolver, &when, sample.cpumode, sample.ip, false);
+		}
+		records.at += record.size;
+		weight_add(&seen, measure_of(&sample));
+		first_ns = PC_MIN(first_ns, sample.time);
+		last_ns = PC_MAX(last_ns, sample.time);
+		PC_TRY(queue_leaf(tally, spot, task->context, measure_of(&sample)));
+	}
+	*ret_records = records;
+	weight_add(&tally->events[task->event].seen, seen);
+	tally->first_ns = PC_MIN(tally->first_ns, first_ns);
+	tally->last_ns = PC_MAX(tally->last_ns, last_ns);
+	tally_see_thread(tally, task->thread, last_ns);
+	return NULL;
+}
+
+struct pc_error *tally_add_records(
+	struct tally *tally, struct resolver *resolver, struct record_iter *records)
+{
+	const struct perf_header *header = tally->input->header;
+	for (struct perf_record record;
+		record_iter_peek(records, &record) && record.type == PERF_RECORD_SAMPLE;) {
+		uint32_t event = perf_header_sample_event(header, &record);
+		if (event == HEADER_NO_EVENT)
+			return NULL;
+		const struct sample_layout *layout = &header->events.items[event].layout;
+		struct sample sample;
+		if (!layout->ip_at || !layout->pid_at || !layout->time_at ||
+			!sample_parse_plain(layout, &record, &sample))
+			return NULL;
+		struct tally_task *task = &tally->tasks[sample.tid % TALLY_TASKS];
+		if (!task_fits(task, &sample) || task->epoch != resolver_epoch(resolver) ||
+			task->hidden || task->context == INTERN_NONE || task->event != event)
+			return NULL;
+		PC_TRY(count_run(tally, task, resolver, records, *layout));
+	}
+	return NULL;
+}
+
+static struct pc_error *count_any_stack(struct tally *tally, struct resolver *resolver,
+	const struct sample *sample, uint32_t event, uint32_t context)
+{
+	unsigned max_depth = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
+	struct frames frames = resolver_chain(resolver, sample, max_depth);
+	const struct frame *frame = frames.items, *end = frame + frames.count;
+	if (frames.cut)
+		tally->events[event].cut_samples += sample->count;
+
+	/* The leaf is the sample's own address. A chain can start a little past it, or, where the
+	 * kernel's part is left out, in user space. */
+	struct frame leaf = *frame;
+	if (PC_UNLIKELY(leaf.address != sample->ip && sample->ip))
+		leaf = resolver_place(resolver, sample, sample->cpumode, sample->ip);
+	if (leaf.mode == frame->mode)
+		frame++;
+	else if (frames.count == max_depth)
+		end--;
+
+	uint32_t *out = tally->chain;
+	*out++ = counts_add_spot(&tally->counts, spot_of(&leaf), true);
+	bool whole = tally->chain[0] != INTERN_NONE;
+	for (; whole && frame < end; frame++) {
+		*out = counts_add_spot(&tally->counts, spot_of(frame), false);
+		whole = *out++ != INTERN_NONE;
+	}
+	return tally_count_chain(
+		tally, event, context, (uint32_t)(out - tally->chain), whole, measure_of(sample));
+}
+
+/** Whether the chain starts with the sample's own mode and address, and no limit has cut it or
+ * will. A mark at its end may tell of a cut too. */
+static inline bool has_plain_stack(const struct tally *tally, const struct sample *sample)
+{
+	const loose_u64 *chain = sample->callchain;
+	const struct perf_event_attr *attr =
+		&tally->input->header->events.items[sample->event].attr;
+	uint32_t max_depth = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
+	if (sample->depth < 2 || sample->depth >= PC_MIN(max_depth, RESOLVE_DEPTH_LIMIT) ||
+		sample->depth > (attr->sample_max_stack ?: (uint32_t)PERF_MAX_STACK_DEPTH) ||
+		sample_is_raw(sample))
+		return false;
+	bool starts_right = sample->cpumode == PERF_RECORD_MISC_USER ?
+		chain[0] == (uint64_t)PERF_CONTEXT_USER :
+		sample->cpumode == PERF_RECORD_MISC_KERNEL &&
+			chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
+	return starts_right && chain[1] == sample->ip && !callchain_is_context(sample->ip) &&
+		!callchain_is_context(chain[sample->depth - 1]);
+}
+
+/** Numbers addresses from *at on, as long as the range holds them and their spots are known. */
+static PC_ALWAYS_INLINE uint32_t *number_known_returns(const struct key_index *spot_index,
+	const struct address_range *range, const loose_u64 **at, const loose_u64 *end,
+	uint32_t *out)
+{
+	const struct key_index index = *spot_index;
+	const struct address_range in = *range;
+	const loose_u64 *next = *at;
+	for (; next < end && range_holds(&in, *next); next++) {
+		uint32_t number =
+			key_index_probe(&index, *next + (in.delta - 1), in.object)->number;
+		if (PC_UNLIKELY(!number))
+			break;
+		*out++ = number - 1;
+	}
+	*at = next;
+	return out;
+}
+
+static inline struct pc_error *count_plain_stack(struct tally *tally, struct tally_task *task,
+	struct resolver *resolver, const struct sample *sample, uint32_t event, uint32_t context)
+{
+	struct counts *counts = &tally->counts;
+	const loose_u64 *at = sample->callchain + 1, *end = sample->callchain + sample->depth;
+	uint32_t *out = tally->chain;
+	uint8_t mode = sample->cpumode;
+	for (bool is_return = false; at < end;) {
+		uint64_t address = *at++;
+		if (callchain_is_context(address)) {
+			if (address != (uint64_t)PERF_CONTEXT_USER)
+				return count_any_stack(tally, resolver, sample, event, context);
+			mode = PERF_RECORD_MISC_USER;
+			is_return = false;
+			continue;
+		}
+		const struct address_range *range = known_range(task, mode, address);
+		struct spot spot = range ?
+			(struct spot){ address + range->delta - is_return, range->object } :
+			place_anew(task, resolver, sample, mode, address, is_return);
+		*out = counts_add_spot(counts, spot, out == tally->chain);
+		if (PC_UNLIKELY(*out++ == INTERN_NONE))
+			return tally_fold(tally, event, context, measure_of(sample));
+		is_return = true;
+		if (range)
+			out = number_known_returns(&counts->spot_index, range, &at, end, out);
+	}
+	return tally_count_chain(
+		tally, event, context, (uint32_t)(out - tally->chain), true, measure_of(sample));
+}
+
+static PC_ALWAYS_INLINE struct pc_error *count_stack(struct tally *tally, struct tally_task *task,
+	struct resolver *resolver, const struct sample *sample, uint32_t event, uint32_t context)
+{
+	if (tally->options.request->detail & PROFILE_STACKS &&
+		(sample->depth || sample->has_extras))
+		return PC_LIKELY(has_plain_stack(tally, sample)) ?
+			count_plain_stack(tally, task, resolver, sample, event, context) :
+			count_any_stack(tally, resolver, sample, event, context);
+	struct spot leaf = place_leaf(task, resolver, sample);
+	if (!tally->options.max_bytes && PC_LIKELY(context != INTERN_NONE))
+		return queue_leaf(tally, leaf, context, measure_of(sample));
+	tally->chain[0] = counts_add_spot(&tally->counts, leaf, true);
+	return tally_count_chain(tally, event, context, 1, true, measure_of(sample));
+}
+
+struct pc_error *tally_add(struct tally *tally, struct resolver *resolver,
+	const struct sample *sample, uint32_t event, int cpu)
+{
+	struct tally_task *task = see_sample(tally, resolver, sample, event);
+	if (task->hidden)
+		return NULL;
+	return count_stack(
+		tally, task, resolver, sample, event, context_of(tally, task, sample, event, cpu));
+}
+
+struct pc_error *tally_add_wait(struct tally *tally, struct resolver *resolver,
+	const struct sample *sample, enum thread_state state, bool has_stack)
+{
+	uint32_t event = sample->event;
+	struct tally_task *task = see_sample(tally, resolver, sample, event);
+	if (task->hidden)
+		return NULL;
+	struct profile_context key =
+		context_key_of(tally, sample, event, task->thread, (int)sample->cpu);
+	key.state = state;
+	uint32_t context = tally_add_context(tally, &key);
+	if (has_stack)
+		return count_stack(tally, task, resolver, sample, event, context);
+	tally->chain[0] = tally_add_stand_in(tally, OBJECT_NO_STACK);
+	return tally_count_chain(tally, event, context, 1, true, measure_of(sample));
+}
