@@ -18,6 +18,7 @@ sources += files(
   'parallel.c',
   'parallel_sort.c',
   'parse.c',
+  'staged_file.c',
   'text.c',
   'vec.c',
 )

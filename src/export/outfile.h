@@ -4,18 +4,17 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/staged_file.h"
 
 struct outfile {
-	struct buf buf; /* writers append here, and call outfile_spill() now and then */
-	int fd;
-	const char *name;	/* for errors */
-	char *path, *temporary; /* NULL for standard output, a pipe or a device */
+	struct buf buf;	  /* writers append here, and call outfile_spill() now and then */
+	int fd;		  /* borrowed from file */
+	const char *name; /* for errors */
+	struct staged_file
+		file; /* without a temporary name for standard output, a pipe or a device */
 };
 
-#define OUTFILE_INIT     \
-	{                \
-		.fd = -1 \
-	}
+#define OUTFILE_INIT ((struct outfile){ .fd = -1, .file = STAGED_FILE_INIT })
 
 /** path is borrowed; "-" is standard output. mode is for a new file, before the umask. */
 PC_CHECKED struct pc_error *outfile_open(struct outfile *output, const char *path, mode_t mode);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/staged_file.h"
 
 #define DEFAULT_LIMIT_BYTES (4ULL << 30)
 #define PARTIAL "partial-"
@@ -117,39 +118,19 @@ uint64_t cache_touch(struct cache *cache, const char *name)
 	return (uint64_t)status.st_size;
 }
 
-/** A file on its way in, which is removed unless it is published. */
-struct partial {
-	struct cache *cache;
-	int fd;
+static struct pc_error *create_partial(struct cache *cache, struct staged_file *file)
+{
 	char name[64];
-};
-
-static struct pc_error *partial_init(struct partial *partial)
-{
-	struct cache *cache = partial->cache;
-	snprintf(partial->name, sizeof(partial->name), PARTIAL "%x-%" PRIx64 "-%" PRIx64,
-		(unsigned)getpid(), clock_now_ns(), ticket_take(&cache->serial));
-	partial->fd =
-		openat(cache->fd, partial->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (partial->fd < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot make a file in %s", cache->path);
-	return NULL;
+	snprintf(name, sizeof(name), PARTIAL "%x-%" PRIx64 "-%" PRIx64, (unsigned)getpid(),
+		clock_now_ns(), ticket_take(&cache->serial));
+	return staged_file_create(file, cache->fd, name, 0600, cache->path);
 }
 
-static void partial_deinit(struct partial *partial)
+static struct pc_error *publish_partial(
+	struct cache *cache, struct staged_file *file, const char *name, uint64_t size)
 {
-	if (partial->fd >= 0)
-		unlinkat(partial->cache->fd, partial->name, 0);
-	pc_close(&partial->fd);
-}
-
-static struct pc_error *partial_publish(struct partial *partial, const char *name, uint64_t size)
-{
-	struct cache *cache = partial->cache;
-	mark_used(cache, partial->name);
-	if (renameat(cache->fd, partial->name, cache->fd, name) < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot add a file to %s", cache->path);
-	pc_close(&partial->fd);
+	mark_used(cache, file->temporary);
+	PC_TRY(staged_file_publish(file, cache->fd, name));
 	/* A recorder may run for days, so it does not leave all trimming to the end. */
 	if (shared_add(&cache->added_bytes, size) + size > cache->limit_bytes / 16)
 		keep_within_limit(cache);
@@ -167,13 +148,13 @@ static struct pc_error *check_size(const struct cache *cache, uint64_t size)
 struct pc_error *cache_put(struct cache *cache, const char *name, const void *bytes, size_t size)
 {
 	PC_TRY(check_size(cache, size));
-	PC_DEINIT(partial) struct partial partial = { .cache = cache, .fd = -1 };
-	PC_TRY(partial_init(&partial));
-	PC_TRY(file_write_all(partial.fd, bytes, size, cache->path));
-	return partial_publish(&partial, name, size);
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(create_partial(cache, &file));
+	PC_TRY(file_write_all(file.fd, bytes, size, cache->path));
+	return publish_partial(cache, &file, name, size);
 }
 
-static struct pc_error *copy_contents(int from, off_t size, const struct partial *to)
+static struct pc_error *copy_contents(int from, off_t size, const struct staged_file *to)
 {
 	if (ioctl(to->fd, FICLONE, from) == 0)
 		return NULL;
@@ -182,8 +163,7 @@ static struct pc_error *copy_contents(int from, off_t size, const struct partial
 		if (copied == 0)
 			break;
 		if (copied < 0 && errno != EINTR)
-			return pc_error_os(
-				errno, PC_NO_REMEDY, "cannot copy it to %s", to->cache->path);
+			return pc_error_os(errno, PC_NO_REMEDY, "cannot copy it to %s", to->label);
 	}
 	return NULL;
 }
@@ -194,14 +174,14 @@ struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd)
 	if (fstat(fd, &before) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine it");
 	PC_TRY(check_size(cache, (uint64_t)before.st_size));
-	PC_DEINIT(partial) struct partial partial = { .cache = cache, .fd = -1 };
-	PC_TRY(partial_init(&partial));
-	PC_TRY(copy_contents(fd, before.st_size, &partial));
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(create_partial(cache, &file));
+	PC_TRY(copy_contents(fd, before.st_size, &file));
 	if (fstat(fd, &after) < 0 || after.st_size != before.st_size ||
 		cache_timespec_ns(after.st_mtim) != cache_timespec_ns(before.st_mtim))
 		return pc_error_new(
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was being copied");
-	return partial_publish(&partial, name, (uint64_t)before.st_size);
+	return publish_partial(cache, &file, name, (uint64_t)before.st_size);
 }
 
 static bool is_cache_name(const char *name)

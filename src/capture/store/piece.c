@@ -7,6 +7,7 @@
 
 #include "base/atomics.h"
 #include "base/file.h"
+#include "base/staged_file.h"
 #include "capture/store/layout.h"
 #include "capture/store/stream.h"
 #include "perfdata/timeline.h"
@@ -197,24 +198,20 @@ static struct pc_error *append(
 	return NULL;
 }
 
-static struct pc_error *write_header_file(
-	const struct piece *piece, const char *name, struct buf *bytes)
+static struct pc_error *write_first_header(const struct piece *piece, struct buf *bytes)
 {
 	PC_AUTO_CLOSE int fd = -1;
-	PC_TRY(create_file(piece, name, &fd));
+	PC_TRY(create_file(piece, LAYOUT_HEADER, &fd));
 	return buf_flush(bytes, fd, piece->path);
 }
 
 static struct pc_error *replace_header_file(const struct piece *piece, struct buf *bytes)
 {
-	int folder = piece->folder_fd;
-	struct pc_error *error = write_header_file(piece, LAYOUT_NEXT_HEADER, bytes);
-	if (!error && renameat(folder, LAYOUT_NEXT_HEADER, folder, LAYOUT_HEADER) < 0)
-		error = pc_error_os(
-			errno, PC_NO_REMEDY, "cannot replace the header of %s", piece->path);
-	if (error)
-		unlinkat(folder, LAYOUT_NEXT_HEADER, 0);
-	return error;
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(staged_file_create(
+		&file, piece->folder_fd, LAYOUT_NEXT_HEADER, S_IRUSR | S_IWUSR, piece->path));
+	PC_TRY(buf_flush(bytes, file.fd, piece->path));
+	return staged_file_publish(&file, piece->folder_fd, LAYOUT_HEADER);
 }
 
 struct pc_error *piece_write_header(struct piece *piece, const struct perf_header *header)
@@ -235,7 +232,7 @@ struct pc_error *piece_write_header(struct piece *piece, const struct perf_heade
 	header_encode_back(header, bytes.size, &bytes);
 	if (again)
 		return replace_header_file(piece, &bytes);
-	PC_TRY(write_header_file(piece, LAYOUT_HEADER, &bytes));
+	PC_TRY(write_first_header(piece, &bytes));
 	return create_file(piece, piece->timeline.name, &piece->timeline.fd);
 }
 

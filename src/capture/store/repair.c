@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/staged_file.h"
 #include "capture/store/layout.h"
 #include "capture/store/single.h"
 #include "perfdata/timeline.h"
@@ -146,22 +147,21 @@ static struct pc_error *rewrite_file(
 {
 	const struct output *output = repair->output;
 	struct output_name staged = output_name(output, OUTPUT_STAGED);
-	PC_AUTO_CLOSE int new_fd = openat(output->parent_fd, output_leaf(&staged),
-		O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	if (new_fd < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", staged.path);
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(staged_file_create(
+		&file, output->parent_fd, output_leaf(&staged), S_IRUSR | S_IWUSR, staged.path));
 	struct stat status;
-	if (fstat(fd, &status) == 0 && fchown(new_fd, status.st_uid, status.st_gid) < 0)
+	if (fstat(fd, &status) == 0 && fchown(file.fd, status.st_uid, status.st_gid) < 0)
 		notes_add(repair->notes, NOTE_INFO, "%s now belongs to this user", repair->path);
 
-	struct pc_error *error = merge_recording(recording,
-		&(struct merge_options){
-			.fd = new_fd, .name = staged.path, .compression = recording->compressed });
-	error = error ?: output_rename(output, "", DAMAGED_SUFFIX);
-	if (error) {
-		unlinkat(output->parent_fd, output_leaf(&staged), 0);
-		return error;
-	}
+	PC_TRY(merge_recording(recording,
+		&(struct merge_options){ .fd = file.fd,
+			.name = staged.path,
+			.compression = recording->compressed }));
+	PC_TRY(staged_file_close(&file));
+	PC_TRY(output_rename(output, "", DAMAGED_SUFFIX));
+	/* If the second rename fails, the next repair finds the file under its temporary name. */
+	staged_file_keep(&file);
 	notes_add(repair->notes, NOTE_INFO, "kept the damaged file as %s" DAMAGED_SUFFIX,
 		output->path);
 	repair->changed = true;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/staged_file.h"
 #include "capture/store/layout.h"
 #include "perfdata/write/merge.h"
 
@@ -49,20 +50,17 @@ static struct pc_error *swap_in(const struct output *output, int folder_fd)
 static struct pc_error *make_file(const struct output *output, int folder_fd, bool in_place,
 	const struct output_name *name, struct merge_options options, int *ret_fd)
 {
-	*ret_fd = options.fd = openat(folder_fd, LAYOUT_MERGED,
-		O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	if (options.fd < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
-	layout_lock(options.fd);
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(staged_file_create(&file, folder_fd, LAYOUT_MERGED, S_IRUSR | S_IWUSR, name->path));
+	options.fd = file.fd;
+	*ret_fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0);
+	layout_lock(file.fd);
 	PC_TRY(merge_folder(folder_fd, &options));
-	/* A network file system tells of a full disk at any close, and not before. */
-	int twin = dup(options.fd);
-	if (twin >= 0 && close(twin) < 0 && errno != EINTR)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot write %s", name->path);
-	if (in_place)
-		return swap_in(output, folder_fd);
-	if (renameat(folder_fd, LAYOUT_MERGED, output->parent_fd, output_leaf(name)) < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot make %s", name->path);
+	if (!in_place)
+		return staged_file_publish(&file, output->parent_fd, output_leaf(name));
+	PC_TRY(staged_file_close(&file));
+	PC_TRY(swap_in(output, folder_fd));
+	staged_file_keep(&file);
 	return NULL;
 }
 
@@ -88,13 +86,11 @@ struct pc_error *single_file_make(const struct output *output, int folder_fd, co
 	struct pc_error *error = output->kind == OUTPUT_GIVEN_FILE ?
 		fill_given_file(output, folder_fd, options) :
 		make_file(output, folder_fd, in_place, &file, options, &file_fd);
-	if (error) {
-		unlinkat(folder_fd, LAYOUT_MERGED, 0);
+	if (error)
 		return pc_error_advise(error,
 			"the recording is kept as the directory %s; 'percore export --format perf' "
 			"makes one file of it",
 			folder.path);
-	}
 	move_binaries_out(output, folder_fd, to);
 	return output_remove(output, in_place ? OUTPUT_REPLACED : from);
 }

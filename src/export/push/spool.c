@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/staged_file.h"
 
 #define UNFINISHED_NAME "unfinished.tmp"
 
@@ -104,16 +105,10 @@ void spool_remove(struct spool *spool, struct spooled item)
 static struct pc_error *write_item(
 	const struct spool *spool, struct spooled item, const struct buf *body)
 {
-	PC_AUTO_CLOSE int fd =
-		openat(spool->fd, UNFINISHED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return pc_error_os(errno, PC_NO_REMEDY, "cannot write in %s", spool->path);
-	struct pc_error *error = file_write_all(fd, body->bytes, body->size, spool->path);
-	if (!error && renameat(spool->fd, UNFINISHED_NAME, spool->fd, name_of(item).text) < 0)
-		error = pc_error_os(errno, PC_NO_REMEDY, "cannot write in %s", spool->path);
-	if (error)
-		unlinkat(spool->fd, UNFINISHED_NAME, 0);
-	return error;
+	PC_DEINIT(staged_file) struct staged_file file = STAGED_FILE_INIT;
+	PC_TRY(staged_file_create(&file, spool->fd, UNFINISHED_NAME, 0600, spool->path));
+	PC_TRY(file_write_all(file.fd, body->bytes, body->size, spool->path));
+	return staged_file_publish(&file, spool->fd, name_of(item).text);
 }
 
 struct pc_error *spool_add(struct spool *spool, const struct buf *body, uint64_t *dropped)
