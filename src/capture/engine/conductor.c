@@ -12,7 +12,8 @@
 #define CHECK_NS_LEAST (10 * NS_PER_MS)
 #define CHECK_NS_MOST NS_PER_S
 #define TARGET_CHECK_NS (250 * NS_PER_MS)
-#define CHECKS_PER_RING 3 /* in the time that the busiest CPU takes to fill its ring */
+#define CHECKS_PER_RING 3    /* in the time that the busiest CPU takes to fill its ring */
+#define RECHECKS_PER_CHECK 4 /* while a lane is behind */
 #define LOSSES_NS NS_PER_S
 
 /* A wait that was shorter than this did not sleep, and one that is this late was held up. */
@@ -137,14 +138,16 @@ struct pc_error *capture_tell_lost_sideband(struct capture *capture)
 /* Losses go on record as they happen, so that they have a time and outlive a crash. */
 static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
 {
-	bool any = false;
+	struct cpuset lossy = { 0 };
 	capture->losses_due_ns = now_ns + LOSSES_NS;
 	PC_TRY(capture_tell_lost_sideband(capture));
 	lane_table_for_each (engine, &capture->lane_table)
-		any |= shared_swap(&engine->has_new_losses, false);
-	if (!any)
+		if (gauge_read(&engine->has_new_losses) &&
+			shared_swap(&engine->has_new_losses, false))
+			cpuset_add(&lossy, engine->lane.cpu);
+	if (cpuset_is_empty(&lossy))
 		return NULL;
-	PC_TRY(lane_table_take_snapshots(&capture->lane_table));
+	PC_TRY(lane_table_take_snapshots(&capture->lane_table, &lossy));
 	return timeline_feed_totals(&capture->chain, &capture->lane_table, now_ns, false);
 }
 
@@ -159,7 +162,7 @@ static uint64_t check_interval_ns(const struct capture *capture, uint64_t bytes,
 	uint64_t seen_per_second = bytes * NS_PER_S / PC_MAX(in_ns, CHECK_NS_LEAST);
 	uint64_t fill_ns = capture->lane_table.shared.ring_bytes * NS_PER_S /
 		PC_MAX(seen_per_second, plan->bytes_per_second / 2 + 1);
-	return PC_MAX(PC_MIN(fill_ns / CHECKS_PER_RING, most_ns), CHECK_NS_LEAST);
+	return PC_MIN(fill_ns / CHECKS_PER_RING, most_ns);
 }
 
 static void check_targets(struct capture *capture)
@@ -170,9 +173,12 @@ static void check_targets(struct capture *capture)
 
 static struct pc_error *check_lanes_and_targets(struct capture *capture, uint64_t now_ns)
 {
-	uint64_t bytes = lane_threads_move_starved(capture->lane_table.threads, now_ns);
-	capture->check_due_ns =
-		now_ns + check_interval_ns(capture, bytes, now_ns - capture->checked_ns);
+	struct lanes_checked lanes = lane_threads_move_starved(capture->lane_table.threads, now_ns);
+	uint64_t interval_ns =
+		check_interval_ns(capture, lanes.most_bytes, now_ns - capture->checked_ns);
+	if (lanes.any_behind)
+		interval_ns /= RECHECKS_PER_CHECK;
+	capture->check_due_ns = now_ns + PC_MAX(interval_ns, CHECK_NS_LEAST);
 	capture->checked_ns = now_ns;
 	check_targets(capture);
 	return now_ns >= capture->losses_due_ns ? record_losses(capture, now_ns) : NULL;

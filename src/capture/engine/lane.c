@@ -8,6 +8,9 @@
 
 #define IDLE_NS NS_PER_S
 
+/* A lane is starved once this part of its ring has been written while it was known to be behind. */
+#define STARVED_FRACTION 8
+
 /* A lane that carries sideband drains sooner, while a short-lived process's files can be opened. */
 #define SIDEBAND_BUSY_NS (50 * NS_PER_MS)
 #define SIDEBAND_IDLE_NS (250 * NS_PER_MS)
@@ -337,16 +340,23 @@ struct pc_error *lane_finish(struct lane_engine *engine)
 	return error;
 }
 
-bool lane_is_starved(struct lane_engine *engine, uint64_t *ret_new_bytes)
+enum lane_progress lane_check_progress(struct lane_engine *engine, uint64_t *ret_new_bytes)
 {
 	*ret_new_bytes = 0;
 	const struct ring *ring = &engine->events.samples.ring;
 	if (engine->phase != LANE_RUNNING || !ring->page ||
 		plan_of(engine)->request.sampling.overwrite)
-		return false;
+		return LANE_KEEPS_UP;
 	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->lent_bytes);
 	uint64_t head = ring_head(ring);
 	*ret_new_bytes = head - engine->head_at_last_check;
 	engine->head_at_last_check = head;
-	return (int64_t)(head - tail) > (int64_t)(ring->size / RING_WAKE_FRACTION + ring->size / 8);
+	if ((int64_t)(head - tail) <= (int64_t)(ring->size / RING_WAKE_FRACTION))
+		return LANE_KEEPS_UP;
+	if (!engine->behind_head || tail != engine->behind_tail) {
+		engine->behind_head = head;
+		engine->behind_tail = tail;
+	}
+	return head - engine->behind_head >= ring->size / STARVED_FRACTION ? LANE_STARVED :
+									     LANE_BEHIND;
 }

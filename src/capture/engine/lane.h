@@ -41,6 +41,7 @@ struct lane_engine {
 	/* The conductor's own. */
 	struct lane_counts *reported;
 	uint64_t head_at_last_check;
+	uint64_t behind_head, behind_tail; /* the ring, when a check first found the lane behind */
 
 	/* The lane raises these flags, and the conductor takes them. */
 	bool found_events_dead, has_new_losses;
@@ -97,6 +98,11 @@ PC_CHECKED struct pc_error *lane_finish(struct lane_engine *engine);
 /** Whether its CPU-wide events are open but dead. Threads: also the conductor's, between jobs. */
 bool lane_events_are_dead(const struct lane_engine *engine);
 
-/** Whether the ring has filled well past the point that wakes the lane. Also gives what was written
- * to it since the last call. Threads: the conductor's. */
-bool lane_is_starved(struct lane_engine *engine, uint64_t *ret_new_bytes);
+enum lane_progress {
+	LANE_KEEPS_UP,
+	LANE_BEHIND,  /* it has been woken, and has not drained yet */
+	LANE_STARVED, /* and since a check found that, its CPU has gone on filling the ring */
+};
+
+/** Also gives what was written to the ring since the last call. Threads: the conductor's. */
+enum lane_progress lane_check_progress(struct lane_engine *engine, uint64_t *ret_new_bytes);

@@ -269,9 +269,9 @@ static struct pc_error *snapshot_job(struct lane_engine *engine, void *context)
 	return NULL;
 }
 
-struct pc_error *lane_table_take_snapshots(struct lane_table *table)
+struct pc_error *lane_table_take_snapshots(struct lane_table *table, const struct cpuset *cpus)
 {
-	return lane_threads_run(table->threads, NULL, snapshot_job, NULL);
+	return lane_threads_run(table->threads, cpus, snapshot_job, NULL);
 }
 
 static struct pc_error *finish_job(struct lane_engine *engine, void *context)

@@ -49,5 +49,6 @@ PC_CHECKED struct pc_error *lane_table_prepare(
 PC_CHECKED struct pc_error *lane_table_start(struct lane_table *table, const struct cpuset *cpus);
 
 PC_CHECKED struct pc_error *lane_table_enable(struct lane_table *table, bool on);
-PC_CHECKED struct pc_error *lane_table_take_snapshots(struct lane_table *table);
+PC_CHECKED struct pc_error *lane_table_take_snapshots(
+	struct lane_table *table, const struct cpuset *cpus);
 PC_CHECKED struct pc_error *lane_table_finish(struct lane_table *table);

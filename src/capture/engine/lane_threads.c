@@ -1,4 +1,25 @@
-/* Runs the lanes' threads, hands them jobs, and decides where they run. */
+/* Runs the lanes' threads, hands them jobs, and decides where they run.
+ *
+ * Jobs. The conductor runs one job at a time, and waits for it. It writes the job and the number of
+ * threads that take part, then publishes has_job to each of those and wakes it. A thread runs the
+ * job on each of its lanes and counts itself out, and the last one wakes the conductor. So whatever
+ * the conductor wrote before a job, the lanes may read in it, and whatever a lane wrote in a job,
+ * the conductor may read after it, with no lock on either side.
+ *
+ * Placement. A thread that is pinned to the CPU whose ring it drains has a strong guarantee: when
+ * it is woken it displaces the task that fills the ring, and when the CPU stands still, as a
+ * virtual one does while its host runs something else, the ring stands still too. On any other CPU
+ * it is in a race with that task, and loses samples whenever its own CPU is the slower. So a thread
+ * is moved only when staying is known to be worse, which is when something that it cannot displace,
+ * such as a real-time task, holds its CPU. There are two signs of that.
+ *
+ * - The lane is starved: one check finds that it has been woken and has not drained, and a later
+ *   one finds that the ring has grown and is still undrained. A full ring alone proves nothing,
+ *   since the CPU may simply not have run since the wake-up. The thread stays away for 2 s, and
+ *   twice as long each further time.
+ * - The thread is late for a job, which holds up the whole capture. Any slow CPU can cause that,
+ *   so it moves back as soon as the job is done, unless it was late for the job before as well.
+ */
 #include "capture/engine/lane_threads.h"
 
 #include <poll.h>
@@ -27,7 +48,9 @@ struct lane_thread {
 
 	/* The conductor's own. */
 	struct cpuset own_cpus;
-	uint64_t away_ns, return_ns;
+	uint64_t away_ns;	/* how long it last stayed away for being starved */
+	uint64_t return_ns;	/* when it moves back; 0 while it is on its own CPUs */
+	bool is_late, was_late; /* it was moved for the job at hand; for its job before */
 };
 
 struct lane_threads {
@@ -246,8 +269,10 @@ static void await_job(struct lane_threads *threads)
 			continue;
 		}
 		for_each_thread (thread, threads)
-			if (shared_observe(&thread->has_job) && !thread->return_ns)
+			if (shared_observe(&thread->has_job) && !thread->return_ns) {
 				move_to_other_cpus(thread, clock_now_ns() + AWAY_NS_LEAST);
+				thread->is_late = true;
+			}
 	}
 }
 
@@ -270,8 +295,15 @@ struct pc_error *lane_threads_run(
 	await_job(threads);
 
 	struct pc_error *error = NULL;
-	for_each_thread (thread, threads)
+	for_each_thread (thread, threads) {
+		if (!serves_any(thread, cpus))
+			continue;
 		error = pc_error_first(PC_MOVE(thread->job_error), error);
+		if (thread->is_late && !thread->was_late)
+			pin_to_own_cpus(thread);
+		thread->was_late = thread->is_late;
+		thread->is_late = false;
+	}
 	return error;
 }
 
@@ -282,15 +314,17 @@ void lane_threads_pin(struct lane_threads *threads, const struct cpuset *cpus)
 			pin_to_own_cpus(thread);
 }
 
-uint64_t lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns)
+struct lanes_checked lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns)
 {
-	uint64_t most_bytes = 0;
+	struct lanes_checked checked = { 0 };
 	for_each_thread (thread, threads) {
 		bool starved = false;
 		for_each_lane (lane, thread->lanes) {
 			uint64_t bytes;
-			starved |= lane_is_starved(lane, &bytes);
-			most_bytes = PC_MAX(most_bytes, bytes);
+			enum lane_progress progress = lane_check_progress(lane, &bytes);
+			starved |= progress == LANE_STARVED;
+			checked.any_behind |= progress == LANE_BEHIND;
+			checked.most_bytes = PC_MAX(checked.most_bytes, bytes);
 		}
 		if (starved && !thread->return_ns) {
 			thread->away_ns =
@@ -300,7 +334,7 @@ uint64_t lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns
 			pin_to_own_cpus(thread);
 		}
 	}
-	return most_bytes;
+	return checked;
 }
 
 struct pc_error *lane_threads_create(

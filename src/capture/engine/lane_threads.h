@@ -41,6 +41,10 @@ PC_CHECKED struct pc_error *lane_threads_run(
 /** Pins the threads of these CPUs again: a trip offline undoes a pin. */
 void lane_threads_pin(struct lane_threads *threads, const struct cpuset *cpus);
 
-/** Moves the threads that cannot run where they are, and moves them back after a while. Gives the
- * most bytes that any ring has taken since the last call. */
-uint64_t lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns);
+struct lanes_checked {
+	uint64_t most_bytes; /* that any ring has taken since the last check */
+	bool any_behind;     /* some lane may be starved, which only another check can tell */
+};
+
+/** Moves the threads that cannot run where they are, and moves them back after a while. */
+struct lanes_checked lane_threads_move_starved(struct lane_threads *threads, uint64_t now_ns);
