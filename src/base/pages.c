@@ -18,6 +18,13 @@ void *pages_prefer_huge(void *block)
 	return block;
 }
 
+void pages_discard(void *bytes, size_t size)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)bytes & (page - 1);
+	if (size >= skipped + page)
+		madvise((char *)bytes + skipped, (size - skipped) & ~(page - 1), MADV_DONTNEED);
+}
+
 void pages_keep_freed(void)
 {
 #ifdef M_MMAP_THRESHOLD

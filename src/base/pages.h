@@ -7,6 +7,9 @@
  * Gives the block back, and takes NULL. Threads: any. */
 void *pages_prefer_huge(void *block);
 
+/** Gives the kernel back the whole pages among these bytes, whose contents are then lost. */
+void pages_discard(void *bytes, size_t size);
+
 /** Makes malloc() keep what is freed, for the rest of the process. Work that goes through stages of
  * large tables then uses the same pages again, and does not fault in new ones. */
 void pages_keep_freed(void);

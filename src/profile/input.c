@@ -111,7 +111,7 @@ static struct pc_error *prepare_unwinding(struct input *input)
 	vec_for_each (event, &input->header->events)
 		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
 			return unwind_tables_create(
-				open_for_unwinding, input->binaries, false, &input->unwind_tables);
+				open_for_unwinding, input->binaries, &input->unwind_tables);
 	return NULL;
 }
 

@@ -1,160 +1,161 @@
-/* A slot for each object, filled by the first caller or by a background thread. */
+/* One job for each object, whose result is its table. */
 #include "profile/unwind_tables.h"
 
-#include "base/atomics.h"
-#include "base/parallel.h"
+#include <pthread.h>
+
+#include "profile/object_jobs.h"
+#include "symbols/binary.h"
 #include "symbols/unwind/table.h"
 #include "tasks/tasks.h"
 
-enum { PAGE_SLOTS = 1024, PAGES = TASKS_OBJECT_LIMIT / PAGE_SLOTS };
-
-enum slot_state { SLOT_UNASKED, SLOT_ASKED, SLOT_DONE };
-
-struct slot {
-	enum slot_state state; /* published after table */
-	struct unwind_table *table;
-	const struct object *object;
-	struct slot *next_asked;
-	struct unwind_tables *owner;
-};
+enum { COMPILERS = 4 };
 
 struct unwind_tables {
 	unwind_tables_open_fn *open_object;
 	void *context;
 	bool in_background;
-	pthread_t thread;
-	uint64_t bytes;
+	struct object_jobs *jobs;
+	uint64_t bytes; /* a gauge */
 
-	pthread_mutex_t lock; /* for all below, and for changing a slot's state */
-	pthread_cond_t changed;
-	struct slot *first_asked, **last_asked;
-	size_t unfinished;
-	bool closing;
-	struct slot *pages[PAGES]; /* published */
+	/* A worker that was left behind may wake when the objects have gone. */
+	pthread_rwlock_t lock; /* held for reading while a worker uses its object */
+	bool closed;
 };
 
-static int open_slot(void *context, bool debug_file)
+struct compilation {
+	struct unwind_tables *tables;
+	const struct object *object;
+};
+
+static int open_by_owner(void *context, bool debug_file)
 {
-	const struct slot *slot = context;
-	return slot->owner->open_object(slot->owner->context, slot->object, debug_file);
+	const struct compilation *job = context;
+	return job->tables->open_object(job->tables->context, job->object, debug_file);
 }
 
-/* Called and returns with the lock held. A failure leaves no table, so stacks end there as cut. */
-static void compile(struct unwind_tables *tables, struct slot *slot)
+/* The search for a debug file may hang, so it has a store of its own, which copies the id. */
+static int open_live(void *context, bool debug_file)
 {
-	pthread_mutex_unlock(&tables->lock);
-	if (gauge_read(&tables->bytes) < UNWIND_TABLES_BYTE_LIMIT &&
-		!pc_failed(unwind_table_load(open_slot, slot, &slot->table)))
-		gauge_add(&tables->bytes, unwind_table_bytes(slot->table));
-	pthread_mutex_lock(&tables->lock);
-	shared_publish(&slot->state, SLOT_DONE);
-	tables->unfinished--;
-	pthread_cond_broadcast(&tables->changed);
+	const struct compilation *job = context;
+	struct unwind_tables *tables = job->tables;
+	const struct binary_store_options options = { .live = true, .offline = true };
+	PC_SCOPED(binary_store) struct binary_store *store = NULL;
+	if (debug_file && pc_failed(binary_store_create(&options, &store)))
+		return -1;
+
+	struct binary *binary = NULL;
+	pthread_rwlock_rdlock(&tables->lock);
+	PC_AUTO_CLOSE int fd = tables->closed ? -1 : open_by_owner(context, false);
+	if (fd >= 0 && store)
+		pc_error_destroy(binary_store_get(store, job->object->id, &binary));
+	pthread_rwlock_unlock(&tables->lock);
+	if (!binary)
+		return debug_file ? -1 : pc_move_fd(&fd);
+	binary_offer(binary, fd);
+	return binary_open_debug(binary);
 }
 
-static void *compile_asked(void *context)
+static void note_object(void *context, struct object_slot *slot, const struct object *object)
+{
+	slot->data = (void *)object;
+}
+
+/* A failure leaves no table, so stacks end there as cut. */
+static bool compile(void *context, struct object_slot *slot)
 {
 	struct unwind_tables *tables = context;
-	pthread_mutex_lock(&tables->lock);
-	while (!tables->closing) {
-		struct slot *slot = tables->first_asked;
-		if (!slot) {
-			pthread_cond_wait(&tables->changed, &tables->lock);
-			continue;
-		}
-		tables->first_asked = slot->next_asked;
-		if (!tables->first_asked)
-			tables->last_asked = &tables->first_asked;
-		compile(tables, slot);
-	}
-	pthread_mutex_unlock(&tables->lock);
-	return NULL;
-}
-
-/* With the lock held. NULL without memory. */
-static struct slot *ask(struct unwind_tables *tables, const struct object *object)
-{
-	struct slot **page = &tables->pages[object->number / PAGE_SLOTS];
-	if (!*page)
-		shared_publish(page, calloc(PAGE_SLOTS, sizeof(struct slot)));
-	struct slot *slot = *page ? &(*page)[object->number % PAGE_SLOTS] : NULL;
-	if (!slot || slot->state != SLOT_UNASKED)
-		return slot;
-
-	slot->object = object;
-	slot->owner = tables;
-	shared_publish(&slot->state, SLOT_ASKED);
-	tables->unfinished++;
-	if (tables->in_background) {
-		*tables->last_asked = slot;
-		tables->last_asked = &slot->next_asked;
-		pthread_cond_broadcast(&tables->changed);
-	} else {
-		compile(tables, slot);
-	}
-	return slot;
+	struct compilation job = { tables, slot->data };
+	struct unwind_table *table;
+	if (gauge_read(&tables->bytes) >= UNWIND_TABLES_BYTE_LIMIT ||
+		pc_failed(unwind_table_load(
+			tables->in_background ? open_live : open_by_owner, &job, &table)))
+		return false;
+	gauge_add(&tables->bytes, unwind_table_bytes(table));
+	slot->result = table;
+	return false;
 }
 
 bool unwind_tables_get(
 	struct unwind_tables *tables, const struct object *object, const struct unwind_table **ret)
 {
-	struct slot *page = shared_observe(&tables->pages[object->number / PAGE_SLOTS]);
-	struct slot *slot = page ? &page[object->number % PAGE_SLOTS] : NULL;
-	enum slot_state state = slot ? shared_observe(&slot->state) : SLOT_UNASKED;
-	if (state == SLOT_UNASKED || (state == SLOT_ASKED && !tables->in_background)) {
-		pthread_mutex_lock(&tables->lock);
-		slot = ask(tables, object);
-		while (slot && slot->state != SLOT_DONE && !tables->in_background)
-			pthread_cond_wait(&tables->changed, &tables->lock);
-		state = slot ? slot->state : SLOT_DONE;
-		pthread_mutex_unlock(&tables->lock);
+	struct object_slot *slot = object_jobs_slot(tables->jobs, object);
+	*ret = NULL;
+	if (!slot)
+		return true;
+	if (object_slot_state(slot) < OBJECT_SLOT_RUN) {
+		if (!gauge_read(&slot->used) && !shared_swap(&slot->used, true))
+			object_jobs_ask(tables->jobs, slot, object);
+		if (tables->in_background)
+			return false;
+		object_slot_wait(slot, 0, UINT64_MAX);
 	}
-	*ret = slot && state == SLOT_DONE ? slot->table : NULL;
-	return state == SLOT_DONE;
+	*ret = slot->result;
+	return true;
 }
 
-void unwind_tables_settle(struct unwind_tables *tables)
+bool unwind_tables_is_overdue(struct unwind_tables *tables, const struct object *object)
 {
-	pthread_mutex_lock(&tables->lock);
-	while (tables->unfinished)
-		pthread_cond_wait(&tables->changed, &tables->lock);
-	pthread_mutex_unlock(&tables->lock);
+	return object_slot_state(object_jobs_slot(tables->jobs, object)) & OBJECT_SLOT_OVERDUE;
 }
 
-struct pc_error *unwind_tables_create(unwind_tables_open_fn *open_object, void *context,
-	bool in_background, struct unwind_tables **ret)
+void unwind_tables_await(struct unwind_tables *tables, const struct object *object)
 {
-	PC_SCOPED(unwind_tables) struct unwind_tables *tables = calloc(1, sizeof(*tables));
+	object_slot_wait(object_jobs_slot(tables->jobs, object), 0, UINT64_MAX);
+}
+
+PC_DEFINE_SCOPED(unwind_tables)
+
+static struct pc_error *create(unwind_tables_open_fn *open_object, void *context,
+	uint64_t overdue_ns, struct unwind_tables **ret)
+{
+	PC_SCOPED(unwind_tables) struct unwind_tables *tables = malloc(sizeof(*tables));
 	PC_TRY_ALLOC(tables);
-	tables->open_object = open_object;
-	tables->context = context;
-	tables->last_asked = &tables->first_asked;
-	pthread_mutex_init(&tables->lock, NULL);
-	pthread_cond_init(&tables->changed, NULL);
-	if (in_background)
-		PC_TRY(thread_start("percore-unwind", compile_asked, tables, &tables->thread));
-	tables->in_background = in_background;
+	*tables = (struct unwind_tables){ .open_object = open_object,
+		.context = context,
+		.in_background = overdue_ns,
+		.lock = PTHREAD_RWLOCK_INITIALIZER };
+	const struct object_jobs_options options = { .name = "percore-unwind",
+		.width = tables->in_background ? COMPILERS : 0,
+		.overdue_ns = overdue_ns,
+		.prepare = note_object,
+		.run = compile,
+		.context = tables };
+	PC_TRY(object_jobs_create(&options, &tables->jobs));
 	*ret = PC_MOVE(tables);
 	return NULL;
+}
+
+struct pc_error *unwind_tables_create(
+	unwind_tables_open_fn *open_object, void *context, struct unwind_tables **ret)
+{
+	return create(open_object, context, 0, ret);
+}
+
+struct pc_error *unwind_tables_create_in_background(unwind_tables_open_fn *open_object,
+	void *context, uint64_t overdue_ns, struct unwind_tables **ret)
+{
+	return create(open_object, context, PC_MAX(overdue_ns, 1), ret);
+}
+
+static bool free_table(void *context, struct object_slot *slot, const struct object *object)
+{
+	unwind_table_destroy(slot->result);
+	return false;
 }
 
 void unwind_tables_destroy(struct unwind_tables *tables)
 {
 	if (!tables)
 		return;
-	if (tables->in_background) {
-		pthread_mutex_lock(&tables->lock);
-		tables->closing = true;
-		pthread_cond_broadcast(&tables->changed);
-		pthread_mutex_unlock(&tables->lock);
-		pthread_join(tables->thread, NULL);
+	if (!object_jobs_stop(tables->jobs)) {
+		pthread_rwlock_wrlock(&tables->lock);
+		tables->closed = true;
+		pthread_rwlock_unlock(&tables->lock);
+		return;
 	}
-	for (size_t page = 0; page < PAGES; page++) {
-		for (size_t i = 0; tables->pages[page] && i < PAGE_SLOTS; i++)
-			unwind_table_destroy(tables->pages[page][i].table);
-		free(tables->pages[page]);
-	}
-	pthread_cond_destroy(&tables->changed);
-	pthread_mutex_destroy(&tables->lock);
+	if (tables->jobs)
+		object_jobs_sweep(tables->jobs, free_table, NULL);
+	object_jobs_destroy(tables->jobs);
+	pthread_rwlock_destroy(&tables->lock);
 	free(tables);
 }

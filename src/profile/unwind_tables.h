@@ -1,6 +1,7 @@
 /* The unwind tables of a run's objects, each compiled once and shared by all unwinders.
  *
- * Threads: any, all at once, except for destroying. Looking up takes no lock.
+ * Threads: any, all at once, except for destroying. Looking up takes no lock; in the background,
+ * neither does asking.
  */
 #pragma once
 
@@ -16,16 +17,27 @@ struct unwind_tables;
 /** Opens an object's file or its debug file: a new descriptor, or -1. Called from any thread. */
 typedef int unwind_tables_open_fn(void *context, const struct object *object, bool debug_file);
 
-/** With in_background a thread of its own compiles them, so that no caller is held up. */
-PC_CHECKED struct pc_error *unwind_tables_create(unwind_tables_open_fn *open_object, void *context,
-	bool in_background, struct unwind_tables **ret);
-void unwind_tables_destroy(struct unwind_tables *tables);
-PC_DEFINE_SCOPED(unwind_tables)
+/** For a recording: whoever first needs a table compiles it, and others who need it wait. */
+PC_CHECKED struct pc_error *unwind_tables_create(
+	unwind_tables_open_fn *open_object, void *context, struct unwind_tables **ret);
 
-/** Sets *ret to the object's table, which lives as long as tables, or to NULL if it can have none.
- * False if the background thread has yet to compile it; it has then been asked to. */
+/** For lanes: workers compile the tables, and look for debug files by themselves. One that hangs
+ * on a file is left behind, but open_object must return in the end. A table that has taken
+ * overdue_ns is no longer worth waiting for. */
+PC_CHECKED struct pc_error *unwind_tables_create_in_background(unwind_tables_open_fn *open_object,
+	void *context, uint64_t overdue_ns, struct unwind_tables **ret);
+
+/** After this, neither open_object nor the objects are used. */
+void unwind_tables_destroy(struct unwind_tables *tables);
+
+/** Sets *ret to the table of an object that is not transient, or to NULL if it can have none. The
+ * table lives as long as tables. False if a worker has yet to compile it; one has then been asked.
+ */
 bool unwind_tables_get(
 	struct unwind_tables *tables, const struct object *object, const struct unwind_table **ret);
 
-/** Waits until every table that was asked for is compiled. */
-void unwind_tables_settle(struct unwind_tables *tables);
+/** For a table that was asked for: whether it is still being compiled, and is overdue. */
+bool unwind_tables_is_overdue(struct unwind_tables *tables, const struct object *object);
+
+/** Sleeps until such a table is compiled or overdue. */
+void unwind_tables_await(struct unwind_tables *tables, const struct object *object);

@@ -19,6 +19,7 @@ struct cached_rule {
 struct unwinder {
 	const struct unwind_arch *arch;
 	struct unwind_tables *tables;
+	const struct object *awaited; /* by the last walk, if it could not go on yet */
 	uint64_t chain[UNWIND_DEPTH_LIMIT];
 	struct cached_rule rules[RULE_SLOTS];
 };
@@ -52,8 +53,10 @@ static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
 	if (PC_UNLIKELY(slot->object != object || slot->offset != offset)) {
 		const struct unwind_table *table = NULL;
 		if (object->id->kind == BINARY_FILE || object->id->kind == BINARY_VDSO) {
-			if (!unwind_tables_get(unwinder->tables, object, &table))
+			if (!unwind_tables_get(unwinder->tables, object, &table)) {
+				unwinder->awaited = object;
 				return UNWIND_NOT_YET;
+			}
 			/* Its frame pointer may be a caller's, and would then skip frames unseen.
 			 */
 			if (!table)
@@ -153,6 +156,8 @@ struct unwound unwinder_run(
 		frame.pc = pc;
 		result.outcome = walk(unwinder, &frame, space, &result.depth);
 	}
+	if (result.outcome == UNWIND_NOT_YET)
+		result.awaited = unwinder->awaited;
 	if (result.outcome != UNWIND_WHOLE)
 		unwinder->chain[result.depth++] = PERF_CONTEXT_USER;
 	return result;

@@ -27,6 +27,7 @@ struct unwound {
 	const uint64_t *chain; /* borrowed until the next call */
 	uint32_t depth;
 	enum unwind_outcome outcome;
+	const struct object *awaited; /* with UNWIND_NOT_YET: whose table it is */
 };
 
 /** arch is uname's name for the sampled machine. On one that we do not know, and in 32-bit

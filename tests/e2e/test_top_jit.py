@@ -67,7 +67,8 @@ def test_short_processes_keep_their_names_while_others_are_let_go(percore, workl
     assert generated(views) == {"f0": 10 * ran, "f1": 10 * ran}
 
 
-HOT_JS = """function hot(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1000003; return x }
+HOT_JS = """
+function hot(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1000003; return x }
 while (process.cpuUsage().user < 1e6) hot(1e5);
 console.log(process.pid)"""
 

@@ -3,16 +3,18 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 from collections import Counter
 
 import pytest
 
 from support.places import NEW_PERF, ROOT
-from support.runner import OWN_MOUNTS
+from support.runner import OWN_MOUNTS, wait_until
 
 OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-builtin")
 RECORD = ("record", "-e", "cpu-clock:u", "-F", "1000")
+EVERY_FAULT = ("-e", "page-faults:u", "-c", "1", "-m", "8M", "--call-graph", "dwarf,1024")
 PLAIN = "leaf middle outer main"
 
 
@@ -169,6 +171,26 @@ def test_raw_stacks_are_unwound_when_read(percore, perfs, workload, folder):
     for reader in (percore, *perfs):
         assert only_chain(reader).startswith(PLAIN)
     assert stacks(percore, "-j", "1") == stacks(percore, "-j", "3")
+
+
+def called_by_main(percore, leaf):
+    return sum(stack[0] == leaf and "main" in stack for stack in stacks(percore))
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+def test_samples_of_many_new_programs_do_not_wait_for_more_samples(percore, workload, folder):
+    """A lane that asked for one table each time it woke would take 100 s over these."""
+    faults = workload("faults", "-Wl,--build-id=none")
+    for number in range(100):
+        shutil.copy(faults, folder / f"new{number}")
+    recorder = percore.start("record", *EVERY_FAULT, "taskset", "-c", "0", "sh", "-c",
+                             "for new in ./new*; do $new 10; done; touch ran; exec sleep 600")
+    wait_until((folder / "ran").exists, "the programs")
+    wait_until(lambda: called_by_main(percore, "touch_pages") == 1000, "the samples", seconds=30)
+    os.killpg(recorder.pid, signal.SIGKILL)
+    recorder.wait()
+    assert called_by_main(percore, "touch_pages") == 1000
 
 
 @pytest.mark.usefixtures("root")

@@ -228,8 +228,10 @@ static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 		PC_TRY(error);
 	}
 	apply_wake_time(engine);
-	if (engine->lane.tracker)
-		tracker_lane_release(engine->lane.tracker, engine->lane.oldest_ns);
+	const struct lane *lane = &engine->lane;
+	if (lane->tracker)
+		tracker_lane_release(lane->tracker,
+			lane->oldest_ns - PC_MIN(lane->held_back_ns, lane->oldest_ns));
 	return NULL;
 }
 

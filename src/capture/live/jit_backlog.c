@@ -90,7 +90,7 @@ struct pc_error *jit_backlog_retry(struct jit_backlog *backlog, struct resolver 
 
 uint64_t jit_backlog_oldest_ns(const struct jit_backlog *backlog)
 {
-	return backlog->held.size ? held_at(backlog, 0)->time : UINT64_MAX;
+	return held_at(backlog, 0)->time;
 }
 
 void jit_backlog_deinit(struct jit_backlog *backlog)

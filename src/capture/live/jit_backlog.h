@@ -33,7 +33,7 @@ PC_CHECKED struct pc_error *jit_backlog_retry(struct jit_backlog *backlog,
 	struct resolver *resolver, enum jit_urgency urgency, jit_backlog_count_fn *count,
 	void *context);
 
-/** The time of the oldest sample, or UINT64_MAX. */
+/** The time of the oldest sample; some must be held. */
 uint64_t jit_backlog_oldest_ns(const struct jit_backlog *backlog);
 
 void jit_backlog_deinit(struct jit_backlog *backlog);

@@ -54,9 +54,9 @@ struct pc_error *live_lane_batch(void *context, struct batch batch)
 struct pc_error *live_lane_tick(void *context, uint64_t now_ns)
 {
 	struct live_lane *state = context;
-	struct lane *lane = state->lane;
 	PC_TRY(count_held(state, JIT_NO_HURRY));
-	lane->oldest_ns = PC_MIN(lane->oldest_ns, jit_backlog_oldest_ns(&state->backlog));
+	if (state->backlog.held.size)
+		lane_holds(state->lane, jit_backlog_oldest_ns(&state->backlog));
 	return NULL;
 }
 

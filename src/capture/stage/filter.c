@@ -22,7 +22,7 @@ struct verdict {
 	bool keep;
 };
 
-enum { OBJECT_SLOTS = 1024 };
+enum { OBJECT_SLOTS = 1024, GATHER_BYTES = 1 << 18 };
 
 /* A transient object's number is used again, but its serial is not. */
 struct object_verdict {
@@ -37,7 +37,8 @@ struct filter_lane {
 	const struct outlet *next;
 	struct verdict threads[TRACKER_TASK_SLOTS];
 	struct object_verdict objects[OBJECT_SLOTS];
-	struct buf out;
+	size_t gathered_size;
+	uint8_t gathered[GATHER_BYTES];
 };
 
 static bool is_target(const struct filter_lane *state, uint32_t pid, const struct task *task)
@@ -123,25 +124,40 @@ static bool keeps_record(struct filter_lane *state, const struct perf_record *re
 	return !is_switch || !stage->by_thread || keeps_switch(state, record);
 }
 
+static struct pc_error *pass_gathered(struct filter_lane *state)
+{
+	const struct batch batch = { state->gathered, state->gathered_size };
+	state->gathered_size = 0;
+	return outlet_pass(state->next, batch);
+}
+
 /* Runs are gathered, since each one passed on by itself would cost the sink a write. */
+static struct pc_error *gather(struct filter_lane *state, const uint8_t *run, size_t size)
+{
+	if (PC_UNLIKELY(state->gathered_size + size > GATHER_BYTES))
+		PC_TRY(pass_gathered(state));
+	if (PC_UNLIKELY(size > GATHER_BYTES))
+		return outlet_pass(state->next, (struct batch){ run, size });
+	memcpy(state->gathered + state->gathered_size, run, size);
+	state->gathered_size += size;
+	return NULL;
+}
+
 static struct pc_error *on_batch(void *context, struct batch batch)
 {
 	struct filter_lane *state = context;
-	size_t run = state->out.size = 0;
+	const uint8_t *run = batch.bytes;
 	record_for_each (record, batch.bytes, batch.size) {
 		if (keeps_record(state, record))
 			continue;
-		size_t at = (size_t)(record->bytes - batch.bytes);
-		if (at > run)
-			buf_add(&state->out, batch.bytes + run, at - run);
-		run = at + record->size;
+		if (record->bytes > run)
+			PC_TRY(gather(state, run, (size_t)(record->bytes - run)));
+		run = record->bytes + record->size;
 	}
-	if (run) {
-		buf_add(&state->out, batch.bytes + run, batch.size - run);
-		batch = (struct batch){ (const uint8_t *)state->out.bytes, state->out.size };
-	}
-	PC_TRY(buf_check(&state->out));
-	return outlet_pass(state->next, batch);
+	if (run == batch.bytes)
+		return outlet_pass(state->next, batch);
+	PC_TRY(gather(state, run, (size_t)(batch.bytes + batch.size - run)));
+	return pass_gathered(state);
 }
 
 static struct filter_stage *stage_of(struct sink *sink)
@@ -168,9 +184,7 @@ static struct pc_error *on_lane_open(
 
 static struct pc_error *on_lane_close(void *context)
 {
-	struct filter_lane *state = context;
-	buf_deinit(&state->out);
-	free(state);
+	free(context);
 	return NULL;
 }
 

@@ -1,16 +1,31 @@
-/* Rewrites samples that carry a stack into samples that carry a call chain. */
+/* Rewrites samples that carry a stack into samples that carry a call chain.
+ *
+ * Every sample is tried as it arrives, even behind one that waits. That asks for all the tables
+ * that are missing at once, and lets most samples wait in their small, unwound form. Each waiting
+ * record is preceded by the object whose table it lacks, if any, and is tried again only when that
+ * table has come. It may then turn out to lack another.
+ */
 #include "capture/stage/unwind.h"
 
 #include <sys/utsname.h>
 
+#include "base/clock.h"
+#include "base/pages.h"
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
 #include "profile/unwinder.h"
-#include "symbols/binary.h"
 #include "sys/event/event.h"
 
 enum { PASS_BYTES = 1 << 18 };
+
+/* A lane with waiting records looks at them this often. Nobody wakes it for a table. */
+#define RETRY_NS (20 * NS_PER_MS)
+
+/* A raw sample loses nothing, whereas a kill loses those that wait. Without that way out, a sample
+ * that stops waiting loses its stack. */
+#define OVERDUE_IF_KEPT_RAW_NS NS_PER_S
+#define OVERDUE_NS (2 * NS_PER_S)
 
 struct unwind_stage {
 	struct sink sink;
@@ -19,7 +34,6 @@ struct unwind_stage {
 	const struct capture_setup *setup;
 	struct utsname machine;
 	struct event_layouts layouts;
-	struct binary_store *binaries; /* for debug files */
 	struct unwind_tables *tables;
 	uint64_t past_copy, unwound; /* gauges, added to as lanes close */
 };
@@ -28,13 +42,16 @@ struct lane_state {
 	struct unwind_stage *stage;
 	struct lane *lane;
 	const struct outlet *next;
-	struct tracker_lane *view;
 	struct unwinder *unwinder;
-	struct buf out;
-	struct buf waiting; /* records, from waiting_from on */
-	size_t waiting_from;
-	uint64_t oldest_ns; /* of the first of them */
+	struct buf out, waiting; /* both have all their room from the start */
+	size_t most_waiting;	 /* since that memory was last given back */
+	uint64_t oldest_ns;	 /* of the first record that waits */
 	uint64_t past_copy, unwound;
+};
+
+/** It stands before each waiting record. */
+struct waiting_head {
+	const struct object *awaited; /* NULL if it waits only for those ahead of it */
 };
 
 static void put_range(struct buf *out, const void *from, const void *to)
@@ -87,7 +104,7 @@ static void put_unwound(struct buf *out, const struct perf_record *record,
 }
 
 /* Cuts the chain if it would not fit in the record; a large tracepoint may leave little room. */
-static void put_fitted(struct lane_state *state, const struct perf_record *record,
+static void put_fitted(struct lane_state *state, struct buf *out, const struct perf_record *record,
 	const struct sample *sample, struct unwound user)
 {
 	size_t freed = (size_t)(after_stack(&sample->extras) -
@@ -95,7 +112,7 @@ static void put_fitted(struct lane_state *state, const struct perf_record *recor
 	size_t room = (RECORD_SIZE_LIMIT - record->size + freed) / sizeof(uint64_t) - 1;
 	if (user.depth > room)
 		user = unwinder_shorten(state->unwinder, (uint32_t)room);
-	put_unwound(&state->out, record, sample, user);
+	put_unwound(out, record, sample, user);
 	state->unwound++;
 	state->past_copy += user.outcome == UNWIND_PAST_COPY;
 	state->lane->counts[sample->event].cut_stacks += user.outcome != UNWIND_WHOLE;
@@ -119,7 +136,8 @@ static struct pc_error *parse_raw(const struct lane_state *state, const struct p
 static struct unwound unwind(struct lane_state *state, const struct sample *sample)
 {
 	const struct task *task =
-		&tracker_lane_task(state->view, sample->pid, sample->tid, sample->time)->task;
+		&tracker_lane_task(state->lane->tracker, sample->pid, sample->tid, sample->time)
+			 ->task;
 	return unwinder_run(state->unwinder, sample, task->space);
 }
 
@@ -133,35 +151,80 @@ static struct pc_error *pass_on(struct lane_state *state, size_t least)
 	return outlet_pass(state->next, batch);
 }
 
-/* Goes on with the waiting records, until one must wait again and no more than most bytes do. */
+static struct waiting_head *head_at(const struct lane_state *state, size_t at)
+{
+	return (struct waiting_head *)(void *)(state->waiting.bytes + at);
+}
+
+static bool must_wait(const struct lane_state *state, const struct object *awaited)
+{
+	return awaited && !unwind_tables_is_overdue(state->stage->tables, awaited);
+}
+
+/* A sample whose table is missing and is not waited for goes on raw, or else as cut. */
+static void put_sample(struct lane_state *state, struct buf *out, const struct perf_record *record,
+	const struct sample *sample, struct unwound user)
+{
+	if (user.awaited && state->stage->keep_raw)
+		put_trimmed(out, record, sample);
+	else
+		put_fitted(state, out, record, sample, user);
+}
+
+/* Passes a waiting record on, unless it still lacks a table and may wait. */
+static struct pc_error *retry_first(struct lane_state *state, struct waiting_head *head,
+	const struct perf_record *record, bool may_wait, bool *ret_passed)
+{
+	struct sample sample;
+	bool raw;
+	PC_TRY(parse_raw(state, record, &sample, &raw));
+	struct unwound user = raw ? unwind(state, &sample) : (struct unwound){ 0 };
+	head->awaited = user.awaited;
+	*ret_passed = !may_wait || !must_wait(state, user.awaited);
+	if (!*ret_passed)
+		state->oldest_ns = sample.time;
+	else if (raw)
+		put_sample(state, &state->out, record, &sample, user);
+	else
+		buf_add(&state->out, record->bytes, record->size);
+	return pass_on(state, PASS_BYTES);
+}
+
+/* Finds out whether a record further back, whose table has come, lacks another. */
+static struct pc_error *retry_later(
+	struct lane_state *state, struct waiting_head *head, const struct perf_record *record)
+{
+	const struct unwind_table *table;
+	if (!head->awaited || !unwind_tables_get(state->stage->tables, head->awaited, &table))
+		return NULL;
+	struct sample sample;
+	bool raw;
+	PC_TRY(parse_raw(state, record, &sample, &raw));
+	head->awaited = unwind(state, &sample).awaited;
+	return NULL;
+}
+
+/* Passes on the waiting records, until one must wait again and no more than most bytes do. */
 static struct pc_error *retry(struct lane_state *state, size_t most)
 {
 	struct buf *waiting = &state->waiting;
-	struct record_iter iter = record_iter_over(waiting->bytes, waiting->size);
-	iter.at += state->waiting_from;
-	for (struct perf_record record; record_iter_next(&iter, &record);) {
-		struct sample sample;
-		bool raw;
-		PC_TRY(parse_raw(state, &record, &sample, &raw));
-		struct unwound user = raw ? unwind(state, &sample) : (struct unwound){ 0 };
-		if (user.outcome == UNWIND_NOT_YET && waiting->size - state->waiting_from <= most) {
-			state->oldest_ns = sample.time;
-			break;
-		}
-		if (!raw || (user.outcome == UNWIND_NOT_YET && state->stage->keep_raw))
-			buf_add(&state->out, record.bytes, record.size);
-		else
-			put_fitted(state, &record, &sample, user);
-		state->waiting_from += record.size;
-		PC_TRY(pass_on(state, PASS_BYTES));
+	state->most_waiting = PC_MAX(state->most_waiting, waiting->size);
+	size_t done = 0;
+	struct pc_error *error = NULL;
+	for (size_t at = 0, end; at < waiting->size && !error; at = end) {
+		struct waiting_head *head = head_at(state, at);
+		const struct perf_record record = perf_record_at(head + 1);
+		end = at + sizeof(*head) + record.size;
+		bool passed = false;
+		error = at == done ?
+			retry_first(state, head, &record, waiting->size - at <= most, &passed) :
+			retry_later(state, head, &record);
+		done = passed ? end : done;
 	}
-	if (state->waiting_from == waiting->size)
-		buf_deinit(waiting);
-	else if (state->waiting_from)
-		memmove(waiting->bytes, waiting->bytes + state->waiting_from,
-			waiting->size -= state->waiting_from);
-	state->waiting_from = 0;
-	return NULL;
+	waiting->size -= done;
+	if (done)
+		memmove(waiting->bytes, waiting->bytes + done, waiting->size);
+	return error;
 }
 
 static struct pc_error *take_record(struct lane_state *state, const struct perf_record *record)
@@ -169,21 +232,23 @@ static struct pc_error *take_record(struct lane_state *state, const struct perf_
 	struct sample sample;
 	bool raw;
 	PC_TRY(parse_raw(state, record, &sample, &raw));
-	if (!raw) {
-		buf_add(state->waiting.size ? &state->waiting : &state->out, record->bytes,
-			record->size);
-		return NULL;
-	}
-	if (!state->waiting.size) {
-		struct unwound user = unwind(state, &sample);
-		if (user.outcome != UNWIND_NOT_YET) {
-			put_fitted(state, record, &sample, user);
-			return NULL;
-		}
+	struct unwound user = raw ? unwind(state, &sample) : (struct unwound){ 0 };
+	bool waits = must_wait(state, user.awaited);
+	struct buf *out = waits || state->waiting.size ? &state->waiting : &state->out;
+	if (waits && !state->waiting.size)
 		state->oldest_ns = sample.time;
-	}
-	put_trimmed(&state->waiting, record, &sample);
-	return state->waiting.size > UNWIND_WAITING_BYTES - RECORD_SIZE_LIMIT * 2 ?
+	if (out == &state->waiting)
+		buf_add(out, &(struct waiting_head){ user.awaited }, sizeof(struct waiting_head));
+
+	if (!raw)
+		buf_add(out, record->bytes, record->size);
+	else if (user.awaited && out == &state->waiting)
+		put_trimmed(out, record, &sample);
+	else
+		put_sample(state, out, record, &sample, user);
+	if (PC_LIKELY(out == &state->out))
+		return pass_on(state, PASS_BYTES);
+	return out->size > UNWIND_WAITING_BYTES - RECORD_SIZE_LIMIT * 2 ?
 		retry(state, UNWIND_WAITING_BYTES * 3 / 4) :
 		NULL;
 }
@@ -191,29 +256,34 @@ static struct pc_error *take_record(struct lane_state *state, const struct perf_
 static struct pc_error *on_batch(void *context, struct batch batch)
 {
 	struct lane_state *state = context;
-	PC_TRY(retry(state, SIZE_MAX));
-	record_for_each (record, batch.bytes, batch.size) {
+	record_for_each (record, batch.bytes, batch.size)
 		PC_TRY(take_record(state, record));
-		PC_TRY(pass_on(state, PASS_BYTES));
-	}
 	return pass_on(state, 1);
 }
 
 static struct pc_error *on_tick(void *context, uint64_t now_ns)
 {
 	struct lane_state *state = context;
+	struct lane *lane = state->lane;
 	PC_TRY(retry(state, SIZE_MAX));
-	if (state->waiting.size)
-		lane_holds(state->lane, state->oldest_ns);
-	tracker_lane_release(state->view, state->waiting.size ? state->oldest_ns : now_ns);
+	if (lane->wake_ns <= now_ns)
+		lane->wake_ns = 0;
+	if (state->waiting.size) {
+		lane_holds(lane, state->oldest_ns);
+		lane->wake_ns = PC_MIN(lane->wake_ns ?: UINT64_MAX, now_ns + RETRY_NS);
+	} else if (state->most_waiting > PASS_BYTES) {
+		pages_discard(state->waiting.bytes, state->most_waiting);
+		state->most_waiting = 0;
+	}
 	return pass_on(state, 1);
 }
 
-/* With no ring left to keep up with, the lane can wait for the tables. */
+/* With no ring left to keep up with, the lane can wait for the tables, until they are overdue. */
 static struct pc_error *finish_waiting(struct lane_state *state)
 {
+	PC_TRY(retry(state, SIZE_MAX));
 	while (state->waiting.size) {
-		unwind_tables_settle(state->stage->tables);
+		unwind_tables_await(state->stage->tables, head_at(state, 0)->awaited);
 		PC_TRY(retry(state, SIZE_MAX));
 	}
 	return pass_on(state, 1);
@@ -223,29 +293,17 @@ static struct pc_error *finish_waiting(struct lane_state *state)
 static struct pc_error *on_flush(void *context)
 {
 	struct lane_state *state = context;
-	if (!state->lane->setup->plan->needs.restatable)
-		return NULL;
-	if (!state->stage->keep_raw)
+	bool ends_piece = state->lane->setup->plan->needs.restatable;
+	if (ends_piece && !state->stage->keep_raw)
 		return finish_waiting(state);
-	PC_TRY(retry(state, 0));
+	PC_TRY(retry(state, ends_piece ? 0 : SIZE_MAX));
 	return pass_on(state, 1);
-}
-
-static struct pc_error *on_cpu_changed(void *context)
-{
-	struct lane_state *state = context;
-	if (state->lane->online)
-		return NULL;
-	PC_TRY(finish_waiting(state));
-	tracker_lane_release(state->view, UINT64_MAX);
-	return NULL;
 }
 
 static void lane_state_destroy(struct lane_state *state)
 {
 	if (!state)
 		return;
-	tracker_lane_leave(state->view);
 	unwinder_destroy(state->unwinder);
 	buf_deinit(&state->out);
 	buf_deinit(&state->waiting);
@@ -260,7 +318,8 @@ static struct pc_error *on_lane_open(
 	PC_SCOPED(lane_state) struct lane_state *state = calloc(1, sizeof(*state));
 	PC_TRY_ALLOC(state);
 	*state = (struct lane_state){ .stage = stage, .lane = lane, .next = next };
-	PC_TRY(tracker_lane_join(stage->setup->tracker, &state->view));
+	PC_TRY_ALLOC(buf_room(&state->out, PASS_BYTES + RECORD_SIZE_LIMIT) &&
+		buf_room(&state->waiting, UNWIND_WAITING_BYTES - 1));
 	PC_TRY(unwinder_create(stage->machine.machine, stage->tables, &state->unwinder));
 	*ret_state = PC_MOVE(state);
 	return NULL;
@@ -278,14 +337,8 @@ static struct pc_error *on_lane_close(void *context)
 static int open_object(void *context, const struct object *object, bool debug_file)
 {
 	const struct unwind_stage *stage = context;
-	PC_AUTO_CLOSE int fd = -1;
-	struct binary *binary;
-	if (pc_failed(tracker_open_object(stage->setup->tracker, object, &fd)) || !debug_file)
-		return pc_move_fd(&fd);
-	if (pc_failed(binary_store_get(stage->binaries, object->id, &binary)))
-		return -1;
-	binary_offer(binary, fd);
-	return binary_open_debug(binary);
+	int fd;
+	return pc_failed(tracker_open_object(stage->setup->tracker, object, &fd)) ? -1 : fd;
 }
 
 static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
@@ -294,15 +347,14 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 	stage->setup = setup;
 	PC_TRY(event_layouts_init(&stage->layouts, setup));
 	uname(&stage->machine);
-	const struct binary_store_options lookup = { .live = true, .offline = true };
-	PC_TRY(binary_store_create(&lookup, &stage->binaries));
-	return unwind_tables_create(open_object, stage, true, &stage->tables);
+	return unwind_tables_create_in_background(open_object, stage,
+		stage->keep_raw ? OVERDUE_IF_KEPT_RAW_NS : OVERDUE_NS, &stage->tables);
 }
 
 static struct pc_error *on_end(struct sink *sink, bool failed)
 {
 	struct unwind_stage *stage = PC_CONTAINER_OF(sink, struct unwind_stage, sink);
-	unwind_tables_destroy(PC_MOVE(stage->tables)); /* its thread uses the tracker */
+	unwind_tables_destroy(PC_MOVE(stage->tables)); /* its workers use the tracker */
 	if (!failed && stage->past_copy > stage->unwound / 100)
 		notes_add(stage->notes, NOTE_WARNING,
 			"%.0f%% of the stacks were deeper than the copy and are cut; raise SIZE in "
@@ -330,7 +382,6 @@ struct pc_error *unwind_stage_create(
 		.batch = on_batch,
 		.tick = on_tick,
 		.flush = on_flush,
-		.cpu_changed = on_cpu_changed,
 		.lane_close = on_lane_close,
 	};
 	struct unwind_stage *stage = calloc(1, sizeof(*stage));
@@ -346,7 +397,6 @@ void unwind_stage_destroy(struct unwind_stage *stage)
 	if (!stage)
 		return;
 	unwind_tables_destroy(stage->tables);
-	binary_store_destroy(stage->binaries);
 	event_layouts_deinit(&stage->layouts);
 	free(stage);
 }

@@ -1,7 +1,8 @@
 /* The stage that unwinds copied stacks in the lane, and passes on call chains in their place.
  *
  * A sample that needs a table which is still being compiled waits, and all that follows waits
- * behind it, so that order is kept. When UNWIND_WAITING_BYTES are waiting, the oldest goes on raw.
+ * behind it, so that order is kept. It goes on raw if that table is overdue, or once
+ * UNWIND_WAITING_BYTES are waiting. While it samples, the lane itself never sleeps for a table.
  * Threads: as any sink.
  */
 #pragma once
