@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/digits.h"
 #include "base/file.h"
 #include "base/vec.h"
 
@@ -47,29 +48,18 @@ void buf_printf(struct buf *buf, const char *format, ...)
 	}
 }
 
-static PC_ALWAYS_INLINE void put_digits(
-	struct buf *buf, uint64_t value, unsigned base, size_t width, char padding)
-{
-	char digits[20];
-	size_t first = sizeof(digits);
-	do {
-		digits[--first] = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value);
-	size_t length = sizeof(digits) - first;
-	if (width > length)
-		buf_repeat(buf, padding, width - length);
-	buf_add(buf, digits + first, length);
-}
-
 void buf_decimal(struct buf *buf, uint64_t value, size_t width, char padding)
 {
-	put_digits(buf, value, 10, width, padding);
+	char *room = buf_room(buf, width + DIGITS_ROOM);
+	if (room)
+		buf_end_at(buf, digits_decimal(room, value, width, padding));
 }
 
 void buf_hex(struct buf *buf, uint64_t value, size_t width, char padding)
 {
-	put_digits(buf, value, 16, width, padding);
+	char *room = buf_room(buf, width + DIGITS_ROOM);
+	if (room)
+		buf_end_at(buf, digits_hex(room, value, width, padding));
 }
 
 void buf_grouped(struct buf *buf, uint64_t value)

@@ -26,6 +26,12 @@ static inline char *buf_room(struct buf *buf, size_t more)
 	return buf_grow(buf, more);
 }
 
+/** Takes in what was written into its room, up to end. */
+static inline void buf_end_at(struct buf *buf, const char *end)
+{
+	buf->size = (size_t)(end - buf->bytes);
+}
+
 static inline void buf_add(struct buf *buf, const void *bytes, size_t size)
 {
 	char *room = buf_room(buf, size);

@@ -27,6 +27,7 @@ sources += files(
   'timeline.c',
   'timeline_entry.c',
   'topology_json.c',
+  'trace_fields.c',
   'tracing_data.c',
   'write/compress.c',
   'write/header.c',

@@ -1,9 +1,8 @@
 /* Lists a recording's events. */
 #include "view/evlist.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
+#include "perfdata/trace_fields.h"
 #include "perfdata/tracing_data.h"
 #include "view/attr_text.h"
 
@@ -22,33 +21,21 @@ static void put_group(const struct header_event *leader, struct buf *out)
 	buf_putc(out, '\n');
 }
 
-/** The name in a declaration such as "char comm[16]", which ends at end. */
-static const char *declared_name(const char *start, const char **end)
-{
-	const char *name = *end;
-	if (name > start && name[-1] == ']')
-		name = *end = memrchr(start, '[', (size_t)(name - start)) ?: name;
-	while (name > start && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
-		name--;
-	return name;
-}
-
 static void put_field_names(const struct tracepoint_format *format, struct buf *out)
 {
-	const char *label = "\tfield:", *comma = "";
-	const char *at = format->text.bytes, *text_end = at + format->text.size;
+	PC_DEINIT(trace_layout) struct trace_layout layout = { 0 };
+	const char *comma = "";
 
-	while ((at = memmem(at, (size_t)(text_end - at), label, strlen(label)))) {
-		const char *next = memchr(at, ';', (size_t)(text_end - at)) ?: text_end,
-			   *end = next;
-		const char *name = declared_name(at, &end);
-		size_t length = (size_t)(end - name);
-		if (length < strlen("common_") || memcmp(name, "common_", strlen("common_")) != 0) {
-			buf_puts(out, comma);
-			buf_add(out, name, length);
-			comma = ",";
-		}
-		at = next;
+	if (pc_failed(trace_layout_init(&layout, format->text.bytes, format->text.size))) {
+		buf_puts(out, "(its format is damaged)");
+		return;
+	}
+	buf_puts(out, "trace_fields: ");
+	vec_for_each (field, &layout.fields) {
+		if (text_starts_with(field->name, "common_"))
+			continue;
+		buf_printf(out, "%s%s", comma, field->name);
+		comma = ",";
 	}
 }
 
@@ -61,7 +48,6 @@ static void put_trace_fields(
 	} else if (!format) {
 		buf_puts(out, "(its format was not recorded)");
 	} else {
-		buf_puts(out, "trace_fields: ");
 		put_field_names(format, out);
 	}
 }

@@ -37,6 +37,8 @@ sources += files(
   'script/printer.c',
   'script/records.c',
   'script/script.c',
+  'script/trace_compile.c',
+  'script/trace_steps.c',
   'script/tracepoints.c',
   'stat/frame.c',
   'stat/line.c',

@@ -7,6 +7,7 @@ import pytest
 
 from support import perfdata as pd
 from support.made_up import MadeUp
+from support.places import BUILD
 
 CHAINED = pd.Event(extra=pd.CALLCHAIN)
 TRACEFS = ["unshare", "-m", "sh", "-c", "cd /sys/kernel && { [ -d tracing/events ] || "
@@ -121,6 +122,35 @@ def test_tracepoint_fields_as_perf(root, perfs, tracefs):
             [line for line in words(theirs) if "kmem:kmalloc:" not in line]
     assert root("evlist", "--trace-fields").stdout.splitlines()[:2] == \
         perfs[0]("evlist", "--trace-fields", prefix=TRACEFS).stdout.splitlines()[:2]
+
+
+@pytest.mark.sanitize
+def test_tracepoints_of_many_families_as_perf(root, perfs, run, tracefs, workload):
+    if "libtraceevent: [ on  ]" not in root("version", "--build-options").stdout:
+        pytest.skip("needs libtraceevent")
+    wanted = """sched/sched_switch sched/sched_waking sched/sched_stat_runtime
+        sched/sched_process_fork sched/sched_process_exit signal/signal_generate task/task_rename
+        syscalls/sys_enter_read syscalls/sys_exit_write raw_syscalls/sys_exit timer/hrtimer_cancel
+        mmap/vm_unmapped_area tlb/tlb_flush filemap/mm_filemap_map_pages""".split()
+    present = run(*TRACEFS, "sh", "-c", "cd /sys/kernel/tracing/events; ls -d */*").stdout.split()
+    events = [name.replace("/", ":") for name in wanted if name in present]
+    record(perfs[0], "-e", ",".join(events), "sh", "-c", f"{workload('ping_pong')} 100; sleep 0.01",
+           prefix=TRACEFS)
+    ours = root("script").stdout
+    assert ours.count("prev_comm=ping_pong") >= 200 and "raw=" not in ours
+    for perf in perfs:
+        assert words(ours) == words(perf("script", prefix=TRACEFS).stdout)
+
+
+@pytest.mark.sanitize
+def test_every_format_of_this_kernel_prints_as_by_libtraceevent(root, run, tracefs):
+    if "libtraceevent: [ on  ]" not in root("version", "--build-options").stdout:
+        pytest.skip("needs libtraceevent")
+    said = run(*TRACEFS, "sh", "-c", 'cd /sys/kernel/tracing/events && exec "$0" */*/format',
+               BUILD / "tests" / "unit" / "test_trace_fields",
+               env={"ASAN_OPTIONS": "detect_leaks=0"}).stdout  # the library leaks where it fails
+    for name in ("sched/sched_switch", "sched/sched_waking", "raw_syscalls/sys_enter"):
+        assert f"compiled {name}/format" in said
 
 
 @pytest.mark.parametrize("name, fields", [

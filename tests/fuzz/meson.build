@@ -9,6 +9,7 @@ fuzz_targets = [
   'fuzz_script',
   'fuzz_tasks',
   'fuzz_timeline',
+  'fuzz_trace_fields',
   'fuzz_unwind',
 ]
 

@@ -24,6 +24,7 @@ unit_tests = [
   'test_text',
   'test_timeline',
   'test_topology',
+  'test_trace_fields',
   'test_tracker',
   'test_unwind',
   'test_write',

@@ -2,8 +2,10 @@
 #include "view/script/printer.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "base/clock.h"
+#include "base/digits.h"
 #include "base/text.h"
 #include "profile/off_cpu.h"
 #include "symbols/binary.h"
@@ -11,6 +13,9 @@
 
 #define NAME_WIDTH 16
 #define ID_WIDTH 5
+
+/** For the numbers that follow the name at the start of a line: there are at most eight. */
+#define START_ROOM (8 * (size_t)DIGITS_ROOM)
 
 struct pc_error *printer_init(struct printer *printer, const struct script_plan *plan)
 {
@@ -76,28 +81,32 @@ static void put_name(struct printer *printer, const char *name, bool chained, st
 	buf_add(out, text->bytes, text->size);
 }
 
+/* The functions that take `at` write into room that put_start() has made, and return the end. */
+
 /** Ids are signed in the text, where -1 stands for none. */
-static void put_id(uint32_t id, size_t width, char padding, struct buf *out)
+static PC_ALWAYS_INLINE char *put_id(char *at, uint32_t id, size_t width, char padding)
 {
-	if ((int32_t)id < 0)
-		buf_printf(out, padding == '0' ? "%0*d" : "%*d", (int)width, (int32_t)id);
-	else
-		buf_decimal(out, id, width, padding);
+	if (PC_UNLIKELY((int32_t)id < 0))
+		return at +
+			snprintf(at, DIGITS_ROOM, padding == '0' ? "%0*d" : "%*d", (int)width,
+				(int32_t)id);
+	return digits_decimal(at, id, width, padding);
 }
 
-static void put_thread(const struct sample *sample, uint32_t fields, struct buf *out)
+static inline char *put_thread(char *at, const struct sample *sample, uint32_t fields)
 {
-	put_id(fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH, ' ', out);
+	at = put_id(at, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH, ' ');
 	if ((fields & FIELD_PID) && (fields & FIELD_TID)) {
-		buf_putc(out, '/');
-		size_t start = out->size;
-		put_id(sample->tid, 0, ' ', out);
-		buf_repeat(out, ' ', ID_WIDTH - PC_MIN(out->size - start, ID_WIDTH));
+		*at++ = '/';
+		const char *padded_end = at + ID_WIDTH;
+		for (at = put_id(at, sample->tid, 0, ' '); at < padded_end;)
+			*at++ = ' ';
 	}
-	buf_putc(out, ' ');
+	*at++ = ' ';
+	return at;
 }
 
-static void put_misc(uint32_t type, uint16_t misc, struct buf *out)
+static char *put_misc(char *at, uint32_t type, uint16_t misc)
 {
 	static const char *const modes[8] = { "", "K", "U", "H", "G", "g", "", "" };
 	const char *mark = "";
@@ -112,33 +121,32 @@ static void put_misc(uint32_t type, uint16_t misc, struct buf *out)
 			mark = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S";
 	}
 	const char *mode = modes[misc & PERF_RECORD_MISC_CPUMODE_MASK];
-	buf_printf(out, "%s%-*s", mode, 6 - (int)strlen(mode), mark);
+	return at + snprintf(at, DIGITS_ROOM, "%s%-*s", mode, 6 - (int)strlen(mode), mark);
 }
 
-static void put_fraction(const struct printer *printer, uint64_t time_ns, struct buf *out)
+static PC_ALWAYS_INLINE char *put_fraction(
+	char *at, const struct printer *printer, uint64_t time_ns)
 {
-	buf_putc(out, '.');
+	*at++ = '.';
 	if (printer->plan->options->nanoseconds)
-		buf_decimal(out, time_ns % NS_PER_S, 9, '0');
-	else
-		buf_decimal(out, time_ns % NS_PER_S / NS_PER_US, 6, '0');
+		return digits_decimal(at, time_ns % NS_PER_S, 9, '0');
+	return digits_decimal(at, time_ns % NS_PER_S / NS_PER_US, 6, '0');
 }
 
-static void put_time_of_day(const struct printer *printer, uint64_t time_ns, struct buf *out)
+static char *put_time_of_day(char *at, const struct printer *printer, uint64_t time_ns)
 {
 	uint64_t wall_ns = origin_wall_ns(&printer->plan->origin, time_ns);
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);
 	struct tm local = { 0 };
-	char text[64] = "";
 
 	if (localtime_r(&seconds, &local))
-		strftime(text, sizeof(text), "%F %T", &local);
-	buf_puts(out, text);
-	put_fraction(printer, wall_ns, out);
-	buf_putc(out, ' ');
+		at += strftime(at, DIGITS_ROOM, "%F %T", &local);
+	at = put_fraction(at, printer, wall_ns);
+	*at++ = ' ';
+	return at;
 }
 
-static void put_time(struct printer *printer, uint64_t time_ns, struct buf *out)
+static inline char *put_time(char *at, struct printer *printer, uint64_t time_ns)
 {
 	const struct script_options *options = printer->plan->options;
 
@@ -148,9 +156,10 @@ static void put_time(struct printer *printer, uint64_t time_ns, struct buf *out)
 		printer->has_base_time = true;
 		time_ns -= base;
 	}
-	buf_decimal(out, time_ns / NS_PER_S, 5, ' ');
-	put_fraction(printer, time_ns, out);
-	buf_puts(out, ": ");
+	at = put_fraction(digits_decimal(at, time_ns / NS_PER_S, 5, ' '), printer, time_ns);
+	*at++ = ':';
+	*at++ = ' ';
+	return at;
 }
 
 /** Who, where and when. Other records borrow a sample's form for it. */
@@ -162,19 +171,24 @@ static void put_start(struct printer *printer, const struct sample *sample, cons
 
 	if (fields & FIELD_COMM)
 		put_name(printer, name, event->chained, out);
+	char *at = buf_room(out, START_ROOM);
+	if (!at)
+		return;
 	if (fields & (FIELD_PID | FIELD_TID))
-		put_thread(sample, fields, out);
+		at = put_thread(at, sample, fields);
 	if (fields & FIELD_CPU) {
-		buf_putc(out, '[');
-		put_id(sample->cpu, 3, '0', out);
-		buf_puts(out, "] ");
+		*at++ = '[';
+		at = put_id(at, sample->cpu, 3, '0');
+		*at++ = ']';
+		*at++ = ' ';
 	}
 	if (fields & FIELD_MISC)
-		put_misc(type, sample->misc, out);
+		at = put_misc(at, type, sample->misc);
 	if (fields & FIELD_TOD)
-		put_time_of_day(printer, sample->time, out);
+		at = put_time_of_day(at, printer, sample->time);
 	if (fields & FIELD_TIME)
-		put_time(printer, sample->time, out);
+		at = put_time(at, printer, sample->time);
+	buf_end_at(out, at);
 }
 
 static bool name_kernel_address(void *context, uint64_t address, struct symbol *ret)
@@ -192,7 +206,9 @@ static void put_trace(struct printer *printer, const struct sample *sample, stru
 			tracepoint_printer_create(printer->plan->tracepoints, name_kernel_address,
 				printer, &printer->tracepoints)))
 		return;
-	printer_fail(printer, tracepoint_put(printer->tracepoints, sample, out));
+	struct pc_error *error = tracepoint_put(printer->tracepoints, sample, out);
+	if (PC_UNLIKELY(error))
+		printer_fail(printer, error);
 }
 
 /** Only the address of a page fault is worth a name: other events touch data. */

@@ -1,4 +1,6 @@
-/* Prints tracepoint fields through libtraceevent, which is given only data that fits its format. */
+/* Prints tracepoint fields: by compiled steps where the format allows, else through libtraceevent.
+ * Both are given only data that fits the format.
+ */
 #include "view/script/tracepoints.h"
 
 #include <fcntl.h>
@@ -16,21 +18,35 @@
 #include <event-parse.h>
 #endif
 
+/** What is learnt of a format when its first sample comes. It is immutable from then on. */
+struct known_format {
+	bool is_safe; /* the library survived it */
+	struct trace_layout layout;
+	struct trace_steps *steps; /* NULL if the library must print it */
+};
+
 struct tracepoint_formats {
 	const struct perf_header *header;
 	struct tracing_data data;
 	const struct notes *notes;
 	pthread_mutex_t parsing; /* guards the library's parser, which has global state, and: */
-	struct map safe;	 /* config -> whether its format passed the trial */
+	struct map known;	 /* config -> struct known_format * */
+};
+
+/** How one printer prints one event. */
+struct event_printer {
+	bool is_ready;
+	uint64_t config;
+	const struct known_format *compiled; /* NULL unless it has steps */
+	struct tep_event *parsed;	     /* otherwise; NULL if there is no usable format */
 };
 
 struct tracepoint_printer {
 	struct tracepoint_formats *formats;
-	kernel_name_fn *name_address;
-	void *context;
+	struct kernel_namer namer;
 #if HAVE_TRACEEVENT
 	struct tep_handle *library;
-	struct map events; /* config -> struct tep_event *, NULL if it has no usable format */
+	VEC(struct event_printer) events; /* as in the header */
 	struct trace_seq text;
 	struct buf data;
 #endif
@@ -64,7 +80,13 @@ void tracepoint_formats_destroy(struct tracepoint_formats *formats)
 	if (!formats)
 		return;
 	tracing_data_deinit(&formats->data);
-	map_deinit(&formats->safe);
+	map_for_each (entry, &formats->known) {
+		struct known_format *known = entry->pointer;
+		trace_layout_deinit(&known->layout);
+		trace_steps_destroy(known->steps);
+		free(known);
+	}
+	map_deinit(&formats->known);
 	pthread_mutex_destroy(&formats->parsing);
 	free(formats);
 }
@@ -87,7 +109,7 @@ static char *resolve_function(void *context, unsigned long long *address, char *
 {
 	struct tracepoint_printer *printer = context;
 	struct symbol symbol;
-	if (!printer->name_address(printer->context, *address, &symbol))
+	if (!printer->namer.name(printer->namer.context, *address, &symbol))
 		return NULL;
 	*address = symbol.start;
 	*module = NULL;
@@ -168,45 +190,64 @@ static struct pc_error *try_format(
 	return NULL;
 }
 
-static struct pc_error *parse_format(
-	struct tracepoint_printer *printer, uint64_t config, struct map_entry *entry)
+static struct pc_error *learn_format(struct tracepoint_printer *printer,
+	const struct tracepoint_format *format, struct known_format *known)
+{
+	PC_TRY(try_format(printer, format, &known->is_safe));
+	if (!known->is_safe) {
+		notes_add(printer->formats->notes, NOTE_WARNING,
+			"the fields of %.*s are shown as bytes: its format cannot be used",
+			(int)PC_MIN(format->name.size, 100), (const char *)format->name.bytes);
+		return NULL;
+	}
+	struct tep_event *parsed = load_format(printer->library, format);
+	if (!parsed ||
+		pc_failed(trace_layout_init(&known->layout, format->text.bytes, format->text.size)))
+		return NULL;
+	return trace_steps_compile(parsed, &known->layout, &known->steps);
+}
+
+/** Needs the lock. */
+static struct pc_error *prepare_event(
+	struct tracepoint_printer *printer, struct event_printer *event)
 {
 	struct tracepoint_formats *formats = printer->formats;
-	const struct tracepoint_format *format = tracing_data_find(&formats->data, config);
-	bool untried, safe = false;
-
+	const struct tracepoint_format *format = tracing_data_find(&formats->data, event->config);
 	if (!format)
 		return NULL;
 	if (!printer->library)
 		PC_TRY(open_library(printer));
-	struct map_entry *known = map_insert(&formats->safe, config, &untried);
-	PC_TRY_ALLOC(known);
-	if (untried) {
-		PC_TRY(try_format(printer, format, &safe));
-		known->value = safe;
-		if (!safe)
-			notes_add(formats->notes, NOTE_WARNING,
-				"the fields of %.*s are shown as bytes: its format cannot be used",
-				(int)PC_MIN(format->name.size, 100),
-				(const char *)format->name.bytes);
+	struct known_format *known = map_pointer(&formats->known, event->config);
+	if (!known) {
+		PC_AUTO_FREE struct known_format *fresh = calloc(1, sizeof(*fresh));
+		struct map_entry *entry =
+			fresh ? map_insert(&formats->known, event->config, NULL) : NULL;
+		PC_TRY_ALLOC(entry);
+		entry->pointer = known = PC_MOVE(fresh);
+		PC_TRY(learn_format(printer, format, known));
 	}
-	entry->pointer = known->value ? load_format(printer->library, format) : NULL;
+	if (known->steps)
+		event->compiled = known;
+	else if (known->is_safe)
+		event->parsed = tep_find_event(printer->library, (int)format->id) ?:
+			load_format(printer->library, format);
 	return NULL;
 }
 
 static struct pc_error *find_event(
-	struct tracepoint_printer *printer, uint64_t config, struct tep_event **ret)
+	struct tracepoint_printer *printer, uint32_t number, const struct event_printer **ret)
 {
-	bool added;
-	struct pc_error *error = NULL;
-	struct map_entry *entry = map_insert(&printer->events, config, &added);
-	PC_TRY_ALLOC(entry);
-	if (added) {
-		pthread_mutex_lock(&printer->formats->parsing);
-		error = parse_format(printer, config, entry);
-		pthread_mutex_unlock(&printer->formats->parsing);
-	}
-	*ret = entry->pointer;
+	while (PC_UNLIKELY(printer->events.count <= number))
+		PC_TRY_ALLOC(vec_add(&printer->events));
+	struct event_printer *event = &printer->events.items[number];
+	*ret = event;
+	if (PC_LIKELY(event->is_ready))
+		return NULL;
+	event->is_ready = true;
+	event->config = printer->formats->header->events.items[number].attr.config;
+	pthread_mutex_lock(&printer->formats->parsing);
+	struct pc_error *error = prepare_event(printer, event);
+	pthread_mutex_unlock(&printer->formats->parsing);
 	return error;
 }
 
@@ -228,16 +269,11 @@ static bool fields_fit(const struct tep_format_field *field, const struct sample
 	return true;
 }
 
-static struct pc_error *put_fields(struct tracepoint_printer *printer, const struct sample *sample,
-	struct buf *out, bool *ret_done)
+static struct pc_error *put_by_library(struct tracepoint_printer *printer,
+	const struct tep_event *event, const struct sample *sample, struct buf *out, bool *ret_done)
 {
 	const struct sample_extras *extras = sample_extras(sample);
-	uint64_t config = printer->formats->header->events.items[sample->event].attr.config;
-	struct tep_event *event;
-
-	PC_TRY(find_event(printer, config, &event));
-	if (!event || extras->raw_size < 2 || load_u16(extras->raw) != config ||
-		!fields_fit(event->format.common_fields, extras) ||
+	if (!fields_fit(event->format.common_fields, extras) ||
 		!fields_fit(event->format.fields, extras))
 		return NULL;
 	printer->data.size = 0;
@@ -257,6 +293,25 @@ static struct pc_error *put_fields(struct tracepoint_printer *printer, const str
 	return NULL;
 }
 
+static struct pc_error *put_fields(struct tracepoint_printer *printer, const struct sample *sample,
+	struct buf *out, bool *ret_done)
+{
+	const struct event_printer *event;
+	PC_TRY(find_event(printer, sample->event, &event));
+	if (!sample->has_extras)
+		return NULL;
+	const struct trace_bytes raw = { sample->extras.raw, sample->extras.raw_size };
+	if (raw.size < 2 || load_u16(raw.bytes) != event->config)
+		return NULL;
+	if (event->parsed)
+		return put_by_library(printer, event->parsed, sample, out, ret_done);
+	*ret_done =
+		event->compiled && trace_layout_fits(&event->compiled->layout, raw.bytes, raw.size);
+	if (*ret_done)
+		trace_steps_run(event->compiled->steps, raw, &printer->namer, out);
+	return NULL;
+}
+
 #endif
 
 struct pc_error *tracepoint_printer_create(struct tracepoint_formats *formats,
@@ -265,8 +320,7 @@ struct pc_error *tracepoint_printer_create(struct tracepoint_formats *formats,
 	struct tracepoint_printer *printer = *ret = calloc(1, sizeof(*printer));
 	PC_TRY_ALLOC(printer);
 	printer->formats = formats;
-	printer->name_address = name_address;
-	printer->context = context;
+	printer->namer = (struct kernel_namer){ name_address, context };
 #if HAVE_TRACEEVENT
 	trace_seq_init(&printer->text);
 #endif
@@ -279,7 +333,7 @@ void tracepoint_printer_destroy(struct tracepoint_printer *printer)
 		return;
 #if HAVE_TRACEEVENT
 	tep_free(printer->library);
-	map_deinit(&printer->events);
+	vec_deinit(&printer->events);
 	trace_seq_destroy(&printer->text);
 	buf_deinit(&printer->data);
 #endif

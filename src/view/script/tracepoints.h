@@ -7,8 +7,8 @@
 #include "base/buf.h"
 #include "base/notes.h"
 #include "perfdata/header.h"
+#include "view/script/trace_steps.h"
 
-struct symbol;
 struct tracepoint_formats;
 struct tracepoint_printer;
 
@@ -16,9 +16,6 @@ struct tracepoint_printer;
 PC_CHECKED struct pc_error *tracepoint_formats_create(const struct perf_header *header,
 	const struct notes *notes, struct tracepoint_formats **ret);
 void tracepoint_formats_destroy(struct tracepoint_formats *formats);
-
-/** Names an address of the kernel that a field holds. */
-typedef bool kernel_name_fn(void *context, uint64_t address, struct symbol *ret);
 
 PC_CHECKED struct pc_error *tracepoint_printer_create(struct tracepoint_formats *formats,
 	kernel_name_fn *name_address, void *context, struct tracepoint_printer **ret);
