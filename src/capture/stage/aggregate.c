@@ -34,6 +34,8 @@ struct aggregate_lane {
 	const struct outlet *next;
 	uint64_t due_ns;
 	struct intern keys;
+	/* These have all their room from the start, which costs memory only as far as it is used.
+	 */
 	VEC(struct sum) sums; /* numbered as the keys are */
 	struct buf others;    /* they wait too, so that the file stays in order */
 	struct buf key, out;
@@ -52,7 +54,6 @@ static size_t weight_at(const struct sample_layout *layout, size_t record_size)
 
 static struct pc_error *pass_on(struct aggregate_lane *state, size_t least)
 {
-	PC_TRY(buf_check(&state->out));
 	if (state->out.size < least)
 		return NULL;
 	struct batch batch = { (const uint8_t *)state->out.bytes, state->out.size };
@@ -66,9 +67,7 @@ static void put_sum(struct aggregate_lane *state, uint32_t number)
 	const struct sample_layout *layout = &state->layouts->items[sum->event];
 	size_t size = state->keys.entries.items[number].size;
 	const void *key = intern_at(&state->keys, number);
-	char *record = buf_room(&state->out, size);
-	if (!record)
-		return;
+	char *record = state->out.bytes + state->out.size;
 	memcpy(record, key, size);
 	store_u64(record + layout->time_at, sum->first_ns);
 	store_u64(record + layout->period_at, sum->period);
@@ -77,23 +76,27 @@ static void put_sum(struct aggregate_lane *state, uint32_t number)
 	state->lane->counts[sum->event].samples += sum->count - 1; /* the sink counts the one */
 }
 
-static void put_others(struct aggregate_lane *state, size_t *done, size_t end)
+static struct pc_error *put_others(struct aggregate_lane *state, size_t *done, size_t end)
 {
-	if (end > *done)
-		buf_add(&state->out, state->others.bytes + *done, end - *done);
+	const struct batch others = { (const uint8_t *)state->others.bytes + *done, end - *done };
 	*done = end;
+	if (others.size > RECORD_SIZE_LIMIT) {
+		PC_TRY(pass_on(state, 1));
+		return outlet_pass(state->next, others);
+	}
+	buf_add(&state->out, others.bytes, others.size);
+	return pass_on(state, PASS_BYTES);
 }
 
 static struct pc_error *put_all(struct aggregate_lane *state)
 {
-	PC_TRY(buf_check(&state->others));
 	size_t done = 0;
 	for (uint32_t number = 0; number < state->sums.count; number++) {
-		put_others(state, &done, state->sums.items[number].others_before);
+		PC_TRY(put_others(state, &done, state->sums.items[number].others_before));
 		put_sum(state, number);
 		PC_TRY(pass_on(state, PASS_BYTES));
 	}
-	put_others(state, &done, state->others.size);
+	PC_TRY(put_others(state, &done, state->others.size));
 	return pass_on(state, 1);
 }
 
@@ -130,8 +133,7 @@ static struct pc_error *add_sample(
 	const struct tracker_cached_task *slot = tracker_lane_task(state->lane->tracker,
 		load_u32(at + layout->pid_at), load_u32(at + layout->pid_at + 4), time_ns);
 
-	char *key = buf_room(&state->key, record->size);
-	PC_TRY_ALLOC(key);
+	char *key = state->key.bytes;
 	memcpy(key, at, record->size);
 	store_u64(key + layout->time_at, slot->task.from);
 	store_u64(key + layout->period_at, 0);
@@ -151,7 +153,8 @@ static struct pc_error *add_sample(
 static struct pc_error *hold_other(struct aggregate_lane *state, const struct perf_record *record)
 {
 	buf_add(state->sums.count ? &state->others : &state->out, record->bytes, record->size);
-	return state->others.size > AGGREGATE_LANE_BYTES ? flush(state) : NULL;
+	return state->others.size > AGGREGATE_LANE_BYTES ? flush(state) :
+							   pass_on(state, PASS_BYTES);
 }
 
 static struct pc_error *on_batch(void *context, struct batch batch)
@@ -200,34 +203,40 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 	return event_layouts_init(&stage_of(sink)->layouts, setup);
 }
 
-static struct pc_error *on_lane_open(
-	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+static void aggregate_lane_destroy(struct aggregate_lane *state)
 {
-	struct aggregate_lane *state = calloc(1, sizeof(*state));
-	PC_TRY_ALLOC(state);
-	state->layouts = &stage_of(sink)->layouts;
-	state->lane = lane;
-	state->next = next;
-	if (!intern_init_fixed(&state->keys, AGGREGATE_LANE_BYTES)) {
-		intern_deinit(&state->keys);
-		free(state);
-		return pc_error_no_memory();
-	}
-	*ret_state = state;
-	return NULL;
-}
-
-static struct pc_error *on_lane_close(void *context)
-{
-	struct aggregate_lane *state = context;
-	struct pc_error *error = flush(state);
+	if (!state)
+		return;
 	intern_deinit(&state->keys);
 	vec_deinit(&state->sums);
 	buf_deinit(&state->others);
 	buf_deinit(&state->key);
 	buf_deinit(&state->out);
 	free(state);
-	return error;
+}
+PC_DEFINE_SCOPED(aggregate_lane)
+
+static struct pc_error *on_lane_open(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+{
+	PC_SCOPED(aggregate_lane) struct aggregate_lane *state = calloc(1, sizeof(*state));
+	PC_TRY_ALLOC(state);
+	state->layouts = &stage_of(sink)->layouts;
+	state->lane = lane;
+	state->next = next;
+	PC_TRY_ALLOC(intern_init_fixed(&state->keys, AGGREGATE_LANE_BYTES) &&
+		vec_reserve(&state->sums, state->keys.entries.capacity) &&
+		buf_room(&state->others, AGGREGATE_LANE_BYTES + RECORD_SIZE_LIMIT) &&
+		buf_room(&state->key, RECORD_SIZE_LIMIT) &&
+		buf_room(&state->out, PASS_BYTES + RECORD_SIZE_LIMIT));
+	*ret_state = PC_MOVE(state);
+	return NULL;
+}
+
+static struct pc_error *on_lane_close(void *context)
+{
+	PC_SCOPED(aggregate_lane) struct aggregate_lane *state = context;
+	return flush(state);
 }
 
 struct pc_error *aggregate_stage_create(uint64_t interval_ns, struct sink **ret)
