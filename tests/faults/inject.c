@@ -21,8 +21,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "lane_calls.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
@@ -72,6 +75,7 @@ __attribute__((noinline)) static bool is_chosen(const char *function)
 {
 	if (getpid() != fault.pid)
 		return false;
+	log_if_on_lane(function);
 	char site[20];
 	snprintf(site, sizeof(site), "%llx", (unsigned long long)this_site());
 	if (fault.log_fd >= 0)
@@ -142,9 +146,15 @@ int __wrap_openat64(int folder, const char *path, int flags, ...)
 	return -1;
 }
 
-/* Its arguments are words in registers, as many as the kernel takes. */
-WRAP(long, syscall, -1, ENOMEM, (long number, long a, long b, long c, long d, long e, long f),
-	(number, a, b, c, d, e, f))
+/* Its arguments are words in registers, as many as the kernel takes. A futex needs no resources. */
+long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	if (number == SYS_futex || !is_chosen("syscall"))
+		return __real_syscall(number, a, b, c, d, e, f);
+	strike(ENOMEM);
+	return -1;
+}
 
 ssize_t __real_write(int fd, const void *bytes, size_t size);
 ssize_t __real_writev(int fd, const struct iovec *runs, int count);

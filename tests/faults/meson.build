@@ -4,7 +4,12 @@ wrapped = [
   'fork', 'pipe2', 'socketpair', 'eventfd', 'epoll_create1', 'signalfd', 'syscall', 'openat64',
   'mkdirat', 'unlinkat', 'renameat', 'renameat2', 'ftruncate64', 'pread64', 'write', 'writev',
 ]
-percore_faulty = executable('percore-faulty', '../../src/cmd/main.c', 'inject.c',
+# These go through lane_calls.c, and never fail.
+wrapped += [
+  'pthread_mutex_lock', 'pthread_mutex_trylock', 'pthread_rwlock_rdlock', 'pthread_rwlock_wrlock',
+  'pthread_spin_lock', 'sem_wait', 'reallocarray', 'vasprintf', 'open64',
+]
+percore_faulty = executable('percore-faulty', '../../src/cmd/main.c', 'inject.c', 'lane_calls.c',
   dependencies: core,
   build_by_default: false,
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
