@@ -47,6 +47,7 @@ struct lane {
 	uint64_t oldest_ns;	      /* no record that is still to come is older */
 	uint64_t
 		held_back_ns; /* in a tick: how much older the records are that stages still hold */
+	uint64_t unplaced_ns; /* in a tick: see lane_holds_unplaced() */
 	uint64_t wake_ns;     /* a hook or visit may set this to be ticked then; 0: no such wish */
 	struct lane_counts *counts; /* one for each of the plan's events */
 };
@@ -58,6 +59,13 @@ static inline void lane_holds(struct lane *lane, uint64_t time_ns)
 	const uint64_t disorder_ns = 1000000;
 	if (lane->oldest_ns + disorder_ns > time_ns + lane->held_back_ns)
 		lane->held_back_ns = lane->oldest_ns + disorder_ns - time_ns;
+}
+
+/** As lane_holds(), for samples that have yet to be looked up in the tracker's view of tasks. */
+static inline void lane_holds_unplaced(struct lane *lane, uint64_t time_ns)
+{
+	lane_holds(lane, time_ns);
+	lane->unplaced_ns = PC_MIN(lane->unplaced_ns, time_ns);
 }
 
 /** The rest of one lane's chain. */

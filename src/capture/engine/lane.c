@@ -220,6 +220,7 @@ bool lane_events_are_dead(const struct lane_engine *engine)
 static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 {
 	engine->lane.held_back_ns = 0;
+	engine->lane.unplaced_ns = UINT64_MAX;
 	for (struct outlet *outlet = engine->outlets; outlet->sink && !engine->broken; outlet++) {
 		if (!outlet->sink->ops->tick)
 			continue;
@@ -230,8 +231,7 @@ static struct pc_error *tick(struct lane_engine *engine, uint64_t now_ns)
 	apply_wake_time(engine);
 	const struct lane *lane = &engine->lane;
 	if (lane->tracker)
-		tracker_lane_release(lane->tracker,
-			lane->oldest_ns - PC_MIN(lane->held_back_ns, lane->oldest_ns));
+		tracker_lane_release(lane->tracker, PC_MIN(lane->oldest_ns, lane->unplaced_ns));
 	return NULL;
 }
 

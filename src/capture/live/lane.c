@@ -56,7 +56,7 @@ struct pc_error *live_lane_tick(void *context, uint64_t now_ns)
 	struct live_lane *state = context;
 	PC_TRY(count_held(state, JIT_NO_HURRY));
 	if (state->backlog.held.size)
-		lane_holds(state->lane, jit_backlog_oldest_ns(&state->backlog));
+		lane_holds_unplaced(state->lane, jit_backlog_oldest_ns(&state->backlog));
 	return NULL;
 }
 

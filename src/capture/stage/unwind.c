@@ -269,7 +269,7 @@ static struct pc_error *on_tick(void *context, uint64_t now_ns)
 	if (lane->wake_ns <= now_ns)
 		lane->wake_ns = 0;
 	if (state->waiting.size) {
-		lane_holds(lane, state->oldest_ns);
+		lane_holds_unplaced(lane, state->oldest_ns);
 		lane->wake_ns = PC_MIN(lane->wake_ns ?: UINT64_MAX, now_ns + RETRY_NS);
 	} else if (state->most_waiting > PASS_BYTES) {
 		pages_discard(state->waiting.bytes, state->most_waiting);
