@@ -51,6 +51,14 @@ static inline void buf_putc(struct buf *buf, char byte)
 	buf_add(buf, &byte, 1);
 }
 
+/** Removes the first size bytes, which it has. */
+static inline void buf_drop_front(struct buf *buf, size_t size)
+{
+	if (size)
+		memmove(buf->bytes, buf->bytes + size, buf->size - size);
+	buf->size -= size;
+}
+
 /* Binary numbers, in this machine's byte order. */
 static inline void buf_u32(struct buf *buf, uint32_t value)
 {

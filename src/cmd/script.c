@@ -3,6 +3,7 @@
 
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
+#include "perfdata/recording.h"
 #include "view/header.h"
 
 struct script_args {
@@ -69,7 +70,7 @@ static const struct option_spec record_options[] = {
 	{ 0 },
 };
 
-static struct pc_error *print_all(const struct input *input, const struct script_args *args)
+static struct pc_error *print_all(struct input *input, const struct script_args *args)
 {
 	if (args->header || args->header_only) {
 		PC_DEINIT(buf) struct buf out = { 0 };
@@ -80,6 +81,15 @@ static struct pc_error *print_all(const struct input *input, const struct script
 		return NULL;
 	return args->dump ? script_dump(input, STDOUT_FILENO) :
 			    script_print(input, &args->text, STDOUT_FILENO);
+}
+
+/** The header tells of the recording's end, and a share of its time is known only then. */
+static bool needs_whole_recording(const struct script_args *args)
+{
+	vec_for_each (range, &args->profile.filter.times)
+		if (range->relative)
+			return true;
+	return args->header || args->header_only || args->dump;
 }
 
 static struct pc_error *run_script(struct invocation *call, void *given)
@@ -104,10 +114,13 @@ static struct pc_error *run_script(struct invocation *call, void *given)
 	args->text.max_stack = args->profile.max_stack;
 	args->text.pool = profile_args_pool(call, &args->profile);
 	args->text.notes = call->notes;
+	args->profile.input.follow = !needs_whole_recording(args);
 
 	PC_TRY(profile_args_open(call, &args->profile, &input));
 	PC_TRY(input_check_filter(input, &args->profile.filter));
-	pager_start(&pager);
+	/* A pager that waits for its user would make the recorder lose samples. */
+	if (!input->recording->arriving)
+		pager_start(&pager);
 	return pager_excuse(&pager, print_all(input, args));
 }
 

@@ -130,6 +130,9 @@ static inline bool callchain_is_context(uint64_t entry)
 	return entry >= (uint64_t)PERF_CONTEXT_MAX;
 }
 
+/** The flag defer_callchain, in the word of an attr that follows read_format. */
+#define ATTR_FLAG_DEFER_CALLCHAIN (1ULL << 38)
+
 /** In a stored attr's sig_data, which is unused without sigtrap: each sample of the event stands
  * for as many as its weight says. Spells "PCAGGREG". */
 #define ATTR_MARK_AGGREGATED 0x4745524747414350ULL

@@ -9,10 +9,14 @@
 
 #include "base/parallel.h"
 #include "base/parallel_sort.h"
+#include "perfdata/read/incoming.h"
 #include "perfdata/read/index.h"
 
 /** Small enough to stay in a core's cache between being read and being parsed. */
 #define DEFAULT_CHUNK_SIZE ((size_t)256 << 10)
+
+/** A stream without a round in so many bytes is taken to have none. */
+#define FIRST_ROUND_BYTES_LIMIT ((size_t)64 << 20)
 
 const char *recording_default_path(void)
 {
@@ -35,19 +39,20 @@ void recording_note_damage(
 	notes_add(recording->index->notes, NOTE_WARNING, "%s %s", source->name, what);
 }
 
-static struct pc_error *open_sources(
-	struct recording *recording, const struct recording_options *options)
+static const char *name_of_path(const char *path)
+{
+	return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+/** Takes given_fd, even if it fails. */
+static struct pc_error *add_sources(struct recording *recording, int given_fd)
 {
 	struct recording_index *index = recording->index;
-	const char *name = strcmp(recording->path, "-") == 0 ? "standard input" : recording->path;
-	PC_AUTO_CLOSE int fd = -1;
+	const char *name = name_of_path(recording->path);
+	PC_AUTO_CLOSE int fd = given_fd;
 	struct stat status;
 
-	if (options->folder_fd)
-		fd = openat(*options->folder_fd, ".", O_RDONLY | O_CLOEXEC);
-	else
-		PC_TRY(source_open(recording->path, name, options->force, index->notes, &fd));
-	if (fd < 0 || fstat(fd, &status) < 0)
+	if (fstat(fd, &status) < 0)
 		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine %s", name);
 	if (S_ISDIR(status.st_mode)) {
 		recording->form = RECORDING_DIRECTORY;
@@ -95,7 +100,7 @@ static void find_sample_times(struct recording *recording)
 	}
 }
 
-static void note_skipped(struct recording *recording)
+void recording_note_skipped(struct recording *recording)
 {
 	const struct recording_totals *totals = &recording->totals;
 	const struct source *first = recording->index->sources.items;
@@ -152,9 +157,11 @@ static struct pc_error *build_index(
 	return buf_check(&index->timeline);
 }
 
-struct pc_error *recording_open(
-	const char *path, const struct recording_options *options, struct recording **ret)
+/** Takes given_fd, a regular file or a folder, even if it fails. */
+static struct pc_error *open_stored(const char *path, int given_fd,
+	const struct recording_options *options, struct recording **ret)
 {
+	PC_AUTO_CLOSE int fd = given_fd;
 	PC_SCOPED(recording) struct recording *recording = calloc(1, sizeof(*recording));
 	PC_TRY_ALLOC(recording);
 	recording->folder_fd = -1;
@@ -165,16 +172,102 @@ struct pc_error *recording_open(
 	recording->path = arena_string(&recording->index->arena, path);
 	PC_TRY_ALLOC(recording->path);
 
-	PC_TRY(open_sources(recording, options));
+	PC_TRY(add_sources(recording, pc_move_fd(&fd)));
 	PC_TRY(measure_sources(recording));
 	PC_TRY(index_read_header(recording));
 	PC_TRY(build_index(recording, options));
 	if (!options->header_only)
-		note_skipped(recording);
+		recording_note_skipped(recording);
 	recording->index->notes = NULL;
 	recording->index->progress = NULL;
 	*ret = PC_MOVE(recording);
 	return NULL;
+}
+
+/** The user frames of a deferred chain may come any number of rounds after its sample, and a ring
+ * that overwrites gives records of any age. */
+static bool outlasts_rounds(const struct perf_header *header)
+{
+	const size_t flags_at = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t);
+	vec_for_each (event, &header->events)
+		if (event->attr.write_backward ||
+			(load_u64((const char *)&event->attr + flags_at) &
+				ATTR_FLAG_DEFER_CALLCHAIN))
+			return true;
+	return false;
+}
+
+/** Opens a stream's first round like a file. Leaves *ret NULL if the stream cannot be followed;
+ * what is wrong with it is then found again, and told, when all of it is opened. */
+static struct pc_error *open_first_round(const char *path, struct incoming *incoming,
+	const struct recording_options *options, struct recording **ret)
+{
+	const struct recording_options silent = { .pool = options->pool };
+	PC_SCOPED(recording) struct recording *recording = NULL;
+	PC_AUTO_CLOSE int fd = -1;
+	size_t size;
+
+	PC_TRY(incoming_find_round(incoming, FIRST_ROUND_BYTES_LIMIT, &size));
+	if (!size)
+		return NULL;
+	PC_TRY(source_make_temporary(&fd));
+	PC_TRY(source_write_temporary(fd, incoming->bytes.bytes, size));
+	if (!pc_failed(open_stored(path, pc_move_fd(&fd), &silent, &recording)) &&
+		!recording->damaged && !outlasts_rounds(&recording->header) &&
+		options->may_follow(&recording->header))
+		*ret = PC_MOVE(recording);
+	return NULL;
+}
+
+static struct pc_error *make_arriving(struct recording *recording, const struct notes *notes)
+{
+	struct recording_index *index = recording->index;
+	struct header_blob *timeline = &recording->timeline;
+
+	recording->arriving = true;
+	index->notes = notes;
+	/* Sideband with a time must wait for its turn, since older records may yet come. */
+	while (index->kept.count && index->kept.items[index->kept.count - 1].time)
+		index->kept.count--;
+	if (timeline->size)
+		PC_TRY_ALLOC(timeline->bytes = arena_copy(
+				     &index->arena, timeline->bytes, timeline->size + 1));
+	return NULL;
+}
+
+static struct pc_error *open_stream(const char *path, int stream_fd,
+	const struct recording_options *options, struct recording **ret)
+{
+	PC_SCOPED(incoming) struct incoming *incoming = NULL;
+	PC_SCOPED(recording) struct recording *recording = NULL;
+	int fd;
+
+	PC_TRY(incoming_create(stream_fd, name_of_path(path), options->notes, &incoming));
+	if (options->may_follow)
+		PC_TRY(open_first_round(path, incoming, options, &recording));
+	if (!recording) {
+		PC_TRY(incoming_spool(incoming, &fd));
+		incoming_destroy(PC_MOVE(incoming));
+		return open_stored(path, fd, options, ret);
+	}
+	recording->index->incoming = PC_MOVE(incoming);
+	PC_TRY(make_arriving(recording, options->notes));
+	*ret = PC_MOVE(recording);
+	return NULL;
+}
+
+struct pc_error *recording_open(
+	const char *path, const struct recording_options *options, struct recording **ret)
+{
+	bool is_stream = false;
+	int fd;
+
+	if (!options->folder_fd)
+		PC_TRY(source_open(path, options->force, &fd, &is_stream));
+	else if ((fd = openat(*options->folder_fd, ".", O_RDONLY | O_CLOEXEC)) < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot examine %s", path);
+	return is_stream ? open_stream(path, fd, options, ret) :
+			   open_stored(path, fd, options, ret);
 }
 
 static void index_destroy(struct recording_index *index)
@@ -183,6 +276,7 @@ static void index_destroy(struct recording_index *index)
 		return;
 	vec_for_each (source, &index->sources)
 		pc_close(&source->fd);
+	incoming_destroy(index->incoming);
 	vec_deinit(&index->sources);
 	vec_deinit(&index->chunks);
 	vec_deinit(&index->counters);

@@ -29,6 +29,10 @@ struct recording_options {
 	const struct progress *progress; /* may be NULL */
 	size_t chunk_size;		 /* 0: the default */
 	const int *folder_fd; /* if not NULL, this directory is read, and the path only names it */
+
+	/** Asked whether a stream with these events may be followed while it arrives, in which case
+	 * the path and notes must outlive it. If NULL, a stream is copied to a temporary file, and opened when it ends. */
+	bool (*may_follow)(const struct perf_header *header);
 };
 
 enum recording_form { RECORDING_FILE, RECORDING_PIPE, RECORDING_DIRECTORY };
@@ -57,6 +61,9 @@ struct recording {
 	bool compressed;
 	bool has_cpu_files; /* a directory of ours, where a record's file tells its CPU */
 	bool damaged;	    /* cut short, unfinished or partly unreadable; a warning has said how */
+	/** A stream that is still coming in. Only its header, the timeline's start and the sideband
+	 * of time 0 are to be relied on: its records are read with recording_follow(). */
+	bool arriving;
 	size_t chunk_count;
 	struct recording_index *index; /* private */
 };
@@ -163,3 +170,18 @@ PC_CHECKED struct pc_error *recording_run_waves(const struct recording *recordin
 /** The same again, split by thread: see order/by_thread.h. */
 PC_CHECKED struct pc_error *recording_visit_by_thread(const struct recording *recording,
 	unsigned flags, struct thread_pool *pool, const struct thread_work *work);
+
+struct follow_hooks {
+	/** Takes what recording_visit_sideband() has not given, in time order and ahead of the work on
+	 * records of its time. The strings are valid during the call. */
+	sideband_fn *sideband;
+
+	/** More work is about to run. That on all records older than done_before has been finished. */
+	struct pc_error *(*before_work)(void *context, uint64_t done_before);
+	void *context;
+};
+
+/** As recording_run_waves(), once, for a recording that is arriving: works on the records round by
+ * round until the stream ends. Threads: the one that opened it. Hooks and work never overlap. */
+PC_CHECKED struct pc_error *recording_follow(struct recording *recording, unsigned flags,
+	struct thread_pool *pool, const struct wave_work *work, const struct follow_hooks *hooks);

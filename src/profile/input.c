@@ -2,6 +2,7 @@
 #include "profile/input.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "perfdata/machine_features.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
@@ -56,6 +57,10 @@ static struct build_id kernel_build_id(const struct input *input)
 		if (id->kind == BINARY_KERNEL && id->build_id.size)
 			return id->build_id;
 	}
+	/* The kernel's mapping may be yet to come. */
+	vec_for_each (row, &input->header->build_ids)
+		if (input->recording->arriving && strcmp(row->path, "[kernel.kallsyms]") == 0)
+			return build_id_from(row->bytes, row->size);
 	return (struct build_id){ 0 };
 }
 
@@ -81,13 +86,15 @@ static void set_wall_clock(const struct input *input, struct binary_store_option
 
 static struct pc_error *open_binaries(struct input *input, const struct input_options *options)
 {
+	bool arriving = input->recording->arriving;
 	struct binary_store_options store = {
 		.symfs = options->symfs,
 		.vmlinux = options->vmlinux,
 		.kallsyms = options->kallsyms,
 		.no_demangle = options->no_demangle,
 		.notes = options->notes,
-		.recording = strcmp(input->path, "-") != 0 ? input->path : NULL,
+		.recording = arriving || strcmp(input->path, "-") == 0 ? NULL : input->path,
+		.growing = arriving,
 		.kernel_build_id = kernel_build_id(input),
 		.kernel_release = perf_header_string(input->header, FEATURE_OSRELEASE),
 	};
@@ -115,6 +122,15 @@ static struct pc_error *prepare_unwinding(struct input *input)
 	return NULL;
 }
 
+/** How long a thread was off the CPU is known only when it returns, however much later that is. */
+static bool lacks_off_cpu_time(const struct perf_header *header)
+{
+	vec_for_each (event, &header->events)
+		if (text_starts_with(event->name, OFF_CPU_EVENT_NAME))
+			return false;
+	return true;
+}
+
 struct pc_error *input_open(
 	const char *path, const struct input_options *options, struct input **ret)
 {
@@ -126,6 +142,7 @@ struct pc_error *input_open(
 		.force = options->force,
 		.progress = options->progress,
 		.notes = options->notes,
+		.may_follow = options->follow ? lacks_off_cpu_time : NULL,
 	};
 	PC_TRY(recording_open(path, &reading, &input->recording));
 	input->header = &input->recording->header;

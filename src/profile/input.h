@@ -19,6 +19,7 @@ struct input_options {
 	const char *vmlinux;  /* or NULL */
 	const char *kallsyms; /* or NULL */
 	bool no_demangle;
+	bool follow; /* a stream may be left arriving: see input_follow.h */
 	bool force; /* read a recording that belongs to someone else */
 	struct thread_pool *pool;
 	const struct notes *notes;	 /* borrowed for as long as the input lives */

@@ -6,6 +6,7 @@ sources += files(
   'filter.c',
   'histogram.c',
   'input.c',
+  'input_follow.c',
   'live_jit.c',
   'merge_contexts.c',
   'merge_frames.c',

@@ -243,7 +243,9 @@ struct pc_error *jit_files_read(struct jit_files *jit)
 	bool live = jit->binary->store->options.live;
 	uint64_t begun_ns = clock_now_ns();
 	jit->readings++;
-	struct pc_error *error = read_file(jit, JIT_DUMP, live) ?: read_file(jit, JIT_MAP, live);
+	bool growing = live || jit->binary->store->options.growing;
+	struct pc_error *error =
+		read_file(jit, JIT_DUMP, growing) ?: read_file(jit, JIT_MAP, growing);
 	if (live)
 		jit->files[JIT_MAP].parser.marked_ns = begun_ns;
 	gauge_set(&jit->has_lines, jit->files[JIT_DUMP].parser.has_lines);

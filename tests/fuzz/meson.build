@@ -7,6 +7,7 @@ fuzz_targets = [
   'fuzz_recording',
   'fuzz_report',
   'fuzz_script',
+  'fuzz_stream',
   'fuzz_tasks',
   'fuzz_timeline',
   'fuzz_trace_fields',

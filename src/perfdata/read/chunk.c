@@ -9,6 +9,12 @@ static struct pc_error *store_growth(void *last_values, uint64_t series, const l
 	return NULL;
 }
 
+struct pc_error *sample_store_growth(
+	const struct perf_header *header, const struct perf_record *record, struct map *last_values)
+{
+	return sample_visit_counters(header, record, store_growth, last_values);
+}
+
 static struct pc_error *replace_counters(
 	const struct recording *recording, const struct chunk *chunk, struct buf *window)
 {
@@ -23,8 +29,7 @@ static struct pc_error *replace_counters(
 	}
 	record_for_each (record, window->bytes, window->size)
 		if (record->type == PERF_RECORD_SAMPLE)
-			PC_TRY(sample_visit_counters(
-				&recording->header, record, store_growth, &values));
+			PC_TRY(sample_store_growth(&recording->header, record, &values));
 	return NULL;
 }
 

@@ -39,8 +39,9 @@ struct recording_index {
 	struct deferred_chains deferred;
 	struct buf timeline;
 	struct arena arena;
-	const struct notes *notes;	 /* only while opening */
-	const struct progress *progress; /* likewise */
+	struct incoming *incoming; /* of a recording that is arriving */
+	const struct notes *notes;	 /* only while opening, or following a stream */
+	const struct progress *progress; /* only while opening */
 	bool reads_counters;		 /* some event samples its group */
 	bool one_time_layout;		 /* all events keep their time at the same place */
 };
@@ -87,6 +88,10 @@ static inline uint64_t record_time(
 	return time == UINT64_MAX ? 0 : time;
 }
 
+/** Overwrites each counter of a sample with its growth since last_values, which it updates. */
+PC_CHECKED struct pc_error *sample_store_growth(
+	const struct perf_header *header, const struct perf_record *record, struct map *last_values);
+
 /** Replaces what window holds with a chunk's records. Unless as_stored,
  * each counter in them is replaced by its growth. */
 PC_CHECKED struct pc_error *chunk_load(const struct recording *recording, const struct chunk *chunk,
@@ -100,6 +105,9 @@ PC_CHECKED struct pc_error *recording_blame(
 PC_PRINTF(3, 4)
 void recording_note_damage(
 	struct recording *recording, const struct source *source, const char *format, ...);
+
+/** Tells of the records that were counted in the totals, and are of no use. */
+void recording_note_skipped(struct recording *recording);
 
 /** Reads the header of the first source, and sets the bounds of that source's records. */
 PC_CHECKED struct pc_error *index_read_header(struct recording *recording);

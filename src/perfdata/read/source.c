@@ -1,16 +1,11 @@
-/* Opens a recording's input, tells what else a file is, and spools streams. */
+/* Opens a recording's input, tells what else a file is, and makes temporary files. */
 #include "perfdata/read/source.h"
 
 #include <ctype.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/signalfd.h>
 
 #include "base/file.h"
-
-#define SPOOL_BLOCK_SIZE ((size_t)1 << 18)
 
 struct signature {
 	const char *bytes;
@@ -105,90 +100,6 @@ struct pc_error *source_read(
 	return NULL;
 }
 
-/* Ctrl-C reaches a recorder and its reader together. The first one is left to the recorder, so that
- * what it has written is still read. */
-struct interrupt_hold {
-	int fd;
-	sigset_t before;
-};
-
-static void interrupt_hold_init(struct interrupt_hold *hold)
-{
-	sigset_t interrupt;
-	sigemptyset(&interrupt);
-	sigaddset(&interrupt, SIGINT);
-	hold->fd = signalfd(-1, &interrupt, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (hold->fd >= 0)
-		pthread_sigmask(SIG_BLOCK, &interrupt, &hold->before);
-}
-
-static void interrupt_hold_deinit(struct interrupt_hold *hold)
-{
-	if (hold->fd >= 0)
-		pthread_sigmask(SIG_SETMASK, &hold->before, NULL);
-	pc_close(&hold->fd);
-}
-
-struct stream {
-	int fd;
-	const char *name;
-	const struct notes *notes;
-	struct interrupt_hold *hold;
-};
-
-/** Waits for more bytes and appends them to block, which gains none at the end of the stream. */
-static struct pc_error *stream_read(const struct stream *stream, struct buf *block)
-{
-	char *room = buf_room(block, SPOOL_BLOCK_SIZE);
-	PC_TRY_ALLOC(room);
-	for (;;) {
-		struct pollfd waits[] = { { stream->fd, POLLIN }, { stream->hold->fd, POLLIN } };
-		struct signalfd_siginfo signal;
-		if (poll(waits, PC_COUNT(waits), -1) < 0 && errno != EINTR)
-			return pc_error_os(errno, PC_NO_REMEDY, "cannot wait for %s", stream->name);
-		if (waits[1].revents && read(stream->hold->fd, &signal, sizeof(signal)) > 0) {
-			interrupt_hold_deinit(stream->hold);
-			notes_add(stream->notes, NOTE_INFO,
-				"waiting for the end of %s; press Ctrl-C again to quit",
-				stream->name);
-		}
-		if (!waits[0].revents)
-			continue;
-		ssize_t got = read(stream->fd, room, SPOOL_BLOCK_SIZE);
-		if (got >= 0) {
-			block->size += (size_t)got;
-			return NULL;
-		}
-		if (errno != EINTR && errno != EAGAIN)
-			return pc_error_os(errno, PC_NO_REMEDY, "cannot read %s", stream->name);
-	}
-}
-
-static struct pc_error *spool(int fd, const char *name, const struct notes *notes, int *ret_fd)
-{
-	PC_DEINIT(interrupt_hold) struct interrupt_hold hold = { .fd = -1 };
-	PC_DEINIT(buf) struct buf block = { 0 };
-	PC_AUTO_CLOSE int copy = -1;
-	const struct stream stream = { fd, name, notes, &hold };
-
-	/* What is no recording is refused before it can fill the disk. */
-	for (size_t before = SIZE_MAX;
-		block.size < sizeof(struct pipe_header) && block.size != before;) {
-		before = block.size;
-		PC_TRY(stream_read(&stream, &block));
-	}
-	PC_TRY(source_identify(block.bytes, block.size, name));
-	PC_TRY(source_make_temporary(&copy));
-	interrupt_hold_init(&hold);
-	while (block.size) {
-		PC_TRY(source_write_temporary(copy, block.bytes, block.size));
-		block.size = 0;
-		PC_TRY(stream_read(&stream, &block));
-	}
-	*ret_fd = pc_move_fd(&copy);
-	return NULL;
-}
-
 static struct pc_error *check_kind_and_owner(
 	const struct stat *status, const char *name, bool force)
 {
@@ -236,14 +147,13 @@ static struct pc_error *open_standard_input(struct stat *status, int *ret_fd)
 }
 
 struct pc_error *source_open(
-	const char *path, const char *name, bool force, const struct notes *notes, int *ret_fd)
+	const char *path, bool force, int *ret_fd, bool *ret_is_stream)
 {
 	struct stat status = { 0 };
 	PC_AUTO_CLOSE int fd = -1;
 	PC_TRY(strcmp(path, "-") == 0 ? open_standard_input(&status, &fd) :
 					open_path(path, force, &status, &fd));
-	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-		return spool(fd, name, notes, ret_fd);
+	*ret_is_stream = !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 	*ret_fd = pc_move_fd(&fd);
 	return NULL;
 }

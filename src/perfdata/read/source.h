@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/notes.h"
 #include "perfdata/format.h"
 
 struct source {
@@ -18,10 +17,9 @@ struct source {
 	uint64_t packed_end;
 };
 
-/** Opens a recording's path, or "-". Gives a folder, or a regular file: a stream is first copied
- * to a temporary one. */
+/** Opens a recording's path, or "-". Gives a folder, a regular file or a stream. */
 PC_CHECKED struct pc_error *source_open(
-	const char *path, const char *name, bool force, const struct notes *notes, int *ret_fd);
+	const char *path, bool force, int *ret_fd, bool *ret_is_stream);
 
 /** Succeeds if a file that starts with these bytes is a recording; else says what it is. */
 PC_CHECKED struct pc_error *source_identify(const void *start, size_t size, const char *name);

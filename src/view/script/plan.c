@@ -107,13 +107,13 @@ static struct pc_error *plan_events(struct script_plan *plan, uint32_t *ret_all_
 	return make_labels(plan, fields);
 }
 
-static struct pc_error *remember_cgroup(void *context, const struct sideband *sideband)
+struct pc_error *script_plan_take_sideband(void *context, const struct sideband *sideband)
 {
-	if (sideband->kind != SIDEBAND_CGROUP)
+	struct script_plan *plan = context;
+	if (sideband->kind != SIDEBAND_CGROUP || !plan->shows_cgroups)
 		return NULL;
-	struct map_entry *entry = map_insert(context, sideband->cgroup.id, NULL);
-	PC_TRY_ALLOC(entry);
-	entry->pointer = (void *)sideband->cgroup.path;
+	struct map_entry *entry = map_insert(&plan->cgroups, sideband->cgroup.id, NULL);
+	PC_TRY_ALLOC(entry && (entry->pointer = arena_string(&plan->arena, sideband->cgroup.path)));
 	return NULL;
 }
 
@@ -145,8 +145,9 @@ struct pc_error *script_plan_init(
 	PC_TRY(plan_events(plan, &all_fields));
 	if (all_fields & FIELD_TOD)
 		PC_TRY(find_wall_clock(plan));
-	if (all_fields & FIELD_CGROUP)
-		PC_TRY(recording_visit_sideband(input->recording, remember_cgroup, &plan->cgroups));
+	plan->shows_cgroups = all_fields & FIELD_CGROUP;
+	if (plan->shows_cgroups)
+		PC_TRY(recording_visit_sideband(input->recording, script_plan_take_sideband, plan));
 	if (all_fields & FIELD_TRACE)
 		PC_TRY(tracepoint_formats_create(
 			input->header, options->notes, &plan->tracepoints));

@@ -20,10 +20,31 @@
 struct pc_error *printer_init(struct printer *printer, const struct script_plan *plan)
 {
 	printer->plan = plan;
-	printer->binaries =
-		calloc(tasks_object_count(plan->input->tasks) + 1, sizeof(struct binary *));
-	PC_TRY_ALLOC(printer->binaries);
-	return resolver_create(plan->input, &printer->resolver);
+	return printer_refresh(printer, &(struct u32_vec){ 0 });
+}
+
+struct pc_error *printer_refresh(struct printer *printer, const struct u32_vec *ended)
+{
+	const struct input *input = printer->plan->input;
+	size_t count = tasks_object_count(input->tasks) + 1, known = printer->binary_count;
+
+	if (count > known) {
+		struct binary **grown = reallocarray(printer->binaries, count, sizeof(struct binary *));
+		PC_TRY_ALLOC(grown);
+		memset(grown + known, 0, (count - known) * sizeof(struct binary *));
+		printer->binaries = grown;
+		printer->binary_count = count;
+	}
+	if (printer->resolver && !ended->count) {
+		resolver_forget(printer->resolver);
+		return NULL;
+	}
+	vec_for_each (object, ended)
+		printer->binaries[*object] = NULL;
+	printer->frames.text.size = 0;
+	map_clear(&printer->frames.places);
+	resolver_destroy(PC_MOVE(printer->resolver));
+	return resolver_create(input, &printer->resolver);
 }
 
 void printer_deinit(struct printer *printer)
@@ -154,7 +175,7 @@ static inline char *put_time(char *at, struct printer *printer, uint64_t time_ns
 		uint64_t base = printer->has_base_time ? printer->base_time : time_ns;
 		printer->base_time = options->delta_time ? time_ns : base;
 		printer->has_base_time = true;
-		time_ns -= base;
+		time_ns -= PC_MIN(base, time_ns); /* a stream may break its order */
 	}
 	at = put_fraction(digits_decimal(at, time_ns / NS_PER_S, 5, ' '), printer, time_ns);
 	*at++ = ':';

@@ -27,7 +27,7 @@ struct script_plan {
 	struct tracepoint_formats *tracepoints;
 	const char *arch;
 	size_t frame_cache_bytes; /* for each printer */
-	bool filters_samples, filters_functions;
+	bool filters_samples, filters_functions, shows_cgroups;
 	struct arena arena;
 };
 
@@ -35,6 +35,9 @@ struct script_plan {
 PC_CHECKED struct pc_error *script_plan_init(
 	struct script_plan *plan, const struct input *input, const struct script_options *options);
 void script_plan_deinit(struct script_plan *plan);
+
+/** A sideband_fn for a stream that is arriving, to be called while no printer runs. */
+PC_CHECKED struct pc_error *script_plan_take_sideband(void *plan, const struct sideband *sideband);
 
 /** The text of frames that have been printed before. It is emptied when it grows large. */
 struct frame_cache {
@@ -48,6 +51,7 @@ struct printer {
 	struct sample_decoder decoder;
 	struct tracepoint_printer *tracepoints;
 	struct binary **binaries; /* by object; NULL until it is needed */
+	size_t binary_count;
 	struct frame_cache frames;
 	struct buf name, name_text; /* the last thread name, and its printed form */
 	bool name_chained;
@@ -60,6 +64,9 @@ struct printer {
 /** printer starts zeroed. */
 PC_CHECKED struct pc_error *printer_init(struct printer *printer, const struct script_plan *plan);
 void printer_deinit(struct printer *printer);
+
+/** For a stream that is arriving: see changed in profile/input_follow.h. */
+PC_CHECKED struct pc_error *printer_refresh(struct printer *printer, const struct u32_vec *ended);
 
 /** Appends the lines of a sample record, or of another that is to be shown. */
 PC_CHECKED struct pc_error *printer_put_record(

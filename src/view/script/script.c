@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "perfdata/order/waves.h"
+#include "profile/input_follow.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 #include "view/script/printer.h"
@@ -141,6 +142,21 @@ static unsigned walk_flags_of(const struct script_options *options)
 	return memcmp(&options->shown, &none, sizeof(none)) == 0 ? WALK_SAMPLES_ONLY : 0;
 }
 
+static struct pc_error *take_sideband(void *context, const struct sideband *sideband)
+{
+	struct script_run *run = context;
+	return script_plan_take_sideband(&run->plan, sideband);
+}
+
+static struct pc_error *refresh_printers(void *context, const struct u32_vec *ended)
+{
+	struct script_run *run = context;
+	for (size_t at = 0; at < run->worker_count; at++)
+		if (run->workers[at].printer.plan)
+			PC_TRY(printer_refresh(&run->workers[at].printer, ended));
+	return NULL;
+}
+
 struct problem {
 	const char *reason, *first_path;
 	unsigned others;
@@ -199,12 +215,15 @@ static void note_empty_result(const struct script_run *run)
 }
 
 struct pc_error *script_print(
-	const struct input *input, const struct script_options *options, int fd)
+	struct input *input, const struct script_options *options, int fd)
 {
 	PC_DEINIT(script_run) struct script_run run = { 0 };
 	PC_TRY(script_run_init(&run, input, options, fd));
 	const struct wave_work work = script_work(&run);
-	PC_TRY(recording_run_waves(input->recording, walk_flags_of(options), run.pool, &work));
+	const struct input_watcher watcher = { take_sideband, refresh_printers, &run };
+	unsigned flags = walk_flags_of(options);
+	PC_TRY(input->recording->arriving ? input_follow(input, flags, run.pool, &work, &watcher) :
+		recording_run_waves(input->recording, flags, run.pool, &work));
 	note_empty_result(&run);
 	return note_problems(&run);
 }

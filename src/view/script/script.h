@@ -32,9 +32,9 @@ struct script_options {
 	const struct notes *notes;
 };
 
-/** Writes to fd. After an error, the text up to the record that caused it has been written. */
+/** Writes to fd, and follows a recording that is arriving. After an error, the text up to the record that caused it has been written. */
 PC_CHECKED struct pc_error *script_print(
-	const struct input *input, const struct script_options *options, int fd);
+	struct input *input, const struct script_options *options, int fd);
 
 /** The text of -D: every record in file order, as bytes and decoded. */
 PC_CHECKED struct pc_error *script_dump(const struct input *input, int fd);

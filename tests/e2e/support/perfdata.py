@@ -53,6 +53,13 @@ class Event:
         return record(1, struct.pack("<IIQQQ", pid, pid, start, size, 0) + padded(path)
                       + self.trailer(pid, pid, time), USER)
 
+    def fork(self, pid, parent, time, kind=7):
+        return record(kind, struct.pack("<IIIIQ", pid, parent, pid, parent, time)
+                      + self.trailer(parent, parent, time))
+
+    def exit(self, pid, parent, time):
+        return self.fork(pid, parent, time, kind=4)
+
     def deferred(self, cookie, frames, time, pid=10):
         return record(22, words(cookie, len(frames), *frames) + self.trailer(pid, pid, time), USER)
 
