@@ -30,16 +30,13 @@ config.set_quoted('PERCORE_DOC_FOLDER', doc_folder)
 
 dependencies = [
   dependency('threads'),
-  dependency('libelf'),
-  dependency('libdw'),
-  dependency('libzstd'),
-  dependency('zlib'),
-  dependency('jansson'),
   dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   cc.find_library('iberty'),
   cc.find_library('m'),
   cc.find_library('dl', required: false),
 ]
+
+linked_packages = ['libelf', 'libdw', 'libzstd', 'zlib', 'jansson']
 
 # Each sets HAVE_NAME to 0 or 1. Those that are not linked are loaded on first use.
 optional_libraries = {
@@ -52,7 +49,29 @@ optional_libraries = {
 foreach name, library : optional_libraries
   found = dependency(library['package'], required: get_option(name))
   config.set10('HAVE_' + name.to_upper(), found.found())
-  dependencies += library['link'] ? found : found.partial_dependency(compile_args: true, includes: true)
+  if not library['link']
+    dependencies += found.partial_dependency(compile_args: true, includes: true)
+  elif found.found()
+    linked_packages += library['package']
+  endif
+endforeach
+
+# Loading these as shared libraries is a fifth of the cost of a short recording, and half of that of
+# a short count. Their archives are used if the system has them, with all that they need in turn.
+link_statically = false
+if get_option('static_libraries').allowed()
+  archives = []
+  foreach package : linked_packages
+    archives += dependency(package, static: true)
+  endforeach
+  link_statically = get_option('static_libraries').require(
+    cc.links('#include <elfutils/libdwfl.h>\nint main(void) { return !dwfl_begin(0); }',
+      dependencies: archives, name: 'static libraries'),
+    error_message: 'install the archives of the libraries, and of bzip2',
+  ).allowed()
+endif
+foreach package : linked_packages
+  dependencies += dependency(package, static: link_statically)
 endforeach
 config.set10('HAVE_PFM', cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('pfm')))
 
