@@ -61,7 +61,8 @@ def scaling(bench: Bench) -> None:
         lost = {name: one["lost"] / (one["lost"] + one["samples"]) for name, one in info.items()}
         bench.row(f"samples lost on {cpus} busy CPUs with 128 KiB rings (emulated)",
                   f"{lost['percore']:.1%}",
-                  f"perf: {lost['perf']:.1%}; with --threads: {lost['threads']:.1%}")
+                  f"perf: {lost['perf']:.1%}; with --threads: {lost['threads']:.1%}",
+                  target="no more than with --threads", met=lost["percore"] <= lost["threads"])
 
         # Emulated CPUs share the host's, so a run on more of them is longer, and holds more of the
         # wake-ups that come by the clock. Those are measured apart, and taken out.

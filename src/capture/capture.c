@@ -52,6 +52,8 @@ static struct pc_error *set_up(struct capture *capture)
 			restore_for_workload, &capture->process));
 	capture->setup.workload_pid = capture->workload.pid;
 	process_state_confine(&capture->process, &plan->housekeeping);
+	if (plan->topology->nodes.count > 1)
+		process_state_stop_page_migration(&capture->process);
 
 	PC_TRY(wakeup_open(&capture->wakeup_fd));
 	const struct lane_threads_options options = { plan, on_lane_alert, capture };

@@ -103,6 +103,15 @@ def test_starved_lane_moves_away(guest, percore, kernel):
 
 
 @on_both_kernels("confined.sh")
+def test_only_the_recorder_is_exempt_from_numa_balancing(guest, kernel):
+    """Pages that move between nodes stall every lane at once."""
+    def policies(name):
+        return [line.split()[1] for line in (guest / f"{name}.policies").read_text().splitlines()]
+    assert set(policies("recorder")) == {"local"} and len(policies("recorder")) > 4
+    assert policies("command") == ["default"]
+
+
+@on_both_kernels("confined.sh")
 def test_highest_paranoia_is_named_as_the_cause(guest, kernel):
     assert (guest / "denied.status").read_text() == "1\n"
     assert "perf_event_paranoid is 3" in (guest / "denied.log").read_text()

@@ -33,6 +33,10 @@ kill $!
 stop_recorders
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us || echo "real-time tasks stay unthrottled"
 
+# The guest has two NUMA nodes.
+percore record -o policies sh -c 'head -qn1 /proc/$PPID/task/*/numa_maps >recorder.policies
+	head -n1 /proc/self/numa_maps >command.policies'
+
 echo 3 >/proc/sys/kernel/perf_event_paranoid
 /usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups percore record -o denied \
 	touch ran 2>denied.log || echo $? >denied.status

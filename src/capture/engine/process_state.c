@@ -1,8 +1,11 @@
-/* Saves, changes and restores this process's signals, descriptor limit and affinity. */
+/* Saves, changes and restores this process's signals, descriptor limit, affinity and memory policy.
+ */
 #include "capture/engine/process_state.h"
 
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include "sys/limits.h"
 
@@ -36,7 +39,7 @@ struct pc_error *process_state_enter(struct process_state *state)
 	sigaction(SIGXFSZ, &ignore, &state->on_file_size);
 	getrlimit(RLIMIT_NOFILE, &state->descriptors);
 	limits_raise_descriptors();
-	state->moved = false;
+	state->moved = state->has_memory_policy = false;
 	return NULL;
 }
 
@@ -47,8 +50,22 @@ void process_state_confine(struct process_state *state, const struct cpuset *cpu
 	state->moved = !cpuset_is_empty(&outside) && cpuset_set_affinity(cpus);
 }
 
+/* Automatic NUMA balancing unmaps a process's pages to see who touches them, and then moves them.
+ * Lanes on every node read the same few pages, which would move to and fro. Each step interrupts
+ * all CPUs that run a lane, and every lane that touches the page waits until the slowest of those
+ * has answered, while its ring fills. The kernel balances only under its default policy, and
+ * MPOL_LOCAL allocates just as that does. */
+void process_state_stop_page_migration(struct process_state *state)
+{
+	int mode;
+	state->has_memory_policy = syscall(SYS_get_mempolicy, &mode, NULL, 0UL, NULL, 0UL) == 0 &&
+		mode == MPOL_DEFAULT && syscall(SYS_set_mempolicy, MPOL_LOCAL, NULL, 0UL) == 0;
+}
+
 void process_state_restore(const struct process_state *state)
 {
+	if (state->has_memory_policy)
+		syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0UL);
 	if (state->moved)
 		cpuset_set_affinity(&state->affinity);
 	setrlimit(RLIMIT_NOFILE, &state->descriptors);

@@ -16,7 +16,7 @@ struct process_state {
 	struct sigaction on_child, on_pipe, on_file_size;
 	struct rlimit descriptors;
 	struct cpuset affinity;
-	bool moved;
+	bool moved, has_memory_policy;
 };
 
 /** Turns signals into reads and write errors, and raises the descriptor limit. After an error
@@ -26,6 +26,11 @@ PC_CHECKED struct pc_error *process_state_enter(struct process_state *state);
 /** Keeps this thread, and so those that it starts, on these CPUs. Fork the workload first: an
  * affinity that is put back has lost its offline CPUs. */
 void process_state_confine(struct process_state *state, const struct cpuset *cpus);
+
+/** Keeps the kernel from moving this process's pages between NUMA nodes, for the sake of this
+ * thread and those that it starts. Fork the workload first. A policy of the user's is left alone.
+ */
+void process_state_stop_page_migration(struct process_state *state);
 
 /** Undoes it all. Safe between fork and exec. */
 void process_state_restore(const struct process_state *state);
