@@ -7,7 +7,7 @@
 
 #include "base/parse.h"
 
-enum { VALUE_LIMIT = 1 << 20 };
+enum { SHORT_VALUE_BYTES = 2048, VALUE_LIMIT = 1 << 20 };
 
 static const char *write_remedy(int os_errno)
 {
@@ -87,11 +87,32 @@ struct pc_error *file_load(int dir_fd, const char *path, size_t limit, struct bu
 	return file_read_rest(fd, limit, path, out);
 }
 
+static void drop_final_space(struct buf *text)
+{
+	while (text->size && isspace((unsigned char)text->bytes[text->size - 1]))
+		text->size--;
+}
+
 struct pc_error *file_load_value(int dir_fd, const char *path, struct buf *out)
 {
 	PC_TRY(file_load(dir_fd, path, VALUE_LIMIT, out));
-	while (out->size && isspace((unsigned char)out->bytes[out->size - 1]))
-		out->size--;
+	drop_final_space(out);
+	return NULL;
+}
+
+struct pc_error *file_load_attribute(int dir_fd, const char *path, struct buf *out)
+{
+	out->size = 0;
+	char *room = buf_room(out, SHORT_VALUE_BYTES);
+	PC_TRY_ALLOC(room);
+	ssize_t size = file_read_small(dir_fd, path, room, SHORT_VALUE_BYTES);
+	if (size < 0)
+		return pc_error_os(errno, PC_NO_REMEDY, "cannot read %s", path);
+	/* A long list of CPUs may come a page at a time. */
+	if (size == SHORT_VALUE_BYTES - 1)
+		return file_load_value(dir_fd, path, out);
+	out->size = (size_t)size;
+	drop_final_space(out);
 	return NULL;
 }
 

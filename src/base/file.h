@@ -33,6 +33,9 @@ PC_CHECKED struct pc_error *file_load(int dir_fd, const char *path, size_t limit
 /** As file_load(), for a file of one value: white space at the end is dropped. */
 PC_CHECKED struct pc_error *file_load_value(int dir_fd, const char *path, struct buf *out);
 
+/** As file_load_value(), for a file of sysfs, which gives all that it has at the first read. */
+PC_CHECKED struct pc_error *file_load_attribute(int dir_fd, const char *path, struct buf *out);
+
 /** Reads a small file under /proc with one call, and terminates the text. Gives its length, or -1
  * with errno set. It allocates nothing, for loops over every task. */
 ssize_t file_read_small(int dir_fd, const char *path, char *text, size_t size);

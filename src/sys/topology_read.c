@@ -26,7 +26,7 @@ static void reader_deinit(struct reader *reader)
  * until the next read. A lack of memory sticks to the buffer. */
 static const char *read_text(struct reader *reader, int dir_fd, const char *name)
 {
-	if (pc_failed(file_load_value(dir_fd, name, &reader->text)))
+	if (pc_failed(file_load_attribute(dir_fd, name, &reader->text)))
 		return NULL;
 	return buf_string(&reader->text);
 }
@@ -73,7 +73,7 @@ struct pc_error *topology_read_online(const struct sys_roots *roots, struct cpus
 	PC_DEINIT(buf) struct buf text = { 0 };
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s/devices/system/cpu/online", roots->sys);
-	struct pc_error *error = file_load_value(AT_FDCWD, path, &text);
+	struct pc_error *error = file_load_attribute(AT_FDCWD, path, &text);
 	if (error && error->os_errno == ENOENT)
 		return pc_error_advise(error, "mount sysfs on %s", roots->sys);
 	PC_TRY(error);
@@ -170,20 +170,30 @@ static uint32_t read_size(struct reader *reader, int dir_fd, const char *name)
 	return (uint32_t)PC_MAX(value, 0);
 }
 
-static struct pc_error *read_cache(struct reader *reader, int fd, const struct cpuset *sharers)
+/* Most of a machine's files in sysfs describe caches. One that has the size and the ways of another
+ * with its index is of the same kind, so the other files are read only where those two differ. */
+static struct pc_error *read_cache(
+	struct reader *reader, int fd, const struct cpuset *sharers, size_t first_of_index)
 {
 	struct topology *topology = reader->topology;
 	struct topology_cache cache = {
-		.level = read_size(reader, fd, "level"),
-		.line_bytes = read_size(reader, fd, "coherency_line_size"),
-		.sets = read_size(reader, fd, "number_of_sets"),
 		.ways = read_size(reader, fd, "ways_of_associativity"),
 		.size_kb = read_size(reader, fd, "size"),
 	};
-	const char *type = read_text(reader, fd, "type");
-	if (!type)
-		return NULL;
-	PC_TRY_ALLOC(cache.type = arena_string(&topology->arena, type));
+	const struct topology_cache *last = topology->caches.count > first_of_index ?
+		&topology->caches.items[topology->caches.count - 1] :
+		NULL;
+	if (last && cache.size_kb && last->size_kb == cache.size_kb && last->ways == cache.ways) {
+		cache = *last;
+	} else {
+		cache.level = read_size(reader, fd, "level");
+		cache.line_bytes = read_size(reader, fd, "coherency_line_size");
+		cache.sets = read_size(reader, fd, "number_of_sets");
+		const char *type = read_text(reader, fd, "type");
+		if (!type)
+			return NULL;
+		PC_TRY_ALLOC(cache.type = arena_string(&topology->arena, type));
+	}
 	PC_TRY_ALLOC(cache.cpus = topology_keep_list(topology, sharers));
 	PC_TRY_ALLOC(vec_push(&topology->caches, cache));
 	return NULL;
@@ -193,6 +203,7 @@ static struct pc_error *read_caches(struct reader *reader)
 {
 	for (int index = 0; index < CACHE_INDEX_LIMIT; index++) {
 		struct cpuset done = { 0 }, sharers;
+		size_t first = reader->topology->caches.count;
 		cpuset_for_each (cpu, &reader->topology->online) {
 			if (cpuset_has(&done, cpu))
 				continue;
@@ -202,7 +213,7 @@ static struct pc_error *read_caches(struct reader *reader)
 				continue;
 			read_sharers(reader, fd, "shared_cpu_list", cpu, &sharers);
 			cpuset_unite(&done, &sharers);
-			PC_TRY(read_cache(reader, fd, &sharers));
+			PC_TRY(read_cache(reader, fd, &sharers, first));
 		}
 		if (cpuset_is_empty(&done))
 			break;
