@@ -1,13 +1,14 @@
-/* ring_copier HZ COMMAND...: the least that a recorder can do, as a floor to measure against.
+/* ring_copier [-g] HZ COMMAND...: the least that a recorder can do, as a floor to measure against.
  *
- * It samples the command with call chains, and copies each CPU's ring to a file without looking
- * at it. The files have no header, and nothing is kept that would name the samples. */
+ * It samples the command, with call chains for -g, and copies each CPU's ring to a file without
+ * looking at it. The files have no header, and nothing is kept that would name the samples. */
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -28,7 +29,7 @@ static void check(int ok, const char *what)
 	}
 }
 
-static int open_event(uint64_t hz, pid_t pid, int cpu)
+static int open_event(uint64_t hz, int chains, pid_t pid, int cpu)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -36,7 +37,7 @@ static int open_event(uint64_t hz, pid_t pid, int cpu)
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_freq = hz,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-			PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+			PERF_SAMPLE_PERIOD | (chains ? PERF_SAMPLE_CALLCHAIN : 0),
 		.freq = 1,
 		.disabled = 1,
 		.enable_on_exec = 1,
@@ -68,8 +69,10 @@ static void copy(const struct ring *ring)
 
 int main(int argc, char **argv)
 {
-	int gate[2];
-	check(argc > 2 && pipe2(gate, O_CLOEXEC) == 0, "usage: ring_copier HZ COMMAND...");
+	int gate[2], chains = argc > 1 && strcmp(argv[1], "-g") == 0;
+	argc -= chains;
+	argv += chains;
+	check(argc > 2 && pipe2(gate, O_CLOEXEC) == 0, "usage: ring_copier [-g] HZ COMMAND...");
 	pid_t child = fork();
 	check(child >= 0, "fork");
 	if (!child) {
@@ -82,8 +85,9 @@ int main(int argc, char **argv)
 	struct pollfd *events = calloc((size_t)cpus, sizeof(*events));
 	check(rings && events, "calloc");
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		events[cpu] = (struct pollfd){ open_event(strtoull(argv[1], NULL, 10), child, cpu),
-			POLLIN };
+		events[cpu] = (struct pollfd){
+			open_event(strtoull(argv[1], NULL, 10), chains, child, cpu), POLLIN
+		};
 		check(events[cpu].fd >= 0, "perf_event_open");
 		rings[cpu].page = mmap(NULL, RING_SIZE + (size_t)getpagesize(),
 			PROT_READ | PROT_WRITE, MAP_SHARED, events[cpu].fd, 0);

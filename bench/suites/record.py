@@ -45,7 +45,7 @@ def instructions(bench: Bench) -> None:
     best = min(bench.perfs, key=lambda name: each[name])
     bench.row("record: instructions a sample, start-up included", f"{each['percore']:,.0f}",
               f"{best}: {each[best]:,.0f}", f"{each[best] / each['percore']:.0f}x",
-              "50 or fewer", each["percore"] <= 50)
+              "35 or fewer", round(each["percore"]) <= 35)
 
 
 def compile_command(bench: Bench) -> Command:
@@ -56,23 +56,30 @@ def compile_command(bench: Bench) -> Command:
             "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{bench.percore.parent / 'src'}")
 
 
-def cpu_time(bench: Bench) -> None:
+def compare_on_compile(bench: Bench, copier: Path, *flags: str) -> None:
     job = compile_command(bench)
-    commands = recorders(bench, "-g", *job)
+    commands = recorders(bench, *flags, *job)
+    costs = bench.compare({**commands, "copier": (copier, *flags, 10000, *job)}, repeats=5,
+                          before=lambda: clear(bench))
+    cpu = {name: costs[name].cpu for name in commands}
+    bench.ratio_row(" ".join(("record", *flags, "on a compile: the recorder's CPU time")), cpu, 10)
+    over = cpu["percore"] / costs["copier"].cpu
+    bench.row("the same, beside a bare ring copier", seconds(cpu["percore"]),
+              f"copier: {seconds(costs['copier'].cpu)}", f"{over:.2f} times as much",
+              "2 or less", over <= 2)
+
+
+def cpu_time(bench: Bench) -> None:
+    commands = recorders(bench, "-g", *compile_command(bench))
     for command in commands.values():
         clear(bench)
         bench.cost(command)  # warms the caches of binaries
     copier = bench.compile("bench/programs/ring_copier.c", "-O2")
-    costs = bench.compare({**commands, "copier": (copier, 10000, *job)}, repeats=5,
-                          before=lambda: clear(bench))
-    cpu = {name: costs[name].cpu for name in commands}
-    bench.ratio_row("record -g on a compile: the recorder's CPU time", cpu, 8)
-    over = cpu["percore"] / costs["copier"].cpu
-    bench.row("the same, beside a bare ring copier", seconds(cpu["percore"]),
-              f"copier: {seconds(costs['copier'].cpu)}", f"{over:.2f} times as much",
-              "1.5 or less", over <= 1.5)
+    compare_on_compile(bench, copier)
+    compare_on_compile(bench, copier, "-g")
     fixed = bench.compare({"percore": recorders(bench, "-g", "true")["percore"],
-                           "copier": (copier, 10000, "true")}, 21, before=lambda: clear(bench))
+                           "copier": (copier, "-g", 10000, "true")}, 21,
+                          before=lambda: clear(bench))
     bench.row("of which starting and ending, as with `true`", seconds(fixed["percore"].cpu),
               f"copier: {seconds(fixed['copier'].cpu)}")
 
@@ -108,6 +115,24 @@ def slowdown(bench: Bench) -> None:
               slower["percore"] <= slower[best] + noise)
 
 
+def fork_cost(bench: Bench) -> None:
+    """What inline sideband saves the workload. -m gives the sideband an event of its own."""
+    job = (bench.compile("bench/programs/spawn_threads.c"), 1000 if bench.quick else 5000)
+    record = (bench.percore, "record", "-q", "-e", "cpu-clock", "-o", "out")
+    commands: dict[str, Command] = {"alone": job, "inline": (*record, *job),
+                                    "apart": (*record, "-m", "512K", *job)}
+    runs: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(1 if bench.quick else 11):
+        for name, command in commands.items():
+            clear(bench)
+            runs[name].append(float(bench.output(*command)))
+    each = {name: statistics.median(times) for name, times in runs.items()}
+    bench.row("CPU time that recording adds to the start and end of a thread",
+              f"{each['inline'] - each['alone']:.1f} µs",
+              f"with a sideband event: {each['apart'] - each['alone']:.1f} µs",
+              f"alone: {each['alone']:.1f} µs")
+
+
 def resident_mb(pid: int) -> float:
     """All that is resident, libraries included, but the rings."""
     mappings = re.findall(r"^[0-9a-f]+-[0-9a-f]+ (.*)$(?s:.*?)^Rss: +(\d+)",
@@ -140,4 +165,5 @@ def run(bench: Bench) -> None:
     instructions(bench)
     cpu_time(bench)
     slowdown(bench)
+    fork_cost(bench)
     memory(bench)

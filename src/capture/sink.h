@@ -42,7 +42,7 @@ struct lane {
 	const struct capture_setup *setup;
 	int cpu;
 	bool online;
-	bool lends; /* the batch stays valid until the next flush, so its writing can wait */
+	bool may_defer; /* the batch stays valid until the next flush, so its writing can wait */
 	struct tracker_lane *tracker; /* NULL when counting; the engine releases it after drains */
 	uint64_t oldest_ns;	      /* no record that is still to come is older */
 	uint64_t
@@ -114,7 +114,7 @@ struct sink_ops {
 	struct pc_error *(*batch)(void *state, struct batch batch);
 	/** After every drain, so about once a second at least, and at the lane's wake_ns. */
 	struct pc_error *(*tick)(void *state, uint64_t now_ns);
-	/** A later member of the chain is about to visit, or what was lent is wanted back: pass on
+	/** A later member of the chain is about to visit, or deferred records are due: pass on
 	 * what is held back. */
 	struct pc_error *(*flush)(void *state);
 	/** lane->online has changed. The ring was drained first. A trip offline that was over

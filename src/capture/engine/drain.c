@@ -1,4 +1,26 @@
-/* The path of every sample: from the ring to the first of the chain. */
+/* The path of every sample: from the ring to the first of the chain.
+ *
+ * A drain hands the chain what lies between the ring's tail and head, in place, and then gives that
+ * room back to the kernel. Two things depart from this, both only in the plain recording of a
+ * command.
+ *
+ * Inline sideband. Every inherited event costs the workload time at each fork, once for each CPU,
+ * so the first event carries the sideband in place of an event of its own. The sink finds those
+ * records among the samples and copies them to the tracker. The kernel cannot wake us for them, so
+ * the lane drains every 50 ms while records flow, in time to open a short-lived process's files.
+ * A full ring may now have dropped sideband too. It had room for any sideband record until it came
+ * within SIDEBAND_BYTES_LIMIT of being full, so the tracker is told to doubt the time since the
+ * last sample before that point.
+ *
+ * Deferred writing. A write for each of those frequent drains would cost about as much as all the
+ * rest of the recording. So the sink may only note where the records are: the drain moves its own
+ * tail past them, but does not publish it, and so the kernel leaves them alone. deferred_bytes is
+ * the distance between the two tails. The sink's flush hook writes them, and the tail is then
+ * published. That happens once they fill a quarter of the ring or are 400 ms old, and at every
+ * drain that is not lazy, so a visit and the end find nothing deferred. A record that wraps is
+ * joined in the ring's one spare buffer, which is safe, as the ring cannot wrap again before a
+ * flush. Relabeled records lie in a buffer that the next batch reuses, and are never deferred.
+ */
 #include "capture/engine/drain.h"
 
 #include <sys/ioctl.h>
@@ -14,9 +36,9 @@
 /* A record gets its time a little before it shows in the ring; a virtual CPU can stall between. */
 #define WRITE_DELAY_NS (50 * NS_PER_MS)
 
-/* A sink may sit on this part of a ring, for this long: a kill must cost less than a second. */
-#define LOAN_PARTS 4
-#define LOAN_NS (400 * NS_PER_MS)
+/* A sink may defer this part of a ring, for this long: a kill must cost less than a second. */
+#define DEFERRED_FRACTION 4
+#define DEFERRED_NS (400 * NS_PER_MS)
 
 struct pc_error *outlet_pass(const struct outlet *next, struct batch batch)
 {
@@ -73,16 +95,16 @@ static struct pc_error *deliver(struct lane_engine *engine, struct batch batch)
 	return outlet_pass(engine->outlets, batch);
 }
 
-static bool can_lend(const struct lane_engine *engine)
+static bool can_defer(const struct lane_engine *engine)
 {
 	const struct outlet *first = engine->outlets;
 	return engine->events.plan->inline_sideband && first->sink->ops->flush && !first[1].sink &&
 		!engine->relabeling.event_of_id.count && !engine->relabeling.announced;
 }
 
-static struct pc_error *take_back(struct lane_engine *engine)
+static struct pc_error *flush_deferred(struct lane_engine *engine)
 {
-	gauge_set(&engine->lent_bytes, 0);
+	gauge_set(&engine->deferred_bytes, 0);
 	PC_TRY(engine->outlets->sink->ops->flush(engine->outlets->state));
 	ring_release(&engine->events.samples.ring, 0);
 	return NULL;
@@ -102,14 +124,14 @@ static void note_time_before_overflow(struct lane_engine *engine, struct batch b
 }
 
 static struct pc_error *drain_forward(
-	struct lane_engine *engine, uint64_t now_ns, bool patient, bool *ret_was_full)
+	struct lane_engine *engine, uint64_t now_ns, bool lazy, bool *ret_was_full)
 {
 	struct ring *ring = &engine->events.samples.ring;
-	uint64_t head = ring_head(ring), old_tail = ring->tail - engine->lent_bytes;
+	uint64_t head = ring_head(ring), old_tail = ring->tail - engine->deferred_bytes;
 	uint64_t roomy_until = old_tail + ring->size - PC_MIN(ring->size, SIDEBAND_BYTES_LIMIT);
-	if (!engine->lent_bytes)
-		engine->lent_ns = now_ns;
-	engine->lane.lends = can_lend(engine);
+	if (!engine->deferred_bytes)
+		engine->deferred_since_ns = now_ns;
+	engine->lane.may_defer = can_defer(engine);
 	while (ring->tail != head) {
 		struct batch batch;
 		PC_TRY(ring_peek(ring, head, &batch));
@@ -117,17 +139,17 @@ static struct pc_error *drain_forward(
 			ring->tail < roomy_until)
 			note_time_before_overflow(engine, batch, roomy_until - ring->tail);
 		PC_TRY(deliver(engine, batch));
-		if (engine->lane.lends) {
+		if (engine->lane.may_defer) {
 			ring_skip(ring, batch.size);
-			gauge_add(&engine->lent_bytes, batch.size);
+			gauge_add(&engine->deferred_bytes, batch.size);
 		} else {
 			ring_release(ring, batch.size);
 		}
 	}
-	if (engine->lent_bytes &&
-		(!patient || engine->lent_bytes >= ring->size / LOAN_PARTS ||
-			now_ns - engine->lent_ns >= LOAN_NS))
-		PC_TRY(take_back(engine));
+	if (engine->deferred_bytes &&
+		(!lazy || engine->deferred_bytes >= ring->size / DEFERRED_FRACTION ||
+			now_ns - engine->deferred_since_ns >= DEFERRED_NS))
+		PC_TRY(flush_deferred(engine));
 	uint64_t filled = ring_head(ring) - old_tail;
 	*ret_was_full = filled && filled + RECORD_BYTES_LIMIT >= ring->size;
 	return NULL;
@@ -147,7 +169,7 @@ static struct pc_error *drain_backward(struct lane_engine *engine, uint64_t now_
 		(struct batch){ (const uint8_t *)engine->scratch.bytes, engine->scratch.size });
 }
 
-static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool patient)
+static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool lazy)
 {
 	if (engine->broken)
 		return NULL;
@@ -156,7 +178,7 @@ static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool 
 	if (may_have_lost && engine->events.plan->request.sampling.overwrite)
 		error = drain_backward(engine, now_ns);
 	else if (may_have_lost)
-		error = drain_forward(engine, now_ns, patient, &may_have_lost);
+		error = drain_forward(engine, now_ns, lazy, &may_have_lost);
 	engine->broken = error;
 
 	/* Asking costs a system call for each descriptor, so it is done only when there is cause.

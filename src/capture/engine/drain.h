@@ -6,7 +6,7 @@
 /** Hands on all that the ring holds, and brings the counts of lost samples up to date. */
 PC_CHECKED struct pc_error *lane_drain(struct lane_engine *engine, uint64_t now_ns);
 
-/** As lane_drain(), but a sink may sit on a few records for a while: one large write costs much
+/** As lane_drain(), but a sink may defer a few records for a while: one large write costs much
  * less than the small ones of a lane that drains often for sideband. */
 PC_CHECKED struct pc_error *lane_drain_lazily(struct lane_engine *engine, uint64_t now_ns);
 

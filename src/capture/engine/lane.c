@@ -349,7 +349,7 @@ enum lane_progress lane_check_progress(struct lane_engine *engine, uint64_t *ret
 	if (engine->phase != LANE_RUNNING || !ring->page ||
 		plan_of(engine)->request.sampling.overwrite)
 		return LANE_KEEPS_UP;
-	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->lent_bytes);
+	uint64_t tail = gauge_read(&ring->page->data_tail) + gauge_read(&engine->deferred_bytes);
 	uint64_t head = ring_head(ring);
 	*ret_new_bytes = head - engine->head_at_last_check;
 	engine->head_at_last_check = head;

@@ -54,8 +54,8 @@ struct lane_engine {
 	uint64_t *losses; /* by event */
 	bool broken;	  /* the chain has failed, and gets no more records */
 	uint64_t due_ns, liveness_due_ns, drained_ns;
-	uint64_t lent_bytes; /* a gauge: what the sink still borrows from the ring */
-	uint64_t lent_ns;
+	uint64_t deferred_bytes; /* a gauge: what the sink still borrows from the ring */
+	uint64_t deferred_since_ns;
 	uint64_t lap_start_ns, lap_head; /* for a ring that overwrites */
 };
 

@@ -11,6 +11,10 @@
 		TYPE_BIT(PERF_RECORD_NAMESPACES) | TYPE_BIT(RECORD_KSYMBOL) |                    \
 		TYPE_BIT(RECORD_BPF_EVENT) | TYPE_BIT(RECORD_CGROUP))
 
+/* The workload has pushed the ring out of the cache, and each record's place depends on the size of
+ * the one before, so without a prefetch the walk would wait for memory at every record. */
+enum { PREFETCH_BYTES = 1024 };
+
 /* It follows the header and the time. */
 enum { THROTTLE_ID_AT = 16 };
 
@@ -52,6 +56,7 @@ static PC_ALWAYS_INLINE const uint8_t *pass_samples(
 	uint64_t count = 0;
 	do {
 		count++;
+		__builtin_prefetch(at + PREFETCH_BYTES);
 		at += perf_record_at(at).size;
 	} while (at < end && perf_record_at(at).type == PERF_RECORD_SAMPLE &&
 		load_u32(at + pid_at) == pid && (!several_events || load_u64(at + id_at) == id));

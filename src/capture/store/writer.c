@@ -165,7 +165,7 @@ static struct pc_error *take(struct writer *writer, struct batch batch)
 			break;
 		}
 		batch = after(batch, walk_batch(walk, (struct batch){ batch.bytes, allowed }));
-		if (!walk->lane->lends || writer->rules->max_bytes || walk_is_full(walk))
+		if (!walk->lane->may_defer || writer->rules->max_bytes || walk_is_full(walk))
 			PC_TRY(writer_flush(writer));
 	}
 	return NULL;

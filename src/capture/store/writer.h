@@ -31,7 +31,8 @@ PC_CHECKED struct pc_error *writer_create(
 void writer_destroy(struct writer *writer);
 PC_DEFINE_SCOPED(writer)
 
-/** The records are in their files when it returns, unless the lane lends them. */
+/** The records are in their files when it returns, unless the lane lets their writing be deferred.
+ */
 PC_CHECKED struct pc_error *writer_take(struct writer *writer, struct batch batch);
 PC_CHECKED struct pc_error *writer_flush(struct writer *writer);
 
