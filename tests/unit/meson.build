@@ -11,6 +11,7 @@ unit_tests = [
   'test_job_queue',
   'test_map',
   'test_merger',
+  'test_object_jobs',
   'test_options',
   'test_parallel',
   'test_plan',

@@ -8,6 +8,7 @@
 #include "sys/topology.h"
 
 #define RELEASE_EVERY_NS (2 * NS_PER_S)
+#define RELEASE_JIT_EVERY_NS (NS_PER_S / 4)
 
 /* Has every lane swap its tables, and gives the list of them. */
 static struct live_lane *collect(struct live *live, uint64_t *ret_time_ns)
@@ -103,6 +104,9 @@ struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
 	if (now_ns - live->released_ns >= RELEASE_EVERY_NS) {
 		live->released_ns = now_ns;
 		binary_store_release_idle(live->input.binaries);
+	}
+	if (now_ns - live->jit_released_ns >= RELEASE_JIT_EVERY_NS) {
+		live->jit_released_ns = now_ns;
 		live_jit_release(live->input.live_jit, now_ns - view->window_ns);
 	}
 	*ret = view;

@@ -55,7 +55,7 @@ struct live {
 	/* The viewer's. */
 	struct live_interval intervals[LIVE_WINDOW_LIMIT];
 	uint64_t refreshes;
-	uint64_t released_ns; /* when idle binaries were last let go */
+	uint64_t released_ns, jit_released_ns; /* when idle binaries were last let go */
 	struct profile *profile;
 	struct topology *topology;
 	struct cpuset online;
