@@ -13,6 +13,8 @@
  */
 #include "perfdata/order/merger.h"
 
+#include "base/parallel.h"
+
 /** An open block is closed at this size, so that it does not outlast its first records by much. */
 #define OPEN_BLOCK_BYTES ((size_t)256 << 10)
 
@@ -115,34 +117,36 @@ static struct pc_error *heap_push(struct run_heap *heap, struct record_run run)
 	return NULL;
 }
 
-/** Moves the run at this place down until neither of its children precedes it. */
-static PC_ALWAYS_INLINE void heap_sink(struct run_heap *heap, size_t at)
+/** Puts run in place of the first, and moves it down until neither of its children precedes it. */
+static PC_ALWAYS_INLINE void heap_replace_first(struct run_heap *heap, struct record_run run)
 {
-	struct record_run *runs = heap->items;
-	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-		child += child + 1 < heap->count && run_precedes(&runs[child + 1], &runs[child]);
-		if (!run_precedes(&runs[child], &runs[at]))
+	struct record_run *runs = heap->items, *hole = runs;
+	const size_t count = heap->count;
+	for (size_t at = 1; at < count; at = 2 * at + 1) {
+		at += at + 1 < count && run_precedes(&runs[at + 1], &runs[at]);
+		if (!run_precedes(&runs[at], &run))
 			break;
-		const struct record_run later = runs[at];
-		runs[at] = runs[child];
-		runs[child] = later;
+		*hole = runs[at];
+		hole = &runs[at];
 	}
+	*hole = run;
 }
 
 static struct record_run heap_pop(struct run_heap *heap)
 {
 	const struct record_run first = heap->items[0];
-	heap->items[0] = heap->items[--heap->count];
-	heap_sink(heap, 0);
+	heap->count--;
+	heap_replace_first(heap, heap->items[heap->count]);
 	return first;
 }
 
 /** Moves the first run on by count records, which must leave it some. */
 static PC_ALWAYS_INLINE void heap_advance(struct run_heap *heap, size_t count)
 {
-	heap->items[0].next += count;
-	heap->items[0].time = heap->items[0].next->time;
-	heap_sink(heap, 0);
+	struct record_run run = heap->items[0];
+	run.next += count;
+	run.time = run.next->time;
+	heap_replace_first(heap, run);
 }
 
 struct record_block *time_merger_lend_block(struct time_merger *merger)
@@ -151,7 +155,8 @@ struct record_block *time_merger_lend_block(struct time_merger *merger)
 	if (block) {
 		merger->spare = block->next_spare;
 		block->bytes.size = block->records.count = block->breaks.count = 0;
-	} else if (vec_reserve(&merger->blocks, 1) && (block = calloc(1, sizeof(*block)))) {
+	} else if (vec_reserve(&merger->blocks, 1) &&
+		(block = parallel_states(1, sizeof(*block)))) {
 		merger->blocks.items[merger->blocks.count++] = block;
 	}
 	return block;
@@ -329,6 +334,8 @@ struct pc_error *time_merger_cut(
 			run->block->users++;
 		}
 	}
+	/* Workers write to their stretches' heaps at each record, so no two may share a line. */
+	PC_TRY_ALLOC(vec_reserve(&stretch->runs, PC_CACHE_LINE / sizeof(struct record_run)));
 	return NULL;
 }
 

@@ -62,7 +62,7 @@ struct record_block {
 	struct u32_vec breaks; /* the records that come before their predecessor in time order */
 	size_t users;	       /* private, like next_spare */
 	struct record_block *next_spare;
-};
+} __attribute__((aligned(PC_CACHE_LINE)));
 
 /** Lends an empty block, which any one thread may fill. NULL without memory. */
 PC_CHECKED struct record_block *time_merger_lend_block(struct time_merger *merger);

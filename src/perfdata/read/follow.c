@@ -10,7 +10,8 @@
  * two never overlap, so what the sideband changes needs no lock.
  *
  * Sideband of time 0 describes what ran before the recording. That of the first round was kept when
- * the start was opened. Any that comes later is older than every mark, and so goes first at the next.
+ * the start was opened. Any that comes later is older than every mark, and so goes first at the
+ * next.
  */
 #include <inttypes.h>
 
@@ -19,7 +20,8 @@
 #include "perfdata/read/index.h"
 #include "perfdata/read/unpack.h"
 
-/** So much is read between waves, so that the recorder need not wait for a round to be worked on. */
+/** So much is read between waves, so that the recorder need not wait for a round to be worked on.
+ */
 #define READ_AHEAD_BYTES ((size_t)8 << 20)
 
 #define ROUND_BYTES_LIMIT ((uint64_t)1 << 30)
@@ -68,7 +70,9 @@ static struct pc_error *take_sample(struct follower *follower, const struct plac
 	}
 	if (PC_UNLIKELY(recording->index->reads_counters) && !(follower->flags & WALK_AS_STORED))
 		PC_TRY(recording_blame(recording, placed->position,
-			sample_store_growth(&recording->header, &placed->record, &follower->counters)));
+			sample_store_growth(
+				&recording->header, &placed->record, &follower->counters)));
+	follower->newest = PC_MAX(follower->newest, placed->time);
 	follower->late_samples += placed->time + 1 < time_merger_ready_before(follower->records);
 	return time_merger_push(follower->records, 0, placed);
 }
@@ -100,16 +104,17 @@ static struct pc_error *take_record(struct follower *follower, const struct perf
 		record_time(recording, record, follower->position), follower->position };
 
 	follower->position += record->size;
-	follower->newest = PC_MAX(follower->newest, placed.time);
 	recording->totals.records[PC_MIN(record->type, RECORD_TYPE_COUNT - 1)]++;
 	if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE))
 		return take_sample(follower, &placed);
 	if (!record_is_kernel(record->type))
 		return take_tool_record(follower, &placed);
+	follower->newest = PC_MAX(follower->newest, placed.time);
 	if (record_describes_tasks(record->type) && (placed.time || !follower->in_first_round))
 		PC_TRY(time_merger_push(follower->sideband, 0, &placed));
-	return follower->flags & WALK_SAMPLES_ONLY ? NULL :
-						     time_merger_push(follower->records, 0, &placed);
+	return follower->flags & WALK_SAMPLES_ONLY ?
+		NULL :
+		time_merger_push(follower->records, 0, &placed);
 }
 
 static struct pc_error *check_round_size(const struct follower *follower)
@@ -233,7 +238,8 @@ static void note_ending(struct follower *follower)
 		notes_add(recording->index->notes, NOTE_WARNING,
 			"%s: %" PRIu64 " sample%s came later than its rounds allow, and so out of "
 			"order; for the exact order, save it to a file and read that",
-			source->name, follower->late_samples, follower->late_samples == 1 ? "" : "s");
+			source->name, follower->late_samples,
+			follower->late_samples == 1 ? "" : "s");
 	recording_note_skipped(recording);
 }
 
@@ -263,7 +269,8 @@ struct pc_error *recording_follow(struct recording *recording, unsigned flags,
 		.position = sizeof(struct pipe_header),
 		.in_first_round = true };
 
-	follower.unpacker = (struct unpacker){ source_of(&follower)->name, take_unpacked, &follower };
+	follower.unpacker =
+		(struct unpacker){ source_of(&follower)->name, take_unpacked, &follower };
 	recording->totals = (struct recording_totals){ 0 };
 	PC_TRY(time_merger_create(1, &follower.sideband));
 	PC_TRY(time_merger_create(1, &follower.records));

@@ -39,11 +39,13 @@ struct recording_index {
 	struct deferred_chains deferred;
 	struct buf timeline;
 	struct arena arena;
-	struct incoming *incoming; /* of a recording that is arriving */
+	struct incoming *incoming;	 /* of a recording that is arriving */
 	const struct notes *notes;	 /* only while opening, or following a stream */
 	const struct progress *progress; /* only while opening */
 	bool reads_counters;		 /* some event samples its group */
 	bool one_time_layout;		 /* all events keep their time at the same place */
+	uint8_t sample_time_at;		 /* where the samples of all events have it; else 0 */
+	uint8_t longest_fixed_size;	 /* of any event's samples */
 };
 
 static inline uint64_t position_make(size_t source, uint64_t offset)
@@ -62,8 +64,8 @@ static inline bool record_is_kernel(uint32_t type)
 	return type && type < RECORD_KERNEL_END;
 }
 
-/** The time by which a record is ordered. A kernel record needs a header with an event. */
-static inline uint64_t record_time(
+/** The slow half of record_time(). */
+static inline uint64_t record_time_by_event(
 	const struct recording *recording, const struct perf_record *record, uint64_t position)
 {
 	const struct perf_header *header = &recording->header;
@@ -88,9 +90,21 @@ static inline uint64_t record_time(
 	return time == UINT64_MAX ? 0 : time;
 }
 
+/** The time by which a record is ordered. A kernel record needs a header with an event. */
+static PC_ALWAYS_INLINE uint64_t record_time(
+	const struct recording *recording, const struct perf_record *record, uint64_t position)
+{
+	const struct recording_index *index = recording->index;
+	if (PC_UNLIKELY(record->type != PERF_RECORD_SAMPLE || !index->sample_time_at ||
+		    record->size < index->longest_fixed_size))
+		return record_time_by_event(recording, record, position);
+	uint64_t time = load_u64(record->bytes + index->sample_time_at);
+	return time == UINT64_MAX ? 0 : time;
+}
+
 /** Overwrites each counter of a sample with its growth since last_values, which it updates. */
-PC_CHECKED struct pc_error *sample_store_growth(
-	const struct perf_header *header, const struct perf_record *record, struct map *last_values);
+PC_CHECKED struct pc_error *sample_store_growth(const struct perf_header *header,
+	const struct perf_record *record, struct map *last_values);
 
 /** Replaces what window holds with a chunk's records. Unless as_stored,
  * each counter in them is replaced by its growth. */

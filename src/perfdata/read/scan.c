@@ -46,6 +46,9 @@ static void survey_events(struct recording *recording)
 	vec_for_each (event, &recording->header.events) {
 		const struct sample_layout *layout = &event->layout;
 		const struct sample_layout *first = &recording->header.events.items[0].layout;
+		bool agrees = layout == first || layout->time_at == index->sample_time_at;
+		index->sample_time_at = agrees ? layout->time_at : 0;
+		index->longest_fixed_size = PC_MAX(index->longest_fixed_size, layout->fixed_size);
 		recording->timed |= layout->time_at != 0;
 		index->reads_counters |= (layout->sample_type & PERF_SAMPLE_READ) != 0;
 		if (layout->time_at != first->time_at || layout->time_back != first->time_back ||
