@@ -52,6 +52,11 @@ void *arena_alloc(struct arena *arena, size_t count, size_t item_size)
 	return bytes ? memset(bytes, 0, size) : NULL;
 }
 
+void *arena_room(struct arena *arena, size_t size)
+{
+	return take(arena, size, 8);
+}
+
 void *arena_copy(struct arena *arena, const void *bytes, size_t size)
 {
 	void *copy = take(arena, size, 8);

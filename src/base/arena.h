@@ -16,6 +16,9 @@ struct arena {
 
 /** Zeroed room for count items, aligned to 8 bytes. */
 PC_CHECKED void *arena_alloc(struct arena *arena, size_t count, size_t item_size);
+
+/** The same for size bytes that are not zeroed. */
+PC_CHECKED void *arena_room(struct arena *arena, size_t size);
 PC_CHECKED void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 
 /** Copies exactly length bytes and adds a terminator. */

@@ -79,7 +79,7 @@ static char *make_room(struct intern *table, size_t size)
 			return NULL;
 		pages_prefer_huge(table->entries.items);
 	}
-	return arena_alloc(&table->arena, size, 1);
+	return arena_room(&table->arena, size);
 }
 
 uint32_t intern_add(struct intern *table, const void *bytes, size_t size)

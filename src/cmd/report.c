@@ -266,6 +266,8 @@ static struct pc_error *load(
 	filter.dsos.count = filter.symbols.count = 0;
 	struct profile_request request = { .detail = sort_order_detail(&report->order),
 		.filter = &filter };
+	/* With children, an entry is visited once for each caller's tree. */
+	request.unordered = !report->children && !args->browse;
 	if (report->children || report->chains.style != CHAINS_NONE)
 		request.detail |= PROFILE_STACKS;
 	if (args->browse)

@@ -167,6 +167,7 @@ static struct pc_error *settle_output(struct top_args *args)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("record, and use report"),
 			"top cannot sort by time or by data address");
 	args->live.request.detail = sort_order_detail(order) | PROFILE_STACKS | PROFILE_CPUS;
+	args->live.request.unordered = true;
 	args->live.window = args->zero ? 1 : args->live.window;
 	return NULL;
 }

@@ -14,11 +14,14 @@ struct sum {
 	struct histogram_cell cell;
 };
 
-/** The sum that a frame class went to last: nearly always the one that is wanted next. */
+/** The sum that a frame class went to last: nearly always the one that is wanted next. What every
+ * frame adds to it gathers here first, which spares the inner loop one dependent load. */
 struct recent {
 	uint32_t context_key; /* plus 1 */
 	uint32_t sum;
 	uint32_t entry; /* plus 1: so that recursion counts once */
+	uint32_t level;
+	struct weight children;
 };
 
 struct summer {
@@ -82,6 +85,25 @@ static int compare_members(const void *a, const void *b, void *context)
 	return order;
 }
 
+/** As compare_members(), for keys that come down to the function. */
+static int compare_by_function(const void *a, const void *b, void *context)
+{
+	const struct profile *profile = ((const struct classing *)context)->profile;
+	uint32_t x = profile->frames.items[*(const uint32_t *)a].function;
+	uint32_t y = profile->frames.items[*(const uint32_t *)b].function;
+	if (profile->functions.items[x].object == profile->functions.items[y].object)
+		return PC_COMPARE(x, y);
+	return compare_members(a, b, context);
+}
+
+static compare_with_fn *comparison_for(const struct classing *classing)
+{
+	const struct sort_order *order = &classing->order;
+	bool by_function = !classing->function_groups && sort_order_has(order, SORT_SYMBOL) &&
+		order->count == 1U + sort_order_has(order, SORT_DSO);
+	return by_function ? compare_by_function : compare_members;
+}
+
 /** Numbers the classes in the order of the keys. Members whose class is PROFILE_NONE stay out. */
 static struct pc_error *find_classes(const struct summing *summing, bool of_frames,
 	uint32_t *classes, size_t count, struct u32_vec *firsts)
@@ -93,14 +115,15 @@ static struct pc_error *find_classes(const struct summing *summing, bool of_fram
 		if (sort_key_is_of_frame(order->keys[i]) == of_frames)
 			classing.order.keys[classing.order.count++] = order->keys[i];
 
+	compare_with_fn *compare = comparison_for(&classing);
 	PC_DEINIT(vec) struct u32_vec members = { 0 };
 	for (uint32_t i = 0; i < count; i++)
 		if (classes[i] != PROFILE_NONE)
 			PC_TRY_ALLOC(vec_push(&members, i));
-	PC_TRY(parallel_sort(members.items, members.count, sizeof(uint32_t), compare_members,
-		&classing, summing->pool));
+	PC_TRY(parallel_sort(
+		members.items, members.count, sizeof(uint32_t), compare, &classing, summing->pool));
 	vec_for_each (member, &members) {
-		if (member == members.items || compare_members(member - 1, member, &classing))
+		if (member == members.items || compare(member - 1, member, &classing))
 			PC_TRY_ALLOC(vec_push(firsts, *member));
 		uint32_t class = (uint32_t)firsts->count - 1;
 		firsts->items[class] = PC_MIN(firsts->items[class], *member);
@@ -163,6 +186,14 @@ static struct pc_error *classify(struct summing *summing)
 	return NULL;
 }
 
+static void settle_recent(struct summer *summer, struct recent *recent)
+{
+	struct sum *sum = &summer->sums.items[recent->sum];
+	sum->level = PC_MIN(sum->level, recent->level);
+	weight_add(&sum->cell.children, recent->children);
+	recent->children = (struct weight){ 0 };
+}
+
 /** Points recent at the sum for these classes, which is made if it is new. */
 static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_key)
 {
@@ -170,6 +201,7 @@ static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_
 	size_t number = summer->sums.count;
 	/* Most frame classes only ever meet one context, and never get into the index. */
 	if (recent->context_key) {
+		settle_recent(summer, recent);
 		struct map_entry *found = map_insert(&summer->index,
 			(uint64_t)recent->context_key << 32 | wanted.frame_class, NULL);
 		if (!found)
@@ -180,6 +212,7 @@ static bool find_sum(struct summer *summer, struct sum wanted, uint32_t context_
 	}
 	recent->context_key = context_key;
 	recent->sum = (uint32_t)number;
+	recent->level = UINT32_MAX;
 	return number < summer->sums.count || vec_push(&summer->sums, wanted);
 }
 
@@ -193,25 +226,27 @@ static bool sum_entry(const struct histogram *histogram, struct summer *summer, 
 	uint32_t context_key = context_class * histogram->column_count + column + 1;
 	weight_add(&summer->totals[column], weight);
 
-	for (uint32_t i = 0, depth = histogram->children ? stack.depth : 1; i < depth; i++) {
-		uint32_t class = histogram->frame_class[stack.frames[i]];
-		if (class == PROFILE_NONE)
+	const uint32_t *classes = histogram->frame_class, *frame = stack.frames;
+	struct recent *recents = summer->recent;
+	for (uint32_t level = histogram->children ? stack.depth : 1; level; level--) {
+		uint32_t class = classes[*frame++];
+		if (PC_UNLIKELY(class == PROFILE_NONE))
 			continue;
-		struct recent *recent = &summer->recent[class];
-		/* No branch: whether a function recurs is more than the CPU can predict. */
-		uint64_t once = recent->entry == number + 1 ? 0 : UINT64_MAX;
-		recent->entry = number + 1;
-		if (recent->context_key != context_key &&
+		struct recent *recent = &recents[class];
+		if (PC_UNLIKELY(recent->context_key != context_key) &&
 			!find_sum(summer, (struct sum){ context_class, class, column, UINT32_MAX },
 				context_key))
 			return false;
-		struct sum *sum = &summer->sums.items[recent->sum];
-		sum->level = PC_MIN(sum->level, depth - i);
-		weight_add(&sum->cell.children,
+		/* No branch: whether a function recurs is more than the CPU can predict. */
+		uint64_t once = -(uint64_t)(recent->entry != number + 1);
+		recent->entry = number + 1;
+		recent->level = PC_MIN(recent->level, level);
+		weight_add(&recent->children,
 			(struct weight){ weight.samples & once, weight.period & once });
-		if (i == 0)
-			weight_add(&sum->cell.self, weight);
 	}
+	uint32_t leaf_class = classes[stack.frames[0]];
+	if (leaf_class != PROFILE_NONE)
+		weight_add(&summer->sums.items[recents[leaf_class].sum].cell.self, weight);
 	return true;
 }
 
@@ -275,6 +310,11 @@ static struct pc_error *gather_rows(struct summing *summing)
 	for (unsigned i = 0; i < thread_pool_jobs(summing->pool); i++) {
 		struct summer *summer = &summing->summers[i];
 		map_deinit(&summer->index);
+		for (size_t at = 0; at < summer->sums.count; at++) {
+			struct recent *recent = &summer->recent[summer->sums.items[at].frame_class];
+			if (recent->sum == at)
+				settle_recent(summer, recent);
+		}
 		free(PC_MOVE(summer->recent));
 		for (uint32_t column = 0; summer->totals && column < histogram->column_count;
 			column++)

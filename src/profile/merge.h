@@ -35,3 +35,18 @@ PC_CHECKED struct pc_error *merge_frames(struct merge *merge);
 
 /** Stacks and entries. It follows the other two. */
 PC_CHECKED struct pc_error *merge_stacks(struct merge *merge);
+
+/** Whether the request allows merge_stacks_unordered() in place of merge_stacks(), and gains. */
+bool merge_prefers_unordered(const struct merge *merge);
+PC_CHECKED struct pc_error *merge_stacks_unordered(struct merge *merge);
+
+/** Gives the profile's lists of stacks, of their frames and of entries these lengths. */
+PC_CHECKED struct pc_error *merge_size_stacks(
+	struct profile *profile, size_t stacks, size_t frames, size_t entries);
+
+/** Adds *count to *sum, and leaves in it what the sum was before. */
+static inline void merge_count_to_start(size_t *count, size_t *sum)
+{
+	*sum += *count;
+	*count = *sum - *count;
+}

@@ -92,31 +92,46 @@ static struct pc_error *describe_origin(struct profile *profile, struct origin *
 	return NULL;
 }
 
+static struct pc_error *find_origin(
+	struct framing *framing, struct map *index, uint64_t key, size_t *ret)
+{
+	bool added;
+	struct map_entry *known = map_insert(index, key, &added);
+	PC_TRY_ALLOC(known);
+	*ret = known->value = added ? framing->origins.count : known->value;
+	if (!added)
+		return NULL;
+	PC_TRY_ALLOC(vec_push(&framing->origins, (struct origin){ .key = key }));
+	return describe_origin(framing->merge->profile, &framing->origins.items[*ret]);
+}
+
 static struct pc_error *gather_spots(
 	struct framing *framing, struct map *index, struct merge_source *source)
 {
 	const struct tally *tally = source->tally;
 	struct merge *merge = framing->merge;
-	PC_TRY_ALLOC(source->frames = arena_alloc(
-			     &merge->scratch, tally->counts.spots.count, sizeof(uint32_t)));
+	const struct spot *spots = tally->counts.spots.items;
+	const size_t count = tally->counts.spots.count;
+	PC_TRY_ALLOC(source->frames = arena_alloc(&merge->scratch, count, sizeof(uint32_t)));
 	if (merge->profile->detail & PROFILE_INLINES)
-		PC_TRY_ALLOC(source->runs = arena_alloc(&merge->scratch, tally->counts.spots.count,
-				     sizeof(*source->runs)));
-	for (uint32_t i = 0; i < tally->counts.spots.count; i++) {
-		const struct spot *spot = &tally->counts.spots.items[i];
-		uint64_t key = (uint64_t)tally->options.input << 32 | spot->object;
-		struct map_entry *known = map_find(index, key);
-		if (!known) {
-			struct origin *origin = vec_add(&framing->origins);
-			PC_TRY_ALLOC(origin && (known = map_insert(index, key, NULL)));
-			known->value = framing->origins.count - 1;
-			origin->key = key;
-			PC_TRY(describe_origin(framing->merge->profile, origin));
+		PC_TRY_ALLOC(
+			source->runs = arena_alloc(&merge->scratch, count, sizeof(*source->runs)));
+
+	struct {
+		uint32_t object; /* plus 1 */
+		size_t origin;
+	} recent[251] = { 0 };
+	struct wanted_spot wanted = { .source = (uint32_t)(source - merge->sources.items) };
+	for (; wanted.number < count; wanted.number++) {
+		uint32_t object = spots[wanted.number].object, at = object % PC_COUNT(recent);
+		if (PC_UNLIKELY(recent[at].object != object + 1)) {
+			recent[at].object = object + 1;
+			PC_TRY(find_origin(framing, index,
+				(uint64_t)tally->options.input << 32 | object, &recent[at].origin));
 		}
-		struct origin *origin = &framing->origins.items[known->value];
-		struct wanted_spot wanted = { spot->offset,
-			(uint32_t)(source - merge->sources.items), i };
-		PC_TRY_ALLOC(vec_push(&origin->spots, wanted));
+		struct wanted_spots *of_origin = &framing->origins.items[recent[at].origin].spots;
+		wanted.offset = spots[wanted.number].offset;
+		PC_TRY_ALLOC(vec_push(of_origin, wanted));
 	}
 	return NULL;
 }

@@ -270,23 +270,10 @@ static struct pc_error *sort_shard(void *context, size_t number, unsigned worker
 	return NULL;
 }
 
-/** Adds *count to *sum, and leaves in it what the sum was before. */
-static void count_to_start(size_t *count, size_t *sum)
+struct pc_error *merge_size_stacks(
+	struct profile *profile, size_t stacks, size_t frames, size_t entries)
 {
-	*sum += *count;
-	*count = *sum - *count;
-}
-
-static struct pc_error *lay_out(struct stacking *stacking, size_t shards)
-{
-	struct profile *profile = stacking->merge->profile;
-	size_t stacks = 0, frames = 0, entries = 0;
-	for (struct shard *shard = stacking->shards; shard < stacking->shards + shards; shard++) {
-		count_to_start(&shard->first_stack, &stacks);
-		count_to_start(&shard->first_frame, &frames);
-		count_to_start(&shard->first_entry, &entries);
-	}
-	if (entries >= INT32_MAX)
+	if (entries >= INT32_MAX || stacks >= UINT32_MAX)
 		return pc_error_new(PC_ERROR_LIMIT, PC_REMEDY("narrow it with --time or --comms"),
 			"the profile has over two billion distinct entries");
 	PC_TRY_ALLOC(vec_reserve(&profile->stacks, stacks) &&
@@ -299,6 +286,17 @@ static struct pc_error *lay_out(struct stacking *stacking, size_t shards)
 	profile->stack_frames.count = frames;
 	profile->entries.count = entries;
 	return NULL;
+}
+
+static struct pc_error *lay_out(struct stacking *stacking, size_t shards)
+{
+	size_t stacks = 0, frames = 0, entries = 0;
+	for (struct shard *shard = stacking->shards; shard < stacking->shards + shards; shard++) {
+		merge_count_to_start(&shard->first_stack, &stacks);
+		merge_count_to_start(&shard->first_frame, &frames);
+		merge_count_to_start(&shard->first_entry, &entries);
+	}
+	return merge_size_stacks(stacking->merge->profile, stacks, frames, entries);
 }
 
 /** Items are in no order that their tallies know, so each of three hops is fetched ahead. */

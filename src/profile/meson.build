@@ -11,6 +11,7 @@ sources += files(
   'merge_contexts.c',
   'merge_frames.c',
   'merge_stacks.c',
+  'merge_unordered.c',
   'naming.c',
   'object_jobs.c',
   'off_cpu.c',

@@ -18,28 +18,44 @@ struct drafts {
 	VEC_FIELDS(struct draft);
 };
 
-/** A radix sort: there can be millions, and few of their bytes differ. */
+static int compare_spots(const void *a, const void *b)
+{
+	const struct wanted_spot *x = a, *y = b;
+	return PC_COMPARE(x->offset, y->offset);
+}
+
+/** A radix sort: there can be millions, and only their low bits differ. */
 static struct pc_error *sort_spots(struct wanted_spots *spots)
 {
+	enum { FEW = 256, MOST_DIGIT_BITS = 11 };
+	const size_t count = spots->count;
 	uint64_t differing = 0;
-	vec_for_each (spot, spots)
-		differing |= spot->offset ^ spots->items[0].offset;
-	PC_AUTO_FREE struct wanted_spot *spare = reallocarray(NULL, spots->count, sizeof(*spare));
+	for (size_t i = 0; i < count; i++)
+		differing |= spots->items[i].offset ^ spots->items[0].offset;
+	if (count < FEW || count > UINT32_MAX || !differing) {
+		vec_sort(spots, compare_spots);
+		return NULL;
+	}
+	PC_AUTO_FREE struct wanted_spot *spare = reallocarray(NULL, count, sizeof(*spare));
 	PC_TRY_ALLOC(spare);
-	for (unsigned shift = 0; shift < 64; shift += 8) {
-		if (!(differing >> shift & 0xff))
-			continue;
-		size_t starts[257] = { 0 };
-		vec_for_each (spot, spots)
-			starts[(spot->offset >> shift & 0xff) + 1]++;
-		for (size_t i = 1; i < 256; i++)
-			starts[i] += starts[i - 1];
-		vec_for_each (spot, spots)
-			spare[starts[spot->offset >> shift & 0xff]++] = *spot;
-		struct wanted_spot *sorted = spare;
-		spare = spots->items;
-		spots->items = sorted;
-		spots->capacity = spots->count;
+	unsigned bits = 64 - (unsigned)__builtin_clzll(differing);
+	unsigned passes = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS;
+	unsigned digit_bits = (bits + passes - 1) / passes;
+	const uint32_t mask = (1U << digit_bits) - 1;
+	for (unsigned shift = 0; shift < bits; shift += digit_bits) {
+		struct wanted_spot *from = spots->items;
+		uint32_t starts[1 << MOST_DIGIT_BITS] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			starts[from[i].offset >> shift & mask]++;
+		for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
+			total += starts[digit];
+			starts[digit] = total - starts[digit];
+		}
+		for (size_t i = 0; i < count; i++)
+			spare[starts[from[i].offset >> shift & mask]++] = from[i];
+		spots->items = spare;
+		spots->capacity = count;
+		spare = from;
 	}
 	return NULL;
 }
@@ -51,7 +67,7 @@ static int compare_text(const char *a, const char *b)
 	return strcmp(a, b);
 }
 
-static int compare_functions(const struct draft *x, const struct draft *y)
+static inline int compare_functions(const struct draft *x, const struct draft *y)
 {
 	if (!x->name && !y->name)
 		return PC_COMPARE(x->start, y->start);
@@ -102,18 +118,29 @@ static struct pc_error *draft_spot(const struct naming *naming, struct wanted_sp
 	return NULL;
 }
 
-/** The function at an offset. last is the one before it, which spares most searches for bounds. */
-static struct draft find_function(
-	const struct naming *naming, struct binary *binary, uint64_t offset, struct symbol *last)
+/** The last look-up, whose answer the next offsets mostly share. */
+struct look_up {
+	uint64_t alike_until; /* binary_find() answers alike below this offset */
+	struct symbol symbol; /* without a name: the bounds of the last function that had none */
+	bool named;
+};
+
+static inline struct draft find_function(
+	const struct naming *naming, struct binary *binary, uint64_t offset, struct look_up *last)
 {
+	struct symbol *symbol = &last->symbol;
 	if (!binary)
 		return (struct draft){ naming->only_name, .start = offset, .offset = offset };
-	if (binary_find(binary, offset, last))
-		return (struct draft){ last->name, .offset = offset };
-	bool bounded = (!last->name && offset - last->start < last->end - last->start) ||
-		binary_find_bounds(binary, offset, last);
+	if (offset >= last->alike_until) {
+		last->named = binary_find(binary, offset, symbol);
+		last->alike_until = binary_alike_until(binary, offset);
+	}
+	if (last->named)
+		return (struct draft){ symbol->name, .offset = offset };
+	bool bounded = (!symbol->name && offset - symbol->start < symbol->end - symbol->start) ||
+		binary_find_bounds(binary, offset, symbol);
 	return (struct draft){
-		.start = bounded ? last->start : offset, .offset = offset, .bounded = bounded
+		.start = bounded ? symbol->start : offset, .offset = offset, .bounded = bounded
 	};
 }
 
@@ -128,14 +155,16 @@ static struct pc_error *draft_part(
 		binary_has_source(binary);
 	bool by_function = !with_source && !(naming->detail & PROFILE_OFFSETS);
 	struct draft previous = { 0 };
-	struct symbol last = { 0 };
+	struct look_up last = { 0 };
 	vec_for_each (spot, spots) {
-		bool repeated = spot > spots->items && spot->offset == spot[-1].offset;
-		struct draft own =
-			repeated ? previous : find_function(naming, binary, spot->offset, &last);
+		if (spot > spots->items && spot->offset == previous.offset) {
+			spot->run = spot[-1].run;
+			continue;
+		}
+		struct draft own = find_function(naming, binary, spot->offset, &last);
 		bool alike = own.name ? own.name == previous.name :
 					previous.bounded && own.start == previous.start;
-		if (repeated || (by_function && alike))
+		if (by_function && alike)
 			spot->run = spot[-1].run;
 		else
 			PC_TRY(draft_spot(naming, spot, own, with_source ? binary : NULL, drafts));
@@ -161,6 +190,30 @@ static struct pc_error *add_function(struct naming *naming, const struct draft *
 	return NULL;
 }
 
+/** Drafts without a name come first. They were made in rising order, and can be very many. */
+static struct pc_error *sort_drafts(struct drafts *drafts)
+{
+	PC_DEINIT(vec) struct drafts named = { 0 };
+	struct drafts unnamed = { drafts->items };
+	bool in_order = true;
+	vec_for_each (draft, drafts) {
+		if (draft->name) {
+			PC_TRY_ALLOC(vec_push(&named, *draft));
+			continue;
+		}
+		in_order &= !unnamed.count ||
+			compare_drafts(&unnamed.items[unnamed.count - 1], draft) <= 0;
+		unnamed.items[unnamed.count++] = *draft;
+	}
+	if (!in_order)
+		vec_sort(&unnamed, compare_drafts);
+	vec_sort(&named, compare_drafts);
+	if (named.count)
+		memcpy(drafts->items + unnamed.count, named.items,
+			named.count * sizeof(struct draft));
+	return NULL;
+}
+
 struct pc_error *naming_run(struct naming *naming)
 {
 	PC_DEINIT(vec) struct drafts drafts = { 0 };
@@ -168,12 +221,13 @@ struct pc_error *naming_run(struct naming *naming)
 		PC_TRY(draft_part(naming, *part, &drafts));
 	PC_TRY_ALLOC(vec_reserve(&naming->run_frames, drafts.count));
 	naming->run_frames.count = drafts.count;
-	vec_sort(&drafts, compare_drafts);
+	PC_TRY(sort_drafts(&drafts));
 	vec_for_each (draft, &drafts) {
 		bool first = draft == drafts.items;
-		if (first || compare_functions(draft - 1, draft))
+		bool new_function = first || compare_functions(draft - 1, draft);
+		if (new_function)
 			PC_TRY(add_function(naming, draft));
-		if (first || compare_drafts(draft - 1, draft)) {
+		if (new_function || compare_drafts(draft - 1, draft)) {
 			struct profile_frame frame = { (uint32_t)naming->functions.count - 1,
 				draft->line, draft->file, draft->offset };
 			PC_TRY_ALLOC(vec_push(&naming->frames, frame));

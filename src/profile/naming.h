@@ -4,9 +4,11 @@
 #include "profile/merge.h"
 
 struct wanted_spot {
-	uint64_t offset;
+	union {
+		uint64_t offset;
+		struct frame_run run; /* once it is named: a part of the naming's run_frames */
+	};
 	uint32_t source, number; /* whose spot it is */
-	struct frame_run run;	 /* is set to a part of the naming's run_frames */
 };
 
 struct wanted_spots {

@@ -57,7 +57,8 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 		PC_TRY_ALLOC(vec_push(&merge.sources, (struct merge_source){ tallies[i] }));
 	PC_TRY(merge_contexts(&merge));
 	PC_TRY(merge_frames(&merge));
-	PC_TRY(merge_stacks(&merge));
+	PC_TRY(merge_prefers_unordered(&merge) ? merge_stacks_unordered(&merge) :
+						 merge_stacks(&merge));
 	sum_totals(&merge);
 	*ret = PC_MOVE(profile);
 	return NULL;

@@ -2,8 +2,8 @@
  *
  * An entry says how many samples had one stack in one context (event, thread, CPU, time...).
  * Things refer to each other by their position in the profile's arrays. Every array's order is the
- * same for any number of jobs. Names are untrusted bytes, and never NULL unless it says so.
- * Threads: immutable, so any number of readers.
+ * same for any number of jobs, unless the request says `unordered`. Names are untrusted bytes, and
+ * never NULL unless it says so. Threads: immutable, so any number of readers.
  */
 #pragma once
 
@@ -33,6 +33,9 @@ struct profile_request {
 	unsigned max_stack;	 /* frames kept, from the leaf; 0: all */
 	struct thread_pool *pool;
 	bool frugal; /* holds one binary's symbols at a time, and so names on one core */
+	/** For a reader that only sums entries, and visits each about once. Stacks and entries may
+	 * then repeat and come in any order, where that is the faster way. */
+	bool unordered;
 	const struct sample_filter *filter; /* or NULL */
 	const struct progress *progress;    /* or NULL */
 };

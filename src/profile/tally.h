@@ -35,7 +35,7 @@ PC_CHECKED struct pc_error *tally_add(struct tally *tally, struct resolver *reso
 PC_CHECKED struct pc_error *tally_add_wait(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, enum thread_state state, bool has_stack);
 
-/** Whether the request asks no more of a sample than its thread, its address and its period. */
+/** Whether the request asks no more of a sample than its thread, its addresses and its period. */
 bool tally_takes_records(const struct tally *tally);
 
 /** For a tally that takes records: counts samples without decoding the fields that it has no use

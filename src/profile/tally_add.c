@@ -7,7 +7,7 @@
  * kept in a struct tally_task, and a sample pays for one check that they still hold. On top of that
  * there are two specialised loops, each of which hands what it cannot do to the general way:
  *
- * - tally_add_records() serves a request for nothing but threads and leaves. It reads the fields
+ * - tally_add_records() serves a request for nothing but threads and addresses. It reads the fields
  *   that it needs straight from the records, and keeps its sums in registers.
  * - count_plain_stack() places a call chain and numbers its frames in one pass, if the kernel wrote
  *   all of the chain and no limit cuts it.
@@ -20,12 +20,13 @@
 #include "profile/unwinder.h"
 #include "tasks/tasks.h"
 
-/* The details that ask nothing of a sample but its thread and its address. Any other, and so any
+/* The details that ask nothing of a sample but its thread and its addresses. Any other, and so any
  * new one, leaves the samples to the general way. */
-#define DETAILS_OF_LEAVES (PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS)
+#define DETAILS_OF_ADDRESSES \
+	(PROFILE_STACKS | PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS)
 
 /* With only these, a context changes only when the event or the CPU does. */
-#define STEADY_DETAILS (DETAILS_OF_LEAVES | PROFILE_STACKS | PROFILE_CPUS)
+#define STEADY_DETAILS (DETAILS_OF_ADDRESSES | PROFILE_CPUS)
 
 static inline struct weight measure_of(const struct sample *sample)
 {
@@ -207,83 +208,6 @@ static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
 	return PC_LIKELY(tally->leaf_count < TALLY_LEAVES) ? NULL : tally_flush(tally);
 }
 
-bool tally_takes_records(const struct tally *tally)
-{
-	const struct profile_request *request = tally->options.request;
-	return !(request->detail & ~DETAILS_OF_LEAVES) && !request->time_bucket_ns &&
-		!tally->options.max_bytes;
-}
-
-/** The next record, if it is a sample whose fields are all in their fixed places. */
-static PC_ALWAYS_INLINE bool peek_plain_sample(const struct record_iter *records,
-	const struct sample_layout *layout, struct perf_record *record, struct sample *sample)
-{
-	return PC_LIKELY(record_iter_peek(records, record) && record->type == PERF_RECORD_SAMPLE &&
-		sample_parse_plain(layout, record, sample));
-}
-
-/** Counts the samples of one task and its last event, for as long as they follow each other. */
-static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct tally_task *task,
-	struct resolver *resolver, struct record_iter *ret_records, struct sample_layout layout)
-{
-	const struct perf_header *header = tally->input->header;
-	/* One id is one event, and a thread's run on one CPU has one id. */
-	size_t id_at = header->events.count > 1 ? layout.id_at : 0;
-	struct record_iter records = *ret_records;
-	uint64_t id = load_u64(records.at + id_at), first_ns = UINT64_MAX, last_ns = 0;
-	struct weight seen = { 0 };
-	struct perf_record record;
-	struct sample sample;
-	while (peek_plain_sample(&records, &layout, &record, &sample) && task_fits(task, &sample) &&
-		(!id_at || load_u64(record.bytes + id_at) == id)) {
-		const struct address_range *range = known_range(task, sample.cpumode, sample.ip);
-		struct spot spot;
-		if (PC_LIKELY(range)) {
-			spot = (struct spot){ sample.ip + range->delta, range->object };
-		} else {
-			/* A copy, so that the fields of `sample` can stay in registers. */
-			const struct sample when = {
-				.time = sample.time, .pid = sample.pid, .tid = sample.tid
-			};
-			spot = place_anew(task, resolver, &when, sample.cpumode, sample.ip, false);
-		}
-		records.at += record.size;
-		weight_add(&seen, measure_of(&sample));
-		first_ns = PC_MIN(first_ns, sample.time);
-		last_ns = PC_MAX(last_ns, sample.time);
-		PC_TRY(queue_leaf(tally, spot, task->context, measure_of(&sample)));
-	}
-	*ret_records = records;
-	weight_add(&tally->events[task->event].seen, seen);
-	tally->first_ns = PC_MIN(tally->first_ns, first_ns);
-	tally->last_ns = PC_MAX(tally->last_ns, last_ns);
-	tally_see_thread(tally, task->thread, last_ns);
-	return NULL;
-}
-
-struct pc_error *tally_add_records(
-	struct tally *tally, struct resolver *resolver, struct record_iter *records)
-{
-	const struct perf_header *header = tally->input->header;
-	for (struct perf_record record;
-		record_iter_peek(records, &record) && record.type == PERF_RECORD_SAMPLE;) {
-		uint32_t event = perf_header_sample_event(header, &record);
-		if (event == HEADER_NO_EVENT)
-			return NULL;
-		const struct sample_layout *layout = &header->events.items[event].layout;
-		struct sample sample;
-		if (!layout->ip_at || !layout->pid_at || !layout->time_at ||
-			!sample_parse_plain(layout, &record, &sample))
-			return NULL;
-		struct tally_task *task = &tally->tasks[sample.tid % TALLY_TASKS];
-		if (!task_fits(task, &sample) || task->epoch != resolver_epoch(resolver) ||
-			task->hidden || task->context == INTERN_NONE || task->event != event)
-			return NULL;
-		PC_TRY(count_run(tally, task, resolver, records, *layout));
-	}
-	return NULL;
-}
-
 static struct pc_error *count_any_stack(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, uint32_t event, uint32_t context)
 {
@@ -314,17 +238,21 @@ static struct pc_error *count_any_stack(struct tally *tally, struct resolver *re
 		tally, event, context, (uint32_t)(out - tally->chain), whole, measure_of(sample));
 }
 
-/** Whether the chain starts with the sample's own mode and address, and no limit has cut it or
- * will. A mark at its end may tell of a cut too. */
-static inline bool has_plain_stack(const struct tally *tally, const struct sample *sample)
+/** The longest chain, marks included, that no limit has cut or will. */
+static inline uint32_t most_plain_entries(const struct tally *tally, uint32_t event)
+{
+	uint32_t recorded = tally->input->header->events.items[event].attr.sample_max_stack;
+	uint32_t wanted = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
+	return PC_MIN(
+		recorded ?: (uint32_t)PERF_MAX_STACK_DEPTH, PC_MIN(wanted, RESOLVE_DEPTH_LIMIT));
+}
+
+/** Whether the chain is whole, and starts with the sample's own mode and address. A mark at its end
+ * may tell of a cut. */
+static inline bool has_plain_stack(const struct sample *sample, uint32_t most_entries)
 {
 	const loose_u64 *chain = sample->callchain;
-	const struct perf_event_attr *attr =
-		&tally->input->header->events.items[sample->event].attr;
-	uint32_t max_depth = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
-	if (sample->depth < 2 || sample->depth >= PC_MIN(max_depth, RESOLVE_DEPTH_LIMIT) ||
-		sample->depth > (attr->sample_max_stack ?: (uint32_t)PERF_MAX_STACK_DEPTH) ||
-		sample_is_raw(sample))
+	if (sample->depth < 2 || sample->depth > most_entries || sample_is_raw(sample))
 		return false;
 	bool starts_right = sample->cpumode == PERF_RECORD_MISC_USER ?
 		chain[0] == (uint64_t)PERF_CONTEXT_USER :
@@ -389,7 +317,8 @@ static PC_ALWAYS_INLINE struct pc_error *count_stack(struct tally *tally, struct
 {
 	if (tally->options.request->detail & PROFILE_STACKS &&
 		(sample->depth || sample->has_extras))
-		return PC_LIKELY(has_plain_stack(tally, sample)) ?
+		return PC_LIKELY(
+			       has_plain_stack(sample, most_plain_entries(tally, sample->event))) ?
 			count_plain_stack(tally, task, resolver, sample, event, context) :
 			count_any_stack(tally, resolver, sample, event, context);
 	struct spot leaf = place_leaf(task, resolver, sample);
@@ -424,4 +353,104 @@ struct pc_error *tally_add_wait(struct tally *tally, struct resolver *resolver,
 		return count_stack(tally, task, resolver, sample, event, context);
 	tally->chain[0] = tally_add_stand_in(tally, OBJECT_NO_STACK);
 	return tally_count_chain(tally, event, context, 1, true, measure_of(sample));
+}
+
+bool tally_takes_records(const struct tally *tally)
+{
+	const struct profile_request *request = tally->options.request;
+	return !(request->detail & ~DETAILS_OF_ADDRESSES) && !request->time_bucket_ns &&
+		!tally->options.max_bytes;
+}
+
+/** The next record, if it is a sample whose fields are all in their fixed places. */
+static PC_ALWAYS_INLINE bool peek_plain_sample(const struct record_iter *records,
+	const struct sample_layout *layout, struct perf_record *record, struct sample *sample)
+{
+	return PC_LIKELY(record_iter_peek(records, record) && record->type == PERF_RECORD_SAMPLE &&
+		sample_parse_plain(layout, record, sample));
+}
+
+static PC_ALWAYS_INLINE struct pc_error *count_leaf_of_run(struct tally *tally,
+	struct tally_task *task, struct resolver *resolver, const struct sample *sample)
+{
+	const struct address_range *range = known_range(task, sample->cpumode, sample->ip);
+	struct spot spot;
+	if (PC_LIKELY(range)) {
+		spot = (struct spot){ sample->ip + range->delta, range->object };
+	} else {
+		/* A copy, so that the caller's sample can stay in registers. */
+		const struct sample when = {
+			.time = sample->time, .pid = sample->pid, .tid = sample->tid
+		};
+		spot = place_anew(task, resolver, &when, sample->cpumode, sample->ip, false);
+	}
+	return queue_leaf(tally, spot, task->context, measure_of(sample));
+}
+
+/** Counts the samples of one task and its last event, for as long as they follow each other. It is
+ * compiled once for each value of with_stacks. */
+static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct tally_task *task,
+	struct resolver *resolver, struct record_iter *ret_records, const bool with_stacks)
+{
+	const struct perf_header *header = tally->input->header;
+	const struct sample_layout layout = header->events.items[task->event].layout;
+	/* One id is one event, and a thread's run on one CPU has one id. */
+	const size_t id_at = header->events.count > 1 ? layout.id_at : 0;
+	const uint32_t most_entries = most_plain_entries(tally, task->event);
+	struct record_iter records = *ret_records;
+	uint64_t id = load_u64(records.at + id_at), first_ns = UINT64_MAX, last_ns = 0;
+	struct weight seen = { 0 };
+	struct perf_record record;
+	struct sample sample;
+	if (!layout.ip_at || !layout.pid_at || !layout.time_at ||
+		layout.sample_type & SAMPLE_EXTRAS)
+		return NULL;
+	while (peek_plain_sample(&records, &layout, &record, &sample) && task_fits(task, &sample) &&
+		(!id_at || load_u64(record.bytes + id_at) == id)) {
+		sample.event = task->event;
+		if (!with_stacks)
+			PC_TRY(count_leaf_of_run(tally, task, resolver, &sample));
+		else if (has_plain_stack(&sample, most_entries) && !sample_defers_frames(&sample))
+			PC_TRY(count_plain_stack(
+				tally, task, resolver, &sample, task->event, task->context));
+		else
+			break;
+		records.at += record.size;
+		weight_add(&seen, measure_of(&sample));
+		first_ns = PC_MIN(first_ns, sample.time);
+		last_ns = PC_MAX(last_ns, sample.time);
+	}
+	*ret_records = records;
+	weight_add(&tally->events[task->event].seen, seen);
+	tally->first_ns = PC_MIN(tally->first_ns, first_ns);
+	tally->last_ns = PC_MAX(tally->last_ns, last_ns);
+	tally_see_thread(tally, task->thread, last_ns);
+	return NULL;
+}
+
+struct pc_error *tally_add_records(
+	struct tally *tally, struct resolver *resolver, struct record_iter *records)
+{
+	const struct perf_header *header = tally->input->header;
+	const uint8_t *before = NULL;
+	for (struct perf_record record; records->at != before &&
+		record_iter_peek(records, &record) && record.type == PERF_RECORD_SAMPLE;) {
+		uint32_t event = perf_header_sample_event(header, &record);
+		if (event == HEADER_NO_EVENT)
+			return NULL;
+		const struct sample_layout *layout = &header->events.items[event].layout;
+		struct sample sample;
+		if (!sample_parse_plain(layout, &record, &sample))
+			return NULL;
+		struct tally_task *task = &tally->tasks[sample.tid % TALLY_TASKS];
+		if (!task_fits(task, &sample) || task->epoch != resolver_epoch(resolver) ||
+			task->hidden || task->context == INTERN_NONE || task->event != event)
+			return NULL;
+		before = records->at;
+		if (tally->options.request->detail & PROFILE_STACKS && sample.callchain)
+			PC_TRY(count_run(tally, task, resolver, records, true));
+		else
+			PC_TRY(count_run(tally, task, resolver, records, false));
+	}
+	return NULL;
 }

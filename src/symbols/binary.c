@@ -393,6 +393,20 @@ bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 	return true;
 }
 
+uint64_t binary_alike_until(struct binary *binary, uint64_t offset)
+{
+	uint64_t address;
+	if (binary->jit || !to_table_address(binary, offset, &address))
+		return offset;
+	uint64_t bytes = PC_MIN(symtab_alike_bytes(&binary->table, address), UINT64_MAX - offset);
+	/* A distance to an edge that lies behind wraps around, and so does not count. */
+	vec_for_each (segment, &binary->segments) {
+		bytes = PC_MIN(bytes, segment->offset - offset ?: UINT64_MAX);
+		bytes = PC_MIN(bytes, segment->offset + segment->size - offset ?: UINT64_MAX);
+	}
+	return offset + bytes;
+}
+
 bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret)
 {
 	pc_error_destroy(binary_load(binary));

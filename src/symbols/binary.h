@@ -137,6 +137,9 @@ struct symbol {
 /** The function or variable at an offset. After the first time for a symbol it takes no lock. */
 bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
 
+/** After binary_find() of an offset: it answers alike for those above it and below this one. */
+uint64_t binary_alike_until(struct binary *binary, uint64_t offset);
+
 /** For an offset without a symbol: the function around it, if unwind rules show where that starts
  * and ends. Its name is NULL. Each call takes the binary's lock. */
 bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret);

@@ -122,7 +122,7 @@ struct pc_error *symtab_finish(struct symtab *table)
 	return NULL;
 }
 
-const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t address)
+static size_t count_up_to(const struct symtab *table, uint64_t address)
 {
 	size_t low = 0, high = table->entries.count;
 	while (low < high) {
@@ -132,8 +132,22 @@ const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t addr
 		else
 			high = middle;
 	}
-	size_t place = holder_from(table, low, address);
+	return low;
+}
+
+const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t place = holder_from(table, count_up_to(table, address), address);
 	return place ? &table->entries.items[place - 1] : NULL;
+}
+
+uint64_t symtab_alike_bytes(const struct symtab *table, uint64_t address)
+{
+	const struct symtab_entry *items = table->entries.items;
+	size_t next = count_up_to(table, address), place = holder_from(table, next, address);
+	uint64_t end = next < table->entries.count ? items[next].start : UINT64_MAX;
+	return (place ? PC_MIN(end, items[place - 1].start + items[place - 1].size) : end) -
+		address;
 }
 
 bool symtab_address_of(const struct symtab *table, const char *name, uint64_t *ret)

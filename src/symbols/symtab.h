@@ -43,6 +43,9 @@ PC_CHECKED struct pc_error *symtab_finish(struct symtab *table);
 /** The innermost entry that holds address, or NULL. */
 const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t address);
 
+/** For so many bytes from address on, symtab_find() gives the same answer. */
+uint64_t symtab_alike_bytes(const struct symtab *table, uint64_t address);
+
 static inline const char *symtab_name(const struct symtab *table, const struct symtab_entry *entry)
 {
 	return table->strings.bytes + entry->name;

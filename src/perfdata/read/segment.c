@@ -116,6 +116,51 @@ static inline struct pc_error *take_sample(
 		&recording->header, record, remember_counter, &scanner->counters);
 }
 
+/** Nearly all records are samples of which the index wants only the time. This takes a run of
+ * those, as far as the window holds them whole, with its sums in registers. */
+static void take_plain_samples(struct scanner *scanner)
+{
+	const struct recording *recording = scanner->recording;
+	const struct perf_header *header = &recording->header;
+	const struct sample_layout *layout = &header->events.items[0].layout;
+	struct segment *segment = scanner->segment;
+	const struct buf *window = scanner->window;
+	const size_t time_at = layout->time_at, least_size = layout->fixed_size;
+	const size_t id_at = header->events.count > 1 ? layout->id_at : 0;
+	size_t at = segment->end - scanner->window_offset;
+	size_t limit = segment->limit - scanner->window_offset;
+	if (!time_at || !recording->index->one_time_layout || recording->index->reads_counters ||
+		at >= window->size)
+		return;
+
+	const uint8_t *start = (const uint8_t *)window->bytes;
+	struct record_iter records = record_iter_over(start + at, window->size - at);
+	const uint8_t *stop = start + PC_MIN(limit, window->size);
+	uint64_t samples = 0, first_time = UINT64_MAX, last_time = 0, known_id = 0;
+	for (struct perf_record record; records.at < stop && record_iter_peek(&records, &record) &&
+		record.type == PERF_RECORD_SAMPLE && record.size >= least_size;
+		records.at += record.size) {
+		if (id_at && (!samples || load_u64(record.bytes + id_at) != known_id)) {
+			if (perf_header_sample_event(header, &record) == HEADER_NO_EVENT)
+				break;
+			known_id = load_u64(record.bytes + id_at);
+		}
+		uint64_t time = load_u64(record.bytes + time_at);
+		if (PC_UNLIKELY(time == UINT64_MAX))
+			break;
+		samples++;
+		first_time = PC_MIN(first_time, time);
+		last_time = PC_MAX(last_time, time);
+	}
+	struct chunk *chunk = &scanner->chunk;
+	chunk->info.samples += samples;
+	chunk->info.first_time = PC_MIN(chunk->info.first_time, first_time);
+	chunk->info.last_time = PC_MAX(chunk->info.last_time, last_time);
+	chunk->walk_from = PC_MIN(chunk->walk_from, first_time);
+	segment->totals.records[PERF_RECORD_SAMPLE] += samples;
+	segment->end = scanner->window_offset + (uint64_t)(records.at - start);
+}
+
 static bool index_wants(uint32_t type)
 {
 	return record_describes_tasks(type) || type == RECORD_CALLCHAIN_DEFERRED ||
@@ -206,6 +251,7 @@ static struct pc_error *scan_records(struct scanner *scanner)
 				scanner, &record, position_make(segment->source, segment->end)));
 			segment->totals.records[PERF_RECORD_SAMPLE]++;
 			segment->end += record.size;
+			take_plain_samples(scanner);
 		} else if (segment->stop == SEGMENT_DONE) {
 			PC_TRY(step_over_other(scanner, &record));
 		}
