@@ -55,7 +55,7 @@ void top_put_head(const struct live_view *view, struct buf *out)
 struct pc_error *top_put_doubts(const struct live_view *view, const char *prefix, struct buf *out)
 {
 	PC_DEINIT(account) struct account account = { 0 };
-	PC_TRY(account_take(view->profile, NULL, &account));
+	PC_TRY(account_take(view->profile, view->pool, &account));
 	/* The head has these. */
 	account.folded = 0;
 	account.event = PROFILE_NONE;

@@ -15,6 +15,11 @@
 #define MIB (1ULL << 20)
 #define LEAST_TALLY_BYTES MIB
 
+/* The lanes of a group may between them meet every address of the machine. So a refresh is split
+ * only while each group keeps this much, which holds 32,768 addresses. */
+#define LEAST_GROUP_BYTES (6 * MIB)
+#define LEAST_GROUP_LANES 4
+
 static struct live *live_of(struct sink *sink)
 {
 	return PC_CONTAINER_OF(sink, struct live, sink);
@@ -24,7 +29,7 @@ static struct live *live_of(struct sink *sink)
  * and a quarter to the lanes; on a large machine the lanes take what they need of the first half.
  */
 static struct pc_error *share_memory(
-	struct live *live, const struct plan *plan, size_t *ret_interval_bytes)
+	struct live *live, const struct plan *plan, size_t *ret_group_bytes)
 {
 	struct cpuset cpus = plan->cpus;
 	cpuset_intersect(&cpus, &plan->topology->present);
@@ -41,7 +46,11 @@ static struct pc_error *share_memory(
 			(uintmax_t)(least / MIB));
 	uint64_t spare = budget - least;
 	live->lane_bytes = LEAST_TALLY_BYTES + spare / 4 / lane_tallies;
-	*ret_interval_bytes = LEAST_TALLY_BYTES + spare / 4 / window;
+	uint64_t interval_bytes = LEAST_TALLY_BYTES + spare / 4 / window;
+	live->groups =
+		PC_MIN(interval_bytes / LEAST_GROUP_BYTES, lane_tallies / 2 / LEAST_GROUP_LANES) ?:
+												   1;
+	*ret_group_bytes = interval_bytes / live->groups;
 	return NULL;
 }
 
@@ -85,8 +94,10 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 
 	struct tally_options options = { &live->options.request };
 	PC_TRY(share_memory(live, setup->plan, &options.max_bytes));
-	for (unsigned i = 0; i < live->options.window; i++)
-		PC_TRY(tally_create(&live->input, &options, &live->intervals[i].tally));
+	size_t tallies = live->options.window * live->groups;
+	PC_TRY_ALLOC(live->window = calloc(tallies, sizeof(struct tally *)));
+	for (size_t i = 0; i < tallies; i++)
+		PC_TRY(tally_create(&live->input, &options, &live->window[i]));
 	return NULL;
 }
 
@@ -191,6 +202,7 @@ struct pc_error *live_create(const struct live_options *options, struct live **r
 	live->sink.ops = &ops;
 	live->sink.needs.live_tasks = true;
 	live->options = *options;
+	live->view.pool = options->request.pool;
 	pthread_mutex_init(&live->lock, NULL);
 	pthread_cond_init(&live->changed, NULL);
 	live->ended_fd = eventfd(0, EFD_CLOEXEC);
@@ -208,8 +220,10 @@ void live_destroy(struct live *live)
 		next = state->next;
 		live_lane_destroy(state);
 	}
-	for (unsigned i = 0; i < live->options.window; i++)
-		tally_destroy(live->intervals[i].tally);
+	for (size_t i = 0; live->window && i < live->options.window * live->groups; i++)
+		tally_destroy(live->window[i]);
+	free(live->window);
+	vec_deinit(&live->handed);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
 	if (live_jit_stop(live->input.live_jit))

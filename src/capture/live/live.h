@@ -33,6 +33,7 @@ struct live_counts {
 
 struct live_view {
 	const struct profile *profile;
+	struct thread_pool *pool;	 /* the request's, for work on the profile */
 	const struct topology *topology; /* with the place of every CPU that was seen online */
 	struct cpuset cpus, offline;	 /* those that are watched, and which of them are offline */
 	uint64_t taken_ns, elapsed_ns;

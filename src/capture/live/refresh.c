@@ -1,4 +1,9 @@
-/* The viewer's side: takes the lanes' tables, and makes a view of the last few refreshes. */
+/* The viewer's side: takes the lanes' tables, and makes a view of the last few refreshes.
+ *
+ * The lanes that had samples are dealt out to a few groups, and the pool adds up each group's
+ * tables into one of the window's. The number of groups grows with the machine, so a group never
+ * has more than a few dozen lanes. For a lane without samples, the viewer only reads its totals.
+ */
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "capture/capture.h"
@@ -29,13 +34,30 @@ static struct live_lane *collect(struct live *live, uint64_t *ret_time_ns)
 	return lanes;
 }
 
-static struct pc_error *merge_lanes(struct live *live, struct live_lane *lanes, struct tally *into)
+struct merging {
+	const struct live *live;
+	struct tally **into; /* by group */
+};
+
+static struct pc_error *merge_group(void *context, size_t group, unsigned worker)
+{
+	const struct merging *merging = context;
+	const struct live *live = merging->live;
+	tally_clear(merging->into[group]);
+	for (size_t i = group; i < live->handed.count; i += live->groups) {
+		PC_TRY(tally_absorb(merging->into[group], live->handed.items[i]));
+		tally_clear(live->handed.items[i]);
+	}
+	return NULL;
+}
+
+static struct pc_error *merge_lanes(struct live *live, struct live_lane *lanes, struct tally **into)
 {
 	struct live_counts total = { 0 }, before = live->view.total;
-	tally_clear(into);
+	live->handed.count = 0;
 	for (struct live_lane *state = lanes; state; state = state->next) {
-		PC_TRY(tally_absorb(into, state->handed));
-		tally_clear(state->handed);
+		if (!tally_is_empty(state->handed))
+			PC_TRY_ALLOC(vec_push(&live->handed, state->handed));
 		total.samples += state->counts.samples;
 		total.lost += state->counts.lost;
 		total.filtered += state->counts.filtered;
@@ -45,7 +67,8 @@ static struct pc_error *merge_lanes(struct live *live, struct live_lane *lanes, 
 	live->view.interval =
 		(struct live_counts){ total.samples - before.samples, total.lost - before.lost,
 			total.filtered - before.filtered, total.throttled - before.throttled };
-	return NULL;
+	return parallel_for(live->groups, live->options.request.pool, merge_group,
+		&(struct merging){ live, into });
 }
 
 static struct pc_error *look_at_cpus(struct live *live)
@@ -72,27 +95,28 @@ static struct pc_error *look_at_cpus(struct live *live)
 
 struct pc_error *live_rebuild(struct live *live, unsigned detail, struct profile **ret)
 {
-	struct tally *tallies[LIVE_WINDOW_LIMIT];
-	for (unsigned i = 0; i < live->options.window; i++)
-		tallies[i] = live->intervals[i].tally;
+	PC_DEINIT(vec) VEC(struct tally *) tallies = { 0 };
+	for (size_t i = 0; i < live->options.window * live->groups; i++)
+		if (!tally_is_empty(live->window[i]))
+			PC_TRY_ALLOC(vec_push(&tallies, live->window[i]));
 	struct profile_request request = live->options.request;
 	request.detail |= detail;
-	return profile_build(live->inputs, 1, tallies, live->options.window, &request, ret);
+	return profile_build(live->inputs, 1, tallies.items, tallies.count, &request, ret);
 }
 
 struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
 {
 	struct live_view *view = &live->view;
-	struct live_interval *interval = &live->intervals[live->refreshes++ % live->options.window];
+	size_t interval = live->refreshes++ % live->options.window;
 	uint64_t now_ns;
 	struct live_lane *lanes = collect(live, &now_ns);
 	profile_destroy(PC_MOVE(live->profile));
 	view->profile = NULL;
-	PC_TRY(merge_lanes(live, lanes, interval->tally));
+	PC_TRY(merge_lanes(live, lanes, live->window + interval * live->groups));
 
 	view->interval_ns = now_ns - view->taken_ns;
-	view->window_ns += view->interval_ns - interval->length_ns;
-	interval->length_ns = view->interval_ns;
+	view->window_ns += view->interval_ns - live->interval_ns[interval];
+	live->interval_ns[interval] = view->interval_ns;
 	view->taken_ns = now_ns;
 	view->elapsed_ns = now_ns - live->start_ns;
 	view->gap_ns = gauge_read(&live->gap_ns);

@@ -25,11 +25,6 @@ struct live_lane {
 	struct live_counts counts;
 };
 
-struct live_interval {
-	struct tally *tally;
-	uint64_t length_ns;
-};
-
 struct live {
 	struct sink sink;
 	struct live_options options;
@@ -53,7 +48,10 @@ struct live {
 	uint64_t swapped_ns;
 
 	/* The viewer's. */
-	struct live_interval intervals[LIVE_WINDOW_LIMIT];
+	size_t groups;	       /* tallies for each refresh, which are filled side by side */
+	struct tally **window; /* by refresh, in a circle, and by group */
+	uint64_t interval_ns[LIVE_WINDOW_LIMIT]; /* by refresh, likewise */
+	VEC(struct tally *) handed;		 /* those of the lanes that had samples */
 	uint64_t refreshes;
 	uint64_t released_ns, jit_released_ns; /* when idle binaries were last let go */
 	struct profile *profile;
