@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -70,6 +71,17 @@ def test_every_sample_and_record_is_stored_once(percore, perfs, start, folder, f
         side = kinds_in(folder, "data.cpu*.side")
         assert (side[COMM], side[FORK], side[EXIT], side[SAMPLE]) == (1 + 702, 3, 4, 0)
         assert kinds_in(folder, "data.cpu*[0-9]") == {SAMPLE: 2001}
+
+
+def test_a_flood_of_sideband_is_stored_whole(percore, perfs):
+    """A lane sets aside 56 KiB at a time, and these renames make over 200 KiB."""
+    percore("record", "-e", "cpu-clock", "-F", "99", sys.executable, "-c",
+            "import os\nfd = os.open('/proc/self/comm', os.O_WRONLY)\n"
+            "for n in range(5000): os.write(fd, b'name%d' % n)")
+    assert_inline(percore)
+    for perf in perfs:
+        text = perf("script", "--show-task-events", "-F", "pid").stdout
+        assert re.findall(r"COMM: name(\d+):", text) == [str(n) for n in range(5000)]
 
 
 def test_deferred_samples_are_written_while_the_command_is_idle(percore, perfs, start):

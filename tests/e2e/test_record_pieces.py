@@ -100,7 +100,7 @@ def test_the_size_limit_ends_the_recording(percore, perf, workload, folder, form
     done = percore("record", *FAULTS, *FORMS[form], "--max-size", "100K", workload("faults"),
                    10 ** 12, CPUS[0])
     assert "--max-size" in done.stderr
-    size = sum(path.stat().st_size for path in folder.glob("perf.data/data.cpu*"))
+    size = sum(path.stat().st_size for path in folder.glob("perf.data/data.*"))
     assert 95 * 1024 < size < 105 * 1024
     facts = info(percore)
     assert facts["complete"] and facts["samples"] == len(symbols(perf)) > 1000

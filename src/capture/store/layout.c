@@ -14,6 +14,8 @@
 
 bool layout_holds_records(const char *name)
 {
+	if (strcmp(name, LAYOUT_SYNTHESIZED) == 0)
+		return true;
 	if (!text_starts_with(name, "data."))
 		return false;
 	name += strlen(text_starts_with(name, "data.cpu") ? "data.cpu" : "data.");

@@ -8,6 +8,7 @@
 
 /* perf reads every file whose name starts with "data.", so temporary files are named otherwise. */
 #define LAYOUT_HEADER "data"
+#define LAYOUT_SYNTHESIZED "data.side"
 #define LAYOUT_NEXT_HEADER "header.tmp"
 #define LAYOUT_MERGED "merged.tmp"
 #define LAYOUT_BINARIES "binaries"

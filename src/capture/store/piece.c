@@ -1,7 +1,6 @@
 /* One recording while it is written: a directory of append-only files, or a stream. */
 #include "capture/store/piece.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
 
@@ -26,14 +25,13 @@ struct log_file {
 
 struct cpu_files {
 	struct log_file samples, side;
-	pthread_mutex_t side_lock; /* the lane and the tracker may both have sideband */
 } __attribute__((aligned(PC_CACHE_LINE)));
 
 struct piece {
 	char *path;
 	int folder_fd;
 	bool has_header;
-	struct log_file timeline;
+	struct log_file timeline, synthesized;
 	int reserve_fd;
 	int full_errno; /* once it is set, the space that is left is not for samples */
 
@@ -53,6 +51,7 @@ static struct piece *piece_alloc(const char *path)
 		.folder_fd = -1,
 		.reserve_fd = -1,
 		.timeline = { .fd = -1, .holds_text = true, .name = TIMELINE_FILE_NAME },
+		.synthesized = { .fd = -1, .name = LAYOUT_SYNTHESIZED },
 	};
 	return piece->path ? PC_MOVE(piece) : NULL;
 }
@@ -94,7 +93,6 @@ struct pc_error *piece_create(
 		piece->cpus[cpu] = (struct cpu_files){
 			.samples = { .fd = -1, .holds_samples = true },
 			.side.fd = -1,
-			.side_lock = PTHREAD_MUTEX_INITIALIZER,
 		};
 	piece->cpu_limit = limit;
 	*ret = PC_MOVE(piece);
@@ -236,10 +234,8 @@ struct pc_error *piece_write_header(struct piece *piece, const struct perf_heade
 	return create_file(piece, piece->timeline.name, &piece->timeline.fd);
 }
 
-static struct pc_error *open_log(
-	const struct piece *piece, struct log_file *file, int cpu, const char *suffix)
+static struct pc_error *open_log(const struct piece *piece, struct log_file *file)
 {
-	snprintf(file->name, sizeof(file->name), "data.cpu%d%s", cpu, suffix);
 	struct pc_error *error = create_file(piece, file->name, &file->fd);
 	file->failed = error != NULL;
 	return error;
@@ -247,7 +243,11 @@ static struct pc_error *open_log(
 
 struct pc_error *piece_open_cpu(struct piece *piece, int cpu)
 {
-	return piece->stream ? NULL : open_log(piece, &piece->cpus[cpu].samples, cpu, "");
+	if (piece->stream)
+		return NULL;
+	struct log_file *file = &piece->cpus[cpu].samples;
+	snprintf(file->name, sizeof(file->name), "data.cpu%d", cpu);
+	return open_log(piece, file);
 }
 
 struct pc_error *piece_write_samples(
@@ -258,22 +258,32 @@ struct pc_error *piece_write_samples(
 	return append(piece, &piece->cpus[cpu].samples, runs, count);
 }
 
+/* A side file is made only once it has something to hold. */
+static struct pc_error *append_side(
+	struct piece *piece, struct log_file *file, const void *records, size_t size)
+{
+	if (file->fd < 0 && !file->failed)
+		PC_TRY(open_log(piece, file));
+	return append(piece, file, &(struct iovec){ (void *)records, size }, 1);
+}
+
 struct pc_error *piece_write_side(struct piece *piece, int cpu, const void *records, size_t size)
 {
-	const struct iovec run = { (void *)records, size };
 	if (piece->stream)
 		return stream_write_side(piece->stream, records, size);
 	if (cpu < 0 || cpu >= piece->cpu_limit)
 		cpu = piece->first_cpu;
-	struct cpu_files *files = &piece->cpus[cpu];
-	pthread_mutex_lock(&files->side_lock);
-	struct pc_error *error = NULL;
-	if (files->side.fd < 0 && !files->side.failed)
-		error = open_log(piece, &files->side, cpu, ".side");
-	if (!error)
-		error = append(piece, &files->side, &run, 1);
-	pthread_mutex_unlock(&files->side_lock);
-	return error;
+	struct log_file *file = &piece->cpus[cpu].side;
+	if (!file->name[0])
+		snprintf(file->name, sizeof(file->name), "data.cpu%d.side", cpu);
+	return append_side(piece, file, records, size);
+}
+
+struct pc_error *piece_write_synthesized(struct piece *piece, const void *records, size_t size)
+{
+	if (piece->stream)
+		return stream_write_side(piece->stream, records, size);
+	return append_side(piece, &piece->synthesized, records, size);
 }
 
 struct pc_error *piece_write_timeline(struct piece *piece, const char *text, size_t size)
@@ -288,7 +298,7 @@ struct pc_error *piece_write_timeline(struct piece *piece, const char *text, siz
 
 uint64_t piece_size(const struct piece *piece)
 {
-	uint64_t size = piece->stream ? stream_size(piece->stream) : 0;
+	uint64_t size = piece->stream ? stream_size(piece->stream) : piece->synthesized.size;
 	for (int cpu = 0; cpu < piece->cpu_limit; cpu++)
 		size += piece->cpus[cpu].samples.size + piece->cpus[cpu].side.size;
 	return size;
@@ -305,6 +315,7 @@ struct pc_error *piece_close_files(struct piece *piece)
 {
 	release_reserve(piece);
 	struct pc_error *error = close_log(piece, &piece->timeline);
+	error = pc_error_first(error, close_log(piece, &piece->synthesized));
 	for (int cpu = 0; cpu < piece->cpu_limit; cpu++) {
 		error = pc_error_first(error, close_log(piece, &piece->cpus[cpu].samples));
 		error = pc_error_first(error, close_log(piece, &piece->cpus[cpu].side));

@@ -3,8 +3,10 @@
  * A write that fails leaves its file ending on a whole record, and returns the error. That file
  * then takes no more, in silence. On a full disk, sideband and timeline draw on a small reserve,
  * and from then on samples fail.
- * Threads: a CPU's samples belong to its lane, the header and the timeline to the conductor; side
- * files take any thread. For a stream, see stream.h: there piece_write_side() is the tracker's.
+ * Threads: each file has one writer, so there is no lock. A CPU's samples belong to its lane, and
+ * the header and the timeline to the conductor. Side files belong to the tracker, unless sideband
+ * is inline: then each is its lane's, and the tracker has a file of its own. For a stream, see
+ * stream.h: there piece_write_side() is always the tracker's.
  */
 #pragma once
 
@@ -47,6 +49,10 @@ PC_CHECKED struct pc_error *piece_write_samples(
 /** A CPU that the piece lacks, such as -1, stands for its first. */
 PC_CHECKED struct pc_error *piece_write_side(
 	struct piece *piece, int cpu, const void *records, size_t size);
+
+/** Appends to the tracker's own file. */
+PC_CHECKED struct pc_error *piece_write_synthesized(
+	struct piece *piece, const void *records, size_t size);
 
 /** Appends whole lines. */
 PC_CHECKED struct pc_error *piece_write_timeline(

@@ -124,6 +124,8 @@ struct pc_error *series_write_side(struct series *series, int cpu, struct batch 
 	if (!series->side_piece)
 		return NULL;
 	writer_rules_count_bytes(&series->rules, batch.size);
+	if (series->setup->plan->inline_sideband)
+		return piece_write_synthesized(series->side_piece, batch.bytes, batch.size);
 	return piece_write_side(series->side_piece, cpu, batch.bytes, batch.size);
 }
 

@@ -18,7 +18,7 @@ enum { PREFETCH_BYTES = 1024 };
 /* It follows the header and the time. */
 enum { THROTTLE_ID_AT = 16 };
 
-void walk_init(struct walk *walk, struct lane *lane)
+struct pc_error *walk_init(struct walk *walk, struct lane *lane)
 {
 	const struct plan *plan = lane->setup->plan;
 	size_t sampling = 0;
@@ -26,6 +26,9 @@ void walk_init(struct walk *walk, struct lane *lane)
 		sampling += event->role != ROLE_SIDEBAND;
 	*walk = (struct walk){ .lane = lane, .several_events = sampling > 1 };
 	sample_layout_init(&walk->layout, &plan->events.items[0].attr);
+	if (plan->inline_sideband)
+		PC_TRY_ALLOC(buf_room(&walk->sideband, WALK_SIDEBAND_BYTES + SIDEBAND_BYTES_LIMIT));
+	return NULL;
 }
 
 void walk_deinit(struct walk *walk)
@@ -107,7 +110,8 @@ size_t walk_batch(struct walk *walk, struct batch batch)
 		at = pass_run(walk, at, end);
 		if (at > start)
 			add_run(walk, start, (size_t)(at - start));
-		for (start = at; at < end && is_sideband(at);)
+		size_t room = WALK_SIDEBAND_BYTES - sideband->size;
+		for (start = at; at < end && is_sideband(at) && (size_t)(at - start) < room;)
 			at += perf_record_at(at).size;
 		if (at > start)
 			buf_add(sideband, start, (size_t)(at - start));

@@ -11,6 +11,7 @@
 #include "perfdata/sample.h"
 
 #define WALK_RUN_LIMIT 256
+#define WALK_SIDEBAND_BYTES (56 << 10) /* one more record may follow these */
 
 struct walk {
 	struct lane *lane;
@@ -23,12 +24,13 @@ struct walk {
 	struct buf sideband;
 };
 
-void walk_init(struct walk *walk, struct lane *lane);
+/** Allocates all that the walk will need. Call walk_deinit() even if it fails. */
+PC_CHECKED struct pc_error *walk_init(struct walk *walk, struct lane *lane);
 void walk_deinit(struct walk *walk);
 
 static inline bool walk_is_full(const struct walk *walk)
 {
-	return walk->run_count == WALK_RUN_LIMIT;
+	return walk->run_count == WALK_RUN_LIMIT || walk->sideband.size >= WALK_SIDEBAND_BYTES;
 }
 
 /** Walks until the batch ends or the walk is full, and gives the bytes that it passed. */

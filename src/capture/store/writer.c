@@ -34,10 +34,14 @@ struct pc_error *writer_create(
 	PC_SCOPED(writer) struct writer *writer = calloc(1, sizeof(*writer));
 	PC_TRY_ALLOC(writer);
 	writer->rules = rules;
-	walk_init(&writer->walk, lane);
-	if (rules->compression)
+	PC_TRY(walk_init(&writer->walk, lane));
+	if (rules->compression) {
 		PC_TRY(compressor_create(
 			rules->compression, piece_folder(piece) < 0, &writer->compressor));
+		/* A batch is at most a ring. Only the pages that get used cost memory. */
+		PC_TRY_ALLOC(buf_room(
+			&writer->packed, compressor_output_bound(lane->setup->plan->ring_bytes)));
+	}
 	PC_TRY(writer_move(writer, piece));
 	writer->stream = piece_stream(piece);
 	PC_TRY(writer_mark(writer, clock_now_ns()));

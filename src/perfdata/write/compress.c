@@ -38,6 +38,12 @@ void compressor_destroy(struct compressor *compressor)
 	free(compressor);
 }
 
+/* Data that does not compress grows by far less than a 64th, with all its headers. */
+size_t compressor_output_bound(size_t size)
+{
+	return size + size / 64 + 2 * (size_t)RECORD_SIZE_LIMIT;
+}
+
 static struct pc_error *pump(struct compressor *compressor, ZSTD_inBuffer input,
 	ZSTD_EndDirective directive, struct buf *out)
 {

@@ -19,6 +19,9 @@ PC_CHECKED struct pc_error *compressor_create(int level, bool interleaved, struc
 void compressor_destroy(struct compressor *compressor);
 PC_DEFINE_SCOPED(compressor)
 
+/** The room in out that adding and flushing so many bytes can need. */
+size_t compressor_output_bound(size_t size);
+
 /** Takes whole records. Some compressed records may be appended to out. */
 PC_CHECKED struct pc_error *compressor_add(
 	struct compressor *compressor, const void *records, size_t size, struct buf *out);
