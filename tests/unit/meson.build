@@ -9,6 +9,7 @@ unit_tests = [
   'test_decoder',
   'test_event',
   'test_job_queue',
+  'test_lane_progress',
   'test_map',
   'test_merger',
   'test_object_jobs',

@@ -84,7 +84,7 @@ static void machine_of_272_cpus_with_holes(void **state)
 	assert_ok(fit(plan, SCOPE_SYSTEM, &root));
 	assert_int_equal(first_lanes(plan), 270);
 	assert_int_equal(plan->ring_bytes, 512 * KIB);
-	assert_int_equal(plan_count_descriptors(plan, plan->events.count), 64 + 270 * 6);
+	assert_int_equal(plan_count_descriptors(plan, plan->events.count), 64 + 270 * 7);
 
 	assert_ok(fit(plan, SCOPE_COMMAND, &plain));
 	assert_true(plan->inline_sideband);
@@ -113,7 +113,7 @@ static void machine_of_4096_cpus(void **state)
 
 	uint64_t needed = plan_count_descriptors(plan, plan->events.count);
 	assert_ok(limits_check_descriptors(&root, needed));
-	assert_pc_error(limits_check_descriptors(&plain, needed), PC_ERROR_LIMIT, "needs 24640");
+	assert_pc_error(limits_check_descriptors(&plain, needed), PC_ERROR_LIMIT, "needs 28736");
 
 	assert_ok(fit(plan, SCOPE_TASKS, &plain));
 	assert_int_equal(plan->ring_bytes, 256 * KIB);

@@ -1,4 +1,13 @@
-/* One CPU's counters, which its lane opens, reads, and opens again after hotplug. */
+/* One CPU's counters, which its lane opens, reads, and opens again after hotplug.
+ *
+ * Short intervals are ended by the lanes, to spare the conductor a wake-up and a visit for each. A
+ * round is one interval. Each lane wakes at the same absolute deadline, reads its counters into its
+ * own report, publishes the round's number there, and counts itself in at the barrier. The lane
+ * that completes the round copies all reports and prints the interval. No lane writes its report
+ * again until the next round has begun, and only the holder of the lock begins one, after that
+ * copy, so the reports need no lock. A lane never waits for the lock. If a lane is held up, the
+ * conductor finds that the round has not moved since its last check, and ends it by a visit.
+ */
 #include "base/clock.h"
 #include "capture/count/state.h"
 

@@ -1,4 +1,17 @@
-/* Attaches to threads, checks who is covered, and tries again where needed. */
+/* Attaches to threads, checks who is covered, and tries again where needed.
+ *
+ * An origin is a thread that we opened events on. An heir is a thread that has inherited them from
+ * an origin, directly or not. The attach is sound when every living thread is an origin or an heir
+ * of all the events, and none is both, since that one would be counted twice. From then on it stays
+ * sound by itself, as every new thread inherits from a covered one.
+ *
+ * A round opens events on each listed thread that is not known to be covered. It then waits until
+ * each new origin is past any clone that began before its events were opened, so that such a child
+ * shows in the next listing, and lists the threads again. The first round uses no markers, and so
+ * is sound only if no thread has appeared. Later rounds learn from markers who is an heir. They
+ * close the events of an origin that turns out to be an heir too, and of one whose heir has only a
+ * part of them; closing takes the events from all heirs, so the next round can start afresh there.
+ */
 #include "capture/engine/attach.h"
 
 #include "base/clock.h"

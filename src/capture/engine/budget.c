@@ -24,8 +24,8 @@
 #define REGISTER_BYTES 300
 #define UNKNOWN_RATE_HZ 50000
 
-/* For each lane: two rings, the clock check and its thread's eventfd. */
-#define LANE_DESCRIPTORS 4
+/* For each lane: two rings, the clock check, and its thread's eventfd and epoll. */
+#define LANE_DESCRIPTORS 5
 #define SPARE_DESCRIPTORS 64
 
 /* Sysfs does not tell which kind of core an offline CPU is. */

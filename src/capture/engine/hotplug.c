@@ -1,4 +1,17 @@
-/* Follows CPUs as they come and go. */
+/* Follows CPUs as they come and go.
+ *
+ * The kernel ends a CPU-wide event for good, and in silence, when its CPU goes offline or the
+ * machine is suspended. No source of news about that can be relied on: uevents do not reach every
+ * container, a suspend sends none, and a poll of sysfs misses a short trip. So news is never acted
+ * on as fact. It only puts a CPU in the set touched, and catch_up() then has the lane of each such
+ * CPU find out for itself, by whether the clock of its liveness event still runs. That step is safe
+ * to repeat, so news may come twice, late or out of order.
+ *
+ * A gap is a stretch in which a CPU was online and had no running events. It opens at the earliest
+ * time at which the CPU can have come up, which unwatched_ns holds, and closes when the lane's
+ * events run again, when the CPU leaves, or when the capture ends. Every gap that opens is closed
+ * exactly once. It then goes on the timeline, and to the tracker, since sideband was missed too.
+ */
 #include "capture/engine/hotplug.h"
 
 #include <sys/timerfd.h>
@@ -186,7 +199,9 @@ static void take_dead_lanes(struct hotplug *hotplug)
 	if (resumed)
 		arm_resume_timer(hotplug->resume_fd);
 	lane_table_for_each (engine, hotplug->lane_table)
-		if (shared_swap(&engine->found_events_dead, false) || resumed)
+		if ((gauge_read(&engine->found_events_dead) &&
+			    shared_swap(&engine->found_events_dead, false)) ||
+			resumed)
 			cpuset_add(&hotplug->touched, engine->lane.cpu);
 }
 

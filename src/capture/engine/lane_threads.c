@@ -24,6 +24,7 @@
 
 #include <poll.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "base/parallel.h"
@@ -31,6 +32,7 @@
 #include "sys/topology.h"
 
 #define JOB_PATIENCE_MS 100 /* after this, a thread that has not done its job is moved */
+#define EVENTS_PER_WAIT 16
 #define AWAY_NS_LEAST (2 * NS_PER_S)
 #define AWAY_NS_MOST (256 * NS_PER_S)
 
@@ -40,11 +42,9 @@ struct lane_thread {
 	struct lane_engine *lanes; /* the conductor publishes new ones at the front */
 	pthread_t handle;
 	int wakeup_fd;
+	int epoll_fd; /* for wakeup_fd and the rings; -1 where no ring wakes a lane */
 	bool has_job, should_quit;
 	struct pc_error *job_error;
-
-	/* The thread's own. */
-	VEC(struct pollfd) polled;
 
 	/* The conductor's own. */
 	struct cpuset own_cpus;
@@ -72,50 +72,77 @@ struct lane_threads {
 #define for_each_lane(lane, first) \
 	for (struct lane_engine *lane = (first); lane; lane = lane->next_in_thread)
 
+/* The event's data is the lane, or NULL for the thread's own eventfd. */
+static struct pc_error *wait_on(struct lane_thread *thread, int fd, struct lane_engine *lane)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = lane };
+	if (epoll_ctl(thread->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0)
+		return NULL;
+	return pc_error_os(errno,
+		errno == ENOSPC ? "raise fs.epoll.max_user_watches" : PC_NO_REMEDY,
+		"cannot wait for a ring");
+}
+
+/* Only a job starts a lane, and a lane that has started keeps its ring to the end. */
+static struct pc_error *run_job_on(struct lane_thread *thread, struct lane_engine *lane)
+{
+	bool was_running = lane->phase == LANE_RUNNING;
+	PC_TRY(thread->threads->job(lane, thread->threads->job_context));
+	bool started = !was_running && lane->phase == LANE_RUNNING;
+	int ring_fd = lane->events.samples.fd;
+	return started && thread->epoll_fd >= 0 && ring_fd >= 0 ? wait_on(thread, ring_fd, lane) :
+								  NULL;
+}
+
 static void do_job(struct lane_thread *thread)
 {
 	struct lane_threads *threads = thread->threads;
 	for_each_lane (lane, shared_observe(&thread->lanes))
 		if (!threads->job_cpus || cpuset_has(threads->job_cpus, lane->lane.cpu))
-			thread->job_error = pc_error_first(
-				thread->job_error, threads->job(lane, threads->job_context));
+			thread->job_error =
+				pc_error_first(thread->job_error, run_job_on(thread, lane));
 	shared_publish(&thread->has_job, false);
 	if (shared_add(&threads->busy, -1) == 1)
 		wakeup_send(threads->done_fd);
 }
 
-static bool wants_wakeups(const struct lane_engine *lane)
+/* Sleeps until a lane is due, and makes those due whose rings have woken it. Tells whether the
+ * conductor has woken it. Wake-ups are a third of what a recording costs, and epoll's are a fifth
+ * cheaper than poll's; but it counts in milliseconds, which would not do for stat's intervals. */
+static bool wait_for_work(struct lane_thread *thread)
 {
-	return lane->phase == LANE_RUNNING && !lane->broken &&
-		!lane->events.plan->request.sampling.overwrite;
-}
-
-/* The eventfd comes first, and then each lane in turn. Short of memory, the later ones are served
- * only when they are due. */
-static void wait_for_work(struct lane_thread *thread, struct lane_engine *lanes)
-{
-	uint64_t due_ns = UINT64_MAX;
-	thread->polled.count = 1;
-	for_each_lane (lane, lanes) {
-		struct pollfd ring = { wants_wakeups(lane) ? lane->events.samples.fd : -1, POLLIN };
-		(void)vec_push(&thread->polled, ring);
+	uint64_t due_ns = UINT64_MAX, now_ns = clock_now_ns();
+	for_each_lane (lane, shared_observe(&thread->lanes))
 		if (lane->phase == LANE_RUNNING)
 			due_ns = PC_MIN(due_ns, lane->due_ns);
+	bool endless = due_ns == UINT64_MAX;
+	uint64_t pause_ns = endless || due_ns < now_ns ? 0 : due_ns - now_ns;
+	if (thread->epoll_fd < 0) {
+		struct pollfd wakeup = { thread->wakeup_fd, POLLIN };
+		struct timespec pause = clock_timespec(pause_ns);
+		return ppoll(&wakeup, 1, endless ? NULL : &pause, NULL) > 0;
 	}
-	uint64_t now_ns = clock_now_ns();
-	struct timespec pause = clock_timespec(due_ns < now_ns ? 0 : due_ns - now_ns);
-	ppoll(thread->polled.items, thread->polled.count, due_ns == UINT64_MAX ? NULL : &pause,
-		NULL);
+
+	struct epoll_event events[EVENTS_PER_WAIT];
+	int count = epoll_wait(thread->epoll_fd, events, EVENTS_PER_WAIT,
+		endless ? -1 : (int)((pause_ns + NS_PER_MS - 1) / NS_PER_MS));
+	bool by_conductor = false;
+	for (int i = 0; i < count; i++) {
+		struct lane_engine *lane = events[i].data.ptr;
+		if (lane)
+			lane->due_ns = 0;
+		else
+			by_conductor = true;
+	}
+	return by_conductor;
 }
 
-static void serve_lanes(struct lane_thread *thread, struct lane_engine *lanes)
+static void serve_lanes(struct lane_thread *thread)
 {
 	const struct lane_threads_options *options = &thread->threads->options;
 	uint64_t now_ns = clock_now_ns();
-	size_t at = 0;
-	for_each_lane (lane, lanes) {
-		bool woken = ++at < thread->polled.count && thread->polled.items[at].revents;
-		if (lane->phase != LANE_RUNNING || (!woken && now_ns < lane->due_ns))
+	for_each_lane (lane, shared_observe(&thread->lanes)) {
+		if (lane->phase != LANE_RUNNING || now_ns < lane->due_ns)
 			continue;
 		struct pc_error *error = lane_serve(lane, now_ns);
 		if (error || shared_observe(&lane->found_events_dead))
@@ -127,10 +154,9 @@ static void *run_thread(void *context)
 {
 	struct lane_thread *thread = context;
 	for (;;) {
-		struct lane_engine *lanes = shared_observe(&thread->lanes);
-		wait_for_work(thread, lanes);
-		serve_lanes(thread, lanes);
-		if (thread->polled.items[0].revents) {
+		bool by_conductor = wait_for_work(thread);
+		serve_lanes(thread);
+		if (by_conductor) {
 			wakeup_clear(thread->wakeup_fd);
 			if (shared_observe(&thread->should_quit))
 				return NULL;
@@ -171,7 +197,7 @@ static void lane_thread_destroy(struct lane_thread *thread)
 	if (!thread)
 		return;
 	pc_close(&thread->wakeup_fd);
-	vec_deinit(&thread->polled);
+	pc_close(&thread->epoll_fd);
 	free(thread);
 }
 PC_DEFINE_SCOPED(lane_thread)
@@ -183,8 +209,15 @@ static struct pc_error *start_thread(
 	PC_TRY_ALLOC(thread);
 	thread->threads = threads;
 	thread->next = threads->first;
+	thread->epoll_fd = -1;
 	PC_TRY(wakeup_open(&thread->wakeup_fd));
-	PC_TRY_ALLOC(vec_push(&thread->polled, (struct pollfd){ thread->wakeup_fd, POLLIN }));
+	const struct plan *plan = threads->options.plan;
+	if (!plan->needs.counting && !plan->request.sampling.overwrite) {
+		thread->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+		if (thread->epoll_fd < 0)
+			return pc_error_os(errno, PC_NO_REMEDY, "cannot make an epoll descriptor");
+		PC_TRY(wait_on(thread, thread->wakeup_fd, NULL));
+	}
 
 	char name[32];
 	snprintf(name, sizeof(name), "percore/%d", cpu);
