@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/parse.h"
 
@@ -187,4 +188,22 @@ struct pc_error *file_make_folders(const char *path, mode_t mode)
 			return NULL;
 		*end = '/';
 	}
+}
+
+struct pc_error *file_make_temporary(int *ret_fd)
+{
+	/* /var/tmp comes before /tmp, which is often held in memory. */
+	const char *folders[] = { getenv("TMPDIR"), "/var/tmp", "/tmp" };
+	for (size_t at = 0; at < PC_COUNT(folders); at++) {
+		if (!folders[at])
+			continue;
+		*ret_fd = open(folders[at], O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+		if (*ret_fd >= 0)
+			return NULL;
+	}
+	*ret_fd = memfd_create("percore", MFD_CLOEXEC);
+	if (*ret_fd < 0)
+		return pc_error_os(errno, PC_REMEDY("set TMPDIR to a folder that you can write"),
+			"cannot make a temporary file");
+	return NULL;
 }

@@ -54,3 +54,6 @@ PC_CHECKED struct pc_error *file_open_regular(
 
 /** Makes a folder, and those above it that are missing. */
 PC_CHECKED struct pc_error *file_make_folders(const char *path, mode_t mode);
+
+/** Opens an empty file without a name, on a disk if there is one to write to. */
+PC_CHECKED struct pc_error *file_make_temporary(int *ret_fd);

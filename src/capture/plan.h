@@ -21,8 +21,9 @@ struct topology;
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 
 enum plan_role {
-	ROLE_ASKED,    /* these come first, in the request's order */
-	ROLE_OFF_CPU,  /* context-switch samples with period 1, and switch records */
+	ROLE_ASKED,   /* these come first, in the request's order */
+	ROLE_OFF_CPU, /* a sample of each context switch, and switch records; with -C, of migrations
+		       */
 	ROLE_SIDEBAND, /* the last: a dummy on a ring of its own, which the tracker drains */
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/profile_options.h"
 #include "perfdata/recording.h"
+#include "spans/off_cpu.h"
 #include "symbols/cache_files.h"
 
 struct archive_args {
@@ -71,7 +72,8 @@ static struct pc_error *run_archive(struct invocation *call, void *given)
 	PC_TRY(profile_args_open(call, &chosen, &input));
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	const struct profile_request request = { .detail = PROFILE_STACKS,
-		.pool = profile_args_pool(call, &chosen) };
+		.pool = profile_args_pool(call, &chosen),
+		.read_waits = off_cpu_read };
 	PC_TRY(profile_read(&input, 1, &request, &profile));
 
 	PC_DEINIT(buf) struct buf folder_path = { 0 };

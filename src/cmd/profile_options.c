@@ -8,6 +8,7 @@
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
 #include "profile/account.h"
+#include "spans/off_cpu.h"
 #include "sys/proc.h"
 
 #define AT(member) offsetof(struct profile_args, member)
@@ -181,6 +182,7 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	request.max_stack = args->max_stack ?: request.max_stack;
 	request.pool = profile_args_pool(call, args);
 	request.filter = request.filter ?: &args->filter;
+	request.read_waits = off_cpu_read;
 	pages_keep_freed();
 
 	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };

@@ -1,6 +1,7 @@
 /* Gives the browser a recording's profile, and the head of its report. */
 #include "cmd/report_browser.h"
 
+#include "spans/off_cpu.h"
 #include "view/browser/browser.h"
 #include "view/report/head.h"
 
@@ -33,8 +34,8 @@ struct pc_error *report_browse(const struct profile *profile, const struct sampl
 {
 	PC_DEINIT(browsing)
 	struct browsing browsing = { profile,
-		.offsets = {
-			PROFILE_OFFSETS | PROFILE_CPUS, .pool = options->pool, .filter = filter } };
+		.offsets = { PROFILE_OFFSETS | PROFILE_CPUS, .pool = options->pool,
+			.filter = filter, .read_waits = off_cpu_read } };
 	PC_TRY(account_take(profile, options->pool, &browsing.account));
 	const struct browser_options shown = {
 		.title = profile->inputs.count == 1 ? profile->inputs.items[0]->path :

@@ -2,8 +2,8 @@
 #include "export/perf.h"
 
 #include "perfdata/write/merge.h"
-#include "profile/off_cpu.h"
 #include "profile/resolve.h"
+#include "spans/wait_lengths.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -13,12 +13,14 @@ struct sieve {
 	const char *event;
 	struct resolver *resolver;
 	struct sample_decoder decoder;
+	struct wait_lengths *waits;
 	bool kept_any;
 };
 
 static void sieve_deinit(struct sieve *sieve)
 {
 	resolver_destroy(sieve->resolver);
+	wait_lengths_destroy(sieve->waits);
 	sample_decoder_deinit(&sieve->decoder);
 }
 
@@ -84,18 +86,16 @@ static struct pc_error *keeps(void *context, const struct placed_record *placed,
 static struct pc_error *put_wait_length(
 	void *context, const struct placed_record *placed, uint8_t *copy)
 {
-	const struct input *input = ((const struct sieve *)context)->input;
-	const struct sample_layout *layout =
-		&input->header->events.items[input->off_cpu->event].layout;
+	const struct sieve *sieve = context;
+	const struct input *input = sieve->input;
+	const struct sample_layout *layout = &input->header->events.items[input->wait_event].layout;
 	if (!layout->period_at ||
-		perf_header_sample_event(input->header, &placed->record) != input->off_cpu->event)
+		perf_header_sample_event(input->header, &placed->record) != input->wait_event)
 		return NULL;
-	struct sample sample;
-	PC_TRY(sample_parse(layout, &placed->record, &sample));
-	sample.time = placed->time;
-	const struct absence *absence = off_cpu_find(input->off_cpu, &sample);
-	if (absence)
-		memcpy(copy + layout->period_at, &absence->length_ns, sizeof(absence->length_ns));
+	uint64_t length_ns;
+	PC_TRY(wait_lengths_find(sieve->waits, placed->position, &length_ns));
+	if (length_ns != WAIT_LENGTH_UNKNOWN && placed->record.size >= layout->fixed_size)
+		memcpy(copy + layout->period_at, &length_ns, sizeof(length_ns));
 	return NULL;
 }
 
@@ -117,10 +117,11 @@ struct pc_error *export_perf(const struct input *input, const struct sample_filt
 	if (event)
 		PC_TRY(check_event(input->header, event));
 	PC_TRY(resolver_create(input, &sieve.resolver));
+	PC_TRY(wait_lengths_create(input, NULL, &sieve.waits));
 	const struct merge_options options = { .fd = output->fd,
 		.name = output->name,
 		.keep = event || !filter_is_empty(filter) ? keeps : NULL,
-		.edit = input->off_cpu ? put_wait_length : NULL,
+		.edit = input->has_waits ? put_wait_length : NULL,
 		.context = &sieve };
 	PC_TRY(merge_recording(input->recording, &options));
 	if (options.keep && !sieve.kept_any)

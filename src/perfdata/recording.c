@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/parallel_sort.h"
 #include "perfdata/read/incoming.h"
@@ -210,7 +211,7 @@ static struct pc_error *open_first_round(const char *path, struct incoming *inco
 	PC_TRY(incoming_find_round(incoming, FIRST_ROUND_BYTES_LIMIT, &size));
 	if (!size)
 		return NULL;
-	PC_TRY(source_make_temporary(&fd));
+	PC_TRY(file_make_temporary(&fd));
 	PC_TRY(source_write_temporary(fd, incoming->bytes.bytes, size));
 	if (!pc_failed(open_stored(path, pc_move_fd(&fd), &silent, &recording)) &&
 		!recording->damaged && !outlasts_rounds(&recording->header) &&

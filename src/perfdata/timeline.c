@@ -220,3 +220,13 @@ struct cpu_place timeline_place_at(const struct timeline *timeline, int cpu, uin
 	}
 	return ever;
 }
+
+bool timeline_continues(const struct timeline *before, const struct timeline *next)
+{
+	if (!before || !next || !before->start || !next->start || !timeline_is_complete(before))
+		return false;
+	const struct timeline_start *first = &before->start->start, *second = &next->start->start;
+	return before->end->time_ns == next->start->time_ns && second->piece > first->piece &&
+		second->piece - first->piece == 1 && !second->overwrite &&
+		strcmp(first->host ?: "", second->host ?: "") == 0;
+}

@@ -21,6 +21,8 @@ enum timeline_kind {
 	TIMELINE_ONLINE,	/* cpu came up */
 	TIMELINE_OFFLINE,	/* cpu went down */
 	TIMELINE_GAP,		/* cpu was online and not watched, from time_ns on */
+	TIMELINE_PAUSE,		/* no CPU is sampled from time_ns on, as the user asked */
+	TIMELINE_RESUME,	/* all are sampled again */
 	TIMELINE_TOTALS,	/* counts for cpu, since its last such entry: they add up */
 	TIMELINE_SIDEBAND_LOST, /* names are doubtful from time_ns on */
 	TIMELINE_WORKLOAD,	/* what the profiled tasks really used */
@@ -40,6 +42,7 @@ struct timeline_start {
 	bool follows_by_cpu;   /* tasks were followed with CPU-wide events, not by inheritance */
 	const char *cpus;      /* the list that was asked for, or NULL for all */
 	uint64_t piece;	       /* counts from 1 in a rotated recording; else 0 */
+	bool overwrite;	       /* each CPU has only as much of its past as its ring held */
 	uint64_t aggregate_ns; /* if not 0, a sample stands for as many as its weight says */
 };
 
@@ -135,6 +138,10 @@ static inline bool timeline_is_complete(const struct timeline *timeline)
 {
 	return timeline->end && !timeline->end->end.error;
 }
+
+/** Whether next is the piece of a rotated recording that goes on where before ends, with nothing
+ * missing between them. Either may be NULL. */
+bool timeline_continues(const struct timeline *before, const struct timeline *next);
 
 /** The topology in force at that time: the first, for a time before them all. NULL if there are
  * none. */

@@ -24,6 +24,7 @@ static const struct json_field start_fields[] = {
 	FIELD("cpus", STRING, start.cpus),
 	FIELD("piece", U64, start.piece),
 	FIELD("aggregate_ns", U64, start.aggregate_ns),
+	FIELD("overwrite", BOOL, start.overwrite),
 	{ 0 },
 };
 
@@ -81,6 +82,8 @@ static const struct {
 	[TIMELINE_ONLINE] = { "online", cpu_fields, true },
 	[TIMELINE_OFFLINE] = { "offline", cpu_fields, true },
 	[TIMELINE_GAP] = { "gap", gap_fields },
+	[TIMELINE_PAUSE] = { "pause", no_fields },
+	[TIMELINE_RESUME] = { "resume", no_fields },
 	[TIMELINE_TOTALS] = { "totals", totals_fields },
 	[TIMELINE_SIDEBAND_LOST] = { "sideband_lost", sideband_lost_fields },
 	[TIMELINE_WORKLOAD] = { "workload", workload_fields },

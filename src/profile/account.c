@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
-#include "profile/off_cpu.h"
 #include "symbols/binary.h"
 
 enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4, NOISE_SIGMAS = 4 };
@@ -31,7 +30,6 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 	const struct timeline_start *start = &timeline->start->start;
 	account->kernel_refused |= !start->kernel_allowed;
 	account->inherited |= start->mode != TIMELINE_SYSTEM && !start->follows_by_cpu;
-	account->joined_late |= start->mode != TIMELINE_COMMAND || start->piece > 1;
 	account->some_cpus |= start->cpus != NULL;
 	/* The workload's times are of the whole run, so they say nothing of one piece of it. */
 	if (!timeline->workload || start->mode == TIMELINE_SYSTEM || start->piece) {
@@ -269,6 +267,23 @@ static bool has_event(const struct input *input, const char *name)
 	return false;
 }
 
+/** Whether tasks ran before this recording saw them, and no other input covers that. */
+static bool joined_late(const struct profile *profile, const struct timeline *timeline)
+{
+	if (!timeline || !timeline->start)
+		return false;
+	if (timeline->start->start.piece > 1) {
+		vec_for_each (other, &profile->inputs)
+			if (timeline_continues((*other)->timeline, timeline))
+				return false;
+		return true;
+	}
+	vec_for_each (entry, &timeline->entries)
+		if (entry->kind == TIMELINE_PAUSE && entry->time_ns == timeline->start->time_ns)
+			return true;
+	return timeline->start->start.mode != TIMELINE_COMMAND;
+}
+
 struct pc_error *account_take(
 	const struct profile *profile, struct thread_pool *pool, struct account *account)
 {
@@ -276,15 +291,15 @@ struct pc_error *account_take(
 	account->complete = true;
 	account->has_workload = !profile->partial;
 	account->folded = profile->folded_samples;
+	account->off_cpu_stackless = profile->waits.lack_stacks;
+	account->off_cpu_unknown = profile->waits.unknown;
 	vec_for_each (input, &profile->inputs) {
 		if (!(*input)->recording) {
 			account->has_workload = false;
 			continue;
 		}
 		add_input(account, *input);
-		const struct off_cpu *off_cpu = (*input)->off_cpu;
-		account->off_cpu_stackless |=
-			off_cpu && off_cpu->absences.count && !off_cpu->has_stacks;
+		account->joined_late |= joined_late(profile, (*input)->timeline);
 	}
 	measure_time(profile, account);
 	if (account->off_cpu_event != PROFILE_NONE && !account->off_cpu_stackless) {

@@ -38,6 +38,8 @@ struct account {
 	uint32_t off_cpu_event; /* or PROFILE_NONE */
 	uint64_t state_ns[STATE_COUNT];
 	double ns_per_period; /* of event */
+	struct weight
+		off_cpu_unknown; /* stretches in which a thread was out of sight, and their ns */
 	bool off_cpu_stackless;
 	bool off_cpu_walked; /* its stacks come from frame pointers */
 

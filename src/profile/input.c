@@ -7,8 +7,8 @@
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 #include "profile/filter.h"
-#include "profile/off_cpu.h"
 #include "profile/unwind_tables.h"
+#include "profile/waits.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -131,6 +131,19 @@ static bool lacks_off_cpu_time(const struct perf_header *header)
 	return true;
 }
 
+/** perf's event of this name comes from BPF, and its periods are times already. */
+static void find_wait_event(struct input *input)
+{
+	for (uint32_t at = 0; at < input->header->events.count && !input->has_waits; at++) {
+		const struct header_event *event = &input->header->events.items[at];
+		input->wait_event = at;
+		input->has_waits = text_starts_with(event->name, OFF_CPU_EVENT_NAME) &&
+			event->attr.type == PERF_TYPE_SOFTWARE &&
+			(event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+				event->attr.config == PERF_COUNT_SW_DUMMY);
+	}
+}
+
 struct pc_error *input_open(
 	const char *path, const struct input_options *options, struct input **ret)
 {
@@ -150,7 +163,7 @@ struct pc_error *input_open(
 	PC_TRY(read_tasks(input));
 	PC_TRY(open_binaries(input, options));
 	PC_TRY(prepare_unwinding(input));
-	PC_TRY(off_cpu_create(input, options->pool, &input->off_cpu));
+	find_wait_event(input);
 	*ret = PC_MOVE(input);
 	return NULL;
 }
@@ -183,7 +196,6 @@ void input_destroy(struct input *input)
 {
 	if (!input)
 		return;
-	off_cpu_destroy(input->off_cpu);
 	unwind_tables_destroy(input->unwind_tables);
 	binary_store_destroy(input->binaries);
 	tasks_destroy(input->tasks);

@@ -20,7 +20,7 @@ struct input_options {
 	const char *kallsyms; /* or NULL */
 	bool no_demangle;
 	bool follow; /* a stream may be left arriving: see input_follow.h */
-	bool force; /* read a recording that belongs to someone else */
+	bool force;  /* read a recording that belongs to someone else */
 	struct thread_pool *pool;
 	const struct notes *notes;	 /* borrowed for as long as the input lives */
 	const struct progress *progress; /* of opening; may be NULL */
@@ -36,7 +36,8 @@ struct input {
 	struct unwind_tables *unwind_tables; /* NULL if no event copies stacks */
 	struct live_jit *live_jit;	     /* only for live tasks */
 	const struct timeline *timeline;     /* NULL if perf made the recording */
-	struct off_cpu *off_cpu;	     /* when threads were blocked, if that was recorded */
+	bool has_waits;	     /* an event samples threads as they leave their CPUs: */
+	uint32_t wait_event; /* its position in the header; its periods are yet to be worked out */
 	struct topology *topology; /* from the header, for lack of a timeline; may be NULL */
 
 	/** If set, profile_build() calls it for each sampled object, before it asks for names. */

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "perfdata/header.h"
 #include "profile/merge.h"
-#include "profile/off_cpu.h"
+#include "profile/waits.h"
 
 static bool is_software(const struct header_event *event, uint64_t config)
 {

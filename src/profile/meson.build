@@ -14,7 +14,6 @@ sources += files(
   'merge_unordered.c',
   'naming.c',
   'object_jobs.c',
-  'off_cpu.c',
   'pairing.c',
   'profile.c',
   'resolve.c',
@@ -24,5 +23,6 @@ sources += files(
   'tally_add.c',
   'unwind_tables.c',
   'unwinder.c',
+  'waits.c',
   'wall_time.c',
 )

@@ -26,6 +26,8 @@ enum profile_detail {
 	PROFILE_NO_IDS = 1 << 7,   /* less, not more: threads of one name are one, with ids of -1 */
 };
 
+struct wait_sink;
+
 struct profile_request {
 	unsigned detail;	 /* of enum profile_detail */
 	uint64_t time_bucket_ns; /* tells times apart, this finely; 1 keeps each; 0 none */
@@ -38,6 +40,9 @@ struct profile_request {
 	bool unordered;
 	const struct sample_filter *filter; /* or NULL */
 	const struct progress *progress;    /* or NULL */
+	/** off_cpu_read() of spans/, or NULL to leave time off the CPU out. */
+	struct pc_error *(*read_waits)(const struct input *const *inputs, size_t count,
+		struct thread_pool *pool, const struct wait_sink *sink);
 };
 
 struct weight {
@@ -127,6 +132,12 @@ struct profile_entry {
 	struct weight weight;
 };
 
+/** What its entries do not tell of time off the CPU. */
+struct wait_totals {
+	struct weight unknown; /* stretches, and their ns, of the threads that the filter keeps */
+	bool lack_stacks;      /* the kernel allowed only switch records */
+};
+
 struct profile {
 	VEC(struct input *) inputs;
 	VEC(struct profile_event) events;	/* in the order of the recording */
@@ -146,6 +157,8 @@ struct profile {
 	bool filtered;		    /* a filter was given */
 
 	bool partial; /* it leaves out some CPUs or times */
+
+	struct wait_totals waits;
 
 	struct u32_vec stack_frames; /* those of all stacks, end to end */
 	bool owns_inputs;

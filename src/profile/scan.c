@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "perfdata/recording.h"
 #include "profile/merge.h"
-#include "profile/off_cpu.h"
+#include "profile/waits.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -28,11 +28,7 @@ struct scan {
 	bool *claimed; /* by object */
 };
 
-struct tallies {
-	VEC_FIELDS(struct tally *);
-};
-
-static void tallies_deinit(struct tallies *tallies)
+static void tally_vec_deinit(struct tally_vec *tallies)
 {
 	vec_for_each (tally, tallies)
 		tally_destroy(*tally);
@@ -58,18 +54,6 @@ static struct pc_error *start_scanner(const struct scan *scan, struct scanner *s
 	return tally_create(scan->input, &scan->options, &scanner->tally);
 }
 
-static struct pc_error *take_wait(
-	const struct off_cpu *off_cpu, struct scanner *scanner, const struct sample *sample)
-{
-	const struct absence *absence = off_cpu_find(off_cpu, sample);
-	if (!absence)
-		return NULL;
-	struct sample wait = *sample;
-	wait.period = absence->length_ns;
-	return tally_add_wait(
-		scanner->tally, scanner->resolver, &wait, absence->state, absence->sampled);
-}
-
 static inline struct pc_error *take_sample(
 	const struct scan *scan, struct scanner *scanner, const struct sample *sample)
 {
@@ -82,9 +66,8 @@ static inline struct pc_error *take_sample(
 	if (scan->by_time &&
 		!filter_keeps_time(filter, sample->time, totals->first_time, totals->last_time))
 		return NULL;
-	const struct off_cpu *off_cpu = scan->input->off_cpu;
-	if (PC_UNLIKELY(off_cpu && sample->event == off_cpu->event))
-		return take_wait(off_cpu, scanner, sample);
+	if (PC_UNLIKELY(scan->input->has_waits && sample->event == scan->input->wait_event))
+		return NULL; /* waits_count() takes it, once its length is known */
 	return tally_add(
 		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
 }
@@ -135,27 +118,8 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 	}
 }
 
-/** Where the kernel gave no samples for time off the CPU, each absence stands in for one. */
-static struct pc_error *scan_absences(struct scan *scan)
-{
-	const struct off_cpu *off_cpu = scan->input->off_cpu;
-	if (!off_cpu || off_cpu->has_stacks)
-		return NULL;
-	PC_TRY(start_scanner(scan, scan->scanners));
-	vec_for_each (absence, &off_cpu->absences) {
-		struct sample sample = { .time = absence->time_ns,
-			.count = 1,
-			.pid = absence->pid,
-			.tid = absence->tid,
-			.cpu = absence->cpu,
-			.event = off_cpu->event };
-		PC_TRY(take_sample(scan, scan->scanners, &sample));
-	}
-	return NULL;
-}
-
 static struct pc_error *scan_input(
-	const struct input *input, const struct tally_options *options, struct tallies *tallies)
+	const struct input *input, const struct tally_options *options, struct tally_vec *tallies)
 {
 	const struct sample_filter *filter = options->request->filter;
 	PC_DEINIT(scan)
@@ -175,7 +139,6 @@ static struct pc_error *scan_input(
 			     parallel_states(thread_pool_jobs(scan.pool), sizeof(struct scanner)));
 	PC_TRY_ALLOC(scan.claimed = calloc(tasks_object_count(input->tasks) + 1, sizeof(bool)));
 	PC_TRY(parallel_for(input->recording->chunk_count, scan.pool, scan_chunk, &scan));
-	PC_TRY(scan_absences(&scan));
 	PC_TRY_ALLOC(vec_reserve(tallies, thread_pool_jobs(scan.pool)));
 	for (unsigned i = 0; i < thread_pool_jobs(scan.pool); i++) {
 		if (!scan.scanners[i].tally)
@@ -208,10 +171,14 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 	struct profile_request settled = *request;
 	if (request->time_buckets && !request->time_bucket_ns)
 		settled.time_bucket_ns = round_bucket_ns(inputs, count, request->time_buckets);
-	PC_DEINIT(tallies) struct tallies tallies = { 0 };
+	PC_DEINIT(tally_vec) struct tally_vec tallies = { 0 };
 	for (uint32_t i = 0; i < count; i++)
 		PC_TRY(scan_input(inputs[i], &(struct tally_options){ &settled, i }, &tallies));
-	return profile_build(inputs, count, tallies.items, tallies.count, &settled, ret);
+	struct wait_totals waits;
+	PC_TRY(waits_count(inputs, count, &settled, &tallies, &waits));
+	PC_TRY(profile_build(inputs, count, tallies.items, tallies.count, &settled, ret));
+	(*ret)->waits = waits;
+	return NULL;
 }
 
 struct pc_error *profile_load(const char *const *paths, size_t count,

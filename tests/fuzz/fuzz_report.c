@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "profile/comparison.h"
+#include "spans/off_cpu.h"
 #include "view/report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -40,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	/* No binary lies under this folder, so the input cannot make us read one. */
 	const struct input_options options = { .symfs = "/proc/self/fdinfo" };
 	const struct profile_request request = { .time_buckets = 10,
+		.read_waits = off_cpu_read,
 		.detail = PROFILE_STACKS | PROFILE_LINES | PROFILE_INLINES | PROFILE_TOPOLOGY |
 			PROFILE_DATA };
 	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);

@@ -5,6 +5,7 @@
 #include "capture/engine/planning.h"
 #include "sys/event/event.h"
 #include "sys/perf_open.h"
+#include "sys/topology.h"
 
 #define FREQUENCY_DEFAULT_HZ 4000
 #define STACK_BYTES_DEFAULT 32768
@@ -240,6 +241,20 @@ static bool can_inline_sideband(const struct plan *plan)
 	return true;
 }
 
+/* With -C, a thread that seems to wait may be running on a CPU that is left out. The kernel counts
+ * a migration when it comes back from there, so a wait without one is known to be true. */
+static struct pc_error *add_migrations(struct plan *plan)
+{
+	struct cpuset unwatched = plan->topology->present;
+	cpuset_subtract(&unwatched, &plan->request.target.cpus);
+	if (cpuset_is_empty(&plan->request.target.cpus) || cpuset_is_empty(&unwatched))
+		return NULL;
+	const struct perf_event_attr migrations = { .type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_MIGRATIONS,
+		.sample_period = 1 };
+	return add_event(plan, "cpu-migrations", ROLE_OFF_CPU, migrations);
+}
+
 static struct pc_error *add_sampled_events(struct plan *plan)
 {
 	const struct event_list *list = plan->request.events;
@@ -253,6 +268,7 @@ static struct pc_error *add_sampled_events(struct plan *plan)
 			.sample_period = 1,
 			.context_switch = 1 };
 		PC_TRY(add_event(plan, OFF_CPU_EVENT_NAME, ROLE_OFF_CPU, switches));
+		PC_TRY(add_migrations(plan));
 	} else if (plan->request.sampling.switch_events && plan->events.count) {
 		/* Each core type of a hybrid CPU has a first event of its own. */
 		vec_for_each (event, &plan->events)

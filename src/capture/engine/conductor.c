@@ -34,7 +34,12 @@ struct pc_error *conductor_enable(struct capture *capture, bool on)
 	if (capture->lane_table.shared.enabled == on)
 		return NULL;
 	capture->was_paused = true;
+	/* The CPUs change one by one, and a pause lasts as long as any of them is off. */
+	uint64_t before_ns = clock_now_ns();
 	PC_TRY(lane_table_enable(&capture->lane_table, on));
+	PC_TRY(timeline_feed_put(&capture->chain,
+		(struct timeline_entry){ .kind = on ? TIMELINE_RESUME : TIMELINE_PAUSE,
+			.time_ns = on ? clock_now_ns() : before_ns }));
 	return CHAIN_CALL(&capture->chain, enable, on);
 }
 

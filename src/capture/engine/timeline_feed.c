@@ -27,16 +27,21 @@ struct pc_error *timeline_feed_start(
 		.mode = modes[plan->scope],
 		.kernel_allowed = !plan->kernel_hidden,
 		.follows_by_cpu = plan->follows_by_cpu,
+		.overwrite = plan->request.sampling.overwrite,
 		.aggregate_ns = plan->needs.aggregate_ns,
 		.cpus = cpus.size ? buf_string(&cpus) : NULL,
 	};
 	PC_TRY(buf_check(&command));
 	PC_TRY(buf_check(&cpus));
 	PC_TRY(timeline_feed_put(chain, entry));
-	return timeline_feed_put(chain,
+	PC_TRY(timeline_feed_put(chain,
 		(struct timeline_entry){ .kind = TIMELINE_TOPOLOGY,
 			.time_ns = time_ns,
-			.topology = plan->topology });
+			.topology = plan->topology }));
+	if (!plan->request.timing.delay_ms)
+		return NULL;
+	return timeline_feed_put(
+		chain, (struct timeline_entry){ .kind = TIMELINE_PAUSE, .time_ns = time_ns });
 }
 
 static struct timeline_counts difference(

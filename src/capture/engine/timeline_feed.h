@@ -10,7 +10,7 @@ static inline struct pc_error *timeline_feed_put(
 	return CHAIN_CALL(chain, timeline, &entry);
 }
 
-/** The start entry, and the first topology. */
+/** The start entry, the first topology, and a pause if sampling is delayed. */
 PC_CHECKED struct pc_error *timeline_feed_start(
 	const struct chain *chain, const struct plan *plan, uint64_t time_ns);
 

@@ -110,6 +110,8 @@ struct pc_error *series_note(struct series *series, const struct timeline_entry 
 	/* The whole run's CPU time, set against one piece's samples, would show them as too few. */
 	if (entry->kind == TIMELINE_WORKLOAD && series->finished_pieces)
 		return NULL;
+	if (entry->kind == TIMELINE_PAUSE || entry->kind == TIMELINE_RESUME)
+		series->paused = entry->kind == TIMELINE_PAUSE;
 	if (entry->kind == TIMELINE_TOPOLOGY)
 		PC_TRY(note_topology(series, entry->topology));
 	if (entry->kind != TIMELINE_END || !gauge_read(&series->rules.full))
@@ -194,7 +196,10 @@ static struct pc_error *start_timeline(struct series *series, struct piece *piec
 	PC_TRY(write_entry(piece, &entry));
 	entry.kind = TIMELINE_TOPOLOGY;
 	entry.topology = series->topology;
-	return series->topology ? write_entry(piece, &entry) : NULL;
+	if (series->topology)
+		PC_TRY(write_entry(piece, &entry));
+	entry.kind = TIMELINE_PAUSE;
+	return series->paused ? write_entry(piece, &entry) : NULL;
 }
 
 static void leave_tracker(struct tracker_lane **lane)

@@ -27,6 +27,7 @@ struct series {
 	struct perf_header header;
 	struct timeline_start start;
 	struct topology *topology, *ever;
+	bool paused;
 	struct arena arena;
 };
 

@@ -11,6 +11,7 @@
 #include "export/push/http.h"
 #include "export/push/request.h"
 #include "export/push/spool.h"
+#include "spans/off_cpu.h"
 
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (120 * NS_PER_S)
@@ -178,7 +179,9 @@ static struct pc_error *add_recording(struct pusher *pusher, const char *path)
 		PC_TRY(thread_start("push", run_sender, pusher, &pusher->thread));
 	pusher->running = true;
 	const struct input_options options = { 0 };
-	const struct profile_request request = { .detail = PROFILE_STACKS, .frugal = true };
+	const struct profile_request request = {
+		.detail = PROFILE_STACKS, .frugal = true, .read_waits = off_cpu_read
+	};
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	PC_TRY(profile_load(&path, 1, &options, &request, &profile));
 	return push_requests_make(&pusher->series, profile, take_request, pusher);

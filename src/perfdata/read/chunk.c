@@ -68,7 +68,7 @@ struct pc_error *recording_decode_sample(const struct recording *recording,
 	struct sample_decoder *decoder, const struct placed_record *placed,
 	const struct sample **ret)
 {
-	if (PC_UNLIKELY(!decoder->header))
+	if (PC_UNLIKELY(decoder->header != &recording->header))
 		bind_decoder(decoder, recording);
 	return decode(recording, decoder, &placed->record, placed->position,
 		position_source(recording, placed->position)->cpu, ret);

@@ -3,6 +3,7 @@
  * A file's compressed records form one zstd stream, which cannot be entered in the middle. Expanded
  * once, it can be read in chunks like any other file.
  */
+#include "base/file.h"
 #include "base/parallel.h"
 #include "perfdata/read/index.h"
 #include "perfdata/read/unpack.h"
@@ -20,7 +21,7 @@ struct expander {
 	struct unpacker unpacker;
 	struct buf input;
 	size_t input_at;
-	uint64_t offset;  /* in the packed source, of the end of input */
+	uint64_t offset; /* in the packed source, of the end of input */
 	struct buf output;
 };
 
@@ -104,7 +105,7 @@ static struct pc_error *expand_source(void *context, size_t item, unsigned worke
 	struct expander expander = { .job = job, .offset = job->packed->end };
 
 	expander.unpacker = (struct unpacker){ job->packed->name, emit, &expander };
-	PC_TRY(source_make_temporary(&job->result.fd));
+	PC_TRY(file_make_temporary(&job->result.fd));
 	PC_TRY(refill(&expander));
 	while (input_left(&expander) && !expander.unpacker.damage) {
 		PC_TRY(take_record(&expander));

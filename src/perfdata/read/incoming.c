@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "base/file.h"
 #include "perfdata/read/source.h"
 #include "perfdata/record_iter.h"
 
@@ -34,8 +35,8 @@ static void take_interrupt(struct incoming *incoming)
 	if (read(incoming->interrupt_fd, &signal, sizeof(signal)) <= 0)
 		return;
 	allow_interrupts(incoming);
-	notes_add(incoming->notes, NOTE_INFO, "waiting for the end of %s; press Ctrl-C again to quit",
-		incoming->name);
+	notes_add(incoming->notes, NOTE_INFO,
+		"waiting for the end of %s; press Ctrl-C again to quit", incoming->name);
 }
 
 /** Attends to an interrupt, and if wanted reads once. Either may take up to timeout_ms to come. */
@@ -114,7 +115,8 @@ struct pc_error *incoming_find_round(struct incoming *incoming, size_t limit, si
 		return NULL;
 	while (next < limit) {
 		size_t start = PC_MIN(next, bytes->size);
-		struct record_iter rest = record_iter_over(bytes->bytes + start, bytes->size - start);
+		struct record_iter rest =
+			record_iter_over(bytes->bytes + start, bytes->size - start);
 		struct perf_record record;
 		if (record_iter_peek(&rest, &record)) {
 			uint64_t payload = record_payload_size(&record);
@@ -137,7 +139,7 @@ struct pc_error *incoming_spool(struct incoming *incoming, int *ret_fd)
 	struct buf *bytes = &incoming->bytes;
 	PC_AUTO_CLOSE int copy = -1;
 
-	PC_TRY(source_make_temporary(&copy));
+	PC_TRY(file_make_temporary(&copy));
 	while (bytes->size) {
 		PC_TRY(source_write_temporary(copy, bytes->bytes, bytes->size));
 		bytes->size = 0;

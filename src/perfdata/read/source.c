@@ -62,24 +62,6 @@ struct pc_error *source_identify(const void *start, size_t size, const char *nam
 		"%s is %snot a recording", name, looks_like_text(start, size) ? "text, " : "");
 }
 
-struct pc_error *source_make_temporary(int *ret_fd)
-{
-	/* /var/tmp comes before /tmp, which is often held in memory. */
-	const char *folders[] = { getenv("TMPDIR"), "/var/tmp", "/tmp" };
-	for (size_t at = 0; at < PC_COUNT(folders); at++) {
-		if (!folders[at])
-			continue;
-		*ret_fd = open(folders[at], O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-		if (*ret_fd >= 0)
-			return NULL;
-	}
-	*ret_fd = memfd_create("recording", MFD_CLOEXEC);
-	if (*ret_fd < 0)
-		return pc_error_os(errno, PC_REMEDY("set TMPDIR to a folder that you can write"),
-			"cannot make a temporary file");
-	return NULL;
-}
-
 struct pc_error *source_write_temporary(int fd, const void *bytes, size_t size)
 {
 	return pc_error_advise(file_write_all(fd, bytes, size, "a temporary copy of the recording"),
@@ -146,8 +128,7 @@ static struct pc_error *open_standard_input(struct stat *status, int *ret_fd)
 	return NULL;
 }
 
-struct pc_error *source_open(
-	const char *path, bool force, int *ret_fd, bool *ret_is_stream)
+struct pc_error *source_open(const char *path, bool force, int *ret_fd, bool *ret_is_stream)
 {
 	struct stat status = { 0 };
 	PC_AUTO_CLOSE int fd = -1;

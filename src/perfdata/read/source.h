@@ -24,9 +24,6 @@ PC_CHECKED struct pc_error *source_open(
 /** Succeeds if a file that starts with these bytes is a recording; else says what it is. */
 PC_CHECKED struct pc_error *source_identify(const void *start, size_t size, const char *name);
 
-/** Makes a nameless temporary file. */
-PC_CHECKED struct pc_error *source_make_temporary(int *ret_fd);
-
 /** Appends to a temporary file. */
 PC_CHECKED struct pc_error *source_write_temporary(int fd, const void *bytes, size_t size);
 

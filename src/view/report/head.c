@@ -151,6 +151,19 @@ static void put_causes(struct head *head)
 	}
 }
 
+static void put_unknown_waits(const struct head *head)
+{
+	const struct account *account = head->account;
+	if (!account->off_cpu_unknown.samples)
+		return;
+	start_line(head, "Unknown, and not counted above: ");
+	amount_put_time(head->out, account->off_cpu_unknown.period);
+	buf_puts(head->out, " in ");
+	amount_put_count(head->out, account->off_cpu_unknown.samples, "possible wait");
+	buf_puts(head->out, ", when a thread may have run unseen (a loss, a pause, a gap");
+	buf_puts(head->out, account->some_cpus ? ", or a CPU that -C left out)\n" : ")\n");
+}
+
 static void put_states(const struct head *head)
 {
 	const uint64_t *state_ns = head->account->state_ns;
@@ -173,6 +186,7 @@ static void put_states(const struct head *head)
 	buf_puts(out, " sleeping, ");
 	amount_put_time(out, state_ns[STATE_PREEMPTED]);
 	buf_puts(out, " preempted)\n");
+	put_unknown_waits(head);
 	if (head->account->joined_late)
 		start_line(head, "Waits that began before the recording are not counted\n");
 	if (head->account->off_cpu_stackless)

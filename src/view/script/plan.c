@@ -143,6 +143,7 @@ struct pc_error *script_plan_init(
 	plan->filters_samples = !cpuset_is_empty(&filter->cpus) || filter->times.count ||
 		filter->comms.count || filter->pids.count || filter->tids.count;
 	PC_TRY(plan_events(plan, &all_fields));
+	PC_TRY(wait_lengths_create(input, options->pool, &plan->waits));
 	if (all_fields & FIELD_TOD)
 		PC_TRY(find_wall_clock(plan));
 	plan->shows_cgroups = all_fields & FIELD_CGROUP;
@@ -157,6 +158,7 @@ struct pc_error *script_plan_init(
 void script_plan_deinit(struct script_plan *plan)
 {
 	tracepoint_formats_destroy(plan->tracepoints);
+	wait_lengths_destroy(plan->waits);
 	origin_deinit(&plan->origin);
 	map_deinit(&plan->cgroups);
 	arena_deinit(&plan->arena);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/digits.h"
 #include "base/text.h"
-#include "profile/off_cpu.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
@@ -29,7 +28,8 @@ struct pc_error *printer_refresh(struct printer *printer, const struct u32_vec *
 	size_t count = tasks_object_count(input->tasks) + 1, known = printer->binary_count;
 
 	if (count > known) {
-		struct binary **grown = reallocarray(printer->binaries, count, sizeof(struct binary *));
+		struct binary **grown =
+			reallocarray(printer->binaries, count, sizeof(struct binary *));
 		PC_TRY_ALLOC(grown);
 		memset(grown + known, 0, (count - known) * sizeof(struct binary *));
 		printer->binaries = grown;
@@ -333,25 +333,26 @@ static bool keeps_function(struct printer *printer, const struct sample *sample)
 
 /** A sample of time off the CPU weighs as long as its thread stayed away. False if that is unknown.
  */
-static bool find_period(const struct off_cpu *off_cpu, const struct sample *sample, uint64_t *ret)
+static bool find_period(
+	struct printer *printer, const struct sample *sample, uint64_t position, uint64_t *ret)
 {
+	const struct script_plan *plan = printer->plan;
 	*ret = sample->period;
-	if (!off_cpu || sample->event != off_cpu->event)
+	if (PC_LIKELY(!plan->waits) || sample->event != plan->input->wait_event)
 		return true;
-	const struct absence *absence = off_cpu_find(off_cpu, sample);
-	if (absence)
-		*ret = absence->length_ns;
-	return absence;
+	return !printer_fail(printer, wait_lengths_find(plan->waits, position, ret)) &&
+		*ret != WAIT_LENGTH_UNKNOWN;
 }
 
-static void put_sample(struct printer *printer, const struct sample *sample, struct buf *out)
+static void put_sample(
+	struct printer *printer, const struct sample *sample, uint64_t position, struct buf *out)
 {
 	const struct script_plan *plan = printer->plan;
 	const struct event_plan *event = &plan->events[sample->event];
 	uint32_t fields = event->fields;
 	uint64_t period;
 
-	if (!fields || !find_period(plan->input->off_cpu, sample, &period) ||
+	if (!fields || !find_period(printer, sample, position, &period) ||
 		(plan->filters_functions && !keeps_function(printer, sample)))
 		return;
 	const char *name = resolver_comm(printer->resolver, sample);
@@ -412,6 +413,6 @@ struct pc_error *printer_put_record(
 	else
 		PC_TRY(put_other(printer, placed, out));
 	for (; sample; sample = sample_decode_next(&printer->decoder))
-		put_sample(printer, sample, out);
+		put_sample(printer, sample, placed->position, out);
 	return PC_MOVE(printer->error);
 }

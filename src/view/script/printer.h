@@ -6,6 +6,7 @@
 
 #include "perfdata/origin.h"
 #include "profile/resolve.h"
+#include "spans/wait_lengths.h"
 #include "view/script/script.h"
 #include "view/script/tracepoints.h"
 
@@ -25,6 +26,7 @@ struct script_plan {
 	struct origin origin;
 	struct map cgroups; /* id -> path */
 	struct tracepoint_formats *tracepoints;
+	struct wait_lengths *waits; /* NULL if the input has none */
 	const char *arch;
 	size_t frame_cache_bytes; /* for each printer */
 	bool filters_samples, filters_functions, shows_cgroups;

@@ -1,0 +1,200 @@
+/* Finds blind spots in a recording's timeline and among its records.
+ *
+ * A LOST record tells only when a loss was over, since the kernel writes it ahead of the next
+ * record that fits. The loss began after the records that came before it in the same ring. If no
+ * record follows, there is no LOST record either, and only the timeline's totals show the loss.
+ */
+#include "spans/blind_spots.h"
+
+#include "perfdata/timeline.h"
+
+static struct pc_error *add(struct blind_spots *spots, uint64_t from_ns, uint64_t to_ns)
+{
+	PC_TRY_ALLOC(from_ns >= to_ns || vec_push(spots, (struct blind_spot){ from_ns, to_ns }));
+	return NULL;
+}
+
+static uint64_t end_of(const struct timeline *timeline)
+{
+	return timeline->end ? timeline->end->time_ns : UINT64_MAX;
+}
+
+struct pc_error *blind_spots_add_pauses(struct blind_spots *spots, const struct timeline *timeline)
+{
+	uint64_t paused_ns = UINT64_MAX;
+	if (!timeline)
+		return NULL;
+	vec_for_each (entry, &timeline->entries) {
+		if (entry->kind == TIMELINE_PAUSE)
+			paused_ns = PC_MIN(paused_ns, entry->time_ns);
+		if (entry->kind == TIMELINE_RESUME) {
+			PC_TRY(add(spots, paused_ns, entry->time_ns));
+			paused_ns = UINT64_MAX;
+		}
+	}
+	return add(spots, paused_ns, end_of(timeline));
+}
+
+/** One CPU's ring of samples, as its records go by in time order. */
+struct ring_state {
+	/* Before Linux 5.10 the record that ends a loss is a little older than its LOST record, so
+	 * only the last record but one is sure to be from before the loss. */
+	uint64_t last_ns, last_but_one_ns;
+	uint64_t lost; /* the sum of its LOST records */
+};
+
+struct loss_search {
+	const struct recording *recording;
+	struct blind_spots *spots;
+	uint64_t start_ns;
+	bool overwrites;
+	struct ring_state *rings; /* by CPU; the last is for records that do not tell theirs */
+	struct sample_decoder decoder;
+};
+
+static void loss_search_deinit(struct loss_search *search)
+{
+	free(search->rings);
+	sample_decoder_deinit(&search->decoder);
+}
+
+static struct pc_error *note_record(struct loss_search *search, uint32_t cpu, uint64_t time_ns)
+{
+	if (cpu >= CPUSET_LIMIT)
+		return NULL;
+	struct ring_state *ring = &search->rings[cpu];
+	if (search->overwrites && !ring->last_ns)
+		PC_TRY(add(search->spots, search->start_ns, time_ns));
+	ring->last_but_one_ns = ring->last_ns;
+	ring->last_ns = time_ns;
+	return NULL;
+}
+
+static struct pc_error *note_loss(struct loss_search *search, const struct sideband *loss)
+{
+	const struct header_event *event = &search->recording->header.events.items[loss->event];
+	struct ring_state *ring = &search->rings[PC_MIN(loss->cpu, CPUSET_LIMIT)];
+	if (header_event_is_dummy(event) && !event->attr.context_switch && loss->event)
+		return NULL; /* the sideband has a ring of its own */
+	ring->lost += loss->lost.count;
+	return add(search->spots, ring->last_but_one_ns ?: search->start_ns, loss->time);
+}
+
+static struct pc_error *search_record(
+	struct loss_search *search, const struct placed_record *placed)
+{
+	uint32_t type = placed->record.type;
+	if (type == PERF_RECORD_SAMPLE) {
+		const struct sample *sample;
+		PC_TRY(recording_decode_sample(
+			search->recording, &search->decoder, placed, &sample));
+		return sample ? note_record(search, sample->cpu, placed->time) : NULL;
+	}
+	if (type != PERF_RECORD_LOST && type != PERF_RECORD_SWITCH &&
+		type != PERF_RECORD_SWITCH_CPU_WIDE)
+		return NULL;
+	struct sideband record;
+	PC_TRY(recording_parse_sideband(search->recording, placed, &record));
+	return record.kind == SIDEBAND_LOST ? note_loss(search, &record) :
+					      note_record(search, record.cpu, record.time);
+}
+
+static struct pc_error *add_losses(struct blind_spots *spots, const struct recording *recording,
+	const struct timeline *timeline)
+{
+	const struct timeline_entry *start = timeline ? timeline->start : NULL;
+	PC_SCOPED(record_walk) struct record_walk *walk = NULL;
+	PC_DEINIT(loss_search)
+	struct loss_search search = { recording, spots, start ? start->time_ns : 0,
+		start && start->start.overwrite };
+
+	if (!recording->totals.records[PERF_RECORD_LOST] && !search.overwrites &&
+		!(timeline && timeline->counts.lost))
+		return NULL;
+	PC_TRY_ALLOC(search.rings = calloc(CPUSET_LIMIT + 1, sizeof(*search.rings)));
+	PC_TRY(record_walk_create(recording, WALK_AS_STORED, &walk));
+	for (;;) {
+		const struct placed_record *placed;
+		PC_TRY(record_walk_next(walk, &placed));
+		if (!placed)
+			break;
+		PC_TRY(search_record(&search, placed));
+	}
+	for (size_t at = 0; timeline && at < timeline->cpus.count; at++) {
+		const struct timeline_cpu *totals = &timeline->cpus.items[at];
+		const struct ring_state *ring =
+			&search.rings[PC_MIN((uint32_t)totals->cpu, CPUSET_LIMIT)];
+		if (totals->counts.lost > ring->lost)
+			PC_TRY(add(spots, ring->last_ns ?: search.start_ns, end_of(timeline)));
+	}
+	return NULL;
+}
+
+struct pc_error *blind_spots_add_all(struct blind_spots *spots, const struct recording *recording,
+	const struct timeline *timeline)
+{
+	for (size_t at = 0; timeline && at < timeline->entries.count; at++) {
+		const struct timeline_entry *entry = &timeline->entries.items[at];
+		if (entry->kind == TIMELINE_GAP)
+			PC_TRY(add(spots, entry->time_ns, entry->time_ns + entry->gap.length_ns));
+	}
+	PC_TRY(blind_spots_add_pauses(spots, timeline));
+	return add_losses(spots, recording, timeline);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct blind_spot *first = a, *second = b;
+	return PC_COMPARE(first->from_ns, second->from_ns);
+}
+
+void blind_spots_settle(struct blind_spots *spots)
+{
+	size_t kept = 0;
+	vec_sort(spots, compare_starts);
+	vec_for_each (spot, spots) {
+		struct blind_spot *last = kept ? &spots->items[kept - 1] : NULL;
+		if (last && spot->from_ns <= last->to_ns) {
+			last->to_ns = PC_MAX(last->to_ns, spot->to_ns);
+			continue;
+		}
+		spot->earlier_ns = last ? last->earlier_ns + (last->to_ns - last->from_ns) : 0;
+		spots->items[kept++] = *spot;
+	}
+	spots->count = kept;
+}
+
+/** The position of the first spot that ends after a time, or their count. */
+static size_t first_after(const struct blind_spots *spots, uint64_t time_ns)
+{
+	size_t low = 0, high = spots->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (spots->items[middle].to_ns <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static uint64_t blind_before(const struct blind_spots *spots, uint64_t time_ns)
+{
+	const struct blind_spot *spot =
+		&spots->items[PC_MIN(first_after(spots, time_ns), spots->count - 1)];
+	return spot->earlier_ns +
+		(PC_MIN(PC_MAX(time_ns, spot->from_ns), spot->to_ns) - spot->from_ns);
+}
+
+uint64_t blind_spots_overlap(const struct blind_spots *spots, uint64_t from_ns, uint64_t to_ns)
+{
+	return spots->count && from_ns < to_ns ?
+		blind_before(spots, to_ns) - blind_before(spots, from_ns) :
+		0;
+}
+
+uint64_t blind_spots_clear_until(const struct blind_spots *spots, uint64_t from_ns)
+{
+	size_t at = first_after(spots, from_ns);
+	return at < spots->count ? PC_MAX(spots->items[at].from_ns, from_ns) : UINT64_MAX;
+}
