@@ -72,7 +72,7 @@ static struct pc_error *start(struct capture *capture)
 	PC_TRY(timeline_feed_start(&capture->chain, plan, clock_now_ns()));
 	PC_TRY(lane_table_prepare(&capture->lane_table, NULL, &plan->topology->online));
 	if (capture->setup.tracker)
-		PC_TRY(tracking_start(capture));
+		PC_TRY(tracker_start(capture->setup.tracker));
 
 	capture->lane_table.shared.enabled = !delay_ms;
 	capture->was_paused = delay_ms;

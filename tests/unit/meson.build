@@ -28,6 +28,7 @@ unit_tests = [
   'test_topology',
   'test_trace_fields',
   'test_tracker',
+  'test_tracker_model',
   'test_unwind',
   'test_write',
 ]

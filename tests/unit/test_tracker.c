@@ -92,6 +92,7 @@ static int set_up(void **state)
 	const struct tracker_options options = { .roots = { rig->root, rig->root },
 		.scope = TRACK_SYSTEM,
 		.attr = &attr,
+		.id = 1,
 		.restatable = true,
 		.short_task_ns = UINT64_MAX,
 		.write = collect,
@@ -173,7 +174,7 @@ static void quiet_process_and_its_child_are_named_from_the_start(void **state)
 	set_process(rig, 10, "sh", "libc");
 	uint64_t forked = tell_fork(rig, 11, 10);
 	tell(rig, (struct sideband){ .kind = SIDEBAND_EXIT, .pid = 11, .tid = 11 });
-	assert_ok(tracker_start(rig->tracker, 1));
+	assert_ok(tracker_start(rig->tracker));
 	finish(rig);
 	assert_named(rig->read_back, 10, 1, "sh sh libc");
 	assert_named(rig->read_back, 11, forked, "sh sh libc");
@@ -188,7 +189,7 @@ static void exec_before_the_read_does_not_name_earlier_samples(void **state)
 	uint64_t late = tell_exec(rig, 10, "/cc");
 	set_process(rig, 10, "cc", "libc");
 	set_process(rig, 11, "sh", "libc");
-	assert_ok(tracker_start(rig->tracker, 1));
+	assert_ok(tracker_start(rig->tracker));
 	uint64_t sampled = sample(rig, 11);
 	finish(rig);
 	assert_named(rig->read_back, 10, early, "- - -");
@@ -202,7 +203,7 @@ static void mapping_before_the_read_counts_only_from_its_own_time(void **state)
 	struct rig *rig = *state;
 	uint64_t mapped = tell_mapping(rig, 10, LIBRARY_AT, "/new");
 	set_process(rig, 10, "sh", "new");
-	assert_ok(tracker_start(rig->tracker, 1));
+	assert_ok(tracker_start(rig->tracker));
 	finish(rig);
 	assert_named(rig->read_back, 10, mapped - 1, "sh sh -");
 	assert_named(rig->read_back, 10, mapped, "sh sh new");
@@ -214,16 +215,18 @@ static void gap_withholds_only_what_cannot_be_confirmed(void **state)
 	struct rig *rig = *state;
 	for (uint32_t pid = STEADY; pid <= VANISHED; pid++)
 		set_process(rig, pid, "sh", "libc");
-	assert_ok(tracker_start(rig->tracker, 1));
+	assert_ok(tracker_start(rig->tracker));
 	for (uint32_t pid = STEADY; pid <= VANISHED; pid++)
 		sample(rig, pid);
 	uint64_t from = clock_now_ns();
 	set_process(rig, REPLACED, "cc", "libc");
 	end_process(rig, VANISHED);
 	set_process(rig, NEWBORN, "new", "libc");
-	uint64_t inside = clock_now_ns(), until = inside + 10;
-	tracker_doubt(rig->tracker, from, until);
+	uint64_t inside = clock_now_ns();
+	tracker_doubt(rig->tracker, from);
+	sample(rig, STEADY);
 	uint64_t after = sample(rig, NEWBORN);
+	sample(rig, REPLACED);
 	finish(rig);
 
 	assert_named(rig->read_back, STEADY, inside, "sh sh libc");
@@ -232,7 +235,8 @@ static void gap_withholds_only_what_cannot_be_confirmed(void **state)
 	assert_named(rig->read_back, REPLACED, after, "cc cc libc");
 	assert_named(rig->read_back, VANISHED, from, "sh sh libc");
 	assert_named(rig->read_back, VANISHED, after, "- - -");
-	assert_named(rig->read_back, NEWBORN, inside, "new new libc");
+	assert_named(rig->read_back, NEWBORN, inside, "- - -");
+	assert_named(rig->read_back, NEWBORN, after, "new new libc");
 	assert_named(tracker_tasks(rig->tracker), REPLACED, after, "cc cc libc");
 	assert_int_equal(rig->totals.doubted_processes, 2);
 }
@@ -243,8 +247,9 @@ static void parent_that_is_read_after_a_gap_does_not_vouch_for_its_child(void **
 	set_process(rig, 10, "sh", "libc");
 	uint64_t from = tell_fork(rig, 11, 10);
 	set_process(rig, 11, "cc", "libc");
-	tracker_doubt(rig->tracker, from, clock_now_ns());
-	assert_ok(tracker_start(rig->tracker, 1));
+	tracker_doubt(rig->tracker, from);
+	assert_ok(tracker_start(rig->tracker));
+	sample(rig, 11);
 	uint64_t after = sample(rig, 11);
 	finish(rig);
 	assert_named(rig->read_back, 11, after, "cc cc libc");
@@ -254,7 +259,7 @@ static void restated_records_stand_alone(void **state)
 {
 	struct rig *rig = *state;
 	set_process(rig, 10, "sh", "libc");
-	assert_ok(tracker_start(rig->tracker, 1));
+	assert_ok(tracker_start(rig->tracker));
 	sample(rig, 10);
 	tell_fork(rig, 11, 10);
 	tell_fork(rig, 12, 10);

@@ -60,7 +60,7 @@ static void note_losses(struct lane_engine *engine)
 		return;
 	shared_publish(&engine->has_new_losses, true);
 	if (plan->inline_sideband)
-		tracker_doubt(engine->shared->setup->tracker, engine->drained_ns, clock_now_ns());
+		tracker_doubt(engine->shared->setup->tracker, engine->drained_ns);
 }
 
 /* Before Linux 6.0 a loss shows only as a record, which comes ahead of the next one that fits. */

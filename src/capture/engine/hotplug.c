@@ -82,7 +82,7 @@ static struct pc_error *put_gap(
 {
 	struct tracker *tracker = hotplug->lane_table->setup->tracker;
 	if (tracker)
-		tracker_doubt(tracker, from_ns, until_ns);
+		tracker_doubt(tracker, from_ns);
 	if (!cpuset_has(&plan_of(hotplug)->cpus, cpu) || until_ns <= from_ns)
 		return NULL;
 	return put(hotplug,

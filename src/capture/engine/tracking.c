@@ -3,6 +3,9 @@
 
 #include "base/clock.h"
 
+/* More readers of /proc than this would only outrun the thread that writes their results. */
+#define SWEEP_WIDTH_MOST 32
+
 static struct pc_error *write_sideband(void *context, int cpu, const void *records, size_t size)
 {
 	struct capture *capture = context;
@@ -53,6 +56,7 @@ struct pc_error *tracking_create(struct capture *capture)
 	const struct plan *plan = capture->plan;
 	const struct capture_request *request = &plan->request;
 	PC_TRY(list_pids(capture));
+	unsigned lane_threads = lane_threads_count(capture->lane_table.threads);
 	const struct tracker_options options = {
 		.roots = *plan->roots,
 		.scope = scopes[plan->scope],
@@ -61,12 +65,13 @@ struct pc_error *tracking_create(struct capture *capture)
 		.held_pid = (uint32_t)capture->workload.pid,
 		.follow = plan->follows_by_cpu,
 		.attr = &plan->events.items[sideband_event(plan)].attr,
+		.id = capture->setup.ids[sideband_event(plan)].items[0],
 		.set_aside = plan->inline_sideband,
 		.kernel = samples_kernel(plan),
 		.data_maps = plan->events.items[sideband_event(plan)].attr.mmap_data,
 		.owners = plan->needs.owners,
-		.sweep_width = request->threads.sweepers ?:
-			lane_threads_count(capture->lane_table.threads),
+		.lanes_wait = plan->needs.live_tasks,
+		.sweep_width = request->threads.sweepers ?: PC_MIN(lane_threads, SWEEP_WIDTH_MOST),
 		.keep_binaries = plan->needs.keep_binaries,
 		.jit_folder = plan->needs.jit_folder,
 		.restatable = plan->needs.restatable,
@@ -76,10 +81,4 @@ struct pc_error *tracking_create(struct capture *capture)
 		.notes = capture->notes,
 	};
 	return tracker_create(&options, &capture->setup.tracker);
-}
-
-struct pc_error *tracking_start(struct capture *capture)
-{
-	const struct u64_vec *ids = &capture->setup.ids[sideband_event(capture->plan)];
-	return tracker_start(capture->setup.tracker, ids->items[0]);
 }

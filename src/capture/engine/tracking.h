@@ -6,6 +6,3 @@
 
 /** Sets capture->setup.tracker. The lanes have their events. */
 PC_CHECKED struct pc_error *tracking_create(struct capture *capture);
-
-/** The lanes are prepared, so sideband flows. */
-PC_CHECKED struct pc_error *tracking_start(struct capture *capture);

@@ -59,8 +59,8 @@ static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
 	if (PC_UNLIKELY(verdict->stamp != slot->stamp)) {
 		verdict->stamp = slot->stamp;
 		verdict->keep = state->stage->narrowed ?
-			is_target(state, pid, &slot->task) :
-			rules_keep_thread(&state->stage->rules, pid, tid, &slot->task);
+			is_target(state, pid, slot->last_known) :
+			rules_keep_thread(&state->stage->rules, pid, tid, slot->last_known);
 	}
 	return verdict->keep;
 }
@@ -96,7 +96,7 @@ static bool keeps_sample(struct filter_lane *state, const struct sample_layout *
 		state->lane->tracker, pid, tid, load_u64(record->bytes + layout->time_at));
 	return keeps_thread(state, pid, tid, slot) &&
 		(!stage->by_object ||
-			keeps_address(state, &slot->task, cpumode,
+			keeps_address(state, slot->last_known, cpumode,
 				load_u64(record->bytes + layout->ip_at)));
 }
 

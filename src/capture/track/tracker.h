@@ -1,17 +1,21 @@
-/* The tracker: one thread that follows who maps what, while the lanes copy samples.
+/* The tracker follows who maps what, while the lanes copy samples. docs/tracker.md explains it.
  *
  * It drains the sideband rings, describes the processes that were there before us, passes both on
  * as records, has the binaries of sampled processes kept, and gives stages a live view of tasks.
  *
  * Order of calls: create; join a lane and watch a ring for each CPU; start, once sideband events
  * are enabled; finish, after the lanes' last drain; destroy, after every lane has left.
- * Threads: tracker_lane_*() belong to the lane's thread; the rest is for any, unless it says so.
+ * Threads: tracker_lane_*() belong to the lane's thread, and neither lock nor allocate once it has
+ * joined. The rest is for any, unless it says so.
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
+#include "base/buf.h"
 #include "base/notes.h"
 #include "base/vec.h"
-#include "perfdata/write/synth.h"
+#include "capture/track/scope.h"
 #include "sys/machine.h"
 #include "tasks/tasks.h"
 
@@ -19,12 +23,6 @@ struct ring;
 
 /** The longest sideband record: a mapping with its path. */
 #define SIDEBAND_BYTES_LIMIT (4096 + 256)
-
-enum tracker_scope {
-	TRACK_COMMAND, /* all that matters starts under our eyes */
-	TRACK_PIDS,    /* the given processes were there before, and their new descendants matter */
-	TRACK_SYSTEM,
-};
 
 /** Takes whole records for the side file of cpu, or of any CPU if that is -1. Calls never overlap.
  * After an error it is not called again, and tracker_finish() returns that error. */
@@ -41,21 +39,22 @@ struct tracker_options {
 			      records */
 
 	const struct perf_event_attr *attr; /* of the event that carries the sideband */
+	uint64_t id;			    /* one of that event's, for made-up records */
 	bool set_aside; /* there are no sideband rings: lanes call tracker_lane_sideband() */
 	bool kernel;	/* samples may be taken in the kernel: describe it and keep its symbols */
 	bool data_maps; /* describe mappings that are not executable too */
 	bool owners;	/* tell the live view whose each process is */
 
-	unsigned sweep_width;  /* threads that read /proc at once; 0 for all that are lent */
-	unsigned lane_threads; /* how many are lent; the tracker adds its own up to sweep_width */
+	bool lanes_wait; /* they read the live view, so files get less time to answer */
+
+	unsigned sweep_width; /* threads that read /proc at once */
 
 	bool keep_binaries;	/* in the cache */
 	const char *jit_folder; /* receives perf maps and jitdumps at the end; may be NULL */
 	bool restatable;	/* tracker_restate() will be called */
 	uint64_t short_task_ns; /* the sampling period, if it is a time: see tracker_totals */
 
-	tracker_write_fn *write;	   /* may be NULL */
-	void (*wake_lanes)(void *context); /* asks the lent threads to call tracker_lane_sweep() */
+	tracker_write_fn *write; /* may be NULL */
 	void *context;
 	const struct notes *notes;
 };
@@ -65,7 +64,7 @@ struct tracker;
 PC_CHECKED struct pc_error *tracker_create(
 	const struct tracker_options *options, struct tracker **ret);
 
-/** Stops the thread if it still runs. */
+/** Stops the thread if it still runs. If a worker hangs, what that may touch is never freed. */
 void tracker_destroy(struct tracker *tracker);
 PC_DEFINE_SCOPED(tracker)
 
@@ -77,14 +76,14 @@ PC_CHECKED struct pc_error *tracker_watch(
 /** Drains that ring a last time and gives it back. Does nothing if the CPU has none. */
 void tracker_unwatch(struct tracker *tracker, int cpu);
 
-/** Starts the thread and the sweep. Made-up records will carry id, one of the sideband event's.
- * With a held command, the targets are described and their files opened before this returns. */
-PC_CHECKED struct pc_error *tracker_start(struct tracker *tracker, uint64_t id);
+/** Starts the thread and the sweep. With a held command, the targets are described and their files
+ * opened before this returns. */
+PC_CHECKED struct pc_error *tracker_start(struct tracker *tracker);
 
-/** Sideband between these times may be missing: a CPU was not watched, or a ring that carries it
- * overflowed. /proc is swept again, and names that cannot be confirmed are withheld. The tracker
- * notices by itself when a ring that it watches overflows. */
-void tracker_doubt(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns);
+/** Sideband from this time until now may be missing: a CPU was not watched, or a ring that carries
+ * it overflowed. Names that /proc does not confirm are withheld. The tracker notices by itself when
+ * a ring that it watches overflows. Never waits. */
+void tracker_doubt(struct tracker *tracker, uint64_t from_ns);
 
 /** Appends records that stand alone for naming samples from since_ns on: all tasks as they were
  * then, with time 0, and what has happened since. Some lane must not have released since_ns.
@@ -102,15 +101,9 @@ struct tracker_losses {
 struct tracker_losses tracker_take_losses(struct tracker *tracker);
 
 /** A time T such that write has had every record older than T, and all that describes the processes
- * of which a lane told before T, by the clock. It lags by up to 400 ms. Never waits. */
+ * of which a lane told before T, by the clock. It lags by up to 400 ms, and by more just after a
+ * loss. Never waits. */
 uint64_t tracker_written_until_ns(const struct tracker *tracker);
-
-struct tracker_totals {
-	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
-	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
-	uint64_t barred_tasks;	    /* those whose events the kernel ended at an exec */
-	uint64_t doubted_processes; /* whose names were withheld for a time */
-};
 
 /** Drains the rings, describes the sampled processes that the sweep has not reached, waits until
  * their binaries are kept, and ends the thread. ret may be NULL. */
@@ -124,8 +117,8 @@ PC_CHECKED struct pc_error *tracker_save_jit_files(struct tracker *tracker, cons
 const struct tasks *tracker_tasks(const struct tracker *tracker);
 
 /** Opens the very file of an object that was mapped, from the cache or through a process that has
- * it; for the vdso, a copy. It may block on a disk, so it is not for lanes.
- * Errors: PC_ERROR_NOT_FOUND. */
+ * it; for the vdso, a copy. It waits for a disk, and for a second or so on a mount that hangs, so
+ * it is not for lanes. Errors: PC_ERROR_NOT_FOUND. */
 PC_CHECKED struct pc_error *tracker_open_object(
 	struct tracker *tracker, const struct object *object, int *ret_fd);
 
@@ -138,6 +131,9 @@ struct tracker_cached_task {
 	uint64_t ids;	/* pid and tid */
 	uint64_t stamp; /* changes whenever the slot is filled: a key for what is derived from it */
 	struct task task;
+	/** The same task, unless the tracker has stalled. Then task has no name and no mappings,
+	 * and this has the last that were known: good enough to filter by, but not to show. */
+	const struct task *last_known;
 };
 
 /** The fields are for the inline functions below. */
@@ -149,12 +145,12 @@ struct tracker_lane {
 /** Adds a lane, or any other reader of the live view. */
 PC_CHECKED struct pc_error *tracker_lane_join(struct tracker *tracker, struct tracker_lane **ret);
 
-/** Frees it. Accepts NULL. */
+/** Gives it up. Accepts NULL. */
 void tracker_lane_leave(struct tracker_lane *lane);
 
 void tracker_lane_report_pid(struct tracker_lane *lane, uint32_t pid);
 
-/** Tells that a process was sampled. Never waits for the tracker. */
+/** Tells that a process was sampled. It waits only if the tracker is hundreds of pids behind. */
 static inline void tracker_lane_sampled(struct tracker_lane *lane, uint32_t pid)
 {
 	if (PC_UNLIKELY(lane->seen[pid % TRACKER_SEEN_SLOTS] != pid))
@@ -164,17 +160,14 @@ static inline void tracker_lane_sampled(struct tracker_lane *lane, uint32_t pid)
 /** With set_aside: hands over a copy of whole sideband records, which the caller stores itself. */
 void tracker_lane_sideband(struct tracker_lane *lane, const void *records, size_t size);
 
-/** Reads one process for the sweep, if this thread is wanted. False when there is no more to do
- * until wake_lanes is called. Call it after tracker_start(), and drain between calls. */
-bool tracker_lane_sweep(struct tracker_lane *lane);
-
 const struct tracker_cached_task *tracker_lane_fetch(
 	struct tracker_lane *lane, uint32_t pid, uint32_t tid, uint64_t time);
 
 /** The thread of a sample, from the live view; it also counts as sampled. If the view is not yet
- * complete up to time, or lacks the process, this wakes the tracker and waits for one pass: so
- * once a drain, as a rule. The slot is good until the next call; the names, spaces and mappings
- * that it points to, until tracker_lane_release(). Not with set_aside. */
+ * complete up to time, or lacks the process, this waits for the tracker: once a drain, as a rule.
+ * After one wait has run out, none begins until the tracker has caught up. The slot is good until
+ * the next call; the names, spaces and mappings that it points to, until tracker_lane_release().
+ * Not with set_aside. */
 static inline const struct tracker_cached_task *tracker_lane_task(
 	struct tracker_lane *lane, uint32_t pid, uint32_t tid, uint64_t time)
 {

@@ -1,5 +1,5 @@
 /* Opens the very file that a process has mapped, whatever has become of its path. */
-#include "capture/track/mapped_file.h"
+#include "capture/track/workers/mapped_file.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -44,10 +44,19 @@ PC_PRINTF(2, 3) static int try_path(const struct binary_id *id, const char *form
 	return is_that_file(fd, &status, id) ? pc_move_fd(&fd) : -1;
 }
 
-int mapped_file_open(
-	const struct sys_roots *roots, const struct sighting *where, const struct binary_id *id)
+/** A file that is sought. */
+struct search {
+	const char *proc;
+	const struct sighting *where;
+	const struct binary_id *id;
+};
+
+static int try_all_paths(const void *context)
 {
-	const char *proc = roots->proc;
+	const struct search *search = context;
+	const char *proc = search->proc;
+	const struct sighting *where = search->where;
+	const struct binary_id *id = search->id;
 	int fd = try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc, where->pid,
 		where->start, where->end);
 	if (fd < 0)
@@ -59,4 +68,11 @@ int mapped_file_open(
 	if (fd < 0)
 		fd = try_path(id, "%s/%u/root%s", proc, where->parent_pid, id->path);
 	return fd;
+}
+
+int mapped_file_open(
+	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id)
+{
+	const struct search search = { mount_guard_roots(guard)->proc, where, id };
+	return mount_guard_open(guard, where->pid, id->path, try_all_paths, &search);
 }

@@ -1,22 +1,34 @@
 /* Writes the live view out again as records, for a piece of a recording that must stand alone. */
 #include <sys/mman.h>
 
-#include "capture/track/state.h"
+#include "capture/track/model/state.h"
+#include "symbols/binary.h"
 
-void restate_trim(struct tracker *tracker, uint64_t horizon_ns)
+void restate_log(struct model *model, uint64_t time_ns, const void *record, size_t size)
 {
-	struct buf *log = &tracker->log;
-	size_t old = 0;
-	while (old < log->size) {
-		struct perf_record record = perf_record_at(log->bytes + old);
-		if (sideband_time(&tracker->layout, &record) > horizon_ns)
-			break;
-		old += record.size;
+	if (!model->options.restatable)
+		return;
+	buf_u64(&model->log, time_ns);
+	buf_add(&model->log, record, size);
+}
+
+static size_t logged_size(const char *entry)
+{
+	return sizeof(uint64_t) + perf_record_at(entry + sizeof(uint64_t)).size;
+}
+
+void restate_trim(struct model *model, uint64_t horizon_ns)
+{
+	struct buf *log = &model->log;
+	size_t kept = 0;
+	for (size_t at = 0, size; !log->failed && at < log->size; at += size) {
+		size = logged_size(log->bytes + at);
+		if (load_u64(log->bytes + at) <= horizon_ns)
+			continue;
+		memmove(log->bytes + kept, log->bytes + at, size);
+		kept += size;
 	}
-	if (old) {
-		log->size -= old;
-		memmove(log->bytes, log->bytes + old, log->size);
-	}
+	log->size = kept;
 }
 
 static struct sideband record_of(const struct mapping *mapping, uint32_t pid)
@@ -52,14 +64,14 @@ static struct sideband record_of(const struct mapping *mapping, uint32_t pid)
 }
 
 struct restating {
-	const struct tracker *tracker;
+	const struct model *model;
 	struct buf *out;
 	struct map begun; /* processes */
 };
 
 static void put(struct restating *restating, struct sideband record)
 {
-	synth_sideband(restating->out, &restating->tracker->source, &record);
+	synth_sideband(restating->out, &restating->model->options.source, &record);
 }
 
 static void put_space(struct restating *restating, const struct space *space, uint32_t pid)
@@ -73,7 +85,7 @@ static struct pc_error *put_thread(
 	void *context, uint32_t pid, uint32_t tid, const struct task *task)
 {
 	struct restating *restating = context;
-	if (restating->tracker->options.follow && !task->followed)
+	if (restating->model->options.follow && !task->followed)
 		return NULL;
 	bool first;
 	PC_TRY_ALLOC(map_insert(&restating->begun, pid, &first));
@@ -86,48 +98,29 @@ static struct pc_error *put_thread(
 	return NULL;
 }
 
-static void put_later_records(const struct tracker *tracker, uint64_t since_ns, struct buf *out)
+static void put_later_records(const struct buf *log, uint64_t since_ns, struct buf *out)
 {
-	for (size_t at = 0; at < tracker->log.size;) {
-		struct perf_record record = perf_record_at(tracker->log.bytes + at);
-		if (sideband_time(&tracker->layout, &record) > since_ns)
-			buf_add(out, record.bytes, record.size);
-		at += record.size;
-	}
-	/* When following, those in the queue have not been written yet. */
-	vec_for_each (pending, &tracker->pending) {
-		if (pending->kind != PENDING_RECORD || tracker->options.follow)
-			continue;
-		struct perf_record record =
-			perf_record_at(tracker->pending_bytes.bytes + pending->offset);
-		buf_add(out, record.bytes, record.size);
+	for (size_t at = 0, size; at < log->size; at += size) {
+		size = logged_size(log->bytes + at);
+		if (load_u64(log->bytes + at) > since_ns)
+			buf_add(out, log->bytes + at + sizeof(uint64_t), size - sizeof(uint64_t));
 	}
 }
 
-static struct pc_error *restate(struct tracker *tracker, uint64_t since_ns, struct buf *out)
+struct pc_error *model_restate(struct model *model, uint64_t since_ns, struct buf *out)
 {
-	if (tracker->started && !tracker->finished)
-		tracker_pass(tracker, false);
-	if (tracker->error)
-		return pc_error_new(tracker->error->code, tracker->error->remedy, "%s",
-			tracker->error->message);
-	struct restating restating = { .tracker = tracker, .out = out };
+	PC_TRY(buf_check(&model->log));
+	since_ns = PC_MIN(since_ns, PC_MAX(model->output.complete_ns, 1) - 1);
+	struct restating restating = { .model = model, .out = out };
 	struct task idle;
-	tasks_find(tracker->tasks, 0, 0, since_ns, &idle);
+	tasks_find(model->tasks, 0, 0, since_ns, &idle);
 	put_space(&restating, idle.kernel, SAMPLE_NO_ID);
-	struct pc_error *error = tasks_visit(tracker->tasks, since_ns, put_thread, &restating);
+	struct pc_error *error = tasks_visit(model->tasks, since_ns, put_thread, &restating);
 	map_deinit(&restating.begun);
-	put_later_records(tracker, since_ns, out);
-	return error ? error : buf_check(out);
-}
-
-struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns, struct buf *out,
-	struct pc_error *(*seam)(void *context), void *context)
-{
-	pthread_mutex_lock(&tracker->pass_lock);
-	struct pc_error *error = restate(tracker, since_ns, out);
-	if (!error && seam)
-		error = seam(context);
-	pthread_mutex_unlock(&tracker->pass_lock);
-	return error;
+	map_for_each (entry, &model->processes) {
+		const struct process *process = entry->pointer;
+		buf_add(out, process->dormant.bytes, process->dormant.size);
+	}
+	put_later_records(&model->log, since_ns, out);
+	return error ?: buf_check(out);
 }

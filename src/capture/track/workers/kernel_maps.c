@@ -1,5 +1,5 @@
 /* Where the running kernel, its modules and its BPF programs lie, as records. */
-#include "capture/track/kernel_maps.h"
+#include "capture/track/workers/kernel_maps.h"
 
 #include <inttypes.h>
 #include <linux/bpf.h>
@@ -115,7 +115,7 @@ static struct pc_error *add_if_new(struct kernel_maps *maps, const struct sys_ro
 	PC_TRY_ALLOC(name);
 	struct sideband record = kernel_mmap(
 		module->path, module->start, module->size, build_id_of_module(roots->sys, name));
-	record.time = maps->looked_ns;
+	record.time = maps->read_ns;
 	PC_TRY_ALLOC(vec_push(out, record));
 	return NULL;
 }
@@ -199,7 +199,7 @@ static struct pc_error *add_bpf_programs(struct kernel_maps *maps, struct sideba
 	return NULL;
 }
 
-struct pc_error *kernel_maps_look(
+struct pc_error *kernel_maps_read(
 	struct kernel_maps *maps, const struct sys_roots *roots, struct sideband_vec *out)
 {
 	uint64_t now = clock_now_ns();
@@ -208,7 +208,7 @@ struct pc_error *kernel_maps_look(
 	if (!maps->begun)
 		PC_TRY(add_bpf_programs(maps, out));
 	maps->begun = true;
-	maps->looked_ns = now;
+	maps->read_ns = now;
 	return NULL;
 }
 

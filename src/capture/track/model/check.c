@@ -1,0 +1,291 @@
+/* Decides which names stand after records were lost.
+ *
+ * A doubt is a stretch of time from which records may be missing. Any process may have changed
+ * unseen in it, so each is checked against a snapshot that was taken afterwards. A name that was
+ * right when we learned it, and that the snapshot shows too, is taken to have been right in
+ * between. Every other name is withheld from the moment that it could have become wrong: from the
+ * start of the doubt, or just after the record that gave it. Once the doubt is past, what the
+ * snapshot shows is added.
+ *
+ * Names are withheld by records, since the kernel's own are in the recording already. A made-up
+ * fork takes all names from a process, and a nameless mapping takes those of a range.
+ *
+ * A ring's overflow is known before the queue reaches it, so the view is corrected in step. A gap
+ * in the watching of a CPU is told afterwards. Its records are dated back, which mends the
+ * recording, and the view from then on.
+ */
+#include "base/clock.h"
+#include "capture/track/model/state.h"
+#include "symbols/binary.h"
+
+/* Lanes tell of a sampled process within this time, so one that is new to us cannot have been born
+ * in a doubt that ended longer ago. */
+#define DOUBT_MEMORY_NS (2 * NS_PER_S)
+
+/* Names that were dated back across the doubt had no proof. */
+static uint64_t first_unproved_ns(const struct process *process, uint64_t from_ns)
+{
+	const struct backdating *latest = &process->latest_backdating;
+	const struct backdating *earlier = &process->earlier_backdatings;
+	uint64_t first_ns = from_ns;
+	if (latest->read_ns >= from_ns)
+		first_ns = PC_MIN(first_ns, latest->from_ns);
+	if (earlier->read_ns >= from_ns)
+		first_ns = PC_MIN(first_ns, earlier->from_ns);
+	return PC_MAX(first_ns, 1);
+}
+
+static void doubt_process(struct model *model, struct process *process, uint64_t from_ns)
+{
+	uint64_t doubt_ns = first_unproved_ns(process, from_ns);
+	bool unproved = process->latest_backdating.read_ns >= from_ns;
+	if (unproved && process->knowledge == PROCESS_KNOWN)
+		process->knowledge = PROCESS_INCOMPLETE;
+	if (process->check.until_ns && !unproved && doubt_ns >= process->check.from_ns) {
+		/* The check that is under way can do for all the time up to its snapshot. */
+		if (doubt_ns <= process->check.sure_ns)
+			process->check.until_ns = process->check.sure_ns;
+		doubt_ns = PC_MAX(doubt_ns, process->check.sure_ns + 1);
+	} else if (process->check.until_ns) {
+		doubt_ns = PC_MIN(doubt_ns, process->check.from_ns);
+		process->check.until_ns = 0;
+	}
+	process->unproved |= unproved;
+	process_set_doubt(
+		model, process, process->doubt_ns ? PC_MIN(process->doubt_ns, doubt_ns) : doubt_ns);
+}
+
+struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_t now_ns)
+{
+	from_ns = PC_MAX(from_ns, model->options.started_ns) + 1;
+	bool recent = model->doubt_until_ns &&
+		model->doubt_until_ns + DOUBT_MEMORY_NS > model->output.complete_ns;
+	model->doubt_from_ns = recent ? PC_MIN(model->doubt_from_ns, from_ns) : from_ns;
+	model->doubt_until_ns = PC_MAX(now_ns, from_ns);
+	model->output.doubts++;
+	model->sweep_wanted = true;
+	map_for_each (entry, &model->processes) {
+		struct process *process = entry->pointer;
+		if (!process_matters(model, process->pid))
+			continue;
+		if (!process_is_new(process))
+			doubt_process(model, process, from_ns);
+		/* Only a process that is still there can have its names confirmed. */
+		if (process->queued || (process->sampled && !process->exit_ns))
+			PC_TRY(process_ask(model, process, process->queued));
+	}
+	return NULL;
+}
+
+bool process_is_doubted(const struct model *model, const struct process *process, uint64_t time_ns)
+{
+	uint64_t doubt_ns = process_is_new(process) ? model->doubt_from_ns : process->doubt_ns;
+	return doubt_ns && doubt_ns <= time_ns;
+}
+
+void process_start_afresh(struct model *model, struct process *process, uint64_t time_ns)
+{
+	bool inside = time_ns <= model->doubt_until_ns && process_matters(model, process->pid);
+	process->check.until_ns = 0;
+	process_set_doubt(model, process, inside ? PC_MAX(model->doubt_from_ns, time_ns + 1) : 0);
+}
+
+static struct pc_error *keep_exit(struct model *model, const struct process *process)
+{
+	const struct sideband exit = { .kind = SIDEBAND_EXIT,
+		.time = process->exit_ns,
+		.pid = process->pid,
+		.tid = process->pid };
+	return process->exit_ns ? tasks_apply(model->tasks, &exit) : NULL;
+}
+
+/* Takes the name from a thread at a time, and again after each later change that the view has. A
+ * leader loses its mappings with it. */
+static struct pc_error *withhold_thread(
+	struct model *model, struct process *process, uint32_t tid, uint64_t time_ns)
+{
+	struct task task;
+	for (;; time_ns = task.until + 1) {
+		struct sideband record = made_up_fork(process->pid, tid, SAMPLE_NO_ID, time_ns);
+		record.task.parent_tid = SAMPLE_NO_ID;
+		PC_TRY_ALLOC(vec_push(&model->made, record));
+		process->changed_ns = PC_MAX(process->changed_ns, time_ns);
+		tasks_find(model->tasks, process->pid, tid, time_ns - 1, &task);
+		if (task.until == UINT64_MAX)
+			return NULL;
+	}
+}
+
+static struct pc_error *withhold_all(struct model *model, struct process *process, uint64_t time_ns)
+{
+	uint32_t pid = process->pid;
+	struct task task;
+	tasks_find(model->tasks, pid, pid, UINT64_MAX, &task);
+	if (process->blank && task.from <= time_ns)
+		return NULL;
+	bool was_alive = !process->exit_ns || process->exit_ns > time_ns;
+	model->output.totals.doubted_processes += task.space && was_alive;
+	PC_TRY(withhold_thread(model, process, pid, time_ns));
+	for (size_t at = 1; at < process->snapshot->threads.count; at++)
+		PC_TRY(withhold_thread(
+			model, process, process->snapshot->threads.items[at].tid, time_ns));
+	PC_TRY(model_emit_made(model));
+	process->knowledge = PROCESS_INCOMPLETE;
+	process->blank = true;
+	return keep_exit(model, process);
+}
+
+static struct pc_error *withhold_range(
+	struct model *model, uint32_t pid, uint64_t start, uint64_t end, uint64_t time_ns)
+{
+	PC_TRY_ALLOC(
+		start >= end || vec_push(&model->made, made_up_nameless(pid, start, end, time_ns)));
+	return NULL;
+}
+
+static struct pc_error *check_mapping(struct model *model, const struct snapshot *snapshot,
+	const struct mapping *known, uint64_t time_ns)
+{
+	if (known->object->id->kind == BINARY_ANON)
+		return NULL;
+	uint64_t sure_until = known->start;
+	for (size_t at = snapshot_find_mapping(snapshot, known->start);
+		at < snapshot->maps.count && snapshot->maps.items[at].mmap.start < known->end;
+		at++) {
+		const struct sideband *shown = &snapshot->maps.items[at];
+		bool agrees;
+		PC_TRY(mapping_agrees(model, known, shown, &agrees));
+		if (!agrees)
+			continue;
+		PC_TRY(withhold_range(
+			model, snapshot->pid, sure_until, shown->mmap.start, time_ns));
+		sure_until = shown->mmap.start + shown->mmap.size;
+	}
+	return withhold_range(model, snapshot->pid, sure_until, known->end, time_ns);
+}
+
+/* A thread that has ended keeps the last name that it is known to have had. */
+static struct pc_error *check_thread(struct model *model, struct process *process,
+	const struct proc_thread *thread, uint64_t time_ns)
+{
+	struct task task;
+	tasks_find(model->tasks, process->pid, thread->tid, UINT64_MAX, &task);
+	if (!task.comm || strcmp(task.comm, thread->comm) == 0)
+		return NULL;
+	return withhold_thread(model, process, thread->tid, time_ns);
+}
+
+/* Another name means another program, as a rule. /proc adds a kernel worker's job to its name. */
+static bool is_same_program(const struct snapshot *snapshot, const struct task *view)
+{
+	if (snapshot->kernel_thread)
+		return !view->space;
+	return snapshot->maps.count &&
+		(!view->comm || strcmp(view->comm, snapshot->threads.items[0].comm) == 0);
+}
+
+static struct pc_error *check_view(struct model *model, struct process *process, uint64_t from_ns)
+{
+	const struct snapshot *snapshot = process->snapshot;
+	struct task view;
+	tasks_find(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
+	if (process_is_new(process) || process->unproved || view.from >= from_ns ||
+		!is_same_program(snapshot, &view))
+		return withhold_all(model, process, from_ns);
+	for (size_t at = 1; at < snapshot->threads.count; at++)
+		PC_TRY(check_thread(model, process, &snapshot->threads.items[at], from_ns));
+	for (const struct mapping *known = space_next(view.space, 0); known;
+		known = space_next(view.space, known->end))
+		PC_TRY(check_mapping(model, snapshot, known, from_ns));
+	return model_emit_made(model);
+}
+
+struct pc_error *process_check_record(
+	struct model *model, struct process *process, const struct sideband *record)
+{
+	const struct snapshot *snapshot = process->snapshot;
+	struct task view;
+	tasks_find(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
+	if (record->kind == SIDEBAND_MMAP) {
+		const struct mapping *known = space_find(view.space, record->mmap.start);
+		if (known)
+			PC_TRY(check_mapping(model, snapshot, known, record->time + 1));
+	} else if (record->tid != process->pid) {
+		vec_for_each (thread, &snapshot->threads)
+			if (thread->tid == record->tid)
+				PC_TRY(check_thread(model, process, thread, record->time + 1));
+	} else if (!is_same_program(snapshot, &view)) {
+		return withhold_all(model, process, record->time + 1);
+	}
+	return model_emit_made(model);
+}
+
+/* A snapshot from inside the doubt confirms names up to its own time, and leaves the rest in doubt.
+ * So the queue moves on even while one loss follows another. */
+static struct pc_error *begin_check(struct model *model, struct process *process, uint64_t from_ns)
+{
+	uint64_t read_ns = process->snapshot->start_ns;
+	PC_TRY(check_view(model, process, from_ns));
+	if (process->knowledge == PROCESS_UNREAD)
+		process->knowledge = PROCESS_INCOMPLETE;
+	process->unproved = false;
+	process->has_holes = true;
+	process->check = (struct check){ from_ns, PC_MIN(read_ns, model->doubt_until_ns), read_ns };
+	process_set_doubt(model, process, read_ns < model->doubt_until_ns ? read_ns + 1 : 0);
+	return NULL;
+}
+
+static struct pc_error *end_check(struct model *model, struct process *process)
+{
+	uint64_t until_ns = process->check.until_ns;
+	process->check.until_ns = 0;
+	PC_TRY(process_describe(model, process, until_ns));
+	/* Without its exit, which may have been lost, the view would hold it for ever. */
+	if (!process->snapshot->threads.count && !process->snapshot->unanswered &&
+		!process->exit_ns)
+		process->exit_ns = until_ns;
+	return keep_exit(model, process);
+}
+
+/* The start of the check that a process needs before this time, or 0. One that was never read has
+ * no names to rely on before the doubt either. */
+static uint64_t check_needed_from_ns(
+	const struct model *model, const struct process *process, uint64_t time_ns)
+{
+	uint64_t doubt_ns = process_is_new(process) ? model->doubt_from_ns : process->doubt_ns;
+	if (!doubt_ns || doubt_ns <= time_ns)
+		return doubt_ns;
+	bool read_before = process->snapshot && process->snapshot->end_ns < doubt_ns;
+	return process->knowledge == PROCESS_UNREAD && !read_before ? PC_MAX(time_ns, 2) - 1 : 0;
+}
+
+struct pc_error *process_settle(
+	struct model *model, struct process *process, uint64_t time_ns, enum readiness *ret)
+{
+	const struct snapshot *snapshot = process->snapshot;
+	bool lacks_mark = snapshot && snapshot->threads.count && snapshot->end_ns >= model->mark_ns;
+	for (*ret = READY; !process->check.until_ns || time_ns > process->check.until_ns;) {
+		uint64_t from_ns = check_needed_from_ns(model, process, time_ns);
+		bool usable =
+			snapshot && snapshot->start_ns >= PC_MAX(from_ns, process->changed_ns);
+		if (process->check.until_ns) {
+			if (lacks_mark)
+				return *ret = LACKS_MARK, NULL;
+			PC_TRY(end_check(model, process));
+		} else if (!from_ns && process->knowledge != PROCESS_UNREAD) {
+			break;
+		} else if (!usable) {
+			return *ret = LACKS_SNAPSHOT, NULL;
+		} else if (from_ns) {
+			PC_TRY(process_wake(model, process));
+			PC_TRY(begin_check(model, process, from_ns));
+		} else if (lacks_mark) {
+			return *ret = LACKS_MARK, NULL;
+		} else {
+			if (process_is_new(process))
+				process_set_doubt(model, process, model->doubt_from_ns);
+			PC_TRY(process_describe(model, process, 0));
+		}
+	}
+	return NULL;
+}

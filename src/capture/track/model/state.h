@@ -1,0 +1,195 @@
+/* What the model's files share. Calls go one way: queue.c, apply.c, check.c, describe.c, and last
+ * processes.c and restate.c. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/track/model/model.h"
+
+enum knowledge {
+	PROCESS_UNREAD,	    /* no record may build on it before it has been read */
+	PROCESS_INCOMPLETE, /* the view lacks some of it, and a reading could not help */
+	PROCESS_KNOWN,
+};
+
+enum asking { NOT_ASKED, ASKED, ASKED_URGENTLY };
+
+/** Some names were dated from from_ns on the word of a reading that ended at read_ns. */
+struct backdating {
+	uint64_t from_ns, read_ns; /* read_ns is 0 if there were none */
+};
+
+/** While a check lasts, each record of the process is held against its snapshot. */
+struct check {
+	uint64_t from_ns, until_ns; /* until_ns is 0 if there is no check */
+	uint64_t sure_ns;	    /* what it lets stand is right at least until then */
+};
+
+/** One pid, through all the processes that have had it. */
+struct process {
+	uint32_t pid;
+	enum knowledge knowledge;
+	bool sampled;	   /* so its binaries are kept */
+	bool blank;	   /* its names were all withheld, and it has had none since */
+	bool has_holes;	   /* a name was withheld or left out, and its children inherit the lack */
+	uint64_t since_ns; /* of its fork or its last exec */
+	uint64_t exec_ns, exit_ns;
+	uint64_t changed_ns; /* of the last record that named or mapped anything; 0 if none did */
+
+	uint64_t doubt_ns; /* its names are unchecked from here on; 0 if none is */
+	bool unproved;	   /* it has names that were dated back across that doubt */
+	struct check check;
+	struct backdating latest_backdating, earlier_backdatings;
+
+	uint32_t queued; /* events that refer to it */
+	bool expected;	 /* one of them is its fork or an exec */
+	enum asking asking;
+	struct snapshot *snapshot; /* until the queue has passed the end of the reading */
+	bool listed;		   /* in the model's with_snapshot */
+	struct buf dormant; /* its description, which has been written but is not in the view yet */
+
+	bool owner_asked;
+	uint32_t uid;
+	uint64_t owner_read_ns;
+};
+
+enum event_kind {
+	EVENT_RECORD,
+	EVENT_SAMPLED,
+	EVENT_WANTED, /* the process is to be described and checked, though no lane has asked */
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns;
+	struct process *process; /* NULL for a record about the kernel */
+	struct process *parent;	 /* only for the fork of a process */
+	size_t offset;		 /* of its record in the queue's bytes */
+};
+
+struct model {
+	struct model_options options;
+	struct model_output output;
+	struct tasks *tasks;
+	struct map processes; /* pid -> struct process */
+	struct map births;    /* tid -> time */
+	VEC(struct process *) with_snapshot;
+
+	VEC(struct event) queue;
+	size_t next_event;
+	struct buf queue_bytes;
+	uint64_t mark_ns, now_ns;
+	const struct process *awaited; /* whose reading the first event lacks; only compared */
+	uint64_t awaited_since_ns;
+	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
+
+	uint64_t doubt_from_ns, doubt_until_ns; /* around all recent doubts; 0 if there was none */
+	bool sweep_wanted;
+	uint64_t swept_ns;
+
+	struct sideband_vec made; /* records that wait for model_emit_made() */
+	struct buf log; /* for restating: records, each after the time that it counts from */
+	size_t changes; /* records applied since the view last forgot anything */
+	uint64_t forgot_ns;
+};
+
+static inline struct pc_error *event_parse(
+	const struct model *model, const struct event *event, struct sideband *ret)
+{
+	struct perf_record record = perf_record_at(model->queue_bytes.bytes + event->offset);
+	return sideband_parse(&model->options.layout, &record, ret);
+}
+
+static inline bool record_is_birth(const struct sideband *record)
+{
+	return record->kind == SIDEBAND_FORK && record->pid == record->tid;
+}
+
+static inline bool record_is_exec(const struct sideband *record)
+{
+	return record->kind == SIDEBAND_COMM && record->comm.exec;
+}
+
+/** Neither a record nor a reading has told anything of it. */
+static inline bool process_is_new(const struct process *process)
+{
+	return process->knowledge == PROCESS_UNREAD && !process->changed_ns;
+}
+
+/** Another reading may add to its names, though no event waits for that. */
+static inline bool process_lacks_names(const struct process *process)
+{
+	return process->knowledge == PROCESS_INCOMPLETE || process->has_holes;
+}
+
+/** Where only the targets' records reach us, all that they map is kept as it arrives. */
+static inline bool model_keeps_on_arrival(const struct model *model)
+{
+	return model->options.scope != TRACK_SYSTEM && !model->options.follow;
+}
+
+/* apply.c */
+
+/** Applies an event, or sets *ret_lacking to the process whose reading it has to wait for. If it
+ * only has to wait for the mark to move on, neither happens. */
+PC_CHECKED struct pc_error *event_apply(struct model *model, const struct event *event,
+	bool *ret_applied, struct process **ret_lacking);
+
+/* check.c */
+
+enum readiness { READY, LACKS_SNAPSHOT, LACKS_MARK };
+
+/** Brings the view of a process up to a time, as far as its snapshot allows. */
+PC_CHECKED struct pc_error *process_settle(
+	struct model *model, struct process *process, uint64_t time_ns, enum readiness *ret);
+
+/** Whether its names at that time have yet to be checked. */
+bool process_is_doubted(const struct model *model, const struct process *process, uint64_t time_ns);
+
+/** A fork or an exec has told all that there is to know of it at this time. */
+void process_start_afresh(struct model *model, struct process *process, uint64_t time_ns);
+
+/** For a record that has just been applied during a check: withholds what it says, unless the
+ * snapshot confirms that. */
+PC_CHECKED struct pc_error *process_check_record(
+	struct model *model, struct process *process, const struct sideband *record);
+
+/* describe.c */
+
+/** Gives a process what its snapshot shows and the view lacks, dated as early as can be proved and
+ * after after_ns. All events up to the end of the reading must have been queued. */
+PC_CHECKED struct pc_error *process_describe(
+	struct model *model, struct process *process, uint64_t after_ns);
+
+/** Puts a dormant description into the view. */
+PC_CHECKED struct pc_error *process_wake(struct model *model, struct process *process);
+
+/** Whether a mapping of the view shows the same code as one of a snapshot, where they overlap. */
+PC_CHECKED struct pc_error *mapping_agrees(
+	struct model *model, const struct mapping *known, const struct sideband *shown, bool *ret);
+
+/** A mapping that takes the names from a range of addresses. */
+struct sideband made_up_nameless(uint32_t pid, uint64_t start, uint64_t end, uint64_t time_ns);
+
+/** Writes and applies the records in made, and empties it. */
+PC_CHECKED struct pc_error *model_emit_made(struct model *model);
+
+/* processes.c */
+
+/** The state of a pid, made if it is new; NULL without memory. */
+struct process *process_get(struct model *model, uint32_t pid);
+bool process_matters(const struct model *model, uint32_t pid);
+void process_set_doubt(struct model *model, struct process *process, uint64_t doubt_ns);
+void process_note_backdating(struct process *process, struct backdating backdating);
+PC_CHECKED struct pc_error *process_ask(struct model *model, struct process *process, bool urgent);
+PC_CHECKED struct pc_error *process_ask_owner(struct model *model, struct process *process);
+
+/** Has what a process had mapped at a time kept. */
+PC_CHECKED struct pc_error *process_keep_files(struct model *model, uint32_t pid, uint64_t time_ns);
+PC_CHECKED struct pc_error *model_request_file(struct model *model, enum request_kind kind,
+	const struct mapping *mapping, uint32_t pid, uint32_t parent_pid);
+
+/* restate.c */
+
+/** Remembers a record that a restatement from before time_ns will need. */
+void restate_log(struct model *model, uint64_t time_ns, const void *record, size_t size);
+void restate_trim(struct model *model, uint64_t horizon_ns);

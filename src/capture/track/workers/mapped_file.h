@@ -1,0 +1,12 @@
+/* Opens the very file that a process has mapped, whatever has become of its path.
+ * Threads: any that may block. */
+#pragma once
+
+#include "capture/track/snapshot.h"
+#include "capture/track/workers/mount_guard.h"
+#include "symbols/binary.h"
+
+/** A descriptor of a regular file that has id's build id, or else its inode; -1 if there is none.
+ * No FIFO or device is opened on the way. */
+int mapped_file_open(
+	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id);

@@ -1,0 +1,119 @@
+/* Joins the model to the workers. */
+#include "capture/track/workers/workers.h"
+
+#include "base/clock.h"
+
+#define MODULES_EVERY_NS NS_PER_S
+#define JIT_EVERY_NS (40 * NS_PER_MS)
+
+struct pc_error *workers_init(struct workers *workers, const struct workers_options *options)
+{
+	workers->kernel = options->kernel;
+	PC_TRY(mount_guard_create(&options->roots, &workers->guard));
+	struct proc_readers_options readers = options->readers;
+	readers.guard = workers->guard;
+	PC_TRY(proc_readers_create(&readers, &workers->readers));
+	const struct binary_saver_options saver = { workers->guard, options->keep_binaries,
+		options->notes };
+	PC_TRY(binary_saver_create(&saver, &workers->saver));
+	return options->keep_jit_files ? jit_saver_create(workers->guard, &workers->jit) : NULL;
+}
+
+bool workers_deinit(struct workers *workers)
+{
+	bool ended = proc_readers_stop(workers->readers);
+	ended &= binary_saver_stop(workers->saver);
+	ended &= jit_saver_stop(workers->jit);
+	if (!ended)
+		return false;
+	proc_readers_destroy(workers->readers);
+	binary_saver_destroy(workers->saver);
+	jit_saver_destroy(workers->jit);
+	mount_guard_destroy(workers->guard);
+	return true;
+}
+
+static struct pc_error *take_request(
+	struct workers *workers, const struct model_request *request, uint64_t now_ns)
+{
+	static const enum reading_kind readings[] = { [REQUEST_LISTING] = READING_LISTING,
+		[REQUEST_SNAPSHOT] = READING_SNAPSHOT,
+		[REQUEST_OWNER] = READING_OWNER };
+	if (!request->object)
+		return proc_readers_ask(workers->readers, readings[request->kind],
+			request->where.pid, request->urgent);
+	bool keep = request->kind == REQUEST_KEEP_FILE;
+	if (keep && workers->jit && request->object->transient) {
+		workers->has_jit = true;
+		return jit_saver_note(workers->jit, request->object, &request->where);
+	}
+	return binary_saver_note(workers->saver, request->object, &request->where, now_ns, keep);
+}
+
+struct pc_error *workers_take_requests(
+	struct workers *workers, struct model *model, uint64_t now_ns, bool only_urgent)
+{
+	struct model_output *output = model_output(model);
+	vec_for_each (request, &output->requests)
+		if (!only_urgent || request->urgent || request->object)
+			PC_TRY(take_request(workers, request, now_ns));
+	output->requests.count = 0;
+	return NULL;
+}
+
+struct delivery {
+	struct workers *workers;
+	struct model *model;
+};
+
+static struct pc_error *give_kernel(
+	struct workers *workers, struct model *model, const struct sideband_vec *records)
+{
+	if (records->count && workers->kernel)
+		binary_saver_keep_kernel(workers->saver);
+	return model_take_kernel(model, records);
+}
+
+static struct pc_error *give_result(void *context, struct reading *reading)
+{
+	const struct delivery *delivery = context;
+	switch (reading->kind) {
+	case READING_LISTING:
+		return model_take_listing(delivery->model, &reading->pids);
+	case READING_SNAPSHOT:
+		return model_take_snapshot(delivery->model, PC_MOVE(reading->snapshot));
+	case READING_OWNER:
+		model_take_owner(delivery->model, reading->pid, reading->uid, reading->start_ns);
+		return NULL;
+	default:
+		return give_kernel(delivery->workers, delivery->model, &reading->records);
+	}
+}
+
+struct pc_error *workers_give_results(struct workers *workers, struct model *model)
+{
+	return proc_readers_take(
+		workers->readers, give_result, &(struct delivery){ workers, model });
+}
+
+struct pc_error *workers_tick(struct workers *workers, uint64_t now_ns)
+{
+	if (workers->has_jit && now_ns > workers->jit_polled_ns + JIT_EVERY_NS) {
+		workers->jit_polled_ns = now_ns;
+		workers->has_jit = jit_saver_poll(workers->jit);
+	}
+	if (now_ns <= workers->kernel_read_ns + MODULES_EVERY_NS)
+		return NULL;
+	workers->kernel_read_ns = now_ns;
+	binary_saver_expire(workers->saver, now_ns);
+	return workers->kernel ? proc_readers_ask(workers->readers, READING_KERNEL, 0, false) :
+				 NULL;
+}
+
+struct pc_error *workers_read_kernel(struct workers *workers, struct model *model)
+{
+	PC_DEINIT(vec) struct sideband_vec records = { 0 };
+	workers->kernel_read_ns = clock_now_ns();
+	PC_TRY(proc_readers_read_kernel(workers->readers, &records));
+	return give_kernel(workers, model, &records);
+}
