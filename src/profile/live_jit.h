@@ -13,7 +13,7 @@ struct binary_store;
 struct jit_files;
 struct live_jit;
 
-/** Samples wait this long for the files of one process, and then go on without names. */
+/** Samples wait this long for a reading that hangs, and then go on without names. */
 #define LIVE_JIT_WAIT_MS 2000
 
 /** store is live, and borrowed. */

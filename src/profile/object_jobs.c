@@ -83,16 +83,20 @@ static void run_job(struct job *job)
 {
 	struct object_slot *slot = PC_CONTAINER_OF(job, struct object_slot, job);
 	struct object_jobs *jobs = slot->jobs;
-	for (bool again = true; again;) {
+	pthread_mutex_lock(&jobs->lock);
+	slot->on_worker = pthread_getcpuclockid(pthread_self(), &slot->cpu_clock) == 0;
+	while (slot->running) {
+		pthread_mutex_unlock(&jobs->lock);
 		bool repeats = jobs->options.run(jobs->options.context, slot);
 		pthread_mutex_lock(&jobs->lock);
-		again = slot->running = slot->again && !jobs->stopping;
+		slot->running = slot->again && !jobs->stopping;
 		slot->again = false;
-		slot->started_ns = clock_now_ns();
+		slot->started_ns = slot->moved_ns = clock_now_ns();
 		gauge_set(&slot->repeats, repeats);
 		set_state(slot, (slot->state & ~(uint32_t)OBJECT_SLOT_OVERDUE) + OBJECT_SLOT_RUN);
-		pthread_mutex_unlock(&jobs->lock);
 	}
+	slot->on_worker = false;
+	pthread_mutex_unlock(&jobs->lock);
 }
 
 /* Needs the lock, and drops it meanwhile: the queue may run the job at once. */
@@ -102,7 +106,7 @@ static void start(struct object_jobs *jobs, struct object_slot *slot)
 	if (slot->running)
 		return;
 	slot->running = true;
-	slot->started_ns = clock_now_ns();
+	slot->started_ns = slot->moved_ns = clock_now_ns();
 	slot->jobs = jobs;
 	slot->job.run = run_job;
 	jobs->options.prepare(jobs->options.context, slot, slot->object);
@@ -168,6 +172,18 @@ static void serve_requests(struct object_jobs *jobs)
 	}
 }
 
+/* A job that computes is worth a longer wait than one that hangs, so that a busy machine or a large
+ * file does not cost stacks and names. */
+static bool is_overdue(const struct object_jobs *jobs, struct object_slot *slot, uint64_t now_ns)
+{
+	uint64_t cpu_ns = slot->on_worker ? clock_read_ns(slot->cpu_clock) : 0;
+	if (!slot->on_worker || cpu_ns != slot->cpu_ns)
+		slot->moved_ns = now_ns;
+	slot->cpu_ns = cpu_ns;
+	return now_ns > slot->moved_ns + jobs->options.overdue_ns ||
+		now_ns > slot->started_ns + OBJECT_JOBS_SLOW_FACTOR * jobs->options.overdue_ns;
+}
+
 static void tick(struct object_jobs *jobs, uint64_t now_ns)
 {
 	for (struct object_slot **link = &jobs->first_watched, *slot; (slot = *link);) {
@@ -178,7 +194,7 @@ static void tick(struct object_jobs *jobs, uint64_t now_ns)
 		}
 		if (!slot->running)
 			start(jobs, slot);
-		else if (now_ns > slot->started_ns + jobs->options.overdue_ns)
+		else if (is_overdue(jobs, slot, now_ns))
 			set_state(slot, slot->state | OBJECT_SLOT_OVERDUE);
 		link = &slot->next_watched;
 	}

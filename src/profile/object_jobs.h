@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "base/atomics.h"
 #include "base/job_queue.h"
 
@@ -14,6 +16,8 @@ struct object_jobs;
 
 /** How often a job that wishes to be repeated runs. */
 #define OBJECT_JOBS_REPEAT_MS 40
+
+#define OBJECT_JOBS_SLOW_FACTOR 5
 
 struct object_slot {
 	void *result;	/* the job publishes it */
@@ -28,8 +32,10 @@ struct object_slot {
 
 	/* The rest is for object_jobs.c. */
 	bool running, again, watched;
+	bool on_worker; /* and so it has a cpu_clock */
+	clockid_t cpu_clock;
 	uint32_t waiters;
-	uint64_t started_ns;
+	uint64_t started_ns, moved_ns, cpu_ns;
 	const struct object *object, *asked_object;
 	struct object_slot *next_asked, *next_watched;
 	struct object_jobs *jobs;
@@ -48,6 +54,8 @@ static inline uint32_t object_slot_state(const struct object_slot *slot)
 struct object_jobs_options {
 	const char *name; /* of its threads */
 	unsigned width;	  /* the jobs that run at once; with 0, whoever asks first runs the job */
+	/** A run is overdue once it has used no CPU time for this long, or has taken
+	 * OBJECT_JOBS_SLOW_FACTOR times as long in all. */
 	uint64_t overdue_ns;
 
 	/** Comes before each run, and must not block. It copies what run needs of the object into

@@ -22,8 +22,8 @@ PC_CHECKED struct pc_error *unwind_tables_create(
 	unwind_tables_open_fn *open_object, void *context, struct unwind_tables **ret);
 
 /** For lanes: workers compile the tables, and look for debug files by themselves. One that hangs
- * on a file is left behind, but open_object must return in the end. A table that has taken
- * overdue_ns is no longer worth waiting for. */
+ * on a file is left behind, but open_object must return in the end. For overdue_ns, see
+ * object_jobs_options. */
 PC_CHECKED struct pc_error *unwind_tables_create_in_background(unwind_tables_open_fn *open_object,
 	void *context, uint64_t overdue_ns, struct unwind_tables **ret);
 
