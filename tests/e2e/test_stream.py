@@ -146,6 +146,14 @@ def test_lanes_that_outrun_the_reader_lose_only_counted_samples(percore, workloa
     true_rounds(stream)
 
 
+@pytest.mark.guest("stream.sh")
+def test_rounds_go_on_while_cpus_come_and_go(guest):
+    rows = [line.split() for line in (guest / "printed").read_text().splitlines()]
+    assert [row[:2] for row in rows if row[-1] == "touch_pages"] == \
+        [["faults", "[002]"]] * 100 + [["faults", "[003]"]] * 200
+    assert true_rounds((guest / "saved").read_bytes()) >= 4
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("form", ["map", "dump"])
 def test_code_that_is_compiled_later_is_named(percore, workload, form):
