@@ -13,13 +13,19 @@ static size_t page_bytes(void)
 
 struct pc_error *ring_init(struct ring *ring, int fd, uint64_t size, bool overwrite)
 {
+	/* The room for the longest record is taken now, so that draining allocates nothing. */
+	PC_DEINIT(buf) struct buf seam = { 0 };
+	PC_TRY_ALLOC(buf_room(&seam, PC_MIN(size, UINT16_MAX)));
 	/* A mapping that cannot publish a tail is what makes the kernel overwrite. */
 	int protection = overwrite ? PROT_READ : PROT_READ | PROT_WRITE;
 	uint8_t *base = mmap(NULL, page_bytes() + size, protection, MAP_SHARED, fd, 0);
 	if (base == MAP_FAILED)
 		return pc_error_os(
 			errno, PC_NO_REMEDY, "cannot map a ring of %zu KiB", (size_t)size / 1024);
-	*ring = (struct ring){ .page = (void *)base, .data = base + page_bytes(), .size = size };
+	*ring = (struct ring){
+		.page = (void *)base, .data = base + page_bytes(), .size = size, .seam = seam
+	};
+	seam = (struct buf){ 0 };
 	return NULL;
 }
 
