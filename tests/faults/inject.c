@@ -76,6 +76,8 @@ __attribute__((noinline)) static bool is_chosen(const char *function)
 	if (getpid() != fault.pid)
 		return false;
 	log_if_on_lane(function);
+	if (!fault.at && fault.log_fd < 0)
+		return false;
 	char site[20];
 	snprintf(site, sizeof(site), "%llx", (unsigned long long)this_site());
 	if (fault.log_fd >= 0)
