@@ -126,6 +126,7 @@ static void forget(struct binary *binary)
 		shared_add(&binary->store->held_count, -1U);
 	free_contents(binary);
 	binary->problem = binary->debug_refusal = NULL;
+	gauge_set(&binary->met_hung_mount, false);
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
 	binary->loaded = binary->stripped = binary->missed = false;
 	binary->debug_fetched = binary->lines_sought = binary->bounds_sought = false;
@@ -331,7 +332,8 @@ const char *binary_problem(struct binary *binary)
 			binary->debug_refusal ?: "no debug file for it was found");
 	const char *problem = binary->problem ?: binary->jit ? jit_files_problem(binary) : NULL;
 	pthread_mutex_unlock(&binary->lock);
-	return problem;
+	return problem && gauge_read(&binary->met_hung_mount) ? "its file system does not answer" :
+								problem;
 }
 
 const char *binary_display_name(struct binary *binary, const char *raw)

@@ -74,6 +74,11 @@ struct binary_store_options {
 	bool offline; /* never ask debuginfod */
 	const struct notes *notes;
 
+	/** Is asked, from any thread, before a file is looked for at a path: false if that would
+	 * hang. */
+	bool (*is_safe_to_open)(void *context, const char *path);
+	void *context;
+
 	/* The recording: a store serves one. */
 	bool live;	       /* there is none: the code is running here and now */
 	bool growing;	       /* it is still being made, so JIT files may be read again with

@@ -109,11 +109,17 @@ static struct pc_error *take_if_dump(void *context, const struct proc_mapping *m
 	return NULL;
 }
 
-/** For a process whose code was mapped before its jitdump. Most have none, so looks grow rare. */
+/** Costly searches are made at the first reading, and then ever more rarely. */
+static bool is_thorough(const struct jit_files *jit)
+{
+	return __builtin_popcountll(jit->readings) == 1;
+}
+
+/** For a process whose code was mapped before its jitdump. Most have none. */
 static bool find_mapped_dump(struct binary *binary, const struct sys_roots *roots)
 {
 	PC_AUTO_CLOSE int fd = -1;
-	return __builtin_popcountll(binary->jit->readings) == 1 &&
+	return is_thorough(binary->jit) &&
 		!pc_failed(sys_open_folder(roots->proc, &fd, "%u", binary->id.pid)) &&
 		!pc_failed(proc_read_maps(
 			fd, &(struct proc_maps_options){ 0 }, take_if_dump, binary)) &&
@@ -243,6 +249,10 @@ struct pc_error *jit_files_read(struct jit_files *jit)
 	bool live = jit->binary->store->options.live;
 	uint64_t begun_ns = clock_now_ns();
 	jit->readings++;
+	/* A process without files is searched at each reading, and to check its mounts costs more.
+	 */
+	gauge_set(&jit->binary->trusts_mounts,
+		!is_thorough(jit) && !gauge_read(&jit->binary->met_hung_mount));
 	bool growing = live || jit->binary->store->options.growing;
 	struct pc_error *error =
 		read_file(jit, JIT_DUMP, growing) ?: read_file(jit, JIT_MAP, growing);

@@ -86,7 +86,15 @@ bool locate_try(struct binary *binary, locate_fn *visit, void *context, const ch
 	va_start(arguments, format);
 	int length = vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	return length > 0 && length < PATH_MAX && visit(binary, path, context);
+	if (length <= 0 || length >= PATH_MAX)
+		return false;
+	const struct binary_store_options *options = &binary->store->options;
+	if (options->is_safe_to_open && !gauge_read(&binary->trusts_mounts) &&
+		!options->is_safe_to_open(options->context, path)) {
+		gauge_set(&binary->met_hung_mount, true);
+		return false;
+	}
+	return visit(binary, path, context);
 }
 
 static bool try_kernel_places(struct binary *binary, locate_fn *visit, void *context)

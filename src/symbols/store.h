@@ -45,6 +45,8 @@ struct binary {
 		lock; /* guards all below, except that what loading made is then immutable */
 	struct arena arena;
 	const char *problem;
+	bool trusts_mounts;  /* a gauge: is_safe_to_open need not be asked */
+	bool met_hung_mount; /* a gauge: a place could not be searched */
 
 	bool used; /* under the store's lock: since it last let go of idle binaries */
 

@@ -3,10 +3,13 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
+
+from support.hung_mount import WAYS_TO_HANG, HungMount
 
 TOP = ("top", "--json", "-z", "-E", "9999", "-e", "page-faults:u", "-c", "1", "-m", "4M")
 
@@ -65,6 +68,31 @@ def test_short_processes_keep_their_names_while_others_are_let_go(percore, workl
     views = run_under_top(percore, *TOP, "-d", "0.1", "--drop", "dso=libc*", "sh", "-c", loop)
     ran = len((percore.folder / "ran").read_text())
     assert generated(views) == {"f0": 10 * ran, "f1": 10 * ran}
+
+
+MAPS_A_JITDUMP = """import ctypes, mmap, os, sys, time
+dump = mmap.mmap(os.open(sys.argv[1], os.O_RDONLY), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)
+code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+code.write(bytes.fromhex("00000039c0035fd6" if os.uname().machine == "aarch64" else "c60701c3"))
+page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)
+code_at, page_at = (ctypes.addressof(ctypes.c_char.from_buffer(each)) for each in (code, page))
+print(flush=True)
+while True:
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code_at)(page_at)  # stores a byte there
+    page.madvise(mmap.MADV_DONTNEED)
+    time.sleep(0.001)"""
+
+
+@pytest.mark.parametrize("way", WAYS_TO_HANG)
+def test_jitdump_on_a_hung_mount_costs_only_its_own_names(root, run, workload, folder, way):
+    (folder / "jit-1.dump").write_bytes(bytes(4096))
+    mount = HungMount(run, folder / "jit-1.dump")
+    stuck = run.start(*mount.inside, sys.executable, "-c", MAPS_A_JITDUMP, mount.path)
+    other = run.start(workload("jitted"), "dump", "again")
+    assert stuck.stdout.readline() and other.stdout.readline()
+    mount.hang(way)
+    names = generated(run_under_top(root, *TOP, "-p", f"{stuck.pid},{other.pid}", "sleep", "1.5"))
+    assert names["?"] > 0 and names["JS:other a.js:9"] > 0
 
 
 HOT_JS = """

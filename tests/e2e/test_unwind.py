@@ -1,4 +1,5 @@
 """--call-graph dwarf: whole stacks without frame pointers, on programs with known call chains."""
+import json
 import os
 import platform
 import re
@@ -6,9 +7,11 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from support.hung_mount import WAYS_TO_HANG, HungMount
 from support.places import NEW_PERF, ROOT
 from support.runner import OWN_MOUNTS, wait_until
 
@@ -191,6 +194,32 @@ def test_samples_of_many_new_programs_do_not_wait_for_more_samples(percore, work
     os.killpg(recorder.pid, signal.SIGKILL)
     recorder.wait()
     assert called_by_main(percore, "touch_pages") == 1000
+
+
+@pytest.mark.parametrize("way", WAYS_TO_HANG)
+def test_program_on_a_hung_mount_costs_only_its_own_stacks(root, run, workload, folder, way):
+    """Both programs are on one CPU, and the other's samples come behind those that wait.
+    top sees the mount too, so its search for names leads there as well."""
+    mount = HungMount(run, workload("named", "-DNAME=on_hung_mount"))
+    shell = run.start("taskset", "-c", "0", "sh", "-c", f'"$@" && {workload("faults")} 500', "sh",
+                      *mount.inside, mount.path, "wait", stdin=subprocess.PIPE)
+    assert shell.stdout.readline() == "ready\n"
+    hung_pid = Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text().strip()
+    mount.hang(way)
+    with open(folder / "views", "w") as out:
+        top = root.start("top", "--json", "-z", "-d", "0.1", "-E", "9999", *EVERY_FAULT,
+                         "-p", f"{shell.pid},{hung_pid}", stdout=out, prefix=mount.inside)
+    wait_until((folder / "views").read_text, "the first view")
+    run.finish(shell, input="\n")
+    root.finish(top, timeout=60)
+    views = [json.loads(line) for line in (folder / "views").read_text().splitlines()]
+    own, below = Counter(), Counter()
+    for row in (row for view in views for row in view["events"][0]["rows"]):
+        own[row["dso"]] += row["samples"]
+        below[row["dso"], row["sym"]] += row["children_samples"]
+    assert own["named"] >= 1000 and below["faults", "main"] >= 500 and not views[-1]["total_lost"]
+    assert any("named" in note and "does not answer" in note
+               for view in views for note in view["notes"])
 
 
 @pytest.mark.usefixtures("root")

@@ -1,13 +1,16 @@
 /* The live sink's life on the conductor's thread: its budget, its viewer and the swaps. */
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/atomics.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "capture/capture.h"
 #include "capture/live/state.h"
 #include "capture/store/describe.h"
 #include "capture/track/tracker.h"
+#include "capture/track/workers/mount_guard.h"
 #include "perfdata/timeline.h"
 #include "profile/live_jit.h"
 #include "symbols/binary.h"
@@ -65,6 +68,24 @@ static void prepare_binary(void *context, const struct object *object, struct bi
 		binary_offer(binary, fd);
 }
 
+static int open_regular(const void *path)
+{
+	int fd;
+	return pc_failed(file_open_regular(AT_FDCWD, path, 0, NULL, &fd)) ? -1 : fd;
+}
+
+/* A path through a process's root crosses the mounts of that process. */
+static bool is_safe_to_open(void *guard, const char *path)
+{
+	char *rest = NULL;
+	unsigned long pid =
+		text_starts_with(path, "/proc/") ? strtoul(path + strlen("/proc/"), &rest, 10) : 0;
+	if (pid && text_starts_with(rest, "/root/"))
+		return mount_guard_allows(
+			guard, (uint32_t)pid, rest + strlen("/root"), open_regular, path);
+	return mount_guard_allows(guard, (uint32_t)getpid(), path, open_regular, path);
+}
+
 static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
 {
 	struct live *live = live_of(sink);
@@ -81,6 +102,7 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 	};
 	live->inputs[0] = &live->input;
 	PC_TRY(describe_events(setup, &live->header));
+	PC_TRY(mount_guard_create(setup->plan->roots, &live->mount_guard));
 	const struct binary_store_options store = {
 		.vmlinux = names->vmlinux,
 		.kallsyms = names->kallsyms,
@@ -88,6 +110,8 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 		.offline = true, /* a download would hold up every refresh */
 		.live = true,
 		.notes = names->notes,
+		.is_safe_to_open = is_safe_to_open,
+		.context = live->mount_guard,
 	};
 	PC_TRY(binary_store_create(&store, &live->input.binaries));
 	PC_TRY(live_jit_create(live->input.binaries, &live->input.live_jit));
@@ -226,8 +250,10 @@ void live_destroy(struct live *live)
 	vec_deinit(&live->handed);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
-	if (live_jit_stop(live->input.live_jit))
+	if (live_jit_stop(live->input.live_jit)) {
 		binary_store_destroy(live->input.binaries);
+		mount_guard_destroy(live->mount_guard);
+	}
 	live_jit_destroy(live->input.live_jit);
 	perf_header_deinit(&live->header);
 	pc_close(&live->ended_fd);

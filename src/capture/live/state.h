@@ -31,6 +31,7 @@ struct live {
 	const struct capture_setup *setup;
 	struct perf_header header;
 	struct input input, *inputs[1];
+	struct mount_guard *mount_guard; /* for the files that names are read from */
 	size_t lane_bytes;
 	uint64_t start_ns;
 	uint64_t gap_ns;  /* a gauge */

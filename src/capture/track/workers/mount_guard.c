@@ -184,14 +184,20 @@ static bool answers(
 	return false;
 }
 
-int mount_guard_open(struct mount_guard *guard, uint32_t pid, const char *path,
+bool mount_guard_allows(struct mount_guard *guard, uint32_t pid, const char *path,
 	guarded_open_fn *open_file, const void *context)
 {
 	uint64_t mount = fuse_mount_of(guard, pid, path);
 	if (!mount || (!is_known_silent(guard, mount) && answers(guard, mount, open_file, context)))
-		return open_file(context);
+		return true;
 	mount_guard_blame(guard, path);
-	return -1;
+	return false;
+}
+
+int mount_guard_open(struct mount_guard *guard, uint32_t pid, const char *path,
+	guarded_open_fn *open_file, const void *context)
+{
+	return mount_guard_allows(guard, pid, path, open_file, context) ? open_file(context) : -1;
 }
 
 bool mount_guard_is_silent(struct mount_guard *guard, uint32_t pid, const char *path)

@@ -25,6 +25,10 @@ typedef int guarded_open_fn(const void *context);
 int mount_guard_open(struct mount_guard *guard, uint32_t pid, const char *path,
 	guarded_open_fn *open_file, const void *context);
 
+/** The test that mount_guard_open() makes, for a caller that opens the file in its own way. */
+bool mount_guard_allows(struct mount_guard *guard, uint32_t pid, const char *path,
+	guarded_open_fn *open_file, const void *context);
+
 /** Whether path lies on a mount that has lately given no answer. */
 bool mount_guard_is_silent(struct mount_guard *guard, uint32_t pid, const char *path);
 
