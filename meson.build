@@ -56,8 +56,8 @@ foreach name, library : optional_libraries
   endif
 endforeach
 
-# Loading these as shared libraries is a fifth of the cost of a short recording, and half of that of
-# a short count. Their archives are used if the system has them, with all that they need in turn.
+# Loading these as shared libraries is a large part of what a short run costs. Their archives are
+# used if the system has them, with all that they need in turn.
 link_statically = false
 if get_option('static_libraries').allowed()
   archives = []

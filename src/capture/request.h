@@ -57,7 +57,7 @@ struct thread_grouping {
 
 struct capture_threads {
 	struct thread_grouping lanes;
-	unsigned sweepers; /* how many read /proc at once; 0: as many as lane threads */
+	unsigned sweepers; /* how many read /proc at once; 0: by the number of lane threads */
 };
 
 /** When events run. */

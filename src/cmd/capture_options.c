@@ -250,7 +250,7 @@ const struct option_spec capture_thread_options[] = {
 		.parse = option_unsigned,
 		.most = PARALLEL_JOBS_LIMIT,
 		.offset = offsetof(struct capture_threads, sweepers),
-		.help = "threads that read the running processes (default: as many as --threads)" },
+		.help = "threads that read the running processes (default: as --threads, up to 32)" },
 	{ 0 },
 };
 

@@ -34,6 +34,7 @@ stop_recorders
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us || echo "real-time tasks stay unthrottled"
 
 # The guest has two NUMA nodes.
+# shellcheck disable=SC2016
 percore record -o policies sh -c 'head -qn1 /proc/$PPID/task/*/numa_maps >recorder.policies
 	head -n1 /proc/self/numa_maps >command.policies'
 

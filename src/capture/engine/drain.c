@@ -181,8 +181,7 @@ static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool 
 		error = drain_forward(engine, now_ns, lazy, &may_have_lost);
 	engine->broken = error;
 
-	/* Asking costs a system call for each descriptor, so it is done only when there is cause.
-	 */
+	/* Asking costs a system call for each descriptor, so it needs a cause. */
 	if (may_have_lost && cpu_events_counts_losses(&engine->events)) {
 		cpu_events_read_losses(&engine->events, engine->losses);
 		note_losses(engine);

@@ -1,5 +1,4 @@
-/* Saves, changes and restores this process's signals, descriptor limit, affinity and memory policy.
- */
+/* Changes and restores this process's signals, limits, affinity and memory policy. */
 #include "capture/engine/process_state.h"
 
 #include <linux/mempolicy.h>

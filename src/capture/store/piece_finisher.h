@@ -1,4 +1,4 @@
-/* What becomes of a piece that has been written: its last name and form, a hook, and its removal.
+/* Gives a written piece its last name and form, runs the hook, and removes the oldest piece.
  *
  * Threads: the conductor's. The slow part runs on a thread of its own.
  */
