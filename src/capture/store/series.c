@@ -1,4 +1,19 @@
-/* The pieces of one capture: opens each, moves the lanes on to it, and makes it stand alone. */
+/* The pieces of one capture: opens each, moves the lanes on to it, and makes it stand alone.
+ *
+ * A switch must put each sample in exactly one piece, and give that piece all that names it, while
+ * sampling goes on. The next piece is opened as NAME.part. The conductor then notes the time, which
+ * is the seam, and joins the tracker as a reader so that the tasks of that time are not forgotten.
+ * In a visit, each lane drains its ring into the old piece and turns to the new one, so every
+ * sample of the new piece is later than the seam. Until then the tracker has gone on writing to the
+ * old piece, which therefore has the names of its last samples. The tracker now restates, for the
+ * new piece, all tasks as they were at the seam and all that has happened since, and in the same
+ * step side_piece turns to that piece: no record falls between the two. Only then is the old piece
+ * ended and renamed, and the new one takes the output's name.
+ *
+ * With overwrite, samples reach a piece only in that visit, and the tracker writes nothing as it
+ * goes. The restatement then goes to the old piece, and starts at the horizon: the oldest time
+ * that the tracker still remembers.
+ */
 #include "capture/store/series.h"
 
 #include "base/clock.h"
