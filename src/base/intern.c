@@ -82,11 +82,23 @@ static char *make_room(struct intern *table, size_t size)
 	return arena_room(&table->arena, size);
 }
 
+uint32_t intern_prefetch(const struct intern *table, const void *bytes, size_t size)
+{
+	uint32_t hash = (uint32_t)hash_bytes(bytes, size);
+	if (table->slot_count)
+		__builtin_prefetch(&table->slots[hash & (table->slot_count - 1)]);
+	return hash;
+}
+
 uint32_t intern_add(struct intern *table, const void *bytes, size_t size)
+{
+	return intern_add_hashed(table, bytes, size, (uint32_t)hash_bytes(bytes, size));
+}
+
+uint32_t intern_add_hashed(struct intern *table, const void *bytes, size_t size, uint32_t hash)
 {
 	if (PC_UNLIKELY(size >= UINT32_MAX || (!table->slot_count && !grow_index(table))))
 		return INTERN_NONE;
-	uint32_t hash = (uint32_t)hash_bytes(bytes, size);
 	struct intern_slot *slot = probe(table, bytes, size, hash);
 	if (slot->number)
 		return slot->number - 1;

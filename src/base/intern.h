@@ -34,6 +34,12 @@ PC_CHECKED bool intern_init_fixed(struct intern *table, size_t max_bytes);
 /** The number of these bytes, which are added if new. INTERN_NONE if they do not fit. */
 PC_CHECKED uint32_t intern_add(struct intern *table, const void *bytes, size_t size);
 
+/** intern_add() in two steps, for a caller that has other work to do while a large index is fetched
+ * into the cache. The first gives the hash that the second takes. */
+uint32_t intern_prefetch(const struct intern *table, const void *bytes, size_t size);
+PC_CHECKED uint32_t intern_add_hashed(
+	struct intern *table, const void *bytes, size_t size, uint32_t hash);
+
 /** The number of these bytes, or INTERN_NONE. */
 uint32_t intern_find(const struct intern *table, const void *bytes, size_t size);
 

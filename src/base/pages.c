@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LEAST_BYTES = 4 << 20 };
+enum { LEAST_BYTES = 4 << 20, LARGEST_KEPT_BYTES = 32 << 20 };
 
 void *pages_prefer_huge(void *block)
 {
@@ -28,8 +28,14 @@ void pages_discard(void *bytes, size_t size)
 void pages_keep_freed(void)
 {
 #ifdef M_MMAP_THRESHOLD
-	mallopt(M_MMAP_THRESHOLD, 8 << 20);
+	mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 256 << 20);
 	mallopt(M_TOP_PAD, 4 << 20);
 #endif
+}
+
+/* The advice stays with the addresses, and malloc() hands those out next. */
+void pages_prefer_huge_heap(void)
+{
+	free(pages_prefer_huge(malloc(LARGEST_KEPT_BYTES - (1 << 20))));
 }

@@ -13,3 +13,8 @@ void pages_discard(void *bytes, size_t size);
 /** Makes malloc() keep what is freed, for the rest of the process. Work that goes through stages of
  * large tables then uses the same pages again, and does not fault in new ones. */
 void pages_keep_freed(void);
+
+/** After pages_keep_freed(): asks for huge pages for the next few dozen MiB that this thread
+ * allocates, in blocks of any size. That may cost it 2 MiB, so call it once the work proves large.
+ */
+void pages_prefer_huge_heap(void);

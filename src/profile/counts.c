@@ -9,18 +9,19 @@ static void empty_index(struct key_index *index, size_t slot_count)
 {
 	index->slot_count = slot_count;
 	index->shift = 64 - (unsigned)__builtin_ctzll(slot_count);
-	memset(index->slots, 0, slot_count * sizeof(struct key_slot));
+	memset(index->slots, 0xff, slot_count * sizeof(struct key_slot));
 }
 
 /** Makes the index empty and larger, for the caller to fill again from its list. So a fixed index
- * grows where it lies, and no other needs its old memory meanwhile. */
+ * grows where it lies. */
 static bool enlarge_index(struct key_index *index, bool fixed)
 {
 	size_t slot_count = 2 * index->slot_count;
 	if (!fixed) {
-		struct key_slot *slots = reallocarray(index->slots, slot_count, sizeof(*slots));
+		struct key_slot *slots = reallocarray(NULL, slot_count, sizeof(*slots));
 		if (!slots)
 			return false;
+		free(index->slots);
 		index->slots = pages_prefer_huge(slots);
 	}
 	empty_index(index, slot_count);
@@ -29,8 +30,7 @@ static bool enlarge_index(struct key_index *index, bool fixed)
 
 static inline void index_key(struct key_index *index, uint64_t wide, uint32_t narrow, size_t number)
 {
-	*key_index_probe(index, wide, narrow) =
-		(struct key_slot){ wide, narrow, (uint32_t)number + 1 };
+	*key_index_probe(index, wide, narrow) = (struct key_slot){ wide, narrow, (uint32_t)number };
 }
 
 /** Keys that only whole stacks need get half of the room. */
@@ -75,12 +75,13 @@ uint32_t counts_add_new_spot(struct counts *counts, struct spot spot, bool is_le
 	return (uint32_t)number;
 }
 
-uint32_t counts_add_stack(struct counts *counts, const uint32_t *spots, uint32_t depth)
+uint32_t counts_add_stack(
+	struct counts *counts, const uint32_t *spots, uint32_t depth, uint32_t hash)
 {
 	struct count_vec *list = &counts->lists[COUNTS_BY_STACK];
 	if (counts->fixed ? list->count == list->capacity : !reserve_count(list))
 		return intern_find(&counts->stacks, spots, depth * sizeof(uint32_t));
-	uint32_t number = intern_add(&counts->stacks, spots, depth * sizeof(uint32_t));
+	uint32_t number = intern_add_hashed(&counts->stacks, spots, depth * sizeof(uint32_t), hash);
 	if (number == list->count)
 		list->items[list->count++] = (struct count){ number, INTERN_NONE };
 	return number;
@@ -100,7 +101,7 @@ bool counts_add_other(struct counts *counts, uint32_t context, uint32_t stack, s
 {
 	struct count_vec *list = &counts->lists[COUNTS_OTHER];
 	struct key_index *index = &counts->other_index;
-	uint32_t number = key_index_probe(index, stack, context)->number - 1;
+	uint32_t number = key_index_probe(index, stack, context)->number;
 	if (number == INTERN_NONE) {
 		number = (uint32_t)list->count;
 		if (!has_room(index, number, stack & STACK_IS_LEAF) || !reserve_count(list) ||

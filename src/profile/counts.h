@@ -31,7 +31,7 @@ struct count_vec {
 struct key_index {
 	struct key_slot {
 		uint64_t wide;
-		uint32_t narrow, number; /* plus 1; 0 marks a free slot */
+		uint32_t narrow, number; /* both are INTERN_NONE in a free slot, and in no other */
 	} * slots;
 	size_t slot_count, most;
 	unsigned shift; /* from a hash to a slot */
@@ -62,11 +62,16 @@ static inline size_t key_index_home(const struct key_index *index, uint64_t wide
 	return (wide + ((uint64_t)narrow << 40)) * 0x9e3779b97f4a7c15ULL >> index->shift;
 }
 
+static inline bool key_slot_holds(const struct key_slot *slot, uint64_t wide, uint32_t narrow)
+{
+	return slot->wide == wide && slot->narrow == narrow;
+}
+
 static inline struct key_slot *key_index_probe(
 	const struct key_index *index, uint64_t wide, uint32_t narrow)
 {
 	struct key_slot *slot = &index->slots[key_index_home(index, wide, narrow)];
-	while (PC_UNLIKELY(slot->wide != wide || slot->narrow != narrow) && slot->number)
+	while (PC_UNLIKELY(!key_slot_holds(slot, wide, narrow)) && slot->number != INTERN_NONE)
 		if (++slot == index->slots + index->slot_count)
 			slot = index->slots;
 	return slot;
@@ -77,12 +82,16 @@ PC_CHECKED uint32_t counts_add_new_spot(struct counts *counts, struct spot spot,
 PC_CHECKED static inline uint32_t counts_add_spot(
 	struct counts *counts, struct spot spot, bool is_leaf)
 {
-	uint32_t number = key_index_probe(&counts->spot_index, spot.offset, spot.object)->number;
-	return PC_LIKELY(number) ? number - 1 : counts_add_new_spot(counts, spot, is_leaf);
+	const struct key_slot *slot =
+		key_index_probe(&counts->spot_index, spot.offset, spot.object);
+	return PC_LIKELY(key_slot_holds(slot, spot.offset, spot.object)) ?
+		slot->number :
+		counts_add_new_spot(counts, spot, is_leaf);
 }
 
-/** The number of a stack of depth spots, 2 or more. */
-PC_CHECKED uint32_t counts_add_stack(struct counts *counts, const uint32_t *spots, uint32_t depth);
+/** The number of a stack of depth spots, 2 or more. hash is intern_prefetch()'s. */
+PC_CHECKED uint32_t counts_add_stack(
+	struct counts *counts, const uint32_t *spots, uint32_t depth, uint32_t hash);
 
 PC_CHECKED bool counts_add_other(
 	struct counts *counts, uint32_t context, uint32_t stack, struct weight weight);

@@ -240,7 +240,8 @@ static bool sum_entry(const struct histogram *histogram, struct summer *summer, 
 		/* No branch: whether a function recurs is more than the CPU can predict. */
 		uint64_t once = -(uint64_t)(recent->entry != number + 1);
 		recent->entry = number + 1;
-		recent->level = PC_MIN(recent->level, level);
+		if (PC_UNLIKELY(level < recent->level))
+			recent->level = level;
 		weight_add(&recent->children,
 			(struct weight){ weight.samples & once, weight.period & once });
 	}
@@ -334,6 +335,22 @@ static struct histogram_row row_of(const struct summing *summing, const struct r
 		ranked->level };
 }
 
+static inline int compare_tied_rows(const struct ranked *x, const struct ranked *y)
+{
+	return PC_COMPARE(x->level, y->level)		       ?:
+		PC_COMPARE(x->context_class, y->context_class) ?:
+		PC_COMPARE(x->frame_class, y->frame_class);
+}
+
+/** As compare_rows(), where the one period of struct ranked is all there is to go by. */
+static int compare_plain_rows(const void *a, const void *b, void *context)
+{
+	const struct ranked *x = a, *y = b;
+	if (x->period != y->period)
+		return x->period > y->period ? -1 : 1;
+	return compare_tied_rows(x, y);
+}
+
 static int compare_rows(const void *a, const void *b, void *context)
 {
 	const struct summing *summing = context;
@@ -349,10 +366,7 @@ static int compare_rows(const void *a, const void *b, void *context)
 		!order && column < histogram->column_count; column++)
 		order = PC_COMPARE(row_of(summing, y).cells[column].children.period,
 			row_of(summing, x).cells[column].children.period);
-	return order					       ?:
-		PC_COMPARE(x->level, y->level)		       ?:
-		PC_COMPARE(x->context_class, y->context_class) ?:
-		PC_COMPARE(x->frame_class, y->frame_class);
+	return order ?: compare_tied_rows(x, y);
 }
 
 /** Copies the cells too, so that reading the rows in order reads memory in order. */
@@ -397,8 +411,10 @@ struct pc_error *histogram_create(const struct profile *profile,
 	PC_TRY(parallel_for(
 		summing.contexts.count ? slices : 0, summing.pool, sum_slice, &summing));
 	PC_TRY(gather_rows(&summing));
+	bool plain =
+		!options->order.leading && histogram->column_count == 1 && !options->sort_by_self;
 	PC_TRY(parallel_sort(summing.rows.items, summing.rows.count, sizeof(struct ranked),
-		compare_rows, &summing, summing.pool));
+		plain ? compare_plain_rows : compare_rows, &summing, summing.pool));
 	PC_TRY(write_rows(&summing));
 	*ret = PC_MOVE(histogram);
 	return NULL;

@@ -1,7 +1,8 @@
 /* Names each distinct address of all tallies once, and makes the objects, functions and frames.
  *
  * Every object is a job of its own: its addresses are sorted, its binary is loaded, and its frames
- * are numbered from 0. The objects' lists are then laid end to end.
+ * are numbered from 0. The objects' lists are then laid end to end. One program often has most of
+ * the addresses, so an object's are split into parts by region, which are looked up side by side.
  */
 #include "base/atomics.h"
 #include "base/map.h"
@@ -12,15 +13,30 @@
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 
-/** An object of one input. */
+enum { MOST_PARTS = 8, REGION_BITS = 16 };
+
+/** A part of an object of one input. */
 struct origin {
 	struct profile_object object;
 	uint64_t key; /* input << 32 | its number there */
 	struct wanted_spots spots;
 };
 
+/** The spots of one tally that go to one origin. */
+struct share {
+	uint32_t object, part;
+	uint32_t count;
+	size_t origin, next; /* where they go */
+};
+
+struct shares {
+	VEC_FIELDS(struct share);
+} __attribute__((aligned(PC_CACHE_LINE)));
+
 struct framing {
 	struct merge *merge;
+	uint32_t parts;	       /* of each object: a power of two */
+	struct shares *shares; /* by source */
 	VEC(struct origin) origins;
 	VEC(struct naming) namings; /* by the profile's object */
 	struct u32_vec order;	    /* of namings: the most work first */
@@ -29,8 +45,11 @@ struct framing {
 
 static void framing_deinit(struct framing *framing)
 {
+	for (size_t i = 0; framing->shares && i < framing->merge->sources.count; i++)
+		vec_deinit(&framing->shares[i]);
+	free(framing->shares);
 	vec_for_each (origin, &framing->origins)
-		vec_deinit(&origin->spots);
+		wanted_spots_deinit(&origin->spots);
 	vec_for_each (naming, &framing->namings)
 		naming_deinit(naming);
 	vec_deinit(&framing->origins);
@@ -92,48 +111,115 @@ static struct pc_error *describe_origin(struct profile *profile, struct origin *
 	return NULL;
 }
 
-static struct pc_error *find_origin(
-	struct framing *framing, struct map *index, uint64_t key, size_t *ret)
+/** Counts a tally's spots by share. For now, source->frames holds the share of each. */
+static struct pc_error *count_shares(void *context, size_t number, unsigned worker)
 {
-	bool added;
-	struct map_entry *known = map_insert(index, key, &added);
-	PC_TRY_ALLOC(known);
-	*ret = known->value = added ? framing->origins.count : known->value;
-	if (!added)
-		return NULL;
-	PC_TRY_ALLOC(vec_push(&framing->origins, (struct origin){ .key = key }));
-	return describe_origin(framing->merge->profile, &framing->origins.items[*ret]);
-}
-
-static struct pc_error *gather_spots(
-	struct framing *framing, struct map *index, struct merge_source *source)
-{
-	const struct tally *tally = source->tally;
-	struct merge *merge = framing->merge;
-	const struct spot *spots = tally->counts.spots.items;
-	const size_t count = tally->counts.spots.count;
-	PC_TRY_ALLOC(source->frames = arena_alloc(&merge->scratch, count, sizeof(uint32_t)));
-	if (merge->profile->detail & PROFILE_INLINES)
-		PC_TRY_ALLOC(
-			source->runs = arena_alloc(&merge->scratch, count, sizeof(*source->runs)));
-
-	struct {
-		uint32_t object; /* plus 1 */
-		size_t origin;
-	} recent[251] = { 0 };
-	struct wanted_spot wanted = { .source = (uint32_t)(source - merge->sources.items) };
-	for (; wanted.number < count; wanted.number++) {
-		uint32_t object = spots[wanted.number].object, at = object % PC_COUNT(recent);
-		if (PC_UNLIKELY(recent[at].object != object + 1)) {
-			recent[at].object = object + 1;
-			PC_TRY(find_origin(framing, index,
-				(uint64_t)tally->options.input << 32 | object, &recent[at].origin));
+	const struct framing *framing = context;
+	const struct merge_source *source = &framing->merge->sources.items[number];
+	const struct counts *counts = &source->tally->counts;
+	struct shares *shares = &framing->shares[number];
+	PC_DEINIT(map) struct map index = { 0 };
+	for (size_t i = 0; i < counts->spots.count; i++) {
+		const struct spot spot = counts->spots.items[i];
+		/* Without a binary there is nothing to look up, and one sorted list is best. */
+		uint32_t part = spot.object >= OBJECT_UNMAPPED ?
+			0 :
+			(spot.offset >> REGION_BITS) & (framing->parts - 1);
+		uint64_t key = (uint64_t)spot.object * MOST_PARTS + part;
+		struct map_entry *known = map_find(&index, key);
+		if (PC_UNLIKELY(!known)) {
+			PC_TRY_ALLOC(known = map_insert(&index, key, NULL));
+			known->value = shares->count;
+			PC_TRY_ALLOC(vec_push(shares, (struct share){ spot.object, part }));
 		}
-		struct wanted_spots *of_origin = &framing->origins.items[recent[at].origin].spots;
-		wanted.offset = spots[wanted.number].offset;
-		PC_TRY_ALLOC(vec_push(of_origin, wanted));
+		source->frames[i] = (uint32_t)known->value;
+		shares->items[known->value].count++;
 	}
 	return NULL;
+}
+
+/** Only an object's first part is described, since that may have to wait for its file. */
+static struct pc_error *add_origin(struct framing *framing, struct map *first_parts, uint64_t key)
+{
+	bool added;
+	struct map_entry *first = map_insert(first_parts, key, &added);
+	struct origin *origin = vec_add(&framing->origins);
+	PC_TRY_ALLOC(first && origin);
+	origin->key = key;
+	if (added) {
+		first->value = framing->origins.count - 1;
+		return describe_origin(framing->merge->profile, origin);
+	}
+	origin->object = framing->origins.items[first->value].object;
+	origin->spots.binary = framing->origins.items[first->value].spots.binary;
+	return NULL;
+}
+
+static struct pc_error *place_shares(struct framing *framing)
+{
+	PC_DEINIT(map) struct map parts = { 0 };
+	PC_DEINIT(map) struct map first_parts = { 0 };
+	for (size_t i = 0; i < framing->merge->sources.count; i++) {
+		uint64_t input = framing->merge->sources.items[i].tally->options.input;
+		vec_for_each (share, &framing->shares[i]) {
+			uint64_t key = input << 32 | share->object;
+			bool added;
+			struct map_entry *known =
+				map_insert(&parts, key * MOST_PARTS + share->part, &added);
+			PC_TRY_ALLOC(known);
+			share->origin = known->value =
+				added ? framing->origins.count : known->value;
+			if (added)
+				PC_TRY(add_origin(framing, &first_parts, key));
+			struct wanted_spots *spots = &framing->origins.items[share->origin].spots;
+			share->next = spots->count;
+			spots->count += share->count;
+		}
+	}
+	return NULL;
+}
+
+static struct pc_error *deal_spots(void *context, size_t number, unsigned worker)
+{
+	const struct framing *framing = context;
+	const struct merge_source *source = &framing->merge->sources.items[number];
+	const struct counts *counts = &source->tally->counts;
+	for (uint32_t i = 0; i < counts->spots.count; i++) {
+		struct share *share = &framing->shares[number].items[source->frames[i]];
+		framing->origins.items[share->origin].spots.items[share->next++] =
+			(struct wanted_spot){ .offset = counts->spots.items[i].offset,
+				.source = (uint32_t)number,
+				.number = i };
+	}
+	return NULL;
+}
+
+/** Makes the origins, each with its spots from all tallies. */
+static struct pc_error *gather_spots(struct framing *framing)
+{
+	struct merge *merge = framing->merge;
+	vec_for_each (source, &merge->sources) {
+		size_t count = source->tally->counts.spots.count;
+		PC_TRY_ALLOC(
+			source->frames = arena_room(&merge->scratch, count * sizeof(uint32_t)));
+		if (merge->profile->detail & PROFILE_INLINES)
+			PC_TRY_ALLOC(source->runs = arena_alloc(
+					     &merge->scratch, count, sizeof(*source->runs)));
+	}
+	/* Lines are looked up under the binary's lock, so parts would only wait for each other. */
+	framing->parts =
+		merge->profile->detail & (PROFILE_LINES | PROFILE_INLINES) ? 1 : MOST_PARTS;
+	PC_TRY_ALLOC(framing->shares = parallel_states(
+			     (unsigned)merge->sources.count + 1, sizeof(struct shares)));
+	PC_TRY(parallel_for(merge->sources.count, merge->pool, count_shares, framing));
+	PC_TRY(place_shares(framing));
+	vec_for_each (origin, &framing->origins) {
+		struct wanted_spots *spots = &origin->spots;
+		PC_TRY_ALLOC(
+			spots->items = reallocarray(NULL, spots->count, sizeof(*spots->items)));
+		spots->capacity = spots->count;
+	}
+	return parallel_for(merge->sources.count, merge->pool, deal_spots, framing);
 }
 
 static int compare_objects(const struct profile_object *x, const struct profile_object *y)
@@ -154,7 +240,7 @@ static int compare_origins(const void *a, const void *b)
 static bool is_same_object(const struct origin *a, const struct origin *b)
 {
 	return compare_objects(&a->object, &b->object) == 0 &&
-		(!a->spots.binary || *a->object.build_id ||
+		(a->key == b->key || !a->spots.binary || *a->object.build_id ||
 			binary_identity(a->spots.binary)->kind != BINARY_FILE);
 }
 
@@ -190,7 +276,7 @@ static struct pc_error *name_object(void *context, size_t item, unsigned worker)
 	struct framing *framing = context;
 	uint32_t number = framing->order.items[item];
 	struct naming *naming = &framing->namings.items[number];
-	PC_TRY(naming_run(naming));
+	PC_TRY(naming_run(naming, framing->merge->pool));
 	if (framing->merge->request->frugal)
 		PC_TRY(naming_unload(naming));
 	framing->merge->profile->objects.items[number].why_unnamed = naming->problem;
@@ -249,13 +335,14 @@ static struct pc_error *copy_object(void *context, size_t item, unsigned worker)
 			naming->run_frames.items[i] + naming->first_frame;
 	vec_for_each (part, &naming->parts)
 		vec_for_each (spot, *part) {
+			uint32_t first = (*part)->first_draft + spot->run.first;
 			struct merge_source *source = &merge->sources.items[spot->source];
 			source->frames[spot->number] =
-				naming->run_frames.items[spot->run.first] + naming->first_frame;
+				naming->run_frames.items[first] + naming->first_frame;
 			if (source->runs)
-				source->runs[spot->number] = (struct frame_run){
-					spot->run.first + naming->first_run_frame, spot->run.count
-				};
+				source->runs[spot->number] =
+					(struct frame_run){ first + naming->first_run_frame,
+						spot->run.count };
 		}
 	return NULL;
 }
@@ -263,9 +350,7 @@ static struct pc_error *copy_object(void *context, size_t item, unsigned worker)
 struct pc_error *merge_frames(struct merge *merge)
 {
 	PC_DEINIT(framing) struct framing framing = { merge };
-	PC_DEINIT(map) struct map index = { 0 };
-	vec_for_each (source, &merge->sources)
-		PC_TRY(gather_spots(&framing, &index, source));
+	PC_TRY(gather_spots(&framing));
 	PC_TRY(make_objects(&framing));
 	size_t count = framing.order.count;
 	if (count > 1)

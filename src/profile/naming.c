@@ -3,6 +3,9 @@
 
 #include "symbols/binary.h"
 
+/** So few are not worth waking a thread for. */
+enum { FEW_SPOTS = 4096 };
+
 /** A frame by its names, before equal ones are made one. */
 struct draft {
 	const char *name; /* NULL if there is no symbol */
@@ -12,10 +15,6 @@ struct draft {
 	uint32_t line;
 	bool inlined, bounded;
 	uint32_t position; /* in run_frames */
-};
-
-struct drafts {
-	VEC_FIELDS(struct draft);
 };
 
 static int compare_spots(const void *a, const void *b)
@@ -92,7 +91,6 @@ static struct pc_error *add_draft(const struct naming *naming, struct drafts *dr
 		draft.file = source->file;
 		draft.line = source->line;
 	}
-	draft.position = (uint32_t)drafts->count;
 	PC_TRY_ALLOC(drafts->count < INT32_MAX && vec_push(drafts, draft));
 	return NULL;
 }
@@ -144,9 +142,11 @@ static inline struct draft find_function(
 	};
 }
 
-static struct pc_error *draft_part(
-	struct naming *naming, struct wanted_spots *spots, struct drafts *drafts)
+static struct pc_error *draft_part(void *context, size_t part, unsigned worker)
 {
+	const struct naming *naming = context;
+	struct wanted_spots *spots = naming->parts.items[part];
+	struct drafts *drafts = &spots->drafts;
 	struct binary *binary = spots->binary;
 	PC_TRY(sort_spots(spots));
 	if (binary)
@@ -170,8 +170,26 @@ static struct pc_error *draft_part(
 			PC_TRY(draft_spot(naming, spot, own, with_source ? binary : NULL, drafts));
 		previous = own;
 	}
-	if (binary && !naming->problem)
-		naming->problem = binary_problem(binary);
+	return NULL;
+}
+
+static struct pc_error *join_parts(struct naming *naming, struct drafts *drafts)
+{
+	vec_for_each (part, &naming->parts) {
+		struct wanted_spots *spots = *part;
+		spots->first_draft = (uint32_t)drafts->count;
+		if (!drafts->items) {
+			*drafts = spots->drafts;
+			spots->drafts = (struct drafts){ 0 };
+		}
+		PC_TRY_ALLOC(drafts->count + spots->drafts.count < INT32_MAX &&
+			vec_append(drafts, spots->drafts.items, spots->drafts.count));
+		vec_deinit(&spots->drafts);
+		if (spots->binary && !naming->problem)
+			naming->problem = binary_problem(spots->binary);
+	}
+	for (uint32_t i = 0; i < drafts->count; i++)
+		drafts->items[i].position = i;
 	return NULL;
 }
 
@@ -190,7 +208,8 @@ static struct pc_error *add_function(struct naming *naming, const struct draft *
 	return NULL;
 }
 
-/** Drafts without a name come first. They were made in rising order, and can be very many. */
+/** Drafts without a name come first. Where no binary is, they can be very many, and were made in
+ * order. */
 static struct pc_error *sort_drafts(struct drafts *drafts)
 {
 	PC_DEINIT(vec) struct drafts named = { 0 };
@@ -214,11 +233,12 @@ static struct pc_error *sort_drafts(struct drafts *drafts)
 	return NULL;
 }
 
-struct pc_error *naming_run(struct naming *naming)
+struct pc_error *naming_run(struct naming *naming, struct thread_pool *pool)
 {
 	PC_DEINIT(vec) struct drafts drafts = { 0 };
-	vec_for_each (part, &naming->parts)
-		PC_TRY(draft_part(naming, *part, &drafts));
+	bool few = naming->spot_count < FEW_SPOTS;
+	PC_TRY(parallel_for(naming->parts.count, few ? NULL : pool, draft_part, naming));
+	PC_TRY(join_parts(naming, &drafts));
 	PC_TRY_ALLOC(vec_reserve(&naming->run_frames, drafts.count));
 	naming->run_frames.count = drafts.count;
 	PC_TRY(sort_drafts(&drafts));

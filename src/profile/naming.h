@@ -14,7 +14,18 @@ struct wanted_spot {
 struct wanted_spots {
 	VEC_FIELDS(struct wanted_spot);
 	struct binary *binary; /* NULL if there is none */
+	struct drafts {
+		VEC_FIELDS(struct draft);
+	} drafts;	      /* only while it is being named */
+	uint32_t first_draft; /* where in the naming's run_frames the runs of these spots count from
+			       */
 };
+
+static inline void wanted_spots_deinit(struct wanted_spots *spots)
+{
+	vec_deinit(&spots->drafts);
+	vec_deinit(spots);
+}
 
 struct naming {
 	/* What to name. */
@@ -34,7 +45,7 @@ struct naming {
 	uint32_t first_function, first_frame, first_run_frame;
 };
 
-PC_CHECKED struct pc_error *naming_run(struct naming *naming);
+PC_CHECKED struct pc_error *naming_run(struct naming *naming, struct thread_pool *pool);
 
 /** Copies the result's names into its arena, and unloads the binaries that they came from. */
 PC_CHECKED struct pc_error *naming_unload(struct naming *naming);

@@ -53,8 +53,10 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 		(request->filter->times.count || !cpuset_is_empty(&request->filter->cpus));
 
 	PC_DEINIT(merge) struct merge merge = { profile, request, request->pool };
-	for (size_t i = 0; i < tally_count; i++)
+	for (size_t i = 0; i < tally_count; i++) {
+		PC_TRY(tally_flush(tallies[i]));
 		PC_TRY_ALLOC(vec_push(&merge.sources, (struct merge_source){ tallies[i] }));
+	}
 	PC_TRY(merge_contexts(&merge));
 	PC_TRY(merge_frames(&merge));
 	PC_TRY(merge_prefers_unordered(&merge) ? merge_stacks_unordered(&merge) :

@@ -1,5 +1,6 @@
 /* Reads the samples of recordings on all cores, chunk by chunk in any order, into a profile. */
 #include "base/atomics.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "perfdata/recording.h"
 #include "profile/merge.h"
@@ -10,11 +11,15 @@
 /** With fewer, the scan ends too soon to hide the loading of symbols. */
 enum { CHUNKS_PER_JOB = 16 };
 
+/** With this many addresses and stacks, a worker is going to fill several huge pages. */
+enum { MANY_KEYS = 8192 };
+
 struct scanner {
 	struct chunk_reader reader;
 	struct resolver *resolver;
 	struct tally *tally;
 	size_t spots_seen;
+	bool has_huge_pages;
 } __attribute__((aligned(PC_CACHE_LINE)));
 
 struct scan {
@@ -103,6 +108,12 @@ static struct pc_error *scan_chunk(void *context, size_t chunk, unsigned worker)
 	if (!recording_chunk_info(recording, chunk).samples)
 		return NULL;
 	PC_TRY(start_scanner(scan, scanner));
+	const struct counts *counts = &scanner->tally->counts;
+	if (!scanner->has_huge_pages && !scan->options.request->frugal &&
+		counts->spots.count + counts->stacks.entries.count > MANY_KEYS) {
+		scanner->has_huge_pages = true;
+		pages_prefer_huge_heap();
+	}
 	PC_TRY(chunk_reader_load(&scanner->reader, recording, chunk));
 	bool by_record = tally_takes_records(scanner->tally) && recording->timed && !scan->by_cpu &&
 		!scan->by_time;
@@ -143,7 +154,6 @@ static struct pc_error *scan_input(
 	for (unsigned i = 0; i < thread_pool_jobs(scan.pool); i++) {
 		if (!scan.scanners[i].tally)
 			continue;
-		PC_TRY(tally_flush(scan.scanners[i].tally));
 		tallies->items[tallies->count++] = PC_MOVE(scan.scanners[i].tally);
 	}
 	return NULL;

@@ -1,4 +1,4 @@
-/* A tally's life: its tables and their cap, what is folded under that, and adding one to another.
+/* A tally's life: its tables and their cap, what is folded or waits, and adding one to another.
  */
 #include "profile/tally_state.h"
 
@@ -43,9 +43,9 @@ static bool reserve_other(struct tally *tally)
 }
 
 struct pc_error *tally_fold(
-	struct tally *tally, uint32_t event, uint32_t context, struct weight weight)
+	struct tally *tally, uint32_t event, uint32_t context, uint32_t leaf, struct weight weight)
 {
-	uint32_t leaf = tally->chain[0] | STACK_IS_LEAF;
+	leaf |= STACK_IS_LEAF;
 	PC_TRY_ALLOC(tally->options.max_bytes);
 	tally->folded_samples += weight.samples;
 	if (!counts_add(&tally->counts, context, leaf, weight) &&
@@ -54,10 +54,75 @@ struct pc_error *tally_fold(
 	return NULL;
 }
 
+static inline struct pc_error *count_waiting_stack(struct tally *tally)
+{
+	const struct tally_stack *stack = &tally->waiting;
+	if (!stack->depth)
+		return NULL;
+	uint32_t number = counts_add_stack(&tally->counts, stack->spots, stack->depth, stack->hash);
+	if (PC_LIKELY(counts_add(&tally->counts, stack->context, number, stack->weight)))
+		return NULL;
+	tally->stacks_are_full |= number == INTERN_NONE;
+	return tally_fold(tally, stack->event, stack->context, stack->spots[0], stack->weight);
+}
+
+struct pc_error *tally_count_chain(struct tally *tally, uint32_t event, uint32_t context,
+	uint32_t depth, bool whole, struct weight weight)
+{
+	uint32_t *spots = tally->chain;
+	if (PC_UNLIKELY(!whole || context == INTERN_NONE))
+		return tally_fold(tally, event, context, spots[0], weight);
+	if (depth == 1)
+		return counts_add(&tally->counts, context, spots[0] | STACK_IS_LEAF, weight) ?
+			NULL :
+			tally_fold(tally, event, context, spots[0], weight);
+	PC_TRY(count_waiting_stack(tally));
+	uint32_t hash = intern_prefetch(&tally->counts.stacks, spots, depth * sizeof(*spots));
+	tally->chain = tally->waiting.spots;
+	tally->waiting = (struct tally_stack){ spots, depth, hash, event, context, weight };
+	return NULL;
+}
+
+/* In two passes, so that each count is on its way to the cache before it is needed. */
+struct pc_error *tally_count_leaves(struct tally *tally)
+{
+	struct counts *counts = &tally->counts;
+	uint32_t spots[TALLY_LEAVES];
+	size_t count = tally->leaf_count;
+	tally->leaf_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct tally_leaf *leaf = &tally->leaves[i];
+		spots[i] =
+			counts_add_spot(counts, (struct spot){ leaf->offset, leaf->object }, true);
+		PC_TRY_ALLOC(spots[i] != INTERN_NONE);
+		__builtin_prefetch(&counts->lists[COUNTS_BY_SPOT].items[spots[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct tally_leaf *leaf = &tally->leaves[i];
+		struct count *first = &counts->lists[COUNTS_BY_SPOT].items[spots[i]];
+		if (PC_LIKELY(first->context == leaf->context))
+			weight_add(&first->weight, leaf->weight);
+		else
+			PC_TRY_ALLOC(counts_add(
+				counts, leaf->context, spots[i] | STACK_IS_LEAF, leaf->weight));
+	}
+	return NULL;
+}
+
+struct pc_error *tally_flush(struct tally *tally)
+{
+	PC_TRY(count_waiting_stack(tally));
+	tally->waiting.depth = 0;
+	return tally_count_leaves(tally);
+}
+
 static bool take_all_memory(struct tally *tally)
 {
 	size_t share = (PC_MAX(tally->options.max_bytes, LEAST_CAP) - sizeof(*tally)) / 16;
-	return counts_init(&tally->counts, 13 * share) &&
+	size_t bit_bytes = pc_ceil_pow2(share / 32);
+	tally->chain_bit_count = 8 * bit_bytes;
+	return (tally->chain_bits = calloc(1, bit_bytes)) &&
+		counts_init(&tally->counts, 13 * share) &&
 		intern_init_fixed(&tally->threads, share) &&
 		intern_init_fixed(&tally->contexts, share * 3 / 2) &&
 		vec_reserve(&tally->last_seen_ns, tally->threads.entries.capacity + 1) &&
@@ -68,6 +133,8 @@ static void start_empty(struct tally *tally)
 {
 	tally->first_ns = UINT64_MAX;
 	tally->last_ns = tally->folded_samples = tally->leaf_count = 0;
+	tally->chain = tally->chains[0];
+	tally->waiting = (struct tally_stack){ tally->chains[1] };
 	for (struct tally_task *task = tally->tasks; task < tally->tasks + TALLY_TASKS; task++) {
 		task->until = 0;
 		task->thread = INTERN_NONE;
@@ -99,6 +166,7 @@ void tally_destroy(struct tally *tally)
 	vec_deinit(&tally->last_seen_ns);
 	buf_deinit(&tally->thread_key);
 	free(tally->events);
+	free(tally->chain_bits);
 	free(tally);
 }
 
@@ -117,8 +185,11 @@ void tally_clear(struct tally *tally)
 	memset(tally->events, 0, tally->input->header->events.count * sizeof(*tally->events));
 	tally->last_seen_ns.count = 0;
 	start_empty(tally);
-	if (tally->options.max_bytes)
-		reserve_other(tally);
+	if (!tally->options.max_bytes)
+		return;
+	memset(tally->chain_bits, 0, tally->chain_bit_count / 8);
+	tally->stacks_are_full = false;
+	reserve_other(tally);
 }
 
 /** The other tally's numbers, as this one knows them. Each is looked up once. */
@@ -146,7 +217,7 @@ static struct pc_error *absorb_count(
 	struct tally *tally, const struct absorbing *from, const struct count *count)
 {
 	const struct counts *counts = &from->other->counts;
-	uint32_t leaf, *spots = from->spots;
+	uint32_t leaf, *spots = from->spots, *chain = tally->chain;
 	struct profile_stack stack = counts_stack(counts, count->stack, &leaf);
 	bool whole = true;
 	for (uint32_t i = 0; i < stack.depth; i++) {
@@ -157,14 +228,15 @@ static struct pc_error *absorb_count(
 			whole = ours != INTERN_NONE;
 			stack.depth = whole ? stack.depth : 0;
 		}
-		tally->chain[i] = ours;
+		chain[i] = ours;
 	}
 	return tally_count_chain(tally, tally_context_at(from->other, count->context)->event,
 		absorb_context(tally, from, count->context), stack.depth, whole, count->weight);
 }
 
-struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
+struct pc_error *tally_absorb(struct tally *tally, struct tally *other)
 {
+	PC_TRY(tally_flush(other));
 	size_t spots = other->counts.spots.count;
 	PC_AUTO_FREE uint32_t *numbers =
 		calloc(spots + other->contexts.entries.count + 1, sizeof(uint32_t));
@@ -182,5 +254,5 @@ struct pc_error *tally_absorb(struct tally *tally, const struct tally *other)
 		vec_for_each (count, &other->counts.lists[list])
 			if (count->weight.samples)
 				PC_TRY(absorb_count(tally, &from, count));
-	return NULL;
+	return tally_flush(tally);
 }

@@ -15,7 +15,7 @@ struct tally_options {
 	const struct profile_request *request; /* borrowed; its time_buckets is not read */
 	uint32_t input;			       /* the position of its input in the profile */
 	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". A tally
-	 * with a cap allocates nothing once it is made; one without needs a tally_flush(). */
+	 * with a cap allocates nothing once it is made. */
 	size_t max_bytes;
 };
 
@@ -44,11 +44,8 @@ bool tally_takes_records(const struct tally *tally);
 PC_CHECKED struct pc_error *tally_add_records(
 	struct tally *tally, struct resolver *resolver, struct record_iter *records);
 
-/** Counts the last few samples, which a tally without a cap holds back for speed. */
-PC_CHECKED struct pc_error *tally_flush(struct tally *tally);
-
 /** Adds all of other, which has the same input and request, under tally's own cap. */
-PC_CHECKED struct pc_error *tally_absorb(struct tally *tally, const struct tally *other);
+PC_CHECKED struct pc_error *tally_absorb(struct tally *tally, struct tally *other);
 
 /** Whether it was given no sample since it was made or cleared. */
 bool tally_is_empty(const struct tally *tally);
@@ -56,7 +53,8 @@ bool tally_is_empty(const struct tally *tally);
 /** Empties it, and keeps its memory. It takes time in step with what it held. */
 void tally_clear(struct tally *tally);
 
-/** Merges and names tallies, which it leaves as they are. The inputs must outlive the profile. */
+/** Merges and names tallies, whose counts it leaves as they are. The inputs must outlive the
+ * profile. */
 PC_CHECKED struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 	struct tally *const *tallies, size_t tally_count, const struct profile_request *request,
 	struct profile **ret);

@@ -14,6 +14,7 @@
  */
 #include "profile/tally_state.h"
 
+#include "base/hash.h"
 #include "perfdata/header.h"
 #include "perfdata/record_iter.h"
 #include "perfdata/timeline.h"
@@ -27,6 +28,8 @@
 
 /* With only these, a context changes only when the event or the CPU does. */
 #define STEADY_DETAILS (DETAILS_OF_ADDRESSES | PROFILE_CPUS)
+
+enum { RECORDS_AHEAD_BYTES = 1024 };
 
 static inline struct weight measure_of(const struct sample *sample)
 {
@@ -172,32 +175,6 @@ static PC_ALWAYS_INLINE struct spot place_leaf(
 	return place_anew(task, resolver, sample, sample->cpumode, sample->ip, false);
 }
 
-/* In two passes, so that each count is on its way to the cache before it is needed. */
-struct pc_error *tally_flush(struct tally *tally)
-{
-	struct counts *counts = &tally->counts;
-	uint32_t spots[TALLY_LEAVES];
-	size_t count = tally->leaf_count;
-	tally->leaf_count = 0;
-	for (size_t i = 0; i < count; i++) {
-		const struct tally_leaf *leaf = &tally->leaves[i];
-		spots[i] =
-			counts_add_spot(counts, (struct spot){ leaf->offset, leaf->object }, true);
-		PC_TRY_ALLOC(spots[i] != INTERN_NONE);
-		__builtin_prefetch(&counts->lists[COUNTS_BY_SPOT].items[spots[i]]);
-	}
-	for (size_t i = 0; i < count; i++) {
-		const struct tally_leaf *leaf = &tally->leaves[i];
-		struct count *first = &counts->lists[COUNTS_BY_SPOT].items[spots[i]];
-		if (PC_LIKELY(first->context == leaf->context))
-			weight_add(&first->weight, leaf->weight);
-		else
-			PC_TRY_ALLOC(counts_add(
-				counts, leaf->context, spots[i] | STACK_IS_LEAF, leaf->weight));
-	}
-	return NULL;
-}
-
 static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
 	struct tally *tally, struct spot spot, uint32_t context, struct weight weight)
 {
@@ -205,7 +182,7 @@ static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
 	__builtin_prefetch(&index->slots[key_index_home(index, spot.offset, spot.object)]);
 	tally->leaves[tally->leaf_count++] =
 		(struct tally_leaf){ spot.offset, spot.object, context, weight };
-	return PC_LIKELY(tally->leaf_count < TALLY_LEAVES) ? NULL : tally_flush(tally);
+	return PC_LIKELY(tally->leaf_count < TALLY_LEAVES) ? NULL : tally_count_leaves(tally);
 }
 
 static struct pc_error *count_any_stack(struct tally *tally, struct resolver *resolver,
@@ -271,14 +248,26 @@ static PC_ALWAYS_INLINE uint32_t *number_known_returns(const struct key_index *s
 	const struct address_range in = *range;
 	const loose_u64 *next = *at;
 	for (; next < end && range_holds(&in, *next); next++) {
-		uint32_t number =
-			key_index_probe(&index, *next + (in.delta - 1), in.object)->number;
-		if (PC_UNLIKELY(!number))
+		uint64_t offset = *next + (in.delta - 1);
+		const struct key_slot *slot = key_index_probe(&index, offset, in.object);
+		if (PC_UNLIKELY(!key_slot_holds(slot, offset, in.object)))
 			break;
-		*out++ = number - 1;
+		*out++ = slot->number;
 	}
 	*at = next;
 	return out;
+}
+
+/** Once a capped tally is full, placing a chain is wasted unless its stack is there already. So
+ * until then each chain sets a bit, chosen by its hash, and afterwards one whose bit is clear is
+ * folded at once. That keeps a lane cheap just when it has the most samples. */
+static inline bool may_have_room_for(struct tally *tally, const struct sample *sample)
+{
+	size_t bit = hash_bytes(sample->callchain, sample->depth * sizeof(uint64_t)) &
+		(tally->chain_bit_count - 1);
+	if (!tally->stacks_are_full)
+		tally->chain_bits[bit / 64] |= 1ULL << bit % 64;
+	return tally->chain_bits[bit / 64] >> bit % 64 & 1;
 }
 
 static inline struct pc_error *count_plain_stack(struct tally *tally, struct tally_task *task,
@@ -288,6 +277,13 @@ static inline struct pc_error *count_plain_stack(struct tally *tally, struct tal
 	const loose_u64 *at = sample->callchain + 1, *end = sample->callchain + sample->depth;
 	uint32_t *out = tally->chain;
 	uint8_t mode = sample->cpumode;
+	/* The records that follow, which in a ring have mostly left the cache. */
+	for (const loose_u64 *line = at; line < end; line += PC_CACHE_LINE / sizeof(*line))
+		__builtin_prefetch((const void *)((uintptr_t)line + RECORDS_AHEAD_BYTES));
+	if (tally->chain_bits && sample->depth > 2 && !may_have_room_for(tally, sample)) {
+		uint32_t leaf = counts_add_spot(counts, place_leaf(task, resolver, sample), true);
+		return tally_fold(tally, event, context, leaf, measure_of(sample));
+	}
 	for (bool is_return = false; at < end;) {
 		uint64_t address = *at++;
 		if (callchain_is_context(address)) {
@@ -303,7 +299,8 @@ static inline struct pc_error *count_plain_stack(struct tally *tally, struct tal
 			place_anew(task, resolver, sample, mode, address, is_return);
 		*out = counts_add_spot(counts, spot, out == tally->chain);
 		if (PC_UNLIKELY(*out++ == INTERN_NONE))
-			return tally_fold(tally, event, context, measure_of(sample));
+			return tally_fold(
+				tally, event, context, tally->chain[0], measure_of(sample));
 		is_return = true;
 		if (range)
 			out = number_known_returns(&counts->spot_index, range, &at, end, out);

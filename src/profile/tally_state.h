@@ -45,6 +45,14 @@ struct tally_leaf {
 	struct weight weight;
 };
 
+/** The last sample with callers, which waits likewise. */
+struct tally_stack {
+	uint32_t *spots;
+	uint32_t depth; /* 0 if none waits */
+	uint32_t hash, event, context;
+	struct weight weight;
+};
+
 struct tally {
 	const struct input *input;
 	struct tally_options options;
@@ -61,7 +69,14 @@ struct tally {
 	struct tally_task tasks[TALLY_TASKS]; /* by tid */
 	size_t leaf_count;
 	struct tally_leaf leaves[TALLY_LEAVES];
-	uint32_t chain[RESOLVE_DEPTH_LIMIT + 1];
+	/* Only under a cap: see may_have_room_for(). */
+	uint64_t *chain_bits;
+	size_t chain_bit_count; /* a power of two */
+	bool stacks_are_full;
+
+	struct tally_stack waiting;
+	uint32_t *chain; /* room for the next stack; it takes turns with waiting.spots */
+	uint32_t chains[2][RESOLVE_DEPTH_LIMIT + 1];
 };
 
 static inline const struct tally_thread *tally_thread_at(const struct tally *tally, uint32_t number)
@@ -102,19 +117,16 @@ static inline void tally_see_thread(struct tally *tally, uint32_t thread, uint64
 		tally->last_seen_ns.items[thread] = time_ns;
 }
 
-/** Counts what does not fit for the leaf in tally->chain, or else for "[other]". */
+/** Counts what does not fit for its leaf's spot, or else for "[other]". */
 PC_CHECKED struct pc_error *tally_fold(
-	struct tally *tally, uint32_t event, uint32_t context, struct weight weight);
+	struct tally *tally, uint32_t event, uint32_t context, uint32_t leaf, struct weight weight);
 
 /** Counts the depth spots in tally->chain. If whole is false, only the first is known. */
-PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *tally_count_chain(struct tally *tally,
-	uint32_t event, uint32_t context, uint32_t depth, bool whole, struct weight weight)
-{
-	if (PC_LIKELY(whole && context != INTERN_NONE)) {
-		uint32_t stack = depth == 1 ? tally->chain[0] | STACK_IS_LEAF :
-					      counts_add_stack(&tally->counts, tally->chain, depth);
-		if (PC_LIKELY(counts_add(&tally->counts, context, stack, weight)))
-			return NULL;
-	}
-	return tally_fold(tally, event, context, weight);
-}
+PC_CHECKED struct pc_error *tally_count_chain(struct tally *tally, uint32_t event, uint32_t context,
+	uint32_t depth, bool whole, struct weight weight);
+
+/** Counts the samples in tally->leaves. */
+PC_CHECKED struct pc_error *tally_count_leaves(struct tally *tally);
+
+/** Counts all the samples that wait. The tables are complete only after this. */
+PC_CHECKED struct pc_error *tally_flush(struct tally *tally);
