@@ -26,13 +26,20 @@ def maze(bench: Bench, seconds: float, depth: int) -> str:
     return shlex.join([str(program), str(seconds), str(depth)])
 
 
+def compiling(seconds: float) -> str:
+    source = shlex.quote(str(ROOT / "bench" / "programs" / "compile_me.cc"))
+    return f"timeout {seconds} sh -c 'while g++ -O2 -c -o /dev/null \"$0\"; do :; done' {source}"
+
+
 def mixed(bench: Bench) -> Path:
     """About 1.3 million samples: half of a C++ compile, half of very many distinct stacks."""
     seconds = 2 if bench.quick else 26
-    source = shlex.quote(str(ROOT / "bench" / "programs" / "compile_me.cc"))
-    return record(bench, "mixed", f"{maze(bench, seconds, 12)} & "
-                  f"timeout {seconds} sh -c 'while g++ -O2 -c -o /dev/null \"$0\"; do :; done' "
-                  f"{source}; wait")
+    return record(bench, "mixed", f"{maze(bench, seconds, 12)} & {compiling(seconds)}; wait")
+
+
+def compile_alone(bench: Bench) -> Path:
+    """The compile of mixed(). Without frame pointers, its chains have many stray addresses."""
+    return record(bench, "compile", f"{compiling(2 if bench.quick else 26)}; true")
 
 
 def all_distinct(bench: Bench) -> Path:

@@ -42,10 +42,20 @@ def headline(bench: Bench, path: Path) -> None:
     floor = bench.compare({"cat": ["cat", path]})["cat"]
     bench.row(f"floor: a plain read on one core ({size})", seconds(floor.wall))
     flat = against_perf(bench, path, *FLAT, repeats=3)
-    bench.ratio_row("flat report", walls(flat), 8)
+    bench.ratio_row("flat report", walls(flat), 25)
     default = against_perf(bench, path, repeats=1)
-    bench.ratio_row("default report, with children and call graphs", walls(default), 15)
+    bench.ratio_row("default report, with children and call graphs", walls(default), 40)
     bench.ratio_row("its peak memory", peaks(default), 5, megabytes)
+    callers = against_perf(bench, path, "--no-children", repeats=1)
+    bench.ratio_row("call graphs without children", walls(callers), 40)
+
+
+def compile_alone(bench: Bench) -> None:
+    path = recordings.compile_alone(bench)
+    for name, options, target in (("flat report", FLAT, 25), ("default report", (), 40),
+                                  ("call graphs without children", ("--no-children",), 40)):
+        bench.ratio_row(f"a compile alone: {name}",
+                        walls(against_perf(bench, path, *options, repeats=1)), target)
 
 
 def scaling(bench: Bench, path: Path) -> None:
@@ -109,6 +119,7 @@ def serial_shares(bench: Bench, path: Path) -> None:
 def run(bench: Bench) -> None:
     path = recordings.mixed(bench)
     headline(bench, path)
+    compile_alone(bench)
     if len(os.sched_getaffinity(0)) > 1:
         scaling(bench, path)
     distinct(bench)

@@ -91,7 +91,7 @@ def run(bench: Bench) -> None:
             times = {"percore": cpu}
             for peer, perf in bench.perfs.items():
                 times[peer] = watch(bench, [perf, *top, "--stdio"], length)[0]
-            bench.ratio_row(f"{name}: CPU time in {length} s", times, 5)
+            bench.ratio_row(f"{name}: CPU time in {length} s", times, 4 if rate == highest else 5)
 
     soak = 6 if bench.quick else int(os.environ.get("PERCORE_TOP_SOAK_SECONDS", 600))
     with running(bench, ["sh", "-c", f"while :; do {maze} 0.002 24; done"]):

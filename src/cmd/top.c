@@ -1,6 +1,5 @@
 /* percore top: where the time is going now. */
 #include "base/clock.h"
-#include "base/pages.h"
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
 #include "cmd/pager.h"
@@ -180,7 +179,6 @@ static struct pc_error *run_top(struct invocation *call, void *given)
 	const struct sys_roots roots = SYS_ROOTS_HOST;
 	const struct notes notes = { top_viewer_note, &args->viewer };
 	PC_TRY(settle_output(args));
-	pages_keep_freed();
 	args->viewer.printed_notes = call->notes;
 	args->viewer.has_command = call->operands[0];
 	args->live.names.notes = &notes;

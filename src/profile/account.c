@@ -251,7 +251,11 @@ static struct pc_error *survey_entries(
 				binary_identity(object->binary)->kind == BINARY_JIT;
 		for (size_t i = 0; i < profile->functions.count; i++) {
 			const struct profile_function *function = &profile->functions.items[i];
-			surveying.roles[i] =
+			/* Functions without names go by their object, and can be very many. */
+			bool as_before = i && !function->named && !function[-1].named &&
+				function->object == function[-1].object;
+			surveying.roles[i] = as_before ?
+				surveying.roles[i - 1] :
 				role_of(function, &profile->objects.items[function->object]);
 		}
 	}

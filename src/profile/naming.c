@@ -147,6 +147,9 @@ static struct pc_error *draft_part(void *context, size_t part, unsigned worker)
 	const struct naming *naming = context;
 	struct wanted_spots *spots = naming->parts.items[part];
 	struct drafts *drafts = &spots->drafts;
+	/* Each spot is then a function, and there can be very many. */
+	if (!spots->binary)
+		PC_TRY_ALLOC(vec_reserve(drafts, spots->count));
 	struct binary *binary = spots->binary;
 	PC_TRY(sort_spots(spots));
 	if (binary)
@@ -239,7 +242,8 @@ struct pc_error *naming_run(struct naming *naming, struct thread_pool *pool)
 	bool few = naming->spot_count < FEW_SPOTS;
 	PC_TRY(parallel_for(naming->parts.count, few ? NULL : pool, draft_part, naming));
 	PC_TRY(join_parts(naming, &drafts));
-	PC_TRY_ALLOC(vec_reserve(&naming->run_frames, drafts.count));
+	PC_TRY_ALLOC(vec_reserve(&naming->run_frames, drafts.count) &&
+		vec_reserve(&naming->frames, drafts.count));
 	naming->run_frames.count = drafts.count;
 	PC_TRY(sort_drafts(&drafts));
 	vec_for_each (draft, &drafts) {

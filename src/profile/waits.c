@@ -81,7 +81,6 @@ struct pc_error *waits_count(struct input *const *inputs, size_t count,
 			continue;
 		weight_add(&ret->unknown, counter->totals.unknown);
 		ret->lack_stacks |= counter->totals.lack_stacks;
-		PC_TRY(tally_flush(counter->tally));
 		PC_TRY_ALLOC(vec_push(tallies, counter->tally));
 		counter->tally = NULL;
 	}

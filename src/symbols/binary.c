@@ -336,28 +336,38 @@ const char *binary_problem(struct binary *binary)
 								problem;
 }
 
-const char *binary_display_name(struct binary *binary, const char *raw)
+/** False if the name is to be shown as it is. */
+static bool make_display_name(const struct binary *binary, const char *raw, struct buf *name)
 {
 	if (binary->store->options.no_demangle || (*raw != '_' && !strchr(raw, '@')))
-		return raw;
+		return false;
+	demangle_symbol(raw, name);
+	return !name->failed && name->size && strcmp(buf_string(name), raw) != 0;
+}
+
+const char *binary_display_name(struct binary *binary, const char *raw)
+{
 	PC_DEINIT(buf) struct buf name = { 0 };
-	demangle_symbol(raw, &name);
-	if (name.failed || !name.size || strcmp(buf_string(&name), raw) == 0)
+	if (!make_display_name(binary, raw, &name))
 		return raw;
 	return arena_text(&binary->arena, name.bytes, name.size) ?: raw;
 }
 
+/* Several threads name one binary's addresses at once, so only the copy is made under the lock. */
 static const char *name_of(struct binary *binary, const struct symtab_entry *entry)
 {
 	const char **slot = &binary->names[entry - binary->table.entries.items];
-	const char *name = shared_observe(slot);
-	if (PC_LIKELY(name))
-		return name;
-	pthread_mutex_lock(&binary->lock);
-	name = *slot ?: binary_display_name(binary, symtab_name(&binary->table, entry));
-	shared_publish(slot, name);
-	pthread_mutex_unlock(&binary->lock);
-	return name;
+	const char *known = shared_observe(slot);
+	if (PC_LIKELY(known))
+		return known;
+	const char *name = symtab_name(&binary->table, entry);
+	PC_DEINIT(buf) struct buf shown = { 0 };
+	if (make_display_name(binary, name, &shown)) {
+		pthread_mutex_lock(&binary->lock);
+		name = arena_text(&binary->arena, shown.bytes, shown.size) ?: name;
+		pthread_mutex_unlock(&binary->lock);
+	}
+	return shared_swap_if(slot, &known, name) ? name : known;
 }
 
 static bool to_table_address(const struct binary *binary, uint64_t offset, uint64_t *ret)
@@ -415,9 +425,13 @@ bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *r
 	uint64_t address;
 	if (!binary->segments.count || !to_table_address(binary, offset, &address))
 		return false;
-	pthread_mutex_lock(&binary->lock);
-	load_elf_bounds(binary);
-	pthread_mutex_unlock(&binary->lock);
+	if (!shared_observe(&binary->bounds_sought)) {
+		pthread_mutex_lock(&binary->lock);
+		if (!binary->bounds_sought)
+			load_elf_bounds(binary);
+		shared_publish(&binary->bounds_sought, true);
+		pthread_mutex_unlock(&binary->lock);
+	}
 	const struct symtab_entry *entry = symtab_find(&binary->bounds, address);
 	if (entry)
 		*ret = symbol_at(NULL, offset - (address - entry->start), entry->size);

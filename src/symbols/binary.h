@@ -146,7 +146,7 @@ bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret);
 uint64_t binary_alike_until(struct binary *binary, uint64_t offset);
 
 /** For an offset without a symbol: the function around it, if unwind rules show where that starts
- * and ends. Its name is NULL. Each call takes the binary's lock. */
+ * and ends. Its name is NULL. Only the first call takes a lock. */
 bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *ret);
 
 /** The address that the binary's own headers give an offset, as objdump and addr2line want it. */

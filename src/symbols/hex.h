@@ -32,6 +32,11 @@ static inline bool hex_take(const char **at, const char *end, uint64_t *ret)
 		16 };
 	const char *next = *at;
 	uint64_t value = 0;
+	if (end - next >= 8 &&
+		__builtin_memcmp(next, "ffffffff", 8) == 0) { /* as the kernel's start */
+		value = UINT32_MAX;
+		next += 8;
+	}
 	for (; next < end && digits[(uint8_t)*next]; next++)
 		value = value << 4 | (digits[(uint8_t)*next] - 1U);
 	if (next == *at || next - *at > 16)

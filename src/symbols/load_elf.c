@@ -65,9 +65,6 @@ struct pc_error *load_elf(struct binary *binary)
 
 void load_elf_bounds(struct binary *binary)
 {
-	if (binary->bounds_sought)
-		return;
-	binary->bounds_sought = true;
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);
 	PC_DEINIT(elf_file) struct elf_file file = { 0 };
 	if (elf_file_init(&file, fd, binary->file.stable) &&

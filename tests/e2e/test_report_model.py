@@ -228,9 +228,51 @@ def test_a_chain_that_ends_in_a_mark_is_cut_only_after_user_frames(percore, fold
     assert percore.json("report", "--json")["cut_stacks"] == 1
 
 
+@pytest.mark.parametrize("options", [FLAT, ("--no-children", "-g", "graph"), ("--children",)])
+@pytest.mark.parametrize("event_count", [1, 2])
+def test_what_changes_between_two_samples_of_a_thread_counts_at_once(percore, folder, options,
+                                                                     event_count):
+    """A tally remembers a thread's name, event and mappings. Here they change within its runs of
+    samples, among more mappings than it keeps, and pids 10 and 74 share a place in its memory."""
+    dice = random.Random(1)
+    events = [perfdata.Event(f"e{id}", id, perfdata.CALLCHAIN, config=id)
+              for id in range(1, event_count + 1)]
+    first = event = events[0]
+    records, comms, files, own, children = [], {}, {}, Counter(), Counter()
+    pid = 10
+    for time in range(2, 20000, 2):
+        if dice.random() < 0.1:
+            pid, event = dice.choice((10, 11, 74)), dice.choice(events)
+        if pid not in comms or dice.random() < 0.01:
+            comms[pid] = dice.choice("abc")
+            records.append(first.comm(comms[pid], pid, time=time - 1))
+        if dice.random() < 0.03:
+            page = dice.randint(1, 7)
+            files[pid, page] = f"lib{dice.randrange(9)}.so"
+            records.append(first.mmap(f"/no/{files[pid, page]}", page << 12, pid=pid,
+                                      time=time - 1))
+        chain = [(dice.randint(1, 8) << 12) + dice.randint(1, 99)
+                 for _ in range(dice.randint(1, 5))]
+        period = dice.randint(1, 1000)
+        records.append(event.sample(time, chain[0], pid, period=period,
+                                    chain=[perfdata.CONTEXT_USER, *chain]))
+        keys = [(event.name, comms[pid], files.get((pid, address >> 12), "[unknown]"))
+                for address in chain]
+        own[keys[0]] += period
+        children.update(dict.fromkeys(keys, period))
+    (folder / "perf.data").write_bytes(perfdata.as_file(events, records))
+
+    found = {(table["name"], row["comm"], row["dso"]): row
+             for table in percore.json("report", "--json", "-s", "comm,dso", *options)["events"]
+             for row in table["rows"]}
+    assert {key: row["period"] for key, row in found.items() if row["period"]} == own
+    if "--children" in options:
+        assert {key: row["children_period"] for key, row in found.items()} == children
+
+
 @pytest.mark.threads
 def test_the_output_is_the_same_for_any_number_of_jobs(reader, folder):
     write(folder, make_samples(30000))
     for options in (("-s", "pid,cpu,sym"), ("--json", "-g", "graph,0.1,callee"), ("--hierarchy",),
-                    (*FLAT, "-s", "time,sym", "--time-quantum", "200us")):
-        assert len({reader("report", "-j", jobs, *options).stdout for jobs in (1, 2, 7)}) == 1
+                    (*FLAT, "-s", "time,sym", "--time-quantum", "200us"), FLAT, ("--no-children",)):
+        assert len({reader("report", "-j", jobs, *options).stdout for jobs in (1, 2, 11)}) == 1

@@ -160,6 +160,49 @@ static void under_a_cap_stacks_fold_and_leaves_stay_exact(void **state)
 	assert_leaves_have(profile, (struct zoom){ .by_cpu = true, .cpu = 1 }, LEAVES / 2, 1800);
 }
 
+static void add_chain(struct live *live, uint64_t leaf, uint64_t key)
+{
+	/* Few addresses, in as many orders as there are keys. */
+	uint64_t chain[10] = { (uint64_t)PERF_CONTEXT_USER, leaf };
+	for (size_t i = 2; i < PC_COUNT(chain); i++, key /= 8)
+		chain[i] = 0x100 + key % 8;
+	const struct sample sample = { .ip = leaf,
+		.period = 1,
+		.count = 1,
+		.cpumode = PERF_RECORD_MISC_USER,
+		.depth = PC_COUNT(chain),
+		.callchain = chain };
+	assert_ok(tally_add(live->lane, live->resolver, &sample, 0, 0));
+}
+
+static void a_full_tally_still_counts_the_stacks_that_it_has(void **state)
+{
+	enum { OTHERS = 50000, KNOWN_LEAF = 0x1000, OTHER_LEAF = 0x2000 };
+	PC_DEINIT(live) struct live live = { 0 };
+	live_init(&live, 1 << 20);
+	for (int round = 0; round < 2; round++) {
+		live.request.unordered = round;
+		tally_clear(live.lane);
+		for (uint64_t key = 0; key < OTHERS; key++) {
+			add_chain(&live, KNOWN_LEAF, round);
+			add_chain(&live, OTHER_LEAF, key);
+		}
+		PC_SCOPED(profile) struct profile *profile = build(&live, live.lane);
+		uint64_t samples[2][2] = { 0 }; /* by leaf, and by whether the stack is whole */
+		vec_for_each (entry, &profile->entries) {
+			const struct profile_stack *stack = profile_stack_of(profile, entry);
+			const char *leaf = profile_function_of(profile, stack->frames[0])->name;
+			samples[strtoull(leaf, NULL, 16) == OTHER_LEAF][stack->depth == 9] +=
+				entry->weight.samples;
+		}
+		assert_int_equal(samples[0][0], 0);
+		assert_int_equal(samples[0][1], OTHERS);
+		assert_in_range(samples[1][1], 1000, OTHERS / 2);
+		assert_int_equal(samples[1][0], OTHERS - samples[1][1]);
+		assert_int_equal(samples[1][0], profile->folded_samples);
+	}
+}
+
 static void endless_threads_lose_no_sample(void **state)
 {
 	PC_DEINIT(live) struct live live = { 0 };
@@ -178,6 +221,7 @@ int main(void)
 		cmocka_unit_test(a_capped_table_refuses_new_stacks_until_it_is_cleared),
 		cmocka_unit_test(sorting_in_parallel_agrees_with_qsort),
 		cmocka_unit_test(under_a_cap_stacks_fold_and_leaves_stay_exact),
+		cmocka_unit_test(a_full_tally_still_counts_the_stacks_that_it_has),
 		cmocka_unit_test(endless_threads_lose_no_sample),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,6 +43,13 @@ static void aliases_labels_and_nesting(void **state)
 	assert_string_equal(name_at(&table, 0x200), "");
 	assert_string_equal(name_at(&table, 0x3ff), "label");
 	assert_string_equal(name_at(&table, 0x410), "");
+
+	for (uint64_t address = 0; address < 0x410; address++) {
+		uint64_t end = address + symtab_alike_bytes(&table, address);
+		for (uint64_t later = address; later < end; later++)
+			assert_ptr_equal(symtab_find(&table, later), symtab_find(&table, address));
+		assert_ptr_not_equal(symtab_find(&table, end), symtab_find(&table, address));
+	}
 }
 
 static void random_symbols_are_all_found(void **state)
