@@ -6,7 +6,7 @@ READERS: dict[str, Command] = {"report": ("report", "--stdio"), "script": ("scri
 
 def run(bench: Bench) -> None:
     program = bench.compile("tests/workloads/ping_pong.c")
-    few = 20000 if bench.quick else 200000
+    few = 20000 if bench.quick else 100000
     for switches in (few, 10 * few):
         bench.output(bench.percore, "record", "-q", "--off-cpu", "-g", "-m", "32M", "-o",
                      f"{switches}.data", program, switches // 2)

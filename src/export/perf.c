@@ -14,6 +14,7 @@ struct sieve {
 	struct resolver *resolver;
 	struct sample_decoder decoder;
 	struct wait_lengths *waits;
+	struct wait_length_cache wait_cache;
 	bool kept_any;
 };
 
@@ -21,6 +22,7 @@ static void sieve_deinit(struct sieve *sieve)
 {
 	resolver_destroy(sieve->resolver);
 	wait_lengths_destroy(sieve->waits);
+	wait_length_cache_deinit(&sieve->wait_cache);
 	sample_decoder_deinit(&sieve->decoder);
 }
 
@@ -86,14 +88,14 @@ static struct pc_error *keeps(void *context, const struct placed_record *placed,
 static struct pc_error *put_wait_length(
 	void *context, const struct placed_record *placed, uint8_t *copy)
 {
-	const struct sieve *sieve = context;
+	struct sieve *sieve = context;
 	const struct input *input = sieve->input;
 	const struct sample_layout *layout = &input->header->events.items[input->wait_event].layout;
 	if (!layout->period_at ||
 		perf_header_sample_event(input->header, &placed->record) != input->wait_event)
 		return NULL;
 	uint64_t length_ns;
-	PC_TRY(wait_lengths_find(sieve->waits, placed->position, &length_ns));
+	PC_TRY(wait_lengths_find(sieve->waits, &sieve->wait_cache, placed->position, &length_ns));
 	if (length_ns != WAIT_LENGTH_UNKNOWN && placed->record.size >= layout->fixed_size)
 		memcpy(copy + layout->period_at, &length_ns, sizeof(length_ns));
 	return NULL;

@@ -122,10 +122,11 @@ def test_waits_cross_the_seams_between_pieces_that_follow_each_other(percore):
 
 @pytest.mark.threads
 def test_script_knows_more_waits_than_it_keeps_in_memory(percore):
+    """The first wait ends last, long after its page has left memory."""
     count = 70000
-    write(percore, [leave(11, 10 * at + 10) + back(11, 10 * at + 11 + at % 7)
-                    for at in range(count)], end=10 * count + 20)
-    expected = [str((1 + at % 7) * MS) for at in range(count)]
+    short = [leave(11, 10 * at + 10) + back(11, 10 * at + 11 + at % 7) for at in range(count)]
+    write(percore, [leave(12, 5), *short, back(12, 10 * count + 15)], end=10 * count + 20)
+    expected = [str((10 * count + 10) * MS)] + [str((1 + at % 7) * MS) for at in range(count)]
     assert percore("script", "-F", "period").stdout.split() == expected
 
 

@@ -11,6 +11,7 @@ fuzz_targets = [
   'fuzz_tasks',
   'fuzz_timeline',
   'fuzz_trace_fields',
+  'fuzz_trace_steps',
   'fuzz_unwind',
 ]
 

@@ -52,6 +52,7 @@ void printer_deinit(struct printer *printer)
 	resolver_destroy(printer->resolver);
 	sample_decoder_deinit(&printer->decoder);
 	tracepoint_printer_destroy(printer->tracepoints);
+	wait_length_cache_deinit(&printer->wait_lengths);
 	free(printer->binaries);
 	map_deinit(&printer->frames.places);
 	buf_deinit(&printer->frames.text);
@@ -340,7 +341,8 @@ static bool find_period(
 	*ret = sample->period;
 	if (PC_LIKELY(!plan->waits) || sample->event != plan->input->wait_event)
 		return true;
-	return !printer_fail(printer, wait_lengths_find(plan->waits, position, ret)) &&
+	return !printer_fail(printer,
+		       wait_lengths_find(plan->waits, &printer->wait_lengths, position, ret)) &&
 		*ret != WAIT_LENGTH_UNKNOWN;
 }
 

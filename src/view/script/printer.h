@@ -55,6 +55,7 @@ struct printer {
 	struct binary **binaries; /* by object; NULL until it is needed */
 	size_t binary_count;
 	struct frame_cache frames;
+	struct wait_length_cache wait_lengths;
 	struct buf name, name_text; /* the last thread name, and its printed form */
 	bool name_chained;
 	bool printed_a_sample;
