@@ -11,7 +11,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static void print_all(const struct input *input, int fd)
+static void print_all(struct input *input, int fd)
 {
 	static const struct sample_filter no_filter;
 	struct script_options options = { .filter = &no_filter,
