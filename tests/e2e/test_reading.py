@@ -69,9 +69,10 @@ def test_standard_input(percore, form, args):
     assert len(done.stdout.splitlines()) == 300
 
 
-def test_first_interrupt_is_left_to_the_recorder(percore):
+@pytest.mark.parametrize("round_end", [b"", pd.record(68, b"")], ids=["copied", "followed"])
+def test_first_interrupt_is_left_to_the_recorder(percore, round_end):
     reader = percore.start("script", "-F", "time", stdin=subprocess.PIPE, text=False)
-    reader.stdin.write(pd.as_pipe([CLOCK], SAMPLES[:100]))
+    reader.stdin.write(pd.as_pipe([CLOCK], SAMPLES[:100]) + round_end)
     reader.stdin.flush()
 
     def holds_interrupts():
