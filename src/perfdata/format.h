@@ -162,6 +162,10 @@ static inline struct cursor perf_record_body(const struct perf_record *record, c
 	return body;
 }
 
+/** What a MMAP2 says of its file starts here: the build id, or the device and inode; then the
+ * rights and the path. */
+enum { MMAP2_FILE_AT = 40, MMAP2_FILE_ID_SIZE = 24 };
+
 /** A record and its place among others. */
 struct placed_record {
 	struct perf_record record;

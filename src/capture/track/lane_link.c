@@ -9,9 +9,6 @@
 /* The tracker is woken when a link's ring is half full. */
 enum { MESSAGE_RING_BYTES = 16 << 10, SIDEBAND_RING_BYTES = 256 << 10 };
 
-/* What tells one mapped file from another in a MMAP2: the build id, or the device and inode. */
-enum { MMAP2_IDENTITY_AT = 40, MMAP2_IDENTITY_SIZE = 24 };
-
 static struct lane_link *link_of(struct tracker_lane *lane)
 {
 	return PC_CONTAINER_OF(lane, struct lane_link, shown);
@@ -96,7 +93,7 @@ static bool brings_new_file(struct lane_link *link, const struct perf_record *re
 {
 	if (record->type != PERF_RECORD_MMAP2)
 		return false;
-	uint64_t hash = hash_bytes(record->bytes + MMAP2_IDENTITY_AT, MMAP2_IDENTITY_SIZE);
+	uint64_t hash = hash_bytes(record->bytes + MMAP2_FILE_AT, MMAP2_FILE_ID_SIZE);
 	/* Slots go in pairs, or two files that share one would wake it at every exec. */
 	uint64_t *pair = &link->familiar[hash % (TRACKER_SEEN_SLOTS / 2) * 2];
 	if (pair[0] == hash || pair[1] == hash)

@@ -10,6 +10,8 @@
 /* Under constant loss, processes that nobody has sampled are read no more often than this. */
 #define SWEEP_EVERY_NS NS_PER_S
 
+#define RECENT_FILE_NS (100 * NS_PER_MS)
+
 static bool names_process(uint32_t pid)
 {
 	return pid && pid != SAMPLE_NO_ID;
@@ -19,6 +21,24 @@ static bool names_process(uint32_t pid)
 static uint32_t pid_of(const struct perf_record *record, size_t place)
 {
 	return load_u32(record->bytes + RECORD_HEADER_SIZE + place * sizeof(uint32_t));
+}
+
+/* Where programs start by the thousand, most mappings are of the same few files. Only a build id
+ * proves that a file is still the same. */
+static bool was_just_previewed(struct model *model, const struct perf_record *record)
+{
+	const struct sample_layout *layout = &model->options.layout;
+	if (!(record->misc & MISC_MMAP_BUILD_ID) ||
+		record->size < MMAP2_FILE_AT + layout->trailer_size)
+		return false;
+	uint64_t time_ns = sideband_time(layout, record);
+	uint64_t hash = hash_bytes(
+		record->bytes + MMAP2_FILE_AT, record->size - MMAP2_FILE_AT - layout->trailer_size);
+	struct recent_file *recent = &model->recent_files[hash % RECENT_FILE_SLOTS];
+	if (recent->hash == hash && time_ns < recent->time_ns + RECENT_FILE_NS)
+		return true;
+	*recent = (struct recent_file){ hash, time_ns };
+	return false;
 }
 
 static struct pc_error *preview_mapping(struct model *model, const struct perf_record *raw)
@@ -46,7 +66,7 @@ struct pc_error *model_preview(struct model *model, const struct perf_record *re
 	if (record->type == PERF_RECORD_FORK)
 		model->last_forker = pid_of(record, 1);
 	bool maps = record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP;
-	return maps ? preview_mapping(model, record) : NULL;
+	return maps && !was_just_previewed(model, record) ? preview_mapping(model, record) : NULL;
 }
 
 static struct pc_error *ask_ahead(struct model *model, struct process *process, uint64_t time_ns)

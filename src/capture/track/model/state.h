@@ -66,6 +66,13 @@ struct event {
 	size_t offset;		 /* of its record in the queue's bytes */
 };
 
+/** A file whose mapping has just been previewed. */
+struct recent_file {
+	uint64_t hash, time_ns;
+};
+
+#define RECENT_FILE_SLOTS 256
+
 struct model {
 	struct model_options options;
 	struct model_output output;
@@ -80,6 +87,7 @@ struct model {
 	uint64_t mark_ns, now_ns;
 	const struct process *awaited; /* whose reading the first event lacks; only compared */
 	uint64_t awaited_since_ns;
+	struct recent_file recent_files[RECENT_FILE_SLOTS];
 	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
 
 	uint64_t doubt_from_ns, doubt_until_ns; /* around all recent doubts; 0 if there was none */
