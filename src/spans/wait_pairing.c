@@ -4,7 +4,8 @@
  * leaving to the next return. It is believed only where the thread cannot have run in between:
  *
  * - In a blind spot the thread may have returned and left again. So a wait is known up to the first
- *   blind spot that it meets, and the rest of it is unknown.
+ *   blind spot that it meets, and the rest of it is unknown. A running thread may likewise have
+ *   waited there, so that time is unknown too.
  * - If the order is broken, a move is missing. A wait that has no return is known only up to a
  * blind spot that explains this. Otherwise it is unknown, as is a sample without a leaving.
  * - If some CPUs are not watched, a wait is known only if the thread came back
@@ -69,22 +70,17 @@ static struct pc_error *judge_return(struct wait_pairing *pairing, struct paired
 	return NULL;
 }
 
-/** A thread that was taken to be running may have waited in these spots. */
-static struct pc_error *doubt_running(struct wait_pairing *pairing,
-	const struct paired_thread *thread, const struct blind_spots *spots, uint64_t now_ns)
-{
-	uint64_t unseen_ns = blind_spots_overlap(spots, thread->since_ns, now_ns);
-	return unseen_ns ? emit(pairing, thread, now_ns - unseen_ns, now_ns, true) : NULL;
-}
-
-/** Ends the thread's phase, on a move that only a running thread can make. */
-static struct pc_error *find_running(
+/** Ends the thread's phase, on any move but the one that goes on with its wait. */
+static struct pc_error *end_phase(
 	struct wait_pairing *pairing, const struct paired_thread *thread, uint64_t now_ns)
 {
 	if (thread->has_exited || thread->phase == AWAY_FILTERED)
 		return NULL;
-	if (thread->phase == RUNNING)
-		return doubt_running(pairing, thread, &pairing->sight->pauses, now_ns);
+	if (thread->phase == RUNNING) {
+		uint64_t unseen_ns =
+			blind_spots_overlap(&pairing->sight->blind, thread->since_ns, now_ns);
+		return unseen_ns ? emit(pairing, thread, now_ns - unseen_ns, now_ns, true) : NULL;
+	}
 	uint64_t known_ns = thread->phase == AWAY ? seen_until(pairing, thread) : 0;
 	return end_wait(pairing, thread, known_ns < now_ns ? known_ns : 0, now_ns);
 }
@@ -99,7 +95,7 @@ static void enter(struct paired_thread *thread, enum phase phase, const struct m
 static struct pc_error *take_sample(
 	struct wait_pairing *pairing, struct paired_thread *thread, const struct move *move)
 {
-	PC_TRY(find_running(pairing, thread, move->placed.time));
+	PC_TRY(end_phase(pairing, thread, move->placed.time));
 	enter(thread, SAMPLED, move);
 	thread->sample_bytes.size = 0;
 	buf_add(&thread->sample_bytes, move->placed.record.bytes, move->placed.record.size);
@@ -120,7 +116,7 @@ static struct pc_error *take_leaving(
 		thread->phase = AWAY;
 		thread->since_ns = now_ns;
 	} else {
-		PC_TRY(find_running(pairing, thread, now_ns));
+		PC_TRY(end_phase(pairing, thread, now_ns));
 		enter(thread, sight->has_samples && !was_blind ? AWAY_FILTERED : AWAY, move);
 	}
 	thread->is_preempted = move->kind == MOVE_PREEMPT;
@@ -141,10 +137,8 @@ static struct pc_error *take_return(
 	}
 	if (thread->phase == AWAY)
 		PC_TRY(end_wait(pairing, thread, seen_until(pairing, thread), now_ns));
-	else if (thread->phase == RUNNING)
-		PC_TRY(doubt_running(pairing, thread, &sight->blind, now_ns));
 	else
-		PC_TRY(find_running(pairing, thread, now_ns));
+		PC_TRY(end_phase(pairing, thread, now_ns));
 	enter(thread, RUNNING, move);
 	return NULL;
 }
@@ -191,7 +185,7 @@ struct pc_error *wait_pairing_take(struct wait_pairing *pairing, const struct mo
 	case MOVE_MIGRATE:
 		return NULL;
 	default:
-		PC_TRY(find_running(pairing, thread, move->placed.time));
+		PC_TRY(end_phase(pairing, thread, move->placed.time));
 		enter(thread, RUNNING, move);
 		thread->has_exited = move->kind == MOVE_EXIT;
 		buf_deinit(&thread->sample_bytes);
@@ -207,7 +201,7 @@ struct pc_error *wait_pairing_finish(struct wait_pairing *pairing, uint64_t end_
 		if (thread->phase == AWAY && !thread->has_exited)
 			PC_TRY(end_wait(pairing, thread, seen_until(pairing, thread), end_ns));
 		else
-			PC_TRY(find_running(pairing, thread, end_ns));
+			PC_TRY(end_phase(pairing, thread, end_ns));
 	}
 	return NULL;
 }

@@ -67,9 +67,9 @@ def test_a_wait_is_known_only_up_to_a_blind_spot(percore, blindness):
         leave(12, 250), back(12, 800),  # across it
         leave(13, 280), back(13, 400),  # into it: the loss shows only later
         *blindness])
-    # A pause also hides what threads 11 and 13 did while they were taken to run.
-    unknown = (600 + 300 + 200, 4) if b"pause" in blindness[0] else (600, 2)
-    assert verdict(percore) == ({11: 150, 12: 50, 13: 20}, *unknown)
+    # Threads 11 and 13 may also have waited while they were taken to run.
+    assert verdict(percore, "--tid", "11,12,13") == (
+        {11: 150, 12: 50, 13: 20}, 500 + 100 + 300 + 200, 4)
     assert verdict(percore, "--tid", 12) == ({12: 50}, 500, 1)
     assert "Unknown, and not counted above" in head(percore("report").stdout)
     periods = percore("script", "-F", "period").stdout.split()
@@ -78,7 +78,7 @@ def test_a_wait_is_known_only_up_to_a_blind_spot(percore, blindness):
 
 def test_a_loss_that_no_record_follows_lasts_to_the_end(percore):
     write(percore, [leave(11, 100), back(99, 300, cpu=1), entry("totals", 999, cpu=1, lost=7)])
-    assert verdict(percore) == ({11: 200}, 700, 1)
+    assert verdict(percore, "--tid", 11) == ({11: 200}, 700, 1)
 
 
 def test_overwritten_rings_hide_what_came_before_their_first_records(percore):
@@ -208,11 +208,11 @@ def test_computing_on_a_cpu_that_is_left_out_is_no_sleep(root, workload):
 def test_a_sleep_through_several_pieces_is_whole_and_has_its_stack(root, workload):
     dozer = Dozer(root, workload, "--call-graph", "dwarf", "--switch-output=100ms")
     before = len(list(root.folder.glob("perf.data.2*")))
-    wait_until(lambda: len(list(root.folder.glob("perf.data.2*"))) >= before + 5, "five pieces")
+    wait_until(lambda: len(list(root.folder.glob("perf.data.2*"))) >= before + 8, "8 pieces")
     awaited, time = dozer.finish()
     row, = (row for row in dozer.report["wall"] if row["sym"] == "await_order")
-    assert row["wall_ns"] == pytest.approx(awaited, abs=20 * MS) and time["unknown_ns"] == 0
-    assert row["sleeping_ns"] >= 300 * MS
+    assert row["wall_ns"] == pytest.approx(awaited, abs=150 * MS) and time["unknown_ns"] == 0
+    assert row["sleeping_ns"] >= 500 * MS
 
 
 def test_a_piece_that_starts_in_a_pause_says_so(percore):

@@ -10,7 +10,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 #if HAVE_TRACEEVENT
-#include <event-parse.h>
+#include <traceevent/event-parse.h>
 
 static const char format[] =
 	"name: made_up\nID: 7\nformat:\n"
