@@ -14,9 +14,9 @@ def run(bench: Bench) -> None:
     bench.output(bench.percore, "record", "-o", "input", *sampling)  # also fills the cache
     checks: list[tuple[str, Command, int]] = [
         ("record -g", ("record", "-o", "output", *sampling), 50),
-        ("top -g", ("top", "--json", "-d", 3600, "--iterations", 1, *sampling), 1400),
-        ("flat report", ("report", "-i", "input", "--no-children", "-g", "none"), 1200),
-        ("report with call graphs", ("report", "-i", "input"), 1700),
+        ("top -g", ("top", "--json", "-d", 3600, "--iterations", 1, *sampling), 1250),
+        ("flat report", ("report", "-i", "input", "--no-children", "-g", "none"), 420),
+        ("report with call graphs", ("report", "-i", "input"), 1000),
         ("script", ("script", "-i", "input"), 3200),
     ]
     for name, command, ceiling in checks:

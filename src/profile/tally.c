@@ -90,18 +90,24 @@ struct pc_error *tally_count_leaves(struct tally *tally)
 	uint32_t spots[TALLY_LEAVES];
 	size_t count = tally->leaf_count;
 	tally->leaf_count = 0;
+	struct key_index index = counts->spot_index;
+	struct count *firsts = counts->lists[COUNTS_BY_SPOT].items;
 	for (size_t i = 0; i < count; i++) {
-		const struct tally_leaf *leaf = &tally->leaves[i];
-		spots[i] =
-			counts_add_spot(counts, (struct spot){ leaf->offset, leaf->object }, true);
-		PC_TRY_ALLOC(spots[i] != INTERN_NONE);
-		__builtin_prefetch(&counts->lists[COUNTS_BY_SPOT].items[spots[i]]);
+		const struct spot spot = { tally->leaves[i].offset, tally->leaves[i].object };
+		const struct key_slot *slot = key_index_probe(&index, spot.offset, spot.object);
+		spots[i] = slot->number;
+		if (PC_LIKELY(key_slot_holds(slot, spot.offset, spot.object))) {
+			__builtin_prefetch(&firsts[slot->number]);
+			continue;
+		}
+		PC_TRY_ALLOC((spots[i] = counts_add_new_spot(counts, spot, true)) != INTERN_NONE);
+		index = counts->spot_index;
+		firsts = counts->lists[COUNTS_BY_SPOT].items;
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct tally_leaf *leaf = &tally->leaves[i];
-		struct count *first = &counts->lists[COUNTS_BY_SPOT].items[spots[i]];
-		if (PC_LIKELY(first->context == leaf->context))
-			weight_add(&first->weight, leaf->weight);
+		if (PC_LIKELY(firsts[spots[i]].context == leaf->context))
+			weight_add(&firsts[spots[i]].weight, leaf->weight);
 		else
 			PC_TRY_ALLOC(counts_add(
 				counts, leaf->context, spots[i] | STACK_IS_LEAF, leaf->weight));

@@ -145,6 +145,7 @@ static PC_ALWAYS_INLINE const struct address_range *known_range(
 		ranges = task->kernel;
 	else if (PC_UNLIKELY(mode != PERF_RECORD_MISC_USER))
 		return NULL;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < TALLY_RANGES; i++)
 		if (range_holds(&ranges[i], address))
 			return &ranges[i];
@@ -367,21 +368,15 @@ static PC_ALWAYS_INLINE bool peek_plain_sample(const struct record_iter *records
 		sample_parse_plain(layout, record, sample));
 }
 
-static PC_ALWAYS_INLINE struct pc_error *count_leaf_of_run(struct tally *tally,
+static PC_ALWAYS_INLINE struct spot place_leaf_of_run(
 	struct tally_task *task, struct resolver *resolver, const struct sample *sample)
 {
 	const struct address_range *range = known_range(task, sample->cpumode, sample->ip);
-	struct spot spot;
-	if (PC_LIKELY(range)) {
-		spot = (struct spot){ sample->ip + range->delta, range->object };
-	} else {
-		/* A copy, so that the caller's sample can stay in registers. */
-		const struct sample when = {
-			.time = sample->time, .pid = sample->pid, .tid = sample->tid
-		};
-		spot = place_anew(task, resolver, &when, sample->cpumode, sample->ip, false);
-	}
-	return queue_leaf(tally, spot, task->context, measure_of(sample));
+	if (PC_LIKELY(range))
+		return (struct spot){ sample->ip + range->delta, range->object };
+	/* A copy, so that the caller's sample can stay in registers. */
+	const struct sample when = { .time = sample->time, .pid = task->pid, .tid = task->tid };
+	return place_anew(task, resolver, &when, sample->cpumode, sample->ip, false);
 }
 
 /** Counts the samples of one task and its last event, for as long as they follow each other. It is
@@ -391,31 +386,46 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 {
 	const struct perf_header *header = tally->input->header;
 	const struct sample_layout layout = header->events.items[task->event].layout;
+	/* With all three, the thread and the time follow the address. */
+	if (!layout.ip_at || layout.pid_at != layout.ip_at + 8 ||
+		layout.time_at != layout.ip_at + 16 || layout.sample_type & SAMPLE_EXTRAS)
+		return NULL;
 	/* One id is one event, and a thread's run on one CPU has one id. */
-	const size_t id_at = header->events.count > 1 ? layout.id_at : 0;
-	const uint32_t most_entries = most_plain_entries(tally, task->event);
+	const size_t pid_at = layout.pid_at,
+		     id_at = header->events.count > 1 && layout.id_at ? layout.id_at : pid_at;
+	const uint32_t most_entries = most_plain_entries(tally, task->event),
+		       context = task->context;
 	struct record_iter records = *ret_records;
-	uint64_t id = load_u64(records.at + id_at), first_ns = UINT64_MAX, last_ns = 0;
+	const uint64_t id = load_u64(records.at + id_at), thread = load_u64(records.at + pid_at);
+	/* The times so far. Only a sample outside them need be checked against the task's. */
+	uint64_t first_ns = load_u64(records.at + layout.time_at), last_ns = first_ns;
 	struct weight seen = { 0 };
 	struct perf_record record;
 	struct sample sample;
-	if (!layout.ip_at || !layout.pid_at || !layout.time_at ||
-		layout.sample_type & SAMPLE_EXTRAS)
-		return NULL;
-	while (peek_plain_sample(&records, &layout, &record, &sample) && task_fits(task, &sample) &&
-		(!id_at || load_u64(record.bytes + id_at) == id)) {
-		sample.event = task->event;
-		if (!with_stacks)
-			PC_TRY(count_leaf_of_run(tally, task, resolver, &sample));
-		else if (has_plain_stack(&sample, most_entries) && !sample_defers_frames(&sample))
-			PC_TRY(count_plain_stack(
-				tally, task, resolver, &sample, task->event, task->context));
-		else
+	while (peek_plain_sample(&records, &layout, &record, &sample) &&
+		PC_LIKELY(load_u64(record.bytes + pid_at) == thread &&
+			load_u64(record.bytes + id_at) == id)) {
+		if (with_stacks &&
+			(!has_plain_stack(&sample, most_entries) || sample_defers_frames(&sample)))
 			break;
+		if (PC_LIKELY(sample.time >= last_ns)) {
+			if (PC_UNLIKELY(sample.time >= task->until))
+				break;
+			last_ns = sample.time;
+		} else if (sample.time < first_ns) {
+			if (sample.time < task->from)
+				break;
+			first_ns = sample.time;
+		}
 		records.at += record.size;
 		weight_add(&seen, measure_of(&sample));
-		first_ns = PC_MIN(first_ns, sample.time);
-		last_ns = PC_MAX(last_ns, sample.time);
+		sample.event = task->event;
+		if (with_stacks)
+			PC_TRY(count_plain_stack(
+				tally, task, resolver, &sample, task->event, context));
+		else
+			PC_TRY(queue_leaf(tally, place_leaf_of_run(task, resolver, &sample),
+				context, measure_of(&sample)));
 	}
 	*ret_records = records;
 	weight_add(&tally->events[task->event].seen, seen);
@@ -423,6 +433,13 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 	tally->last_ns = PC_MAX(tally->last_ns, last_ns);
 	tally_see_thread(tally, task->thread, last_ns);
 	return NULL;
+}
+
+/* Apart from its caller, it has the registers to itself. */
+static __attribute__((noinline)) struct pc_error *count_run_of_leaves(struct tally *tally,
+	struct tally_task *task, struct resolver *resolver, struct record_iter *records)
+{
+	return count_run(tally, task, resolver, records, false);
 }
 
 struct pc_error *tally_add_records(
@@ -447,7 +464,7 @@ struct pc_error *tally_add_records(
 		if (tally->options.request->detail & PROFILE_STACKS && sample.callchain)
 			PC_TRY(count_run(tally, task, resolver, records, true));
 		else
-			PC_TRY(count_run(tally, task, resolver, records, false));
+			PC_TRY(count_run_of_leaves(tally, task, resolver, records));
 	}
 	return NULL;
 }
