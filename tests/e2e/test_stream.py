@@ -16,8 +16,8 @@ FIELDS = ("-F", "comm,tid,time,ip,sym", "--ns")
 SECOND = 10**9
 
 
-def record_times(stream):
-    """The time of each kernel record of one of our streams, and None for each end of a round."""
+def record_times(stream, kinds):
+    """The time of each record of these kinds in our stream, and None for each end of a round."""
     for kind, data in records(stream[16:]):
         if kind == 64:
             fields, = struct.unpack_from("<Q", data, 8 + 24)
@@ -25,15 +25,15 @@ def record_times(stream):
             behind = bin(fields & (pd.ID | pd.CPU | pd.IDENTIFIER)).count("1")
         elif kind == 68:
             yield None
-        elif kind < 64:
+        elif kind in kinds:
             at = 8 + 8 * ahead if kind == 9 else len(data) - 8 - 8 * behind
             yield struct.unpack_from("<Q", data, at)[0]
 
 
-def true_rounds(stream):
+def true_rounds(stream, kinds=range(64)):
     """Asserts perf's rule for every record that has a time, and gives the number of rounds."""
     rounds = released = newest_of_last_round = newest = 0
-    for time in record_times(stream):
+    for time in record_times(stream, kinds):
         if time is None:
             rounds, released, newest_of_last_round = rounds + 1, newest_of_last_round, newest
         elif time:
@@ -151,7 +151,8 @@ def test_rounds_go_on_while_cpus_come_and_go(guest):
     rows = [line.split() for line in (guest / "printed").read_text().splitlines()]
     assert [row[:2] for row in rows if row[-1] == "touch_pages"] == \
         [["faults", "[002]"]] * 100 + [["faults", "[003]"]] * 200
-    assert true_rounds((guest / "saved").read_bytes()) >= 4
+    # Only of samples: what withholds names after a gap is dated back to the gap's start.
+    assert true_rounds((guest / "saved").read_bytes(), kinds=[9]) >= 4
 
 
 @pytest.mark.sanitize
