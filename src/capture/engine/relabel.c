@@ -31,12 +31,17 @@ bool relabel_is_needed(const struct relabeling *relabeling, const uint8_t *recor
 {
 	if (relabeling->event_of_id.count || !relabeling->announced)
 		return relabeling->event_of_id.count && size;
+	/* This is on the path of every sample, so it does without the checks of a record_iter. */
 	uint64_t known_id = 0;
-	record_for_each (record, records, size) {
-		if (record->type != PERF_RECORD_SAMPLE || record->size < 2 * WORD)
+	for (size_t at = 0; at + 2 * WORD <= size;) {
+		const struct perf_record record = perf_record_at(records + at);
+		uint64_t id = load_u64(record.bytes + WORD);
+		if (PC_UNLIKELY(!record.size))
+			break;
+		at += record.size;
+		if (PC_LIKELY(id == known_id) || record.type != PERF_RECORD_SAMPLE)
 			continue;
-		uint64_t id = load_u64(record->bytes + WORD);
-		if (id != known_id && is_stray(relabeling, id))
+		if (is_stray(relabeling, id))
 			return true;
 		known_id = id;
 	}
