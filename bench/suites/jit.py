@@ -1,11 +1,19 @@
 """top among JIT runtimes: its memory as short ones come and go; its names and cost on Node.js."""
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
 from harness import ROOT, Bench, Command, own_cpu_seconds
 from suites.top import megabytes, running
+
+# top keeps the processes of the last few seconds, so its memory is level only at a steady rate.
+FIFTY_A_SECOND = """import subprocess, sys, time
+with open(sys.argv[1], "a") as out:
+    while True:
+        subprocess.run(sys.argv[2:], stdout=out)
+        time.sleep(0.02 - time.monotonic() % 0.02)"""
 
 
 def add_memory_row(bench: Bench) -> None:
@@ -13,10 +21,11 @@ def add_memory_row(bench: Bench) -> None:
     length = 10 if bench.quick else 40
     jitted = bench.compile("tests/workloads/jitted.c")
     pids = bench.folder / "pids"
-    loop = f"while :; do {jitted} dump series 1 1 0 20 >>{pids}; sleep 0.002; done"
+    loop: Command = [sys.executable, "-c", FIFTY_A_SECOND, pids, jitted, "dump", "series", 1, 1, 0,
+                     20]
     looks = []
     with running(bench, [bench.percore, "top", "-e", "page-faults:u", "-c", 1, "-g", "--json",
-                         "-d", 0.2, "sh", "-c", loop]) as pid:
+                         "-d", 0.2, *loop]) as pid:
         for pause in (length / 2, length):
             time.sleep(pause)
             looks.append((len(pids.read_text().split()), megabytes(pid, "RssAnon")))
@@ -28,7 +37,7 @@ def add_memory_row(bench: Bench) -> None:
 
 
 def add_node_rows(bench: Bench, node: str) -> None:
-    length = 4 if bench.quick else 10
+    length = 3 if bench.quick else 8
     with running(bench, [node, "--perf-basic-prof", ROOT / "bench" / "programs" / "hot.js"]) as js:
         time.sleep(1)
         top: Command = ["top", "-g", "-F", 25000, "-z", "-d", 1, "-p", js]
@@ -37,8 +46,10 @@ def add_node_rows(bench: Bench, node: str) -> None:
         times = {}
         for name, command in tools.items():
             with running(bench, command, f"{name}.out") as pid:
+                time.sleep(length)  # perf takes seconds to start
+                before = own_cpu_seconds(pid)
                 time.sleep(length)
-                times[name] = own_cpu_seconds(pid)
+                times[name] = own_cpu_seconds(pid) - before
     Path(f"/tmp/perf-{js}.map").unlink()
     views = map(json.loads, (bench.folder / "percore.out").read_text().split("\n")[:-1])
     rows = [row for view in views for row in view["events"][0]["rows"]
@@ -47,7 +58,7 @@ def add_node_rows(bench: Bench, node: str) -> None:
         sum(row["samples"] for row in rows)
     bench.row("`top -g` on Node.js that keeps compiling: JIT samples with a name", f"{named:.1%}",
               target="99%", met=named >= 0.99)
-    bench.ratio_row(f"the same: CPU time in {length} s", times, 1)
+    bench.ratio_row(f"the same: CPU time in {length} s, once started", times, 1)
 
 
 def run(bench: Bench) -> None:
