@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.guest import Machine
 from support.runner import wait_until
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-m", "1M")
@@ -271,3 +272,14 @@ def test_follows_hotplug(guest):
     faults = sum(row["samples"] for view in views for row in view["events"][0]["rows"]
                  if row["sym"] == "touch_pages" and row["cpu"] == 1)
     assert faults == 300 + 500
+
+
+@pytest.mark.slow
+@pytest.mark.guest("top_groups.sh", machine=Machine(options=("-s", "8,sockets=2,cores=4")))
+def test_lanes_that_are_added_up_in_groups_keep_their_counts(guest):
+    faults = Counter()
+    for view in refreshes((guest / "top.json").read_text()):
+        for row in view["events"][0]["rows"]:
+            if row["sym"] == "touch_pages":
+                faults[row["cpu"]] += row["samples"]
+    assert faults == {cpu: 100 + cpu for cpu in (0, 1, 3, 4, 6, 7)}
