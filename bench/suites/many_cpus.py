@@ -93,7 +93,7 @@ def run_once(bench: Bench, command: Command, cpus: int, fork_hz: int, counted: b
 
 
 def measure(bench: Bench, command: Command, cpus: int) -> dict[str, dict[tuple[str, str], float]]:
-    """By "sample" and "fork": what each costs. All that happens without forks counts for samples."""
+    """By "sample" and "fork": what each costs. A run without forks is all for samples."""
     costs: dict[str, dict[tuple[str, str], float]] = {
         "sample": collections.defaultdict(float), "fork": collections.defaultdict(float)}
     for counted in (True, False):

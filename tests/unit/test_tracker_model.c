@@ -403,8 +403,9 @@ static void check_sample(struct machine *machine, const struct tasks *tasks, con
 			continue;
 		expect(machine, sample, where, named ? mapping->object->path : "",
 			label("/f", truth->slots[at].file).text);
-		assert_int_equal(
-			mapping_offset(mapping, address), truth->slots[at].page * SLOT_BYTES);
+		assert_true(named &&
+			mapping_offset(mapping, address) ==
+				(uint64_t)truth->slots[at].page * SLOT_BYTES);
 		machine->named++;
 	}
 }
