@@ -2,7 +2,8 @@
  *
  * While jobs wait and the width is used up, one more thread stands by and times the busy ones: at
  * each tick it reads their CPU clocks. One whose clock has stood still for a tick is asleep, and no
- * longer counts towards the width. Those who wait for jobs time them in the same way. Sleep is
+ * longer counts towards the width; one that merely got no CPU in that time costs a spare thread.
+ * Those who wait for jobs time them in the same way. Sleep is
  * added up tick by tick, so that a job does not look stuck after the whole process was stopped.
  */
 #include "base/job_queue.h"

@@ -95,7 +95,7 @@ const char *task_name(const struct task *task, uint32_t tid, char spare[TASK_NAM
 	return spare;
 }
 
-void tasks_find(
+void tasks_find_without_kernel(
 	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret)
 {
 	*ret = (struct task){ .until = UINT64_MAX, .parent_pid = NO_ID, .uid = NO_ID };
@@ -113,8 +113,16 @@ void tasks_find(
 		ret->uid = found->uid;
 		ret->followed = found->followed;
 		ret->has_jit = found->has_jit;
+		ret->start_seen = found->emptied;
 	}
-	found = history_at(&tasks->kernels, HOST_KERNEL, time, &ret->from, &ret->until);
+}
+
+void tasks_find(
+	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret)
+{
+	tasks_find_without_kernel(tasks, pid, tid, time, ret);
+	const struct moment *found =
+		history_at(&tasks->kernels, HOST_KERNEL, time, &ret->from, &ret->until);
 	ret->kernel = found ? found->held : NULL;
 }
 

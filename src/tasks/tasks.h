@@ -73,6 +73,7 @@ struct task {
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
 	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
 	bool followed;		    /* see tasks_follow() */
+	bool start_seen;	    /* a fork or an exec, real or made up, has dated its process */
 	bool has_jit;		    /* its space has had a BINARY_JIT mapping */
 };
 
@@ -98,6 +99,10 @@ PC_DEFINE_SCOPED(tasks)
 /** Always answers: a thread that was never heard of has no name, and its process's space. A thread
  * that has exited keeps both until its id is used again. Thread 0 is "swapper". */
 void tasks_find(
+	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret);
+
+/** The same, but with no kernel, so that from and until tell of the task's own changes alone. */
+void tasks_find_without_kernel(
 	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret);
 
 /** The space of the guest kernel, for samples taken inside a virtual machine. */

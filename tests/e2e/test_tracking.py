@@ -110,6 +110,19 @@ def test_exec_that_was_lost_misnames_nothing(root, perf, cast, workload, folder,
         assert any("sideband" in entry["type"] for entry in timeline(folder / "perf.data"))
 
 
+def test_descendants_whose_forks_were_lost_are_followed(root, cast, folder):
+    recorder = Paused(root, "record", *FAULTS, "--follow=cpu", "--", cast.path("a"),
+                      f"cpu={CPUS[0]}", "say", "wait", "maps=40000", "(", "(", "name=grandchild",
+                      "say", "wait", 300, "say", "wait", ")", ")")
+    freeze(recorder.process)
+    grandchild = recorder.go()
+    recorder.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: (grandchild, b"grandchild") in described(folder), "two sweeps")
+    recorder.go()
+    recorder.finish()
+    assert cast.touches(root) == {"grandchild": 300}
+
+
 @pytest.mark.threads
 def test_lost_sideband_is_counted_in_the_piece_that_lost_it(percore, cast, folder):
     recorder = Paused(percore, "record", *FAULTS, "--switch-output", "--", cast.path("a"),

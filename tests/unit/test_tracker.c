@@ -255,6 +255,52 @@ static void parent_that_is_read_after_a_gap_does_not_vouch_for_its_child(void **
 	assert_named(rig->read_back, 11, after, "cc cc libc");
 }
 
+static void kernel_symbol_in_a_doubt_costs_no_names(void **state)
+{
+	struct rig *rig = *state;
+	set_process(rig, 10, "sh", "libc");
+	assert_ok(tracker_start(rig->tracker));
+	sample(rig, 10);
+	uint64_t from = clock_now_ns();
+	uint64_t inside = tell(rig,
+		(struct sideband){ .kind = SIDEBAND_KSYMBOL,
+			.ksymbol = {
+				.start = UINT64_MAX - 0x1000, .size = 16, .name = "bpf_prog" } });
+	sample(rig, 10);
+	tracker_doubt(rig->tracker, from);
+	finish(rig);
+	assert_named(rig->read_back, 10, inside + 2, "sh sh libc");
+}
+
+static void set_kernel_thread(struct rig *rig, uint32_t pid, const char *name)
+{
+	char text[256];
+	snprintf(text, sizeof(text), "%u (%s) S 2 1 1 0 -1 2097152 0 0 0 0 0 0 0 0 20 0 1 0 0\n",
+		pid, name);
+	scratch_write(rig->root, text, "%u/stat", pid);
+}
+
+static void kernel_thread_is_checked_by_its_name_without_its_job(void **state)
+{
+	struct rig *rig = *state;
+	set_kernel_thread(rig, 10, "kthreadd");
+	set_kernel_thread(rig, 11, "kworker/0:1-io");
+	assert_ok(tracker_start(rig->tracker));
+	sample(rig, 10);
+	sample(rig, 11);
+	uint64_t from = clock_now_ns();
+	set_kernel_thread(rig, 10, "nfsd");
+	set_kernel_thread(rig, 11, "kworker/0:1+mm");
+	uint64_t inside = clock_now_ns();
+	tracker_doubt(rig->tracker, from);
+	sample(rig, 10);
+	uint64_t after = sample(rig, 10);
+	finish(rig);
+	assert_named(rig->read_back, 10, inside, "- - -");
+	assert_named(rig->read_back, 10, after, "nfsd - -");
+	assert_named(rig->read_back, 11, inside, "kworker/0:1-io - -");
+}
+
 static void restated_records_stand_alone(void **state)
 {
 	struct rig *rig = *state;
@@ -283,6 +329,8 @@ int main(void)
 		rig_test(mapping_before_the_read_counts_only_from_its_own_time),
 		rig_test(gap_withholds_only_what_cannot_be_confirmed),
 		rig_test(parent_that_is_read_after_a_gap_does_not_vouch_for_its_child),
+		rig_test(kernel_symbol_in_a_doubt_costs_no_names),
+		rig_test(kernel_thread_is_checked_by_its_name_without_its_job),
 		rig_test(restated_records_stand_alone),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,6 +140,16 @@ static void map_file(struct machine *machine, uint32_t pid)
 			pid, first, count, (struct slot){ file, 0 }, label("/f", file).text));
 }
 
+/* No record tells of it. A process that runs always has some code. */
+static void unmap_page(struct machine *machine, struct truth *process)
+{
+	unsigned mapped = 0;
+	for (size_t at = 0; at < SLOTS; at++)
+		mapped += process->slots[at].file != 0;
+	if (mapped > 1)
+		process->slots[roll(machine, SLOTS)].file = 0;
+}
+
 static void emit_task(struct machine *machine, enum sideband_kind kind, uint32_t pid, uint32_t tid,
 	uint32_t parent_pid)
 {
@@ -207,7 +217,7 @@ static void act(struct machine *machine)
 		emit_task(machine, SIDEBAND_EXIT, pid, pid, pid);
 		process->life = 0;
 	} else if (action < 16) {
-		process->slots[roll(machine, SLOTS)].file = 0;
+		unmap_page(machine, process);
 	} else if (action < 18) {
 		rename_thread(
 			machine, pid, process->tid && action == 17 ? process->tid : pid, false);

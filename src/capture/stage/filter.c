@@ -46,10 +46,10 @@ static bool is_target(const struct filter_lane *state, uint32_t pid, const struc
 	const struct plan *plan = state->stage->narrowed;
 	if (plan->has_uid && task->uid != plan->uid)
 		return false;
-	/* Until its exec gives it a name, the command is still a copy of us. */
+	/* Until its exec, the command is still a copy of us. */
 	return !plan->follows_by_cpu ||
 		(task->followed &&
-			(task->comm || pid != (uint32_t)state->lane->setup->workload_pid));
+			(task->start_seen || pid != (uint32_t)state->lane->setup->workload_pid));
 }
 
 static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,

@@ -143,15 +143,16 @@ static void heed_doubts(struct lane_link *link)
 	link->doubts = doubts;
 }
 
-static bool may_need_reading(const struct lane_link *link, const struct task *task)
+static bool may_need_reading(
+	const struct lane_link *link, const struct task *task, bool any_doubted)
 {
 	const struct lane_link_options *options = &link->options;
 	return (!options->follow || task->followed) &&
-		(!task->comm || options->owners || shared_observe(&options->progress->has_doubted));
+		(!task->comm || options->owners || any_doubted);
 }
 
-/* Gives the time before which slot->task is final: no later than time, if the tracker has stalled.
- * complete_ns is read before each look-up, and the count of doubts after it. */
+/* Gives the time before which task is final: no later than time, if the tracker has stalled. What
+ * the tracker has published is read before the view, and in the reverse of its order. */
 static uint64_t find_final(
 	struct lane_link *link, struct task *task, uint32_t pid, uint32_t tid, uint64_t time)
 {
@@ -162,11 +163,12 @@ static uint64_t find_final(
 		progress_await_time(progress, false, time);
 		complete_ns = shared_observe(&progress->complete_ns);
 	}
+	bool any_doubted = shared_observe(&progress->has_doubted);
 	heed_doubts(link);
 	tracker_lane_sampled(&link->shown, pid);
 	tasks_find(link->options.tasks, pid, tid, time, task);
 	uint32_t *awaited = &link->awaited[pid % TRACKER_SEEN_SLOTS];
-	if (time >= complete_ns || *awaited == pid || !may_need_reading(link, task))
+	if (time >= complete_ns || *awaited == pid || !may_need_reading(link, task, any_doubted))
 		return complete_ns;
 
 	/* A pass that begins after now finds the message about this process. */
@@ -195,6 +197,7 @@ const struct tracker_cached_task *tracker_lane_fetch(
 	if (PC_LIKELY(time < final_ns))
 		return slot;
 
+	slot->ids ^= 1; /* no thread finds it, for the next answer takes last_known */
 	link->last_known = slot->task;
 	slot->last_known = &link->last_known;
 	slot->task.from = time;

@@ -107,7 +107,8 @@ static void publish(struct tracker *tracker, bool made_room)
 	bool moved = complete_ns > progress->complete_ns;
 	shared_publish(
 		&tracker->written_ns, PC_MAX(tracker->written_ns, complete_ns - withheld_ns));
-	gauge_set(&progress->wants_pids, proc_readers_are_busy(tracker->workers.readers));
+	gauge_set(&progress->wants_pids,
+		proc_readers_are_busy(tracker->workers.readers, tracker->passed_ns));
 	shared_publish(&progress->doubts, output->doubts);
 	shared_publish(&progress->has_doubted, output->doubted > 0);
 	if (moved)
@@ -145,7 +146,7 @@ int tracker_pause_ms(const struct tracker *tracker)
 	const struct tracker_options *options = &tracker->options;
 	const struct model_output *output = model_output(tracker->model);
 	if (output->waiting || output->doubted || options->owners || tracker->end_ns ||
-		proc_readers_are_busy(tracker->workers.readers))
+		tracker->progress.wants_pids)
 		return SHORT_MS;
 	if (options->set_aside)
 		return tracker->workers.has_jit ? MIDDLING_MS : LONG_MS;

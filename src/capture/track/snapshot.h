@@ -29,6 +29,7 @@ struct snapshot {
 	bool kernel_thread;
 	bool leader_exited;		/* its other threads may run on */
 	bool unanswered;		/* it stands in for a reading that has not come */
+	bool used;			/* the model has taken from it all that it can */
 	struct proc_thread_vec threads; /* the leader is first; none if the process had gone */
 	struct sideband_vec
 		maps; /* by address, without times; none if it had exited or hides them */
@@ -47,8 +48,8 @@ PC_CHECKED struct pc_error *snapshot_encode(
 /** The position of the first mapping that ends above address, or their count. */
 size_t snapshot_find_mapping(const struct snapshot *snapshot, uint64_t address);
 
-/** A fork that describes a thread afresh. A leader then has no name and no mappings, and any other
- * thread has its leader's name. */
+/** A fork that describes a thread afresh. A leader then has no mappings, and the name of parent_pid
+ * if there is one. Any other thread has its leader's name. */
 struct sideband made_up_fork(uint32_t pid, uint32_t tid, uint32_t parent_pid, uint64_t time);
 
 /** Borrows name. */

@@ -14,7 +14,7 @@ static struct pc_error *require_view(struct attempt *attempt, struct process *pr
 {
 	struct model *model = attempt->model;
 	if (PC_LIKELY(process->knowledge != PROCESS_UNREAD && !process->doubt_ns &&
-		    !process->check.until_ns))
+		    !process->snapshot))
 		return process_wake(model, process);
 	if (!attempt->ready || !process_matters(model, process->pid))
 		return NULL;
@@ -83,7 +83,7 @@ static struct pc_error *apply_sampled(struct attempt *attempt, struct process *p
 static void inherit_backdating(
 	struct process *child, struct backdating backdating, uint64_t time_ns)
 {
-	/* What was read before the fork cannot reach into a doubt that concerns only the child. */
+	/* The child has had those names only since its fork. */
 	backdating.from_ns = PC_MAX(backdating.from_ns, time_ns);
 	process_note_backdating(child, backdating);
 }
@@ -91,7 +91,7 @@ static void inherit_backdating(
 static void follow_birth(struct model *model, const struct event *event)
 {
 	struct process *child = event->process;
-	const struct process *parent = event->parent;
+	struct process *parent = event->parent;
 	bool known = parent && parent->knowledge == PROCESS_KNOWN;
 	child->knowledge = known ? PROCESS_KNOWN : PROCESS_UNREAD;
 	/* The parent may have unmapped something between the fork and its reading. */
@@ -102,6 +102,7 @@ static void follow_birth(struct model *model, const struct event *event)
 	child->since_ns = event->time_ns;
 	child->exec_ns = child->exit_ns = 0;
 	if (parent) {
+		parent->forked_ns = event->time_ns;
 		inherit_backdating(child, parent->earlier_backdatings, event->time_ns);
 		inherit_backdating(child, parent->latest_backdating, event->time_ns);
 	}

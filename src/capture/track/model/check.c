@@ -15,6 +15,7 @@
  * recording, and the view from then on.
  */
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/track/model/state.h"
 #include "symbols/binary.h"
 
@@ -110,7 +111,7 @@ static struct pc_error *withhold_thread(
 		record.task.parent_tid = SAMPLE_NO_ID;
 		PC_TRY_ALLOC(vec_push(&model->made, record));
 		process->changed_ns = PC_MAX(process->changed_ns, time_ns);
-		tasks_find(model->tasks, process->pid, tid, time_ns - 1, &task);
+		tasks_find_without_kernel(model->tasks, process->pid, tid, time_ns - 1, &task);
 		if (task.until == UINT64_MAX)
 			return NULL;
 	}
@@ -120,7 +121,7 @@ static struct pc_error *withhold_all(struct model *model, struct process *proces
 {
 	uint32_t pid = process->pid;
 	struct task task;
-	tasks_find(model->tasks, pid, pid, UINT64_MAX, &task);
+	tasks_find_without_kernel(model->tasks, pid, pid, UINT64_MAX, &task);
 	if (process->blank && task.from <= time_ns)
 		return NULL;
 	bool was_alive = !process->exit_ns || process->exit_ns > time_ns;
@@ -169,26 +170,32 @@ static struct pc_error *check_thread(struct model *model, struct process *proces
 	const struct proc_thread *thread, uint64_t time_ns)
 {
 	struct task task;
-	tasks_find(model->tasks, process->pid, thread->tid, UINT64_MAX, &task);
+	tasks_find_without_kernel(model->tasks, process->pid, thread->tid, UINT64_MAX, &task);
 	if (!task.comm || strcmp(task.comm, thread->comm) == 0)
 		return NULL;
 	return withhold_thread(model, process, thread->tid, time_ns);
 }
 
-/* Another name means another program, as a rule. /proc adds a kernel worker's job to its name. */
+/* /proc adds a kernel worker's present job to its name. */
+static bool is_same_name(const char *known, const char *shown)
+{
+	if (!text_starts_with(shown, "kworker/"))
+		return strcmp(known, shown) == 0;
+	return strncmp(known, shown, strcspn(shown, "-+")) == 0;
+}
+
+/* Another name means another program, as a rule. */
 static bool is_same_program(const struct snapshot *snapshot, const struct task *view)
 {
-	if (snapshot->kernel_thread)
-		return !view->space;
-	return snapshot->maps.count &&
-		(!view->comm || strcmp(view->comm, snapshot->threads.items[0].comm) == 0);
+	return (snapshot->kernel_thread ? !view->space : snapshot->maps.count > 0) &&
+		(!view->comm || is_same_name(view->comm, snapshot->threads.items[0].comm));
 }
 
 static struct pc_error *check_view(struct model *model, struct process *process, uint64_t from_ns)
 {
 	const struct snapshot *snapshot = process->snapshot;
 	struct task view;
-	tasks_find(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
+	tasks_find_without_kernel(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
 	if (process_is_new(process) || process->unproved || view.from >= from_ns ||
 		!is_same_program(snapshot, &view))
 		return withhold_all(model, process, from_ns);
@@ -205,7 +212,7 @@ struct pc_error *process_check_record(
 {
 	const struct snapshot *snapshot = process->snapshot;
 	struct task view;
-	tasks_find(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
+	tasks_find_without_kernel(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
 	if (record->kind == SIDEBAND_MMAP) {
 		const struct mapping *known = space_find(view.space, record->mmap.start);
 		if (known)
@@ -247,6 +254,17 @@ static struct pc_error *end_check(struct model *model, struct process *process)
 	return keep_exit(model, process);
 }
 
+/* No event waits for such a snapshot. It is used if it has come before the process changes again.
+ */
+static struct pc_error *add_lacking_names(struct model *model, struct process *process)
+{
+	const struct snapshot *snapshot = process->snapshot;
+	if (!process_lacks_names(process) || !snapshot || snapshot->used ||
+		snapshot->start_ns <= PC_MAX(model->doubt_until_ns, process->changed_ns))
+		return NULL;
+	return process_describe(model, process, model->doubt_until_ns);
+}
+
 /* The start of the check that a process needs before this time, or 0. One that was never read has
  * no names to rely on before the doubt either. */
 static uint64_t check_needed_from_ns(
@@ -273,7 +291,7 @@ struct pc_error *process_settle(
 				return *ret = LACKS_MARK, NULL;
 			PC_TRY(end_check(model, process));
 		} else if (!from_ns && process->knowledge != PROCESS_UNREAD) {
-			break;
+			return lacks_mark ? NULL : add_lacking_names(model, process);
 		} else if (!usable) {
 			return *ret = LACKS_SNAPSHOT, NULL;
 		} else if (from_ns) {

@@ -39,7 +39,8 @@ struct pc_error *model_emit_made(struct model *model)
 			continue;
 		/* The view takes in a late record as of the task's last change. */
 		struct task task;
-		tasks_find(model->tasks, record->pid, record->tid, UINT64_MAX, &task);
+		tasks_find_without_kernel(
+			model->tasks, record->pid, record->tid, UINT64_MAX, &task);
 		restate_log(model, PC_MAX(record->time, task.from), out->bytes + start,
 			out->size - start);
 	}
@@ -119,14 +120,9 @@ static struct pc_error *find_changes(
 	const struct model *model, const struct process *process, struct changes *ret)
 {
 	const struct snapshot *snapshot = process->snapshot;
-	size_t left = process->queued;
-	for (size_t at = model->next_event; left && at < model->queue.count; at++) {
-		const struct event *event = &model->queue.items[at];
-		if (event->time_ns > snapshot->end_ns)
-			break;
-		left -= (event->process == process) + (event->parent == process);
-		if (event->process != process || event->kind != EVENT_RECORD)
-			continue;
+	for (const struct event *event = event_numbered(model, process->first_record);
+		event && event->time_ns <= snapshot->end_ns;
+		event = event_numbered(model, event->next_record)) {
 		struct sideband record;
 		PC_TRY(event_parse(model, event, &record));
 		ret->replaced |= record_is_exec(&record) || record_is_birth(&record);
@@ -241,17 +237,20 @@ struct pc_error *process_describe(struct model *model, struct process *process, 
 {
 	const struct snapshot *snapshot = process->snapshot;
 	PC_DEINIT(changes) struct changes changes = { 0 };
+	process->snapshot->used = true;
 	bool usable = snapshot->threads.count && snapshot->start_ns > process->changed_ns &&
 		(!process->doubt_ns || process->doubt_ns > snapshot->end_ns);
 	if (usable)
 		PC_TRY(find_changes(model, process, &changes));
-	if (!usable || changes.replaced) {
-		process->knowledge = PROCESS_INCOMPLETE;
-		return NULL;
-	}
+	if (process->knowledge == PROCESS_UNREAD)
+ process->knowledge = PROCESS_INCOMPLETE;
+ if (!usable || changes.replaced)
+ return NULL;
 
 	process->has_holes = changes.maps || changes.threads.count;
-	after_ns = PC_MAX(after_ns, process->changed_ns);
+	/* Dated before a fork that has been applied, it would reach the child in the recording but
+	 * not in the view, and no later check would see it there. */
+	after_ns = PC_MAX(after_ns, PC_MAX(process->changed_ns, process->forked_ns));
 	uint64_t time_ns = after_ns ? after_ns + 1 : 0;
 	bool whole = process->knowledge != PROCESS_KNOWN;
 	bool keep = process->sampled || model->options.scope != TRACK_SYSTEM;

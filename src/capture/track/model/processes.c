@@ -164,7 +164,8 @@ struct pc_error *model_take_listing(struct model *model, const struct u32_vec *p
 	for (size_t at = pids->count; at-- > 0;) {
 		struct process *process = process_get(model, pids->items[at]);
 		PC_TRY_ALLOC(process);
-		if (process_is_new(process) && !process->expected && !process->snapshot)
+		bool unknown = process_is_new(process) || !process_matters(model, process->pid);
+		if (unknown && !process->expected && !process->snapshot)
 			PC_TRY(process_ask(model, process, false));
 	}
 	return NULL;

@@ -88,6 +88,16 @@ static struct pc_error *refer_to(struct model *model, uint32_t pid, struct proce
 	return NULL;
 }
 
+static void chain_last_record(struct model *model, struct process *process)
+{
+	uint64_t number = model->dropped_events + model->queue.count;
+	if (process->first_record)
+		event_numbered(model, process->last_record)->next_record = number;
+	else
+		process->first_record = number;
+	process->last_record = number;
+}
+
 struct pc_error *model_take_record(
 	struct model *model, const struct perf_record *record, uint64_t time_ns)
 {
@@ -104,7 +114,10 @@ struct pc_error *model_take_record(
 
 	if (event.parent)
 		PC_TRY(ask_ahead(model, event.parent, time_ns));
-	if (!event.process || record->type == PERF_RECORD_EXIT)
+	if (!event.process)
+		return NULL;
+	chain_last_record(model, event.process);
+	if (record->type == PERF_RECORD_EXIT)
 		return NULL;
 	event.process->expected |= birth || exec;
 	if (exec && model->options.owners)
@@ -175,6 +188,8 @@ static struct pc_error *apply_queued(struct model *model)
 		bool applied;
 		PC_TRY(event_apply(model, event, &applied, &lacking));
 		if (applied) {
+			if (event->process && event->kind == EVENT_RECORD)
+				event->process->first_record = event->next_record;
 			if (event->process)
 				event->process->queued--;
 			if (event->parent)
@@ -203,6 +218,7 @@ static void compact(struct model *model)
 	memmove(model->queue.items, model->queue.items + model->next_event,
 		left * sizeof(struct event));
 	model->queue.count = left;
+	model->dropped_events += model->next_event;
 	model->next_event = 0;
 	vec_for_each (event, &model->queue) {
 		if (event->kind != EVENT_RECORD)
@@ -216,8 +232,9 @@ static void compact(struct model *model)
 			model->queue_bytes.size);
 }
 
-/* A process whose fork was lost is followed if its parent is. */
-static struct pc_error *adopt_if_unseen(struct model *model, const struct process *process)
+/* A process whose fork was lost is followed if its parent is. None of its records was passed on, so
+ * it is described afresh. That brings another sweep, which finds its own children. */
+static struct pc_error *adopt_if_unseen(struct model *model, struct process *process)
 {
 	const struct snapshot *snapshot = process->snapshot;
 	if (!model->options.follow || !model->doubt_until_ns || !snapshot->threads.count ||
@@ -225,6 +242,9 @@ static struct pc_error *adopt_if_unseen(struct model *model, const struct proces
 		process_matters(model, process->pid) ||
 		!process_matters(model, snapshot->parent_pid))
 		return NULL;
+	process->knowledge = PROCESS_INCOMPLETE;
+	process->unproved = true;
+	process_set_doubt(model, process, model->doubt_from_ns);
 	return tasks_follow(model->tasks, process->pid);
 }
 
@@ -236,14 +256,8 @@ static struct pc_error *use_snapshot(struct model *model, struct process *proces
 	enum readiness readiness = READY;
 	if (passed)
 		PC_TRY(adopt_if_unseen(model, process));
-	if (passed && process_matters(model, process->pid)) {
+	if (passed && process_matters(model, process->pid))
 		PC_TRY(process_settle(model, process, time_ns - 1, &readiness));
-		bool late = process_lacks_names(process) && !process->check.until_ns &&
-			process->snapshot->start_ns >
-				PC_MAX(model->doubt_until_ns, process->changed_ns);
-		if (late)
-			PC_TRY(process_describe(model, process, model->doubt_until_ns));
-	}
 	if (!passed || process->check.until_ns)
 		return NULL;
 	snapshot_destroy(PC_MOVE(process->snapshot));

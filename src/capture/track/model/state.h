@@ -35,13 +35,17 @@ struct process {
 	uint64_t exec_ns, exit_ns;
 	uint64_t changed_ns; /* of the last record that named or mapped anything; 0 if none did */
 
+	uint64_t forked_ns; /* when it last had a child */
+
 	uint64_t doubt_ns; /* its names are unchecked from here on; 0 if none is */
 	bool unproved;	   /* it has names that were dated back across that doubt */
 	struct check check;
 	struct backdating latest_backdating, earlier_backdatings;
 
-	uint32_t queued; /* events that refer to it */
-	bool expected;	 /* one of them is its fork or an exec */
+	uint64_t first_record,
+		last_record; /* the numbers of its queued records; first is 0 for none */
+	uint32_t queued;     /* events that refer to it */
+	bool expected;	     /* one of them is its fork or an exec */
 	enum asking asking;
 	struct snapshot *snapshot; /* until the queue has passed the end of the reading */
 	bool listed;		   /* in the model's with_snapshot */
@@ -63,6 +67,7 @@ struct event {
 	uint64_t time_ns;
 	struct process *process; /* NULL for a record about the kernel */
 	struct process *parent;	 /* only for the fork of a process */
+	uint64_t next_record;	 /* the number of its process's next, or 0 */
 	size_t offset;		 /* of its record in the queue's bytes */
 };
 
@@ -83,6 +88,7 @@ struct model {
 
 	VEC(struct event) queue;
 	size_t next_event;
+	uint64_t dropped_events; /* events are numbered from 1, through all that were ever queued */
 	struct buf queue_bytes;
 	uint64_t mark_ns, now_ns;
 	const struct process *awaited; /* whose reading the first event lacks; only compared */
@@ -99,6 +105,11 @@ struct model {
 	size_t changes; /* records applied since the view last forgot anything */
 	uint64_t forgot_ns;
 };
+
+static inline struct event *event_numbered(const struct model *model, uint64_t number)
+{
+	return number ? &model->queue.items[number - 1 - model->dropped_events] : NULL;
+}
 
 static inline struct pc_error *event_parse(
 	const struct model *model, const struct event *event, struct sideband *ret)

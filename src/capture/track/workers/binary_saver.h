@@ -1,7 +1,8 @@
 /* Gets the binaries of sampled processes into the cache, by jobs.
  *
  * A file is opened as soon as it is mapped, since its process may be gone by the time that we hear
- * of a sample, and is copied only if one comes. Only the last three functions ever wait.
+ * of a sample, and is copied only if one comes. Only stopping and the last three functions
+ * ever wait.
  * Threads: any, except for stopping and destroying.
  */
 #pragma once

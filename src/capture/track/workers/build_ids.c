@@ -3,9 +3,12 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "base/job_queue.h"
 #include "base/map.h"
 #include "capture/track/workers/mapped_file.h"
+
+#define MEMORY_NS (2 * NS_PER_S)
 
 struct build_ids {
 	struct mount_guard *guard;
@@ -13,6 +16,7 @@ struct build_ids {
 	pthread_mutex_t lock; /* for all below */
 	struct map by_inode;  /* -> struct build_id */
 	struct arena memory;
+	uint64_t forgot_ns;
 	struct map hanging; /* device -> the number of its readings that were given up and go on */
 };
 
@@ -40,11 +44,17 @@ bool build_ids_stop(struct build_ids *ids)
 	return !ids || job_queue_stop(ids->queue);
 }
 
+static void forget(struct build_ids *ids)
+{
+	map_deinit(&ids->by_inode);
+	arena_deinit(&ids->memory);
+	ids->forgot_ns = clock_now_ns();
+}
+
 void build_ids_forget(struct build_ids *ids)
 {
 	pthread_mutex_lock(&ids->lock);
-	map_deinit(&ids->by_inode);
-	arena_deinit(&ids->memory);
+	forget(ids);
 	pthread_mutex_unlock(&ids->lock);
 }
 
@@ -138,6 +148,8 @@ struct pc_error *build_ids_fill(struct build_ids *ids, struct snapshot *snapshot
 {
 	struct pc_error *error = NULL;
 	pthread_mutex_lock(&ids->lock);
+	if (clock_now_ns() > ids->forgot_ns + MEMORY_NS)
+		forget(ids);
 	for (size_t at = 0; !error && at < snapshot->maps.count; at++) {
 		struct sideband_mmap *map = &snapshot->maps.items[at].mmap;
 		if (!map->inode || !map->executable)

@@ -20,5 +20,6 @@ void build_ids_destroy(struct build_ids *ids);
 /** A file that cannot be read stays known by its inode. So do all on a device while one hangs. */
 PC_CHECKED struct pc_error *build_ids_fill(struct build_ids *ids, struct snapshot *snapshot);
 
-/** Forgets what was read, since an inode's number may soon be another file's. */
+/** Forgets what was read, since an inode's number may soon be another file's. It also does so by
+ * itself, every few seconds. */
 void build_ids_forget(struct build_ids *ids);

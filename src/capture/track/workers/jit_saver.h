@@ -2,14 +2,14 @@
  *
  * They are found in each process's own root and under its own pid, so containers are no obstacle.
  * Only a plain file that belongs to the process's owner is taken. Jobs do all that touches a file.
- * Threads: any, except for stopping and destroying. Only jit_saver_save() ever waits.
+ * Threads: any, except for stopping and destroying. Only saving and stopping ever wait.
  */
 #pragma once
 
 #include "capture/track/workers/mapped_file.h"
 #include "tasks/tasks.h"
 
-/** The most descriptors that are held. Past it, the process that ended first is dropped. */
+/** The most descriptors that are held. Past it, the oldest of an ended process is dropped. */
 #define JIT_DESCRIPTOR_LIMIT 128
 
 /** Of a longer file, this much is saved. */

@@ -26,6 +26,8 @@ struct proc_readers {
 	struct kernel_maps kernel_maps; /* the job's, while kernel_asked is set */
 	bool kernel_asked;
 	size_t untaken;
+	bool moved; /* a process has been asked about, or answered for, since moved_ns was set */
+	uint64_t moved_ns;
 
 	/* Shared with the jobs. */
 	size_t unfinished;
@@ -48,6 +50,7 @@ struct pc_error *proc_readers_create(
 static void reading_job_destroy(struct reading_job *job)
 {
 	struct proc_readers *readers = job->readers;
+	readers->moved |= job->reading.kind != READING_KERNEL;
 	readers->kernel_asked &= job->reading.kind != READING_KERNEL;
 	if (!--readers->untaken)
 		build_ids_forget(readers->build_ids);
@@ -147,6 +150,7 @@ struct pc_error *proc_readers_ask(
 	*job = (struct reading_job){ { run_reading, drop_reading }, readers, urgent,
 		{ kind, pid } };
 	readers->kernel_asked |= kind == READING_KERNEL;
+	readers->moved |= kind != READING_KERNEL;
 	readers->untaken++;
 	shared_add(&readers->unfinished, 1);
 	job_queue_add(readers->queue, &job->job, urgent ? JOB_URGENT : JOB_ORDINARY);
@@ -166,9 +170,12 @@ void proc_readers_cancel(struct proc_readers *readers)
 	job_queue_cancel(readers->queue, JOB_ORDINARY);
 }
 
-bool proc_readers_are_busy(const struct proc_readers *readers)
+bool proc_readers_are_busy(struct proc_readers *readers, uint64_t now_ns)
 {
-	return readers->untaken > readers->kernel_asked;
+	if (readers->moved)
+		readers->moved_ns = now_ns;
+	readers->moved = false;
+	return readers->untaken > readers->kernel_asked && now_ns < readers->moved_ns + PATIENCE_NS;
 }
 
 struct pc_error *proc_readers_take(struct proc_readers *readers, reading_fn *take, void *context)

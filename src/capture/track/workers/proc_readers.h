@@ -51,8 +51,8 @@ PC_CHECKED struct pc_error *proc_readers_read_kernel(
 /** Drops the readings that are not urgent and have not begun. */
 void proc_readers_cancel(struct proc_readers *readers);
 
-/** Whether any reading has yet to be taken. */
-bool proc_readers_are_busy(const struct proc_readers *readers);
+/** Whether more results can be expected soon. Readings that hang do not count. */
+bool proc_readers_are_busy(struct proc_readers *readers, uint64_t now_ns);
 
 typedef struct pc_error *reading_fn(void *context, struct reading *reading);
 
