@@ -243,9 +243,9 @@ struct pc_error *process_describe(struct model *model, struct process *process, 
 	if (usable)
 		PC_TRY(find_changes(model, process, &changes));
 	if (process->knowledge == PROCESS_UNREAD)
- process->knowledge = PROCESS_INCOMPLETE;
- if (!usable || changes.replaced)
- return NULL;
+		process->knowledge = PROCESS_INCOMPLETE;
+	if (!usable || changes.replaced)
+		return NULL;
 
 	process->has_holes = changes.maps || changes.threads.count;
 	/* Dated before a fork that has been applied, it would reach the child in the recording but
