@@ -447,8 +447,8 @@ static void *run_made_up_kernel(void *unused)
 		abort();
 	for (unsigned at = 0; at < machine.cpu_count; at++)
 		write_exec(&machine.cpus[at], machine.cpus[at].parent = machine.next_pid++);
-	uint64_t start_ns = now_ns();
-	run_ticks(start_ns, 0, SLOW_FROM_NS);
+	uint64_t first_ns = machine.fork_hz ? 0 : SAMPLES_FROM_NS, start_ns = now_ns() - first_ns;
+	run_ticks(start_ns, first_ns, SLOW_FROM_NS);
 	__atomic_store_n(&machine.real_switch_ns, real_now_ns(), __ATOMIC_RELAXED);
 	CALLGRIND_START_INSTRUMENTATION;
 	run_ticks(now_ns() - SLOW_FROM_NS, SLOW_FROM_NS, MEASURE_FROM_NS);

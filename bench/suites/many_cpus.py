@@ -61,7 +61,7 @@ def add_callgrind_thread(path: Path, figures: Figures) -> None:
 
 
 def run_once(bench: Bench, command: Command, cpus: int, fork_hz: int, counted: bool) -> Outcome:
-    warm, slow = (1 + cpus // 48, 4 + cpus // 4) if counted else (1 + cpus // 128, 1 + cpus // 64)
+    warm, slow = (1 + cpus // 64, 6 + cpus // 7) if counted else (1 + cpus // 128, 1 + cpus // 48)
     valgrind = ("valgrind -q --tool=callgrind --instr-atstart=no --separate-threads=yes "
                 "--compress-strings=no --compress-pos=no --fair-sched=yes "
                 f"--max-threads={cpus + 200} --callgrind-out-file=callgrind " if counted else "")
