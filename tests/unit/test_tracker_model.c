@@ -568,38 +568,54 @@ static void machine_deinit(struct machine *machine)
 	vec_deinit(&machine->samples);
 }
 
+struct share {
+	unsigned long named, asked;
+};
+
+static void run_machine(uint64_t seed, struct share *share)
+{
+	PC_DEINIT(machine)
+	struct machine machine = { seed, seed << 32, .overflows = seed & 1, .gaps = seed & 2,
+		.hangs = seed & 4, .lags = seed & 8 };
+	boot(&machine);
+	for (int count = 0; count < STEPS + CALM_STEPS; count++) {
+		machine.calm = count >= STEPS;
+		step(&machine);
+	}
+	while (machine.checked_samples < machine.samples.count) {
+		work(&machine);
+		pass(&machine);
+	}
+	assert_int_equal(model_output(machine.model)->doubted, 0);
+	check_recording(&machine, &machine.recording, 0, "the recording");
+	if (machine.piece_since_ns)
+		check_recording(&machine, &machine.piece, machine.piece_since_ns, "the piece");
+	share->named += machine.named;
+	share->asked += machine.asked;
+}
+
 static void no_interleaving_gives_a_wrong_name(void **state)
 {
 	const char *wanted = getenv("PERCORE_SEEDS");
 	uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : SEEDS;
-	unsigned long named = 0, asked = 0;
-	for (uint64_t seed = 0; seed < seeds; seed++) {
-		PC_DEINIT(machine)
-		struct machine machine = { seed, seed << 32, .overflows = seed & 1,
-			.gaps = seed & 2, .hangs = seed & 4, .lags = seed & 8 };
-		boot(&machine);
-		for (int count = 0; count < STEPS + CALM_STEPS; count++) {
-			machine.calm = count >= STEPS;
-			step(&machine);
-		}
-		while (machine.checked_samples < machine.samples.count) {
-			work(&machine);
-			pass(&machine);
-		}
-		assert_int_equal(model_output(machine.model)->doubted, 0);
-		check_recording(&machine, &machine.recording, 0, "the recording");
-		if (machine.piece_since_ns)
-			check_recording(
-				&machine, &machine.piece, machine.piece_since_ns, "the piece");
-		named += machine.named;
-		asked += machine.asked;
-	}
-	print_message("%lu of %lu addresses had names\n", named, asked);
-	assert_true(named > asked / 4 * 3);
+	struct share share = { 0 };
+	for (uint64_t seed = 0; seed < seeds; seed++)
+		run_machine(seed, &share);
+	print_message("%lu of %lu addresses had names\n", share.named, share.asked);
+	assert_true(share.named > share.asked / 4 * 3);
+}
+
+/* In this machine a piece begins inside a gap, in which a thread is born that soon ends. */
+static void a_gap_reaches_the_ended_threads_of_a_piece(void **state)
+{
+	run_machine(37102, &(struct share){ 0 });
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(no_interleaving_gives_a_wrong_name) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_interleaving_gives_a_wrong_name),
+		cmocka_unit_test(a_gap_reaches_the_ended_threads_of_a_piece),
+	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -232,6 +232,8 @@ struct pc_error *process_check_record(
 static struct pc_error *begin_check(struct model *model, struct process *process, uint64_t from_ns)
 {
 	uint64_t read_ns = process->snapshot->start_ns;
+	if (from_ns <= model->restated_ns)
+		PC_TRY(restate_withhold_ended(model, process));
 	PC_TRY(check_view(model, process, from_ns));
 	if (process->knowledge == PROCESS_UNREAD)
 		process->knowledge = PROCESS_INCOMPLETE;

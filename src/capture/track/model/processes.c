@@ -23,6 +23,7 @@ static void process_destroy(struct process *process)
 {
 	snapshot_destroy(process->snapshot);
 	buf_deinit(&process->dormant);
+	vec_deinit(&process->restated_tids);
 	free(process);
 }
 

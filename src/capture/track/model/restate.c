@@ -93,8 +93,30 @@ static struct pc_error *put_thread(
 		put(restating, made_up_fork(pid, pid, SAMPLE_NO_ID, 0));
 		put_space(restating, task->space, pid);
 	}
-	if (task->comm)
-		put(restating, made_up_comm(pid, tid, task->comm, 0));
+	if (!task->comm)
+		return NULL;
+	put(restating, made_up_comm(pid, tid, task->comm, 0));
+	const struct map_entry *entry = map_find(&restating->model->processes, pid);
+	if (entry && tid != pid)
+		PC_TRY_ALLOC(vec_push(&((struct process *)entry->pointer)->restated_tids, tid));
+	return NULL;
+}
+
+/* A thread that was born in a gap took its name from one that is now in doubt. In the recording it
+ * loses the name with its parent, but a restatement has given it one of its own. The check sees to
+ * the threads that live, and the view has no more use for the others. */
+struct pc_error *restate_withhold_ended(struct model *model, struct process *process)
+{
+	PC_DEINIT(map) struct map living = { 0 };
+	vec_for_each (thread, &process->snapshot->threads)
+		PC_TRY_ALLOC(map_insert(&living, thread->tid, NULL));
+	vec_for_each (tid, &process->restated_tids) {
+		struct sideband fork =
+			made_up_fork(process->pid, *tid, SAMPLE_NO_ID, model->restated_ns);
+		fork.task.parent_tid = SAMPLE_NO_ID;
+		if (!map_find(&living, *tid))
+			synth_sideband(&model->output.records, &model->options.source, &fork);
+	}
 	return NULL;
 }
 
@@ -111,6 +133,9 @@ struct pc_error *model_restate(struct model *model, uint64_t since_ns, struct bu
 {
 	PC_TRY(buf_check(&model->log));
 	since_ns = PC_MIN(since_ns, PC_MAX(model->output.complete_ns, 1) - 1);
+	model->restated_ns = since_ns;
+	map_for_each (entry, &model->processes)
+		vec_deinit(&((struct process *)entry->pointer)->restated_tids);
 	struct restating restating = { .model = model, .out = out };
 	struct task idle;
 	tasks_find(model->tasks, 0, 0, since_ns, &idle);

@@ -50,6 +50,7 @@ struct process {
 	struct snapshot *snapshot; /* until the queue has passed the end of the reading */
 	bool listed;		   /* in the model's with_snapshot */
 	struct buf dormant; /* its description, which has been written but is not in the view yet */
+	struct u32_vec restated_tids; /* of the other threads that the last restatement named */
 
 	bool owner_asked;
 	uint32_t uid;
@@ -101,8 +102,9 @@ struct model {
 	uint64_t swept_ns;
 
 	struct sideband_vec made; /* records that wait for model_emit_made() */
-	struct buf log; /* for restating: records, each after the time that it counts from */
-	size_t changes; /* records applied since the view last forgot anything */
+	struct buf log;	      /* for restating: records, each after the time that it counts from */
+	uint64_t restated_ns; /* the time that the last restatement describes */
+	size_t changes;	      /* records applied since the view last forgot anything */
 	uint64_t forgot_ns;
 };
 
@@ -212,3 +214,6 @@ PC_CHECKED struct pc_error *model_request_file(struct model *model, enum request
 /** Remembers a record that a restatement from before time_ns will need. */
 void restate_log(struct model *model, uint64_t time_ns, const void *record, size_t size);
 void restate_trim(struct model *model, uint64_t horizon_ns);
+
+/** For a check that reaches back to before the last restatement. */
+PC_CHECKED struct pc_error *restate_withhold_ended(struct model *model, struct process *process);
