@@ -183,13 +183,13 @@ static void *run(void *context)
 	}
 }
 
-/* Tells through *ret_waits whether the command must wait for some process to be read. It may end a
- * target, and with it the only way to a deleted program; and its own exec leaves nothing to read.
- */
+/* Tells through *ret_waits whether the start must wait for some process to be read. A target may
+ * end as soon as it is sampled, and a command's exec leaves nothing to read of what went before. */
 static struct pc_error *add_targets(struct tracker *tracker, bool *ret_waits)
 {
 	const struct tracker_options *options = &tracker->options;
-	*ret_waits = options->held_pid && options->scope != TRACK_COMMAND;
+	*ret_waits = options->scope == TRACK_PIDS ||
+		(options->held_pid && options->scope == TRACK_SYSTEM);
 	for (size_t at = 0; at < options->pid_count; at++) {
 		struct proc_status status = { .pid = options->pids[at] };
 		if (options->scope == TRACK_PIDS &&

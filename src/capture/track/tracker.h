@@ -76,8 +76,8 @@ PC_CHECKED struct pc_error *tracker_watch(
 /** Drains that ring a last time and gives it back. Does nothing if the CPU has none. */
 void tracker_unwatch(struct tracker *tracker, int cpu);
 
-/** Starts the thread and the sweep. With a held command, the targets are described and their files
- * opened before this returns. */
+/** Starts the thread and the sweep. The targets of TRACK_PIDS are described, and their files
+ * opened, before this returns. */
 PC_CHECKED struct pc_error *tracker_start(struct tracker *tracker);
 
 /** Sideband from this time until now may be missing: a CPU was not watched, or a ring that carries
