@@ -70,8 +70,10 @@ if get_option('static_libraries').allowed()
     error_message: 'install the archives of the libraries, and of bzip2',
   ).allowed()
 endif
+shared_dependencies = dependencies
 foreach package : linked_packages
   dependencies += dependency(package, static: link_statically)
+  shared_dependencies += dependency(package, static: false)
 endforeach
 config.set10('HAVE_PFM', cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('pfm')))
 

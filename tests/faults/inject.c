@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -166,8 +167,8 @@ static _Thread_local int broken_fd = -1;
 
 static bool is_file(int fd)
 {
-	return fd > STDERR_FILENO && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY &&
-		lseek(fd, 0, SEEK_CUR) >= 0;
+	struct stat status;
+	return fd > STDERR_FILENO && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static ssize_t write_half(int fd, const void *bytes, size_t size)
