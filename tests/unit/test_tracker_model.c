@@ -611,11 +611,18 @@ static void a_gap_reaches_the_ended_threads_of_a_piece(void **state)
 	run_machine(37102, &(struct share){ 0 });
 }
 
+/* In this one, gaps overlap until a parent loses names from before a fork. */
+static void a_child_gets_back_what_its_parent_lost(void **state)
+{
+	run_machine(54522, &(struct share){ 0 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_interleaving_gives_a_wrong_name),
 		cmocka_unit_test(a_gap_reaches_the_ended_threads_of_a_piece),
+		cmocka_unit_test(a_child_gets_back_what_its_parent_lost),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,6 +56,18 @@ static void doubt_process(struct model *model, struct process *process, uint64_t
 		model, process, process->doubt_ns ? PC_MIN(process->doubt_ns, doubt_ns) : doubt_ns);
 }
 
+/* A name that is withheld from before a fork is lost to the child too, but only in the recording.
+ * The view does not show the lack, so such a child must be described as a whole. */
+static void distrust_heirs(struct model *model, uint64_t born_after_ns)
+{
+	map_for_each (entry, &model->processes) {
+		struct process *process = entry->pointer;
+		if (process->knowledge == PROCESS_KNOWN && !process->exec_ns &&
+			process->since_ns >= born_after_ns)
+			process->knowledge = PROCESS_INCOMPLETE;
+	}
+}
+
 struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_t now_ns)
 {
 	from_ns = PC_MAX(from_ns, model->options.started_ns) + 1;
@@ -65,16 +77,21 @@ struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_
 	model->doubt_until_ns = PC_MAX(now_ns, from_ns);
 	model->output.doubts++;
 	model->sweep_wanted = true;
+	uint64_t handed_down_ns = UINT64_MAX;
 	map_for_each (entry, &model->processes) {
 		struct process *process = entry->pointer;
 		if (!process_matters(model, process->pid))
 			continue;
 		if (!process_is_new(process))
 			doubt_process(model, process, from_ns);
+		if (process->doubt_ns && process->doubt_ns <= process->forked_ns)
+			handed_down_ns = PC_MIN(handed_down_ns, process->doubt_ns);
 		/* Only a process that is still there can have its names confirmed. */
 		if (process->queued || (process->sampled && !process->exit_ns))
 			PC_TRY(process_ask(model, process, process->queued));
 	}
+	if (handed_down_ns < from_ns)
+		distrust_heirs(model, handed_down_ns);
 	return NULL;
 }
 
