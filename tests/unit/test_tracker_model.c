@@ -617,12 +617,19 @@ static void a_child_gets_back_what_its_parent_lost(void **state)
 	run_machine(54522, &(struct share){ 0 });
 }
 
+/* In this one, a pid is used again unseen while a reading of it hangs. */
+static void a_sample_long_after_an_exit_asks_for_a_reading(void **state)
+{
+	run_machine(92830, &(struct share){ 0 });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_interleaving_gives_a_wrong_name),
 		cmocka_unit_test(a_gap_reaches_the_ended_threads_of_a_piece),
 		cmocka_unit_test(a_child_gets_back_what_its_parent_lost),
+		cmocka_unit_test(a_sample_long_after_an_exit_asks_for_a_reading),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,7 +67,10 @@ static struct pc_error *apply_sampled(struct attempt *attempt, struct process *p
 	PC_TRY(require_owner(attempt, process));
 	if (!attempt->ready)
 		return NULL;
-	if (process_lacks_names(process) && !process->snapshot && !process->exit_ns)
+	/* So long after an exit, the sample is of a new process whose fork was lost. */
+	bool lives =
+		!process->exit_ns || attempt->time_ns > process->exit_ns + SAMPLE_TOLD_WITHIN_NS;
+	if (process_lacks_names(process) && !process->snapshot && lives)
 		PC_TRY(process_ask(model, process, false));
 	/* A new process changes its user at once, as a rule. */
 	PC_TRY(set_owner(model, process, process->sampled ? attempt->time_ns : process->since_ns));

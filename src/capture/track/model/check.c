@@ -14,14 +14,12 @@
  * in the watching of a CPU is told afterwards. Its records are dated back, which mends the
  * recording, and the view from then on.
  */
-#include "base/clock.h"
 #include "base/text.h"
 #include "capture/track/model/state.h"
 #include "symbols/binary.h"
 
-/* Lanes tell of a sampled process within this time, so one that is new to us cannot have been born
- * in a doubt that ended longer ago. */
-#define DOUBT_MEMORY_NS (2 * NS_PER_S)
+/* A process that is new to us cannot have been born in a doubt that ended longer ago. */
+#define DOUBT_MEMORY_NS SAMPLE_TOLD_WITHIN_NS
 
 /* Names that were dated back across the doubt had no proof. */
 static uint64_t first_unproved_ns(const struct process *process, uint64_t from_ns)

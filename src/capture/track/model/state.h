@@ -2,8 +2,12 @@
  * processes.c and restate.c. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "capture/track/model/model.h"
+
+/** Lanes tell of a sampled process within this time. */
+#define SAMPLE_TOLD_WITHIN_NS (2 * NS_PER_S)
 
 enum knowledge {
 	PROCESS_UNREAD,	    /* no record may build on it before it has been read */
