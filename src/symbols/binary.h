@@ -81,8 +81,7 @@ struct binary_store_options {
 
 	/* The recording: a store serves one. */
 	bool live;	       /* there is none: the code is running here and now */
-	bool growing;	       /* it is still being made, so JIT files may be read again with
-				  jit_files_read() */
+	bool growing;	       /* it is still being made, so JIT files may be read again */
 	const char *recording; /* its path; cache_folder_of() there is searched first */
 	struct build_id kernel_build_id;
 	const char *kernel_release;

@@ -210,16 +210,18 @@ static struct pc_error *parse_until(
 	return NULL;
 }
 
-static struct pc_error *read_more(struct jit_file *file, enum jit_format format, bool growing)
+static struct pc_error *read_more(
+	struct jit_file *file, enum jit_format format, bool growing, bool foreign_clock)
 {
 	struct stat status;
 	PC_AUTO_CLOSE int fd = open_again(file, &status);
 	if (fd < 0)
 		return NULL;
-	/* It is read only up to this size, so all the new lines had been written by now. */
+	/* It is read only up to this size, so all the new lines had been written by now. That tells
+	 * nothing about samples on another clock. */
 	uint64_t size = (uint64_t)status.st_size;
 	if (growing)
-		file->parser.written_ns = clock_now_ns();
+		file->parser.written_ns = foreign_clock ? UINT64_MAX : clock_now_ns();
 	if (size > FILE_LIMIT)
 		return pc_error_new(PC_ERROR_LIMIT, PC_NO_REMEDY, "it is larger than 16 GiB");
 	/* Java writes its map anew each time that it is asked. */
@@ -235,7 +237,9 @@ static struct pc_error *read_file(struct jit_files *jit, enum jit_format format,
 		find_file(jit->binary, format);
 	if (!file->path || file->broken)
 		return NULL;
-	PC_SCOPED(pc_error) struct pc_error *error = read_more(file, format, growing);
+	PC_SCOPED(pc_error)
+	struct pc_error *error =
+		read_more(file, format, growing, jit->binary->store->options.foreign_clock);
 	file->broken = error;
 	if (error && !jit->problem)
 		shared_publish(&jit->problem,

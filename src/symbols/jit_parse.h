@@ -20,8 +20,7 @@ struct jit_parser {
 
 	/* A perf map. */
 	uint64_t marked_ns;  /* the lines that come next were written after this time */
-	uint64_t written_ns; /* and by this one, if it is not 0: the map's own marks are then unused
-			      */
+	uint64_t written_ns; /* and by this one; if it is 0, the map's own marks tell */
 	size_t unmarked;     /* the first piece that no mark has followed yet */
 
 	/* A jitdump. */

@@ -168,6 +168,17 @@ def test_code_that_is_compiled_later_is_named(percore, workload, form):
     assert [names.count(f"f{number}") for number in range(6)] == [10] * 6
 
 
+def test_replaced_code_gets_no_name_from_another_clock(root, perf, workload, folder):
+    """Wall-clock samples are later than any reading of the map on the monotonic clock."""
+    with open(folder / "saved", "w") as saved:
+        perf("record", "-k", "real", "-e", "page-faults:u", "-c", "1", "-o", "-", "sh", "-c",
+             f"echo $$ > pid; exec {workload('jitted')} map series 2 1 1 10", stdout=saved)
+    cat = root.using().start("cat", "saved")
+    names = root("script", "-i", "-", "-F", "ip,sym", stdin=cat.stdout).stdout.split()
+    os.unlink(f"/tmp/perf-{int((folder / 'pid').read_text())}.map")
+    assert names.count("[unknown]") >= 20 and not {"f0", "f1"} & set(names)
+
+
 @pytest.mark.parametrize("options", [
     ("-e", "faults", "-c", "1", "-T"), ("-e", "faults", "-c", "1", "-T", "-g", "-z"),
     ("-e", "{faults/period=3/,minor-faults}:S", "-T"),
