@@ -31,7 +31,8 @@ struct recording_options {
 	const int *folder_fd; /* if not NULL, this directory is read, and the path only names it */
 
 	/** Asked whether a stream with these events may be followed while it arrives, in which case
-	 * the path and notes must outlive it. If NULL, a stream is copied to a temporary file, and opened when it ends. */
+	 * the path and notes must outlive it. If NULL, a stream is copied to a temporary file, and
+	 * opened when it ends. */
 	bool (*may_follow)(const struct perf_header *header);
 };
 
@@ -172,11 +173,11 @@ PC_CHECKED struct pc_error *recording_visit_by_thread(const struct recording *re
 	unsigned flags, struct thread_pool *pool, const struct thread_work *work);
 
 struct follow_hooks {
-	/** Takes what recording_visit_sideband() has not given, in time order and ahead of the work on
-	 * records of its time. The strings are valid during the call. */
+	/** Takes what recording_visit_sideband() has not given, in time order and ahead of the work
+	 * on records of its time. The strings are valid during the call. */
 	sideband_fn *sideband;
 
-	/** More work is about to run. That on all records older than done_before has been finished. */
+	/** More work is about to run. That on all records older than done_before is finished. */
 	struct pc_error *(*before_work)(void *context, uint64_t done_before);
 	void *context;
 };

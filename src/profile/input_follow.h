@@ -13,13 +13,14 @@ struct input_watcher {
 	/** Is shown each record that the tasks have taken in. Its strings are borrowed. */
 	sideband_fn *sideband;
 
-	/** The input has changed, and work is about to go on. There may be more objects, and all else
-	 * that was got from the tasks is void. So are the binaries of the objects in ended, with their
-	 * offsets and names: these were the JIT code of processes that have ended. */
+	/** The input has changed, and work is about to go on. There may be more objects, and all
+	 * else that was got from the tasks is void. So are the binaries of the objects in ended,
+	 * with their offsets and names: these were the JIT code of processes that have ended. */
 	struct pc_error *(*changed)(void *context, const struct u32_vec *ended);
 	void *context;
 };
 
 /** As recording_follow(), whose conditions hold. Both hooks of watcher run on this thread. */
 PC_CHECKED struct pc_error *input_follow(struct input *input, unsigned flags,
-	struct thread_pool *pool, const struct wave_work *work, const struct input_watcher *watcher);
+	struct thread_pool *pool, const struct wave_work *work,
+	const struct input_watcher *watcher);

@@ -39,7 +39,7 @@ static void fields_are_read_by_their_types(void **state)
 	const uint8_t *raw = (const uint8_t *)&data;
 	const size_t size = 52;
 	PC_DEINIT(trace_layout) struct trace_layout layout = { 0 };
-	int64_t value;
+	int64_t value = 0;
 
 	assert_ok(trace_layout_init(&layout, HEAD, strlen(HEAD)));
 	for (size_t cut = 0; cut <= size; cut++)

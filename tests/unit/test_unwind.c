@@ -81,15 +81,14 @@ static size_t compare_file(const char *path)
 
 static int compare_library(struct dl_phdr_info *library, size_t size, void *compared)
 {
-	if (strstr(library->dlpi_name, "/libc.so") || strstr(library->dlpi_name, "/ld-") ||
-		strstr(library->dlpi_name, "/libdw"))
+	if (strstr(library->dlpi_name, "/libc.so") || strstr(library->dlpi_name, "/ld-"))
 		*(size_t *)compared += compare_file(library->dlpi_name);
 	return 0;
 }
 
 static void rules_agree_with_libdw(void **state)
 {
-	size_t compared = 0;
+	size_t compared = compare_file("/proc/self/exe");
 	dl_iterate_phdr(compare_library, &compared);
 	assert_true(compared > 40000);
 }

@@ -35,8 +35,8 @@ PC_CHECKED struct pc_error *incoming_wait(struct incoming *incoming);
 /** Takes what has come, without waiting, unless bytes has limit already. */
 PC_CHECKED struct pc_error *incoming_read_ahead(struct incoming *incoming, size_t limit);
 
-/** Reads up to the first FINISHED_ROUND, and gives the bytes up to its end. Gives 0 if the recording
- * is not in pipe mode, or has no round in its first limit bytes. */
+/** Reads up to the first FINISHED_ROUND, and gives the bytes up to its end. Gives 0 if the
+ * recording is not in pipe mode, or has no round in its first limit bytes. */
 PC_CHECKED struct pc_error *incoming_find_round(
 	struct incoming *incoming, size_t limit, size_t *ret_size);
 

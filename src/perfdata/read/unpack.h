@@ -16,7 +16,7 @@ struct unpacker {
 	unpacked_fn *take;
 	void *context;
 
-	const char *damage; /* why nothing more can be unpacked, as words that follow name; or NULL */
+	const char *damage; /* why it cannot go on, as words that follow name; or NULL */
 	struct ZSTD_DCtx_s *zstd;
 	struct buf partial; /* expanded bytes that are not yet a whole record */
 	uint64_t packed_bytes, expanded_bytes;

@@ -214,16 +214,16 @@ static void note_empty_result(const struct script_run *run)
 			plan->filters_functions ? "; --dsos and --symbols take whole names" : "");
 }
 
-struct pc_error *script_print(
-	struct input *input, const struct script_options *options, int fd)
+struct pc_error *script_print(struct input *input, const struct script_options *options, int fd)
 {
 	PC_DEINIT(script_run) struct script_run run = { 0 };
 	PC_TRY(script_run_init(&run, input, options, fd));
 	const struct wave_work work = script_work(&run);
 	const struct input_watcher watcher = { take_sideband, refresh_printers, &run };
 	unsigned flags = walk_flags_of(options);
-	PC_TRY(input->recording->arriving ? input_follow(input, flags, run.pool, &work, &watcher) :
-		recording_run_waves(input->recording, flags, run.pool, &work));
+	PC_TRY(input->recording->arriving ?
+			input_follow(input, flags, run.pool, &work, &watcher) :
+			recording_run_waves(input->recording, flags, run.pool, &work));
 	note_empty_result(&run);
 	return note_problems(&run);
 }

@@ -32,7 +32,8 @@ struct script_options {
 	const struct notes *notes;
 };
 
-/** Writes to fd, and follows a recording that is arriving. After an error, the text up to the record that caused it has been written. */
+/** Writes to fd, and follows a recording that is arriving. After an error, the text up to the
+ * record that caused it has been written. */
 PC_CHECKED struct pc_error *script_print(
 	struct input *input, const struct script_options *options, int fd);
 
