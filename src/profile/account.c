@@ -129,9 +129,16 @@ struct survey {
 	uint64_t *unnamed; /* by object */
 } __attribute__((aligned(PC_CACHE_LINE)));
 
+/** All that most entries ask of a frame, in a table that fits the cache. */
+struct frame_facts {
+	uint8_t role : 2; /* enum frame_role */
+	uint8_t named : 1;
+};
+
 struct surveying {
 	const struct profile *profile;
-	uint8_t *roles; /* by function */
+	struct frame_facts *facts; /* by frame */
+	bool judges_stacks;
 	struct survey *surveys;
 	bool has_jit;
 };
@@ -143,9 +150,7 @@ static void judge_stack(
 	const struct profile_stack *stack = profile_stack_of(profile, entry);
 	bool whole = false;
 	for (uint32_t i = 1; i <= PC_MIN(stack->depth, OUTER_FRAMES) && !whole; i++) {
-		enum frame_role role =
-			surveying->roles[profile->frames.items[stack->frames[stack->depth - i]]
-						 .function];
+		enum frame_role role = surveying->facts[stack->frames[stack->depth - i]].role;
 		if (i == 1 && role == ROLE_KERNEL)
 			return;
 		/* A stripped C library has no name for the function that calls main(). */
@@ -183,13 +188,13 @@ static struct pc_error *survey_slice(void *context, size_t slice, unsigned worke
 		const struct profile_entry *entry = &profile->entries.items[i];
 		const struct profile_context *in = profile_context_of(profile, entry);
 		const struct profile_event *event = &profile->events.items[in->event];
-		const struct profile_function *leaf =
-			profile_function_of(profile, profile_stack_of(profile, entry)->frames[0]);
-		if (!leaf->named)
-			survey->unnamed[leaf->object] += entry->weight.samples;
+		uint32_t leaf = profile_stack_of(profile, entry)->frames[0];
+		if (!surveying->facts[leaf].named)
+			survey->unnamed[profile_function_of(profile, leaf)->object] +=
+				entry->weight.samples;
 		if (event->off_cpu)
 			survey->off_cpu_ns[in->state] += entry->weight.period;
-		else if (surveying->roles && event->has_chains && !event->unwound)
+		else if (surveying->judges_stacks && event->has_chains && !event->unwound)
 			judge_stack(surveying, entry, survey);
 		if (event->unwound && event->cut_samples &&
 			ends_in_go_runtime(profile, profile_stack_of(profile, entry)))
@@ -232,6 +237,28 @@ static struct pc_error *sum_surveys(
 	return NULL;
 }
 
+static struct pc_error *learn_frames(void *context, size_t slice, unsigned worker)
+{
+	const struct surveying *surveying = context;
+	const struct profile *profile = surveying->profile;
+	const struct profile_function *before = NULL;
+	enum frame_role role = ROLE_OTHER;
+	size_t end = PC_MIN((slice + 1) * SLICE_ENTRIES, profile->frames.count);
+	for (uint32_t i = (uint32_t)(slice * SLICE_ENTRIES); i < end; i++) {
+		const struct profile_function *function = profile_function_of(profile, i);
+		/* Functions without names go by their object, and can be very many. */
+		bool as_before = before &&
+			(function == before ||
+				(!function->named && !before->named &&
+					function->object == before->object));
+		if (surveying->judges_stacks && !as_before)
+			role = role_of(function, &profile->objects.items[function->object]);
+		surveying->facts[i] = (struct frame_facts){ role, function->named };
+		before = function;
+	}
+	return NULL;
+}
+
 static struct pc_error *survey_entries(
 	const struct profile *profile, struct thread_pool *pool, struct account *account)
 {
@@ -243,22 +270,18 @@ static struct pc_error *survey_entries(
 	for (unsigned i = 0; i < jobs; i++)
 		PC_TRY_ALLOC(surveys[i].unnamed =
 				     arena_alloc(&arena, profile->objects.count, sizeof(uint64_t)));
-	struct surveying surveying = { profile, NULL, surveys };
-	if (profile->detail & PROFILE_STACKS && !profile->max_stack) {
-		PC_TRY_ALLOC(surveying.roles = arena_alloc(&arena, profile->functions.count, 1));
-		vec_for_each (object, &profile->objects)
-			surveying.has_jit |= object->binary &&
-				binary_identity(object->binary)->kind == BINARY_JIT;
-		for (size_t i = 0; i < profile->functions.count; i++) {
-			const struct profile_function *function = &profile->functions.items[i];
-			/* Functions without names go by their object, and can be very many. */
-			bool as_before = i && !function->named && !function[-1].named &&
-				function->object == function[-1].object;
-			surveying.roles[i] = as_before ?
-				surveying.roles[i - 1] :
-				role_of(function, &profile->objects.items[function->object]);
-		}
-	}
+	struct surveying surveying = {
+		.profile = profile,
+		.facts = arena_alloc(&arena, profile->frames.count, sizeof(struct frame_facts)),
+		.judges_stacks = profile->detail & PROFILE_STACKS && !profile->max_stack,
+		.surveys = surveys,
+	};
+	PC_TRY_ALLOC(surveying.facts);
+	vec_for_each (object, &profile->objects)
+		surveying.has_jit |= surveying.judges_stacks && object->binary &&
+			binary_identity(object->binary)->kind == BINARY_JIT;
+	PC_TRY(parallel_for((profile->frames.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES, pool,
+		learn_frames, &surveying));
 	PC_TRY(parallel_for(slices, pool, survey_slice, &surveying));
 	return sum_surveys(&surveying, jobs, account);
 }

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "base/parallel_sort.h"
 
-enum { SLICE_ENTRIES = 8192 };
+enum { SLICE_ENTRIES = 8192, FEW_ROWS = 128, LOOK_AHEAD = 16 };
 
 /** One worker's share of one cell. */
 struct sum {
@@ -342,15 +342,6 @@ static inline int compare_tied_rows(const struct ranked *x, const struct ranked 
 		PC_COMPARE(x->frame_class, y->frame_class);
 }
 
-/** As compare_rows(), where the one period of struct ranked is all there is to go by. */
-static int compare_plain_rows(const void *a, const void *b, void *context)
-{
-	const struct ranked *x = a, *y = b;
-	if (x->period != y->period)
-		return x->period > y->period ? -1 : 1;
-	return compare_tied_rows(x, y);
-}
-
 static int compare_rows(const void *a, const void *b, void *context)
 {
 	const struct summing *summing = context;
@@ -369,6 +360,61 @@ static int compare_rows(const void *a, const void *b, void *context)
 	return order ?: compare_tied_rows(x, y);
 }
 
+/** The words of a plain row's place in the order, the least telling first. */
+enum rank_word { RANK_FRAME, RANK_CONTEXT_AND_LEVEL, RANK_PERIOD };
+
+static PC_ALWAYS_INLINE uint64_t rank_word(const struct ranked *row, enum rank_word word)
+{
+	if (word == RANK_CONTEXT_AND_LEVEL)
+		return (uint64_t)row->level << 32 | row->context_class;
+	return word == RANK_FRAME ? row->frame_class : ~row->period;
+}
+
+/** A stable radix sort, which skips the bits that all rows share. It may swap the two arrays. */
+static PC_ALWAYS_INLINE void sort_by_word(
+	struct ranked **rows, struct ranked **spare, size_t count, enum rank_word word)
+{
+	enum { DIGITS = 1 << 11 };
+	uint64_t differing = 0;
+	for (size_t i = 0; i < count; i++)
+		differing |= rank_word(*rows + i, word) ^ rank_word(*rows, word);
+	while (differing) {
+		struct ranked *from = *rows, *to = *spare;
+		unsigned shift = (unsigned)__builtin_ctzll(differing);
+		differing &= ~((uint64_t)(DIGITS - 1) << shift);
+		uint32_t starts[DIGITS] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			starts[(rank_word(from + i, word) >> shift) % DIGITS]++;
+		for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
+			total += starts[digit];
+			starts[digit] = total - starts[digit];
+		}
+		for (size_t i = 0; i < count; i++)
+			to[starts[(rank_word(from + i, word) >> shift) % DIGITS]++] = from[i];
+		*rows = to;
+		*spare = from;
+	}
+}
+
+static struct pc_error *sort_rows(struct summing *summing)
+{
+	const struct histogram_options *options = summing->options;
+	size_t count = summing->rows.count;
+	/* In a plain table, struct ranked holds all that there is to go by. */
+	bool plain = !options->order.leading && summing->histogram->column_count == 1 &&
+		!options->sort_by_self;
+	if (!plain || count < FEW_ROWS)
+		return parallel_sort(summing->rows.items, count, sizeof(struct ranked),
+			compare_rows, summing, summing->pool);
+	PC_AUTO_FREE struct ranked *spare = reallocarray(NULL, count, sizeof(*spare));
+	PC_TRY_ALLOC(spare);
+	summing->rows.capacity = count;
+	sort_by_word(&summing->rows.items, &spare, count, RANK_FRAME);
+	sort_by_word(&summing->rows.items, &spare, count, RANK_CONTEXT_AND_LEVEL);
+	sort_by_word(&summing->rows.items, &spare, count, RANK_PERIOD);
+	return NULL;
+}
+
 /** Copies the cells too, so that reading the rows in order reads memory in order. */
 static struct pc_error *write_rows(const struct summing *summing)
 {
@@ -377,6 +423,8 @@ static struct pc_error *write_rows(const struct summing *summing)
 		arena_alloc(&histogram->arena, summing->cells.count, sizeof(*cells));
 	PC_TRY_ALLOC(cells && vec_reserve(&histogram->rows, summing->rows.count));
 	vec_for_each (ranked, &summing->rows) {
+		if (histogram->rows.count + LOOK_AHEAD < summing->rows.count)
+			__builtin_prefetch(row_of(summing, ranked + LOOK_AHEAD).cells);
 		struct histogram_row row = row_of(summing, ranked);
 		const struct histogram_cell *from = row.cells;
 		row.cells = cells;
@@ -411,10 +459,7 @@ struct pc_error *histogram_create(const struct profile *profile,
 	PC_TRY(parallel_for(
 		summing.contexts.count ? slices : 0, summing.pool, sum_slice, &summing));
 	PC_TRY(gather_rows(&summing));
-	bool plain =
-		!options->order.leading && histogram->column_count == 1 && !options->sort_by_self;
-	PC_TRY(parallel_sort(summing.rows.items, summing.rows.count, sizeof(struct ranked),
-		plain ? compare_plain_rows : compare_rows, &summing, summing.pool));
+	PC_TRY(sort_rows(&summing));
 	PC_TRY(write_rows(&summing));
 	*ret = PC_MOVE(histogram);
 	return NULL;

@@ -147,9 +147,6 @@ static struct pc_error *draft_part(void *context, size_t part, unsigned worker)
 	const struct naming *naming = context;
 	struct wanted_spots *spots = naming->parts.items[part];
 	struct drafts *drafts = &spots->drafts;
-	/* Each spot is then a function, and there can be very many. */
-	if (!spots->binary)
-		PC_TRY_ALLOC(vec_reserve(drafts, spots->count));
 	struct binary *binary = spots->binary;
 	PC_TRY(sort_spots(spots));
 	if (binary)
@@ -211,8 +208,7 @@ static struct pc_error *add_function(struct naming *naming, const struct draft *
 	return NULL;
 }
 
-/** Drafts without a name come first. Where no binary is, they can be very many, and were made in
- * order. */
+/** Drafts without a name come first. They can be very many, and are often in order already. */
 static struct pc_error *sort_drafts(struct drafts *drafts)
 {
 	PC_DEINIT(vec) struct drafts named = { 0 };
@@ -236,8 +232,33 @@ static struct pc_error *sort_drafts(struct drafts *drafts)
 	return NULL;
 }
 
+/** Where nothing is mapped, each address is a function and a frame, so no drafts are needed. Chains
+ * through code without frame pointers hold very many such addresses. */
+static struct pc_error *name_strays(struct naming *naming, struct wanted_spots *spots)
+{
+	PC_TRY(sort_spots(spots));
+	PC_TRY_ALLOC(spots->count < INT32_MAX && vec_reserve(&naming->functions, spots->count) &&
+		vec_reserve(&naming->frames, spots->count) &&
+		vec_reserve(&naming->run_frames, spots->count));
+	uint64_t offset = 0; /* of the spot before, whose run has taken its place */
+	vec_for_each (spot, spots) {
+		if (spot == spots->items || spot->offset != offset) {
+			offset = spot->offset;
+			uint32_t number = (uint32_t)naming->frames.count++;
+			PC_TRY(add_function(naming, &(struct draft){ .start = spot->offset }));
+			naming->frames.items[number] = (struct profile_frame){ number,
+				.offset = naming->detail & PROFILE_OFFSETS ? spot->offset : 0 };
+			naming->run_frames.items[naming->run_frames.count++] = number;
+		}
+		spot->run = (struct frame_run){ (uint32_t)naming->frames.count - 1, 1 };
+	}
+	return NULL;
+}
+
 struct pc_error *naming_run(struct naming *naming, struct thread_pool *pool)
 {
+	if (naming->parts.count == 1 && !naming->parts.items[0]->binary && !naming->only_name)
+		return name_strays(naming, naming->parts.items[0]);
 	PC_DEINIT(vec) struct drafts drafts = { 0 };
 	bool few = naming->spot_count < FEW_SPOTS;
 	PC_TRY(parallel_for(naming->parts.count, few ? NULL : pool, draft_part, naming));

@@ -29,7 +29,7 @@
 /* With only these, a context changes only when the event or the CPU does. */
 #define STEADY_DETAILS (DETAILS_OF_ADDRESSES | PROFILE_CPUS)
 
-enum { RECORDS_AHEAD_BYTES = 1024 };
+enum { RECORDS_AHEAD_BYTES = 1024, SPOTS_AHEAD_BYTES = 256, SHORT_CHAIN = 6, CACHED_SLOTS = 16384 };
 
 static inline struct weight measure_of(const struct sample *sample)
 {
@@ -379,6 +379,29 @@ static PC_ALWAYS_INLINE struct spot place_leaf_of_run(
 	return place_anew(task, resolver, &when, sample->cpumode, sample->ip, false);
 }
 
+/** Asks the cache for the spots of a short chain that is yet to be counted, and steps over it. The
+ * frames of a long chain overlap their own misses, but a short one has too few. It guesses that the
+ * sample is the task's, and that what no known range holds is not mapped. */
+static inline void fetch_spots_ahead(const struct key_index *index, const struct tally_task *task,
+	const struct sample_layout *layout, struct record_iter *ahead)
+{
+	struct perf_record record;
+	struct sample sample;
+	if (!peek_plain_sample(ahead, layout, &record, &sample))
+		return;
+	ahead->at += record.size;
+	if (sample.depth > SHORT_CHAIN || sample.cpumode != PERF_RECORD_MISC_USER)
+		return;
+	for (uint32_t i = 1; i < sample.depth; i++) {
+		struct spot spot = { sample.callchain[i], OBJECT_UNMAPPED + PERF_RECORD_MISC_USER };
+		const struct address_range *range =
+			known_range(task, PERF_RECORD_MISC_USER, spot.offset);
+		if (range)
+			spot = (struct spot){ spot.offset + range->delta - (i > 1), range->object };
+		__builtin_prefetch(&index->slots[key_index_home(index, spot.offset, spot.object)]);
+	}
+}
+
 /** Counts the samples of one task and its last event, for as long as they follow each other. It is
  * compiled once for each value of with_stacks. */
 static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct tally_task *task,
@@ -395,7 +418,7 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 		     id_at = header->events.count > 1 && layout.id_at ? layout.id_at : pid_at;
 	const uint32_t most_entries = most_plain_entries(tally, task->event),
 		       context = task->context;
-	struct record_iter records = *ret_records;
+	struct record_iter records = *ret_records, ahead = records;
 	const uint64_t id = load_u64(records.at + id_at), thread = load_u64(records.at + pid_at);
 	/* The times so far. Only a sample outside them need be checked against the task's. */
 	uint64_t first_ns = load_u64(records.at + layout.time_at), last_ns = first_ns;
@@ -420,6 +443,12 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 		records.at += record.size;
 		weight_add(&seen, measure_of(&sample));
 		sample.event = task->event;
+		if (with_stacks && sample.depth <= SHORT_CHAIN &&
+			tally->counts.spot_index.slot_count > CACHED_SLOTS) {
+			ahead.at = PC_MAX(ahead.at, records.at);
+			for (int i = 0; i < 2 && ahead.at - records.at < SPOTS_AHEAD_BYTES; i++)
+				fetch_spots_ahead(&tally->counts.spot_index, task, &layout, &ahead);
+		}
 		if (with_stacks)
 			PC_TRY(count_plain_stack(
 				tally, task, resolver, &sample, task->event, context));

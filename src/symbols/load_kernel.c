@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/pages.h"
 #include "symbols/kallsyms.h"
 #include "symbols/store.h"
 
@@ -93,6 +94,7 @@ static struct pc_error *try_descriptor(
 	PC_DEINIT(buf) struct buf text = { 0 };
 	PC_TRY(file_check_size(size, KALLSYMS_LIMIT, path));
 	PC_TRY_ALLOC(buf_room(&text, size + 8192));
+	pages_prefer_huge(text.bytes);
 	PC_TRY(file_read_rest(fd, KALLSYMS_LIMIT, path, &text));
 	if (!memchr(text.bytes, '\n', text.size)) /* as some terminals and editors end lines */
 		for (char *at = text.bytes; at < text.bytes + text.size; at++)

@@ -270,6 +270,20 @@ def test_what_changes_between_two_samples_of_a_thread_counts_at_once(percore, fo
         assert {key: row["children_period"] for key, row in found.items()} == children
 
 
+def test_an_address_where_nothing_is_mapped_has_one_row(percore, folder):
+    """Each worker meets all of them, in a number of samples that makes several chunks."""
+    event = perfdata.Event("faults", 2, perfdata.CALLCHAIN, config=2)
+    records = [perfdata.record(9, struct.pack("<QQIIQQQ", 2, address, 10, 10, 10**9 + at, 0, 1)
+                               + perfdata.words(2, perfdata.CONTEXT_USER, address), perfdata.USER)
+               for at in range(90000) for address in [0x1230 + at % 3]]
+    (folder / "perf.data").write_bytes(perfdata.as_file([event], records))
+    for jobs in (1, 2, 11):
+        for options in ((), FLAT):
+            found = rows(percore, "-j", jobs, "-s", "sym", *options)
+            assert [(int(row["sym"], 16), row["samples"]) for row in found] == \
+                [(0x1230 + at, 30000) for at in range(3)]
+
+
 @pytest.mark.threads
 def test_the_output_is_the_same_for_any_number_of_jobs(reader, folder):
     write(folder, make_samples(30000))

@@ -8,6 +8,7 @@ enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
 	INDENT = 3,
+	LOOK_AHEAD = 4,
 	LAST_WIDTH_ROWS = 50,
 	LAST_WIDTH_LIMIT = 60
 };
@@ -175,17 +176,12 @@ static void put_field(struct buf *out, const char *text, const char *separator)
 			memset(out->bytes + at, '.', length);
 }
 
-void columns_put_row(struct columns *columns, const struct histogram_row *row, unsigned first_key,
-	struct buf *out)
+static void put_keys(struct columns *columns, const struct histogram_row *row, unsigned first_key,
+	unsigned end_key, struct buf *out)
 {
-	const struct table *table = columns->table;
-	const struct sort_order *order = &table->histogram->order;
-	const char *separator = table->options->separator;
-	buf_repeat(out, ' ', (size_t)INDENT * first_key);
-	put_numbers(table, row, out);
-	if (table->options->hierarchy && !separator)
-		buf_repeat(out, ' ', (size_t)INDENT * (table->options->order.count - 1));
-	for (unsigned i = first_key; i < order->count; i++) {
+	const struct sort_order *order = &columns->table->histogram->order;
+	const char *separator = columns->table->options->separator;
+	for (unsigned i = first_key; i < end_key; i++) {
 		const char *text = format_cell(columns, row, order->keys[i]);
 		bool last = i + 1 == order->count;
 		if (separator) {
@@ -200,6 +196,66 @@ void columns_put_row(struct columns *columns, const struct histogram_row *row, u
 		if (!last)
 			buf_repeat(out, ' ', columns->widths[i] - PC_MIN(used, columns->widths[i]));
 	}
+}
+
+void columns_put_row(struct columns *columns, const struct histogram_row *row, unsigned first_key,
+	struct buf *out)
+{
+	const struct table *table = columns->table;
+	buf_repeat(out, ' ', (size_t)INDENT * first_key);
+	put_numbers(table, row, out);
+	if (table->options->hierarchy && !table->options->separator)
+		buf_repeat(out, ' ', (size_t)INDENT * (table->options->order.count - 1));
+	put_keys(columns, row, first_key, table->histogram->order.count, out);
 	buf_putc(out, '\n');
 	out->failed |= columns->cell.failed;
+}
+
+/** Whether two rows read the same up to this key. */
+static bool start_alike(const struct histogram *histogram, const struct histogram_row *a,
+	const struct histogram_row *b, unsigned end_key)
+{
+	for (unsigned i = 0; i < end_key; i++)
+		if (subject_of(histogram->profile, a, histogram->order.keys[i]) !=
+			subject_of(histogram->profile, b, histogram->order.keys[i]))
+			return false;
+	return memcmp(a->cells, b->cells, histogram->column_count * sizeof(*a->cells)) == 0;
+}
+
+/** A row's name is three hops away, and the rows are in no order that those tables know. */
+static void fetch_names_ahead(
+	const struct profile *profile, const struct histogram_row *row, size_t rows_left)
+{
+	if (rows_left <= 3 * LOOK_AHEAD)
+		return;
+	__builtin_prefetch(&profile->frames.items[row[3 * LOOK_AHEAD].frame]);
+	__builtin_prefetch(profile_function_of(profile, row[2 * LOOK_AHEAD].frame));
+	__builtin_prefetch(profile_function_of(profile, row[LOOK_AHEAD].frame)->name);
+}
+
+/* Most rows of a long table have a sample or two, and differ from the one above only in their last
+ * key. The rest of such a line is copied. */
+void columns_put_rows(struct columns *columns, size_t first, size_t end, struct buf *out)
+{
+	const struct table *table = columns->table;
+	const struct histogram *histogram = table->histogram;
+	unsigned keys = histogram->order.count, last_key = keys ? keys - 1 : 0;
+	PC_DEINIT(buf) struct buf start = { 0 };
+	const struct histogram_row *above = NULL;
+	for (size_t i = first; i < end; i++) {
+		const struct histogram_row *row = &histogram->rows.items[i];
+		fetch_names_ahead(table->profile, row, end - i);
+		if (!above || !start_alike(histogram, above, row, last_key)) {
+			if (!table_shows(table, row))
+				continue;
+			start.size = 0;
+			put_numbers(table, row, &start);
+			put_keys(columns, row, 0, last_key, &start);
+			above = row;
+		}
+		buf_add(out, start.bytes, start.size);
+		put_keys(columns, row, last_key, keys, out);
+		buf_putc(out, '\n');
+	}
+	out->failed |= columns->cell.failed || start.failed;
 }

@@ -20,3 +20,6 @@ void columns_put_titles(struct columns *columns, struct buf *out);
 /** One line: a row's numbers, and its keys from first_key on. */
 void columns_put_row(struct columns *columns, const struct histogram_row *row, unsigned first_key,
 	struct buf *out);
+
+/** The lines of those rows from first up to end that the table shows. Not for a hierarchy. */
+void columns_put_rows(struct columns *columns, size_t first, size_t end, struct buf *out);

@@ -73,9 +73,8 @@ static struct pc_error *format_slice(void *context, size_t slice, unsigned worke
 	columns.cell = (struct buf){ 0 };
 	struct buf text = batch->texts[slice];
 	size_t first = batch->first_row + slice * SLICE_ROWS;
-	for (size_t i = first; i < PC_MIN(first + SLICE_ROWS, table->histogram->rows.count); i++)
-		if (table_shows(table, &table->histogram->rows.items[i]))
-			columns_put_row(&columns, &table->histogram->rows.items[i], 0, &text);
+	columns_put_rows(
+		&columns, first, PC_MIN(first + SLICE_ROWS, table->histogram->rows.count), &text);
 	batch->texts[slice] = text;
 	return NULL;
 }
