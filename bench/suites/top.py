@@ -76,22 +76,31 @@ def add_start_row(bench: Bench) -> None:
               met=taken <= 0.3)
 
 
+def on_each_cpu(command: str) -> Command:
+    return ["sh", "-c", f"for i in $(seq {os.cpu_count()}); do {command} & done; wait"]
+
+
+def compare(bench: Bench, name: str, sampling: Command, at_least: float) -> None:
+    length = 6 if bench.quick else 20
+    top: Command = ["top", "-g", *sampling, "-d", 2]
+    cpu, half, peak = watch(bench, [bench.percore, *top, "--json"], length)
+    add_own_rows(bench, name, 2, half, peak)
+    times = {"percore": cpu}
+    for peer, perf in bench.perfs.items():
+        times[peer] = watch(bench, [perf, *top, "--stdio"], length)[0]
+    bench.ratio_row(f"{name}: CPU time in {length} s", times, at_least)
+
+
 def run(bench: Bench) -> None:
     add_start_row(bench)
-    length = 6 if bench.quick else 20
     maze = bench.compile("tests/workloads/maze.c")
-    load = ["sh", "-c", f"for i in $(seq {os.cpu_count()}); do {maze} 9999 24 & done; wait"]
     highest = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
-    with running(bench, load):
-        for rate in (25000, highest):
-            name = f"`top -g -F {rate}`"
-            top: Command = ["top", "-g", "-F", rate, "-d", 2]
-            cpu, half, peak = watch(bench, [bench.percore, *top, "--json"], length)
-            add_own_rows(bench, name, 2, half, peak)
-            times = {"percore": cpu}
-            for peer, perf in bench.perfs.items():
-                times[peer] = watch(bench, [perf, *top, "--stdio"], length)[0]
-            bench.ratio_row(f"{name}: CPU time in {length} s", times, 4 if rate == highest else 5)
+    with running(bench, on_each_cpu(f"{maze} 9999 24")):
+        compare(bench, "`top -g -F 25000`", ("-F", 25000), 5)
+        compare(bench, f"`top -g -F {highest}`", ("-F", highest), 4)
+    with running(bench, on_each_cpu(f"{bench.compile('bench/programs/paced_faults.c')} 100000")):
+        compare(bench, "`top -g` on 100,000 page faults a second for each CPU",
+                ("-e", "page-faults", "-c", 1), 4)
 
     soak = 6 if bench.quick else int(os.environ.get("PERCORE_TOP_SOAK_SECONDS", 600))
     with running(bench, ["sh", "-c", f"while :; do {maze} 0.002 24; done"]):
