@@ -13,11 +13,11 @@ def run(bench: Bench) -> None:
     sampling: Command = ("-g", "-e", "page-faults:u", "-c", 1, "-m", "16M", faults, SAMPLES)
     bench.output(bench.percore, "record", "-o", "input", *sampling)  # also fills the cache
     checks: list[tuple[str, Command, int]] = [
-        ("record -g", ("record", "-o", "output", *sampling), 50),
+        ("record -g", ("record", "-o", "output", *sampling), 47),
         ("top -g", ("top", "--json", "-d", 3600, "--iterations", 1, *sampling), 1250),
         ("flat report", ("report", "-i", "input", "--no-children", "-g", "none"), 420),
         ("report with call graphs", ("report", "-i", "input"), 1000),
-        ("script", ("script", "-i", "input"), 3200),
+        ("script", ("script", "-i", "input"), 2300),
     ]
     for name, command, ceiling in checks:
         each = bench.instructions([bench.percore, *command]) / SAMPLES
