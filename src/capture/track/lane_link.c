@@ -82,7 +82,7 @@ void tracker_lane_report_pid(struct tracker_lane *lane, uint32_t pid)
 		if (!send(link, &message, sizeof(message)))
 			return;
 		*told = pid;
-		if (gauge_read(&link->options.progress->wants_pids))
+		if (link->options.prompt || gauge_read(&link->options.progress->wants_pids))
 			progress_ask_for_pass(link->options.progress, false);
 	}
 	lane->seen[pid % TRACKER_SEEN_SLOTS] = pid;

@@ -18,6 +18,7 @@ struct lane_link_options {
 	struct tracker_progress *progress;
 	const struct tasks *tasks;
 	bool set_aside, owners, follow;
+	bool prompt; /* each new process asks for a pass, or a kill could keep its samples alone */
 };
 
 struct lane_link {

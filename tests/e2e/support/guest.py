@@ -101,6 +101,13 @@ def install_programs(machine, scripts, percore, out):
             shutil.copy(library, copy)
 
 
+def met_stale_breakpoint(out):
+    """The kernel patches its code through a breakpoint. With a thread for each CPU, the emulator
+    now and then runs one that is gone, and the kernel dies of it, whatever percore does."""
+    console = out / "console"
+    return console.exists() and b" int3: 0000 [#" in console.read_bytes()
+
+
 def boot(machine, scripts, percore, out):
     """Runs the scripts, each of which leaves out/SCRIPT.out. Returns what run-guest said."""
     scripts = sorted(scripts, key=lambda name: (not name.startswith("boot_"), name))
@@ -113,11 +120,16 @@ def boot(machine, scripts, percore, out):
     ended = threading.Event()
     if machine.companion:
         threading.Thread(target=machine.companion, args=(out, ended), daemon=True).start()
-    result = subprocess.run(
-        [ROOT / "scripts" / "run-guest", "-a", machine.arch, "-k", TOOLS / machine.kernel,
-         "-t", str(300 + machine.script_seconds),
-         *(option.format(out=out) for option in machine.options), out],
-        capture_output=True, text=True)
+    for _ in range(3):
+        result = subprocess.run(
+            [ROOT / "scripts" / "run-guest", "-a", machine.arch, "-k", TOOLS / machine.kernel,
+             "-t", str(300 + machine.script_seconds),
+             *(option.format(out=out) for option in machine.options), out],
+            capture_output=True, text=True)
+        if machine.companion or not met_stale_breakpoint(out):
+            break
+        for folder in out.glob("*.sh.out"):
+            shutil.rmtree(folder)
     ended.set()
     print((out / "log").read_text() if (out / "log").exists() else "")
     return result.stderr
