@@ -255,6 +255,25 @@ static void parent_that_is_read_after_a_gap_does_not_vouch_for_its_child(void **
 	assert_named(rig->read_back, 11, after, "cc cc libc");
 }
 
+/* The tracker hears of each doubt only when a program that was outside it has come and gone. */
+static void processes_between_and_after_gaps_keep_their_names(void **state)
+{
+	struct rig *rig = *state;
+	set_process(rig, 10, "sh", "libc");
+	uint64_t from = clock_now_ns();
+	tracker_doubt(rig->tracker, from);
+	tell_fork(rig, 11, 10);
+	uint64_t after = tell_exec(rig, 11, "/cc");
+	assert_ok(tracker_start(rig->tracker));
+	sample(rig, 10);
+	tell_fork(rig, 12, 10);
+	uint64_t between = tell_exec(rig, 12, "/ld");
+	tracker_doubt(rig->tracker, clock_now_ns() + 1);
+	finish(rig);
+	assert_named(rig->read_back, 11, after, "cc cc -");
+	assert_named(rig->read_back, 12, between, "ld ld -");
+}
+
 static void kernel_symbol_in_a_doubt_costs_no_names(void **state)
 {
 	struct rig *rig = *state;
@@ -329,6 +348,7 @@ int main(void)
 		rig_test(mapping_before_the_read_counts_only_from_its_own_time),
 		rig_test(gap_withholds_only_what_cannot_be_confirmed),
 		rig_test(parent_that_is_read_after_a_gap_does_not_vouch_for_its_child),
+		rig_test(processes_between_and_after_gaps_keep_their_names),
 		rig_test(kernel_symbol_in_a_doubt_costs_no_names),
 		rig_test(kernel_thread_is_checked_by_its_name_without_its_job),
 		rig_test(restated_records_stand_alone),

@@ -55,7 +55,7 @@ struct machine {
 	struct {
 		uint64_t overflow_ns, gap_ns; /* since when it has been losing records, or 0 */
 	} cpus[CPUS];
-	uint64_t untold_gap_ns;
+	uint64_t untold_gap_ns, gap_end_ns;
 
 	struct model *model;
 	struct sample_layout layout;
@@ -248,6 +248,7 @@ static void disturb(struct machine *machine)
 		uint64_t *untold_ns = &machine->untold_gap_ns;
 		*untold_ns = *untold_ns ? PC_MIN(*untold_ns, cpu->gap_ns) : cpu->gap_ns;
 		cpu->gap_ns = 0;
+		machine->gap_end_ns = machine->now_ns + 1;
 	} else if (machine->gaps && !cpu->gap_ns && !machine->calm && !roll(machine, 40)) {
 		cpu->gap_ns = tick(machine);
 	}
@@ -444,8 +445,11 @@ static void check_view(struct machine *machine)
 
 static void raise_doubts(struct machine *machine)
 {
-	uint64_t from_ns = machine->untold_gap_ns ?: UINT64_MAX;
+	if (machine->untold_gap_ns)
+		assert_ok(model_take_doubt(
+			machine->model, machine->untold_gap_ns, machine->gap_end_ns));
 	machine->untold_gap_ns = 0;
+	uint64_t from_ns = UINT64_MAX;
 	for (size_t cpu = 0; cpu < CPUS; cpu++) {
 		uint64_t overflow_ns = machine->cpus[cpu].overflow_ns ?: UINT64_MAX;
 		from_ns = PC_MIN(from_ns, overflow_ns);

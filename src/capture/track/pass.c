@@ -52,9 +52,10 @@ static struct pc_error *find_mark(struct tracker *tracker, uint64_t now_ns, uint
 static struct pc_error *take_doubts(struct tracker *tracker, uint64_t loss_ns)
 {
 	uint64_t from_ns = shared_swap(&tracker->progress.doubt_ns, 0);
-	if (loss_ns)
-		from_ns = from_ns ? PC_MIN(from_ns, loss_ns) : loss_ns;
-	return from_ns ? model_take_doubt(tracker->model, from_ns, clock_now_ns()) : NULL;
+	if (from_ns)
+		PC_TRY(model_take_doubt(tracker->model, from_ns,
+			shared_observe(&tracker->progress.doubt_until_ns)));
+	return loss_ns ? model_take_doubt(tracker->model, loss_ns, clock_now_ns()) : NULL;
 }
 
 /* Lanes that set records aside never read the view, which is then only there for a doubt. */

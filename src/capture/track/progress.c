@@ -24,6 +24,10 @@ void progress_ask_for_pass(struct tracker_progress *progress, bool urgent)
 
 void progress_raise_doubt(struct tracker_progress *progress, uint64_t from_ns)
 {
+	/* The end goes first, so whoever takes the start finds an end that is late enough. */
+	for (uint64_t known_ns = 0, now_ns = clock_now_ns(); known_ns < now_ns;)
+		if (shared_swap_if(&progress->doubt_until_ns, &known_ns, now_ns))
+			break;
 	from_ns = PC_MAX(from_ns, 1);
 	for (uint64_t known_ns = 0; !known_ns || from_ns < known_ns;)
 		if (shared_swap_if(&progress->doubt_ns, &known_ns, from_ns))

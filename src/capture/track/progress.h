@@ -24,8 +24,8 @@ struct tracker_progress {
 	uint64_t stalled_ns; /* a wait ran out at this time, so none begins until the view is there
 			      */
 	uint64_t late_samples;
-	uint64_t doubt_ns; /* the start of the earliest doubt that the tracker has yet to take; or 0
-			    */
+	uint64_t doubt_ns;	 /* the earliest start of those yet to be taken; or 0 */
+	uint64_t doubt_until_ns; /* the latest end of any doubt */
 };
 
 /** Asks for a pass. Those that are not urgent are gathered into one, on a large machine. */

@@ -66,13 +66,32 @@ static void distrust_heirs(struct model *model, uint64_t born_after_ns)
 	}
 }
 
-struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_t now_ns)
+/* A process that lived between two doubts keeps its names. The oldest two are joined to make room.
+ */
+static void list_doubt(struct model *model, struct doubt doubt)
 {
+	struct doubt *doubts = model->doubts;
+	while (model->doubt_count && doubts[model->doubt_count - 1].until_ns >= doubt.from_ns) {
+		model->doubt_count--;
+		doubt.from_ns = PC_MIN(doubt.from_ns, doubts[model->doubt_count].from_ns);
+	}
+	if (model->doubt_count == DOUBTS_KEPT_APART) {
+		doubts[1].from_ns = doubts[0].from_ns;
+		memmove(doubts, doubts + 1, --model->doubt_count * sizeof(*doubts));
+	}
+	doubts[model->doubt_count++] = doubt;
+}
+
+struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_t until_ns)
+{
+	/* What has been applied since the start is doubted as a whole. */
+	until_ns = PC_MAX(until_ns, PC_MAX(model->now_ns, model->doubt_until_ns));
 	from_ns = PC_MAX(from_ns, model->options.started_ns) + 1;
 	bool recent = model->doubt_until_ns &&
 		model->doubt_until_ns + DOUBT_MEMORY_NS > model->output.complete_ns;
 	model->doubt_from_ns = recent ? PC_MIN(model->doubt_from_ns, from_ns) : from_ns;
-	model->doubt_until_ns = PC_MAX(now_ns, from_ns);
+	model->doubt_until_ns = PC_MAX(until_ns, from_ns);
+	list_doubt(model, (struct doubt){ from_ns, model->doubt_until_ns });
 	model->output.doubts++;
 	model->sweep_wanted = true;
 	uint64_t handed_down_ns = UINT64_MAX;
@@ -101,9 +120,11 @@ bool process_is_doubted(const struct model *model, const struct process *process
 
 void process_start_afresh(struct model *model, struct process *process, uint64_t time_ns)
 {
-	bool inside = time_ns <= model->doubt_until_ns && process_matters(model, process->pid);
+	uint64_t doubt_ns = 0;
+	for (size_t at = model->doubt_count; at-- > 0 && time_ns <= model->doubts[at].until_ns;)
+		doubt_ns = PC_MAX(model->doubts[at].from_ns, time_ns + 1);
 	process->check.until_ns = 0;
-	process_set_doubt(model, process, inside ? PC_MAX(model->doubt_from_ns, time_ns + 1) : 0);
+	process_set_doubt(model, process, process_matters(model, process->pid) ? doubt_ns : 0);
 }
 
 static struct pc_error *keep_exit(struct model *model, const struct process *process)

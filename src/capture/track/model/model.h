@@ -84,10 +84,9 @@ PC_CHECKED struct pc_error *model_take_record(
 /** A lane has told, at this time, that it met a sample of the process. */
 PC_CHECKED struct pc_error *model_take_sampled(struct model *model, uint32_t pid, uint64_t time_ns);
 
-/** Records from from_ns on may be missing, up to now_ns. That is no earlier than any time that the
- * model was given before. */
+/** Records from from_ns on may be missing, up to until_ns. */
 PC_CHECKED struct pc_error *model_take_doubt(
-	struct model *model, uint64_t from_ns, uint64_t now_ns);
+	struct model *model, uint64_t from_ns, uint64_t until_ns);
 
 /* Results may come in any order, at any time, unasked or never. */
 

@@ -83,6 +83,12 @@ struct recent_file {
 
 #define RECENT_FILE_SLOTS 256
 
+struct doubt {
+	uint64_t from_ns, until_ns;
+};
+
+#define DOUBTS_KEPT_APART 16
+
 struct model {
 	struct model_options options;
 	struct model_output output;
@@ -102,6 +108,8 @@ struct model {
 	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
 
 	uint64_t doubt_from_ns, doubt_until_ns; /* around all recent doubts; 0 if there was none */
+	struct doubt doubts[DOUBTS_KEPT_APART]; /* the last ones, in order and without overlap */
+	size_t doubt_count;
 	bool sweep_wanted;
 	uint64_t swept_ns;
 
