@@ -11,3 +11,11 @@ PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "unit").glob("test_*.c
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_unit(run, name):
     assert "PASSED" in run(BUILD / "tests" / "unit" / name, cwd=ROOT).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_tracker_model_on_many_machines(run):
+    """Some faults show in only one machine of 50,000."""
+    assert "PASSED" in run(BUILD / "tests" / "unit" / "test_tracker_model", timeout=1800,
+                           env={"PERCORE_SEEDS": "150000"}).stderr

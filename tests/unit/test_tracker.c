@@ -338,6 +338,31 @@ static void restated_records_stand_alone(void **state)
 	assert_named(rig->read_back, 12, since, "- - -");
 }
 
+/* The thread has ended by the time of the check, and its parent was renamed unseen. */
+static void gap_reaches_a_thread_that_a_piece_has_restated(void **state)
+{
+	struct rig *rig = *state;
+	set_process(rig, 10, "sh", "libc");
+	assert_ok(tracker_start(rig->tracker));
+	sample(rig, 10);
+	uint64_t from = clock_now_ns();
+	set_process(rig, 10, "cc", "libc");
+	struct sideband fork = made_up_fork(10, 100, 10, 0);
+	fork.task.synthesized = false;
+	uint64_t since = tell(rig, fork) + 1;
+	PC_DEINIT(buf) struct buf piece = { 0 };
+	assert_ok(tracker_restate(rig->tracker, since, &piece, NULL, NULL));
+	size_t seam = rig->written.size;
+	tracker_doubt(rig->tracker, from);
+	sample(rig, 10);
+	assert_ok(tracker_finish(rig->tracker, &rig->totals));
+	buf_add(&piece, rig->written.bytes + seam, rig->written.size - seam);
+	read_back(rig, &piece);
+	struct task thread;
+	tasks_find(rig->read_back, 10, 100, since, &thread);
+	assert_null(thread.comm);
+}
+
 #define rig_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -352,6 +377,7 @@ int main(void)
 		rig_test(kernel_symbol_in_a_doubt_costs_no_names),
 		rig_test(kernel_thread_is_checked_by_its_name_without_its_job),
 		rig_test(restated_records_stand_alone),
+		rig_test(gap_reaches_a_thread_that_a_piece_has_restated),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -609,31 +609,8 @@ static void no_interleaving_gives_a_wrong_name(void **state)
 	assert_true(share.named > share.asked / 4 * 3);
 }
 
-/* In this machine a piece begins inside a gap, in which a thread is born that soon ends. */
-static void a_gap_reaches_the_ended_threads_of_a_piece(void **state)
-{
-	run_machine(37102, &(struct share){ 0 });
-}
-
-/* In this one, gaps overlap until a parent loses names from before a fork. */
-static void a_child_gets_back_what_its_parent_lost(void **state)
-{
-	run_machine(54522, &(struct share){ 0 });
-}
-
-/* In this one, a pid is used again unseen while a reading of it hangs. */
-static void a_sample_long_after_an_exit_asks_for_a_reading(void **state)
-{
-	run_machine(92830, &(struct share){ 0 });
-}
-
 int main(void)
 {
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(no_interleaving_gives_a_wrong_name),
-		cmocka_unit_test(a_gap_reaches_the_ended_threads_of_a_piece),
-		cmocka_unit_test(a_child_gets_back_what_its_parent_lost),
-		cmocka_unit_test(a_sample_long_after_an_exit_asks_for_a_reading),
-	};
+	const struct CMUnitTest tests[] = { cmocka_unit_test(no_interleaving_gives_a_wrong_name) };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
