@@ -38,11 +38,14 @@ class Machine:
     companion: Optional[Callable] = None
 
 
+# CPU 3 is offline from boot. A kernel that stalls ends at once, so that it can be booted again.
+X86_OPTIONS = ("-A", "maxcpus=3 sysctl.kernel.panic_on_rcu_stall=1")
+
 # A test may also pass a Machine of its own.
 MACHINES = {
-    # Two sockets and nodes, each one core of two threads. CPU 3 is offline from boot.
-    "x86": Machine(options=("-A", "maxcpus=3")),
-    "x86-new": Machine(kernel="kernel-x86_64-new", options=("-A", "maxcpus=3")),
+    # Two sockets and nodes, each one core of two threads.
+    "x86": Machine(options=X86_OPTIONS),
+    "x86-new": Machine(kernel="kernel-x86_64-new", options=X86_OPTIONS),
     # Two CPUs with an emulated PMU, and busybox for tools.
     "arm64": Machine(arch="aarch64", kernel="kernel-aarch64",
                      options=("-x", "tcg,thread=single", "-q", "-icount",
@@ -101,11 +104,12 @@ def install_programs(machine, scripts, percore, out):
             shutil.copy(library, copy)
 
 
-def met_stale_breakpoint(out):
-    """The kernel patches its code through a breakpoint. With a thread for each CPU, the emulator
-    now and then runs one that is gone, and the kernel dies of it, whatever percore does."""
+def kernel_died(out):
+    """With a thread for each CPU, an emulated kernel now and then runs a breakpoint that it has
+    already patched away, or stalls while a CPU leaves. Both are faults of the kernel or QEMU."""
     console = out / "console"
-    return console.exists() and b" int3: 0000 [#" in console.read_bytes()
+    return not (out / "status").exists() and console.exists() and \
+        re.search(rb" int3: 0000 |not syncing: RCU Stall", console.read_bytes())
 
 
 def boot(machine, scripts, percore, out):
@@ -126,7 +130,7 @@ def boot(machine, scripts, percore, out):
              "-t", str(300 + machine.script_seconds),
              *(option.format(out=out) for option in machine.options), out],
             capture_output=True, text=True)
-        if machine.companion or not met_stale_breakpoint(out):
+        if machine.companion or not kernel_died(out):
             break
         for folder in out.glob("*.sh.out"):
             shutil.rmtree(folder)
