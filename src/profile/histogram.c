@@ -4,8 +4,9 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "base/parallel_sort.h"
+#include "base/radix_sort.h"
 
-enum { SLICE_ENTRIES = 8192, FEW_ROWS = 128, LOOK_AHEAD = 16 };
+enum { SLICE_ENTRIES = 8192, LOOK_AHEAD = 16 };
 
 /** One worker's share of one cell. */
 struct sum {
@@ -361,39 +362,14 @@ static int compare_rows(const void *a, const void *b, void *context)
 }
 
 /** The words of a plain row's place in the order, the least telling first. */
-enum rank_word { RANK_FRAME, RANK_CONTEXT_AND_LEVEL, RANK_PERIOD };
+enum { RANK_FRAME, RANK_CONTEXT_AND_LEVEL, RANK_PERIOD, RANK_WORDS };
 
-static PC_ALWAYS_INLINE uint64_t rank_word(const struct ranked *row, enum rank_word word)
+static PC_ALWAYS_INLINE uint64_t rank_word(const void *item, unsigned word)
 {
+	const struct ranked *row = item;
 	if (word == RANK_CONTEXT_AND_LEVEL)
 		return (uint64_t)row->level << 32 | row->context_class;
 	return word == RANK_FRAME ? row->frame_class : ~row->period;
-}
-
-/** A stable radix sort, which skips the bits that all rows share. It may swap the two arrays. */
-static PC_ALWAYS_INLINE void sort_by_word(
-	struct ranked **rows, struct ranked **spare, size_t count, enum rank_word word)
-{
-	enum { DIGITS = 1 << 11 };
-	uint64_t differing = 0;
-	for (size_t i = 0; i < count; i++)
-		differing |= rank_word(*rows + i, word) ^ rank_word(*rows, word);
-	while (differing) {
-		struct ranked *from = *rows, *to = *spare;
-		unsigned shift = (unsigned)__builtin_ctzll(differing);
-		differing &= ~((uint64_t)(DIGITS - 1) << shift);
-		uint32_t starts[DIGITS] = { 0 };
-		for (size_t i = 0; i < count; i++)
-			starts[(rank_word(from + i, word) >> shift) % DIGITS]++;
-		for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
-			total += starts[digit];
-			starts[digit] = total - starts[digit];
-		}
-		for (size_t i = 0; i < count; i++)
-			to[starts[(rank_word(from + i, word) >> shift) % DIGITS]++] = from[i];
-		*rows = to;
-		*spare = from;
-	}
 }
 
 static struct pc_error *sort_rows(struct summing *summing)
@@ -403,15 +379,10 @@ static struct pc_error *sort_rows(struct summing *summing)
 	/* In a plain table, struct ranked holds all that there is to go by. */
 	bool plain = !options->order.leading && summing->histogram->column_count == 1 &&
 		!options->sort_by_self;
-	if (!plain || count < FEW_ROWS)
+	if (!plain)
 		return parallel_sort(summing->rows.items, count, sizeof(struct ranked),
 			compare_rows, summing, summing->pool);
-	PC_AUTO_FREE struct ranked *spare = reallocarray(NULL, count, sizeof(*spare));
-	PC_TRY_ALLOC(spare);
-	summing->rows.capacity = count;
-	sort_by_word(&summing->rows.items, &spare, count, RANK_FRAME);
-	sort_by_word(&summing->rows.items, &spare, count, RANK_CONTEXT_AND_LEVEL);
-	sort_by_word(&summing->rows.items, &spare, count, RANK_PERIOD);
+	PC_TRY_ALLOC(vec_radix_sort(&summing->rows, rank_word, RANK_WORDS));
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Walks an object's addresses in rising order, so that neighbours share one look-up. */
 #include "profile/naming.h"
 
+#include "base/radix_sort.h"
 #include "symbols/binary.h"
 
 /** So few are not worth waking a thread for. */
@@ -17,46 +18,9 @@ struct draft {
 	uint32_t position; /* in run_frames */
 };
 
-static int compare_spots(const void *a, const void *b)
+static PC_ALWAYS_INLINE uint64_t offset_of_spot(const void *spot, unsigned word)
 {
-	const struct wanted_spot *x = a, *y = b;
-	return PC_COMPARE(x->offset, y->offset);
-}
-
-/** A radix sort: there can be millions, and only their low bits differ. */
-static struct pc_error *sort_spots(struct wanted_spots *spots)
-{
-	enum { FEW = 256, MOST_DIGIT_BITS = 11 };
-	const size_t count = spots->count;
-	uint64_t differing = 0;
-	for (size_t i = 0; i < count; i++)
-		differing |= spots->items[i].offset ^ spots->items[0].offset;
-	if (count < FEW || count > UINT32_MAX || !differing) {
-		vec_sort(spots, compare_spots);
-		return NULL;
-	}
-	PC_AUTO_FREE struct wanted_spot *spare = reallocarray(NULL, count, sizeof(*spare));
-	PC_TRY_ALLOC(spare);
-	unsigned bits = 64 - (unsigned)__builtin_clzll(differing);
-	unsigned passes = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS;
-	unsigned digit_bits = (bits + passes - 1) / passes;
-	const uint32_t mask = (1U << digit_bits) - 1;
-	for (unsigned shift = 0; shift < bits; shift += digit_bits) {
-		struct wanted_spot *from = spots->items;
-		uint32_t starts[1 << MOST_DIGIT_BITS] = { 0 };
-		for (size_t i = 0; i < count; i++)
-			starts[from[i].offset >> shift & mask]++;
-		for (uint32_t digit = 0, total = 0; digit <= mask; digit++) {
-			total += starts[digit];
-			starts[digit] = total - starts[digit];
-		}
-		for (size_t i = 0; i < count; i++)
-			spare[starts[from[i].offset >> shift & mask]++] = from[i];
-		spots->items = spare;
-		spots->capacity = count;
-		spare = from;
-	}
-	return NULL;
+	return ((const struct wanted_spot *)spot)->offset;
 }
 
 static int compare_text(const char *a, const char *b)
@@ -148,7 +112,7 @@ static struct pc_error *draft_part(void *context, size_t part, unsigned worker)
 	struct wanted_spots *spots = naming->parts.items[part];
 	struct drafts *drafts = &spots->drafts;
 	struct binary *binary = spots->binary;
-	PC_TRY(sort_spots(spots));
+	PC_TRY_ALLOC(vec_radix_sort(spots, offset_of_spot, 1));
 	if (binary)
 		PC_TRY(binary_load(binary));
 	bool with_source = binary && naming->detail & (PROFILE_LINES | PROFILE_INLINES) &&
@@ -236,7 +200,7 @@ static struct pc_error *sort_drafts(struct drafts *drafts)
  * through code without frame pointers hold very many such addresses. */
 static struct pc_error *name_strays(struct naming *naming, struct wanted_spots *spots)
 {
-	PC_TRY(sort_spots(spots));
+	PC_TRY_ALLOC(vec_radix_sort(spots, offset_of_spot, 1));
 	PC_TRY_ALLOC(spots->count < INT32_MAX && vec_reserve(&naming->functions, spots->count) &&
 		vec_reserve(&naming->frames, spots->count) &&
 		vec_reserve(&naming->run_frames, spots->count));

@@ -1,50 +1,25 @@
 /* A table from addresses to symbols. */
 #include "symbols/symtab.h"
 
-enum { RADIX_BITS = 11, RADIX = 1 << RADIX_BITS, NESTING_LIMIT = 64 };
+#include "base/radix_sort.h"
 
-static void sort_by_digit(
-	const struct symtab_entry *from, struct symtab_entry *to, size_t count, unsigned shift)
+enum { NESTING_LIMIT = 64 };
+
+static PC_ALWAYS_INLINE uint64_t start_of_entry(const void *entry, unsigned word)
 {
-	size_t places[RADIX] = { 0 };
-	for (size_t i = 0; i < count; i++)
-		places[from[i].start >> shift & (RADIX - 1)]++;
-	for (size_t digit = 0, total = 0; digit < RADIX; digit++) {
-		size_t here = places[digit];
-		places[digit] = total;
-		total += here;
-	}
-	for (size_t i = 0; i < count; i++)
-		to[places[from[i].start >> shift & (RADIX - 1)]++] = from[i];
+	return ((const struct symtab_entry *)entry)->start;
 }
 
-/* A radix sort: stable, and several times faster than qsort() on a large program's symbols. */
+/* The sort is stable, which the choice among aliases relies on. */
 static struct pc_error *sort_entries(struct symtab *table)
 {
-	size_t count = table->entries.count;
-	struct symtab_entry *items = table->entries.items;
-	uint64_t differing = 0;
-	bool sorted = true;
-	for (size_t i = 1; i < count; i++) {
-		differing |= items[i].start ^ items[0].start;
-		sorted &= items[i - 1].start <= items[i].start;
-	}
-	if (sorted)
-		return NULL;
-
-	struct symtab_entry *spare = calloc(count, sizeof(*spare));
-	PC_TRY_ALLOC(spare);
-	for (unsigned shift = 0; shift < 64; shift += RADIX_BITS) {
-		if (!(differing >> shift & (RADIX - 1)))
-			continue;
-		sort_by_digit(items, spare, count, shift);
-		struct symtab_entry *filled = spare;
-		spare = items;
-		items = filled;
-	}
-	free(spare);
-	table->entries.items = items;
-	table->entries.capacity = count;
+	const struct symtab_entry *items = table->entries.items;
+	size_t in_order = 1;
+	while (in_order < table->entries.count &&
+		items[in_order - 1].start <= items[in_order].start)
+		in_order++;
+	if (in_order < table->entries.count)
+		PC_TRY_ALLOC(vec_radix_sort(&table->entries, start_of_entry, 1));
 	return NULL;
 }
 

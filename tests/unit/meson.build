@@ -18,6 +18,7 @@ unit_tests = [
   'test_plan',
   'test_proc',
   'test_profile',
+  'test_radix_sort',
   'test_ring',
   'test_sample',
   'test_stat_sheet',

@@ -1,0 +1,59 @@
+/* The radix sort, against qsort(). */
+#include "base/radix_sort.h"
+#include "support/check.h"
+
+struct item {
+	uint64_t words[2];
+	uint64_t position;
+};
+
+static uint64_t word_of(const void *item, unsigned word)
+{
+	return ((const struct item *)item)->words[word];
+}
+
+static int compare_items(const void *a, const void *b)
+{
+	const struct item *x = a, *y = b;
+	return PC_COMPARE(x->words[1], y->words[1])  ?:
+		PC_COMPARE(x->words[0], y->words[0]) ?:
+						       PC_COMPARE(x->position, y->position);
+}
+
+static void sort_both_ways(size_t count, uint64_t low_bits, uint64_t high_bits, uint64_t *seed)
+{
+	VEC(struct item) ours = { 0 }, expected = { 0 };
+	for (size_t at = 0; at < count; at++) {
+		struct item item = { .position = at };
+		item.words[0] = random_next(seed) | ~low_bits;
+		item.words[1] = random_next(seed) & high_bits;
+		assert_true(vec_push(&ours, item) && vec_push(&expected, item));
+	}
+	assert_true(vec_radix_sort(&ours, word_of, 2));
+	vec_sort(&expected, compare_items);
+	assert_int_equal(ours.count, count);
+	for (size_t at = 0; at < count; at++)
+		assert_int_equal(ours.items[at].position, expected.items[at].position);
+	assert_true(vec_push(&ours, (struct item){ 0 }));
+	vec_deinit(&ours);
+	vec_deinit(&expected);
+}
+
+static void order_is_stable_whichever_bits_differ(void **state)
+{
+	const size_t counts[] = { 0, 1, 2, 3, 511, 512, 3000 };
+	const uint64_t bits[] = { 0, 1, 0xff0, 0x8000000000000001, UINT64_MAX };
+	uint64_t seed = 1;
+	for (size_t count = 0; count < PC_COUNT(counts); count++)
+		for (size_t low = 0; low < PC_COUNT(bits); low++)
+			for (size_t high = 0; high < PC_COUNT(bits); high++)
+				sort_both_ways(counts[count], bits[low], bits[high], &seed);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(order_is_stable_whichever_bits_differ),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
