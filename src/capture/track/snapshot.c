@@ -54,6 +54,13 @@ struct sideband made_up_fork(uint32_t pid, uint32_t tid, uint32_t parent_pid, ui
 			.synthesized = true } };
 }
 
+struct sideband made_up_nameless_fork(uint32_t pid, uint32_t tid, uint64_t time)
+{
+	struct sideband fork = made_up_fork(pid, tid, SAMPLE_NO_ID, time);
+	fork.task.parent_tid = SAMPLE_NO_ID;
+	return fork;
+}
+
 struct sideband made_up_comm(uint32_t pid, uint32_t tid, const char *name, uint64_t time)
 {
 	return (struct sideband){

@@ -52,5 +52,8 @@ size_t snapshot_find_mapping(const struct snapshot *snapshot, uint64_t address);
  * if there is one. Any other thread has its leader's name. */
 struct sideband made_up_fork(uint32_t pid, uint32_t tid, uint32_t parent_pid, uint64_t time);
 
+/** The same, but the thread takes no name from anyone. */
+struct sideband made_up_nameless_fork(uint32_t pid, uint32_t tid, uint64_t time);
+
 /** Borrows name. */
 struct sideband made_up_comm(uint32_t pid, uint32_t tid, const char *name, uint64_t time);

@@ -143,9 +143,8 @@ static struct pc_error *withhold_thread(
 {
 	struct task task;
 	for (;; time_ns = task.until + 1) {
-		struct sideband record = made_up_fork(process->pid, tid, SAMPLE_NO_ID, time_ns);
-		record.task.parent_tid = SAMPLE_NO_ID;
-		PC_TRY_ALLOC(vec_push(&model->made, record));
+		PC_TRY_ALLOC(
+			vec_push(&model->made, made_up_nameless_fork(process->pid, tid, time_ns)));
 		process->changed_ns = PC_MAX(process->changed_ns, time_ns);
 		tasks_find_without_kernel(model->tasks, process->pid, tid, time_ns - 1, &task);
 		if (task.until == UINT64_MAX)

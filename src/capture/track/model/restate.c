@@ -96,9 +96,9 @@ static struct pc_error *put_thread(
 	if (!task->comm)
 		return NULL;
 	put(restating, made_up_comm(pid, tid, task->comm, 0));
-	const struct map_entry *entry = map_find(&restating->model->processes, pid);
-	if (entry && tid != pid)
-		PC_TRY_ALLOC(vec_push(&((struct process *)entry->pointer)->restated_tids, tid));
+	struct process *process = map_pointer(&restating->model->processes, pid);
+	if (process && tid != pid)
+		PC_TRY_ALLOC(vec_push(&process->restated_tids, tid));
 	return NULL;
 }
 
@@ -107,13 +107,14 @@ static struct pc_error *put_thread(
  * the threads that live, and the view has no more use for the others. */
 struct pc_error *restate_withhold_ended(struct model *model, struct process *process)
 {
+	if (!process->restated_tids.count)
+		return NULL;
 	PC_DEINIT(map) struct map living = { 0 };
 	vec_for_each (thread, &process->snapshot->threads)
 		PC_TRY_ALLOC(map_insert(&living, thread->tid, NULL));
 	vec_for_each (tid, &process->restated_tids) {
 		struct sideband fork =
-			made_up_fork(process->pid, *tid, SAMPLE_NO_ID, model->restated_ns);
-		fork.task.parent_tid = SAMPLE_NO_ID;
+			made_up_nameless_fork(process->pid, *tid, model->restated_ns);
 		if (!map_find(&living, *tid))
 			synth_sideband(&model->output.records, &model->options.source, &fork);
 	}
