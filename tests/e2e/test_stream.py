@@ -146,6 +146,19 @@ def test_lanes_that_outrun_the_reader_lose_only_counted_samples(percore, workloa
     true_rounds(stream)
 
 
+def test_a_stream_that_is_cut_between_two_records_is_incomplete(percore, workload, folder):
+    stream = percore("record", *FAULTS, "-o", "-", workload("faults"), 100, text=False).stdout
+    end, first_ends = 16, {}
+    for kind, data in records(stream[16:]):
+        end += len(data)
+        if kind < 64:
+            first_ends.setdefault(kind, end)
+    assert 9 in first_ends
+    for size in (*first_ends.values(), len(stream)):
+        (folder / "saved").write_bytes(stream[:size])
+        assert info(percore, "saved")["complete"] == (size == len(stream))
+
+
 @pytest.mark.guest("stream.sh")
 def test_rounds_go_on_while_cpus_come_and_go(guest):
     rows = [line.split() for line in (guest / "printed").read_text().splitlines()]

@@ -221,7 +221,7 @@ struct pc_error *piece_write_header(struct piece *piece, const struct perf_heade
 		if (again)
 			return NULL;
 		PC_TRY(header_encode_pipe(header, &bytes));
-		return stream_start(piece->stream, bytes.bytes, bytes.size);
+		return stream_write_header(piece->stream, bytes.bytes, bytes.size);
 	}
 	/* perf takes an empty data section for a failed recording, so it holds an empty index. */
 	header_encode_front(header, RECORD_HEADER_SIZE + sizeof(uint64_t), &bytes);

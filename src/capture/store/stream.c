@@ -55,7 +55,7 @@ struct stream {
 	size_t producer_count;
 
 	pthread_t thread;
-	bool running, should_end;
+	bool has_begun, running, should_end;
 	int wakeup_fd;
 	struct pc_error *error; /* the writer publishes it, and one producer takes it */
 
@@ -241,22 +241,37 @@ static struct pc_error *write_until_end(struct stream *stream)
 	}
 }
 
+static void abandon_queues(struct stream *stream)
+{
+	for (size_t at = 0; at < stream->producer_count; at++)
+		stream_queue_abandon(&stream->producers[at].queue);
+}
+
 static void *run_writer(void *context)
 {
 	struct stream *stream = context;
 	shared_publish(&stream->error, write_until_end(stream));
-	for (size_t at = 0; at < stream->producer_count; at++)
-		stream_queue_abandon(&stream->producers[at].queue);
+	abandon_queues(stream);
 	return NULL;
 }
 
-struct pc_error *stream_start(struct stream *stream, const void *header, size_t size)
+struct pc_error *stream_write_header(struct stream *stream, const void *header, size_t size)
 {
-	PC_TRY(write_runs(stream, &(struct iovec){ (void *)header, size }, 1));
+	return write_runs(stream, &(struct iovec){ (void *)header, size }, 1);
+}
+
+/* A reader takes a recording without a timeline for perf's, and cannot know that it was cut short.
+ * So the timeline's start does not queue behind the first samples. */
+static struct pc_error *start_writer(struct stream *stream, const struct iovec *timeline_start)
+{
+	stream->has_begun = true;
 	stream->round_ended_ns = clock_now_ns();
-	PC_TRY(thread_start("percore/stream", run_writer, stream, &stream->thread));
-	stream->running = true;
-	return NULL;
+	struct pc_error *error = write_runs(stream, timeline_start, 1) ?:
+		thread_start("percore/stream", run_writer, stream, &stream->thread);
+	stream->running = !error;
+	if (error)
+		abandon_queues(stream);
+	return error;
 }
 
 static struct pc_error *take_error(struct stream *stream)
@@ -284,6 +299,8 @@ uint64_t stream_size(const struct stream *stream)
 struct pc_error *stream_write_timeline(struct stream *stream, const void *records, size_t size)
 {
 	const struct iovec run = { (void *)records, size };
+	if (!stream->has_begun)
+		return start_writer(stream, &run);
 	PC_TRY(stream_queue_put(&timeline_of(stream)->queue, &run, 1, stream->wakeup_fd));
 	return take_error(stream);
 }

@@ -29,10 +29,12 @@ struct stream;
 PC_CHECKED struct pc_error *stream_create(
 	int fd, const char *name, const struct capture_setup *setup, struct stream **ret);
 
-/** Writes the header, and starts the thread. It comes before any other write. */
-PC_CHECKED struct pc_error *stream_start(struct stream *stream, const void *header, size_t size);
+/** It comes before any other write. */
+PC_CHECKED struct pc_error *stream_write_header(
+	struct stream *stream, const void *header, size_t size);
 
-/** Takes records without a time. They follow all that anyone has written before. */
+/** Takes records without a time. They follow all that anyone has written before. The first call
+ * starts the thread, and must come before lanes or the tracker write. */
 PC_CHECKED struct pc_error *stream_write_timeline(
 	struct stream *stream, const void *records, size_t size);
 
