@@ -73,6 +73,15 @@ def percore(run, programs):
 
 
 @pytest.fixture
+def faulty(run):
+    """percore with tests/faults/inject.c linked in."""
+    program = BUILD / "tests" / "faults" / "percore-faulty"
+    if not program.exists():
+        pytest.skip("percore-faulty has not been built; scripts/test does that")
+    return run.using(program)
+
+
+@pytest.fixture
 def root(percore):
     """percore, run by root."""
     if os.geteuid() != 0:

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from support.places import BUILD
 from support.recordings import FAULTS
 
 READERS = ["report", "report --json --sort comm,cpu", "report --hierarchy",
@@ -19,13 +18,10 @@ ERROR = "percore: error:|percore: out of memory"
 
 
 @pytest.fixture
-def faulty(run, percore, workload):
-    program = BUILD / "tests" / "faults" / "percore-faulty"
-    if not program.exists():
-        pytest.skip("percore-faulty has not been built; scripts/test does that")
+def faulty(faulty, percore, workload):
     # One binary has all the samples, so that a report cannot think it too small to mention.
     percore("record", *FAULTS, "-g", "-z", workload("faults", "-static"), 300)
-    return run.using(program)
+    return faulty
 
 
 def said(done):

@@ -11,21 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from support.places import BUILD
 from support.recordings import (CPUS, FAULTS, FORMS, Served, assert_touches, info, records,
                                 symbols, touches, wait_for_touches)
 from support.runner import wait_until
 
 THREE_FORMS = ["directory", "single", "compressed"]
-
-
-@pytest.fixture
-def faulty(run):
-    """percore with tests/faults/inject.c linked in."""
-    program = BUILD / "tests" / "faults" / "percore-faulty"
-    if not program.exists():
-        pytest.skip("percore-faulty has not been built; scripts/test does that")
-    return run.using(program)
 
 
 def errors_in(done):

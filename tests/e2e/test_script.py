@@ -106,6 +106,12 @@ def test_format_that_would_crash_its_library_gives_bytes(root, perf, tracefs):
     assert done.stdout.count("sys_exit: raw=") == root.json("info", "--json")["samples"]
 
 
+def test_trial_of_a_format_that_falls_asleep_is_made_again(root, faulty, perf, tracefs):
+    record(perf, "-e", "raw_syscalls:sys_exit", "true", prefix=TRACEFS)
+    done, usual = faulty("script", env={"FAULT_STUCK": "1"}), root("script")
+    assert (done.stdout, done.stderr) == (usual.stdout, usual.stderr) and "sys_exit" in done.stdout
+
+
 @pytest.mark.threads
 def test_tracepoint_fields_as_perf(root, perfs, tracefs):
     record(perfs[0], "-e", "sched:sched_process_exec,raw_syscalls:sys_enter,kmem:kmalloc",

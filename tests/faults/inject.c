@@ -8,6 +8,7 @@
  *   FAULT_AFTER=N        after so many have been let through
  *   FAULT_ERRNO=N        with this error, in place of a likely one
  *   FAULT_KILL=1         with SIGKILL instead. A write is torn first.
+ *   FAULT_STUCK=N        the first N forked children sleep for ever, as on an inherited lock
  */
 #include <errno.h>
 #include <execinfo.h>
@@ -34,7 +35,7 @@ enum { SITE_DEPTH = 6, TORN_BYTES = 13 };
 
 static struct {
 	const char *at;
-	long after;
+	long after, stuck;
 	int error, log_fd;
 	bool kill;
 	pid_t pid;
@@ -56,6 +57,7 @@ __attribute__((constructor)) static void read_settings(void)
 	fault.after = number_in("FAULT_AFTER");
 	fault.error = (int)number_in("FAULT_ERRNO");
 	fault.kill = number_in("FAULT_KILL");
+	fault.stuck = number_in("FAULT_STUCK");
 	fault.pid = getpid();
 }
 
@@ -117,7 +119,6 @@ WRAP(void *, mmap64, MAP_FAILED, ENOMEM,
 WRAP(int, pthread_create, errno, EAGAIN,
 	(pthread_t *thread, const pthread_attr_t *attr, void *(*run)(void *), void *context),
 	(thread, attr, run, context))
-WRAP(pid_t, fork, -1, EAGAIN, (void), ())
 WRAP(int, pipe2, -1, EMFILE, (int *fds, int flags), (fds, flags))
 WRAP(int, socketpair, -1, EMFILE, (int domain, int type, int protocol, int *fds),
 	(domain, type, protocol, fds))
@@ -134,6 +135,21 @@ WRAP(int, ftruncate64, -1, EIO, (int fd, off_t size), (fd, size))
 WRAP(ssize_t, pread64, -1, EIO, (int fd, void *bytes, size_t size, off_t offset),
 	(fd, bytes, size, offset))
 /* clang-format on */
+
+pid_t __real_fork(void);
+pid_t __wrap_fork(void)
+{
+	if (is_chosen("fork")) {
+		strike(EAGAIN);
+		return -1;
+	}
+	bool stuck = __atomic_fetch_sub(&fault.stuck, 1, __ATOMIC_RELAXED) > 0;
+	pid_t child = __real_fork();
+	if (!child && stuck)
+		for (;;)
+			pause();
+	return child;
+}
 
 int __real_openat64(int folder, const char *path, int flags, ...);
 int __wrap_openat64(int folder, const char *path, int flags, ...)

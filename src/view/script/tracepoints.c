@@ -4,7 +4,9 @@
 #include "view/script/tracepoints.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -103,7 +105,9 @@ static void put_as_bytes(const struct sample_extras *extras, struct buf *out)
 /** The library reads a field by its declared type, which may be wider than its stated size. */
 #define DATA_PADDING 64
 
-#define TRIAL_CPU_SECONDS 2
+enum { TRIAL_CPU_SECONDS = 2, TRIAL_WAIT_MS = 3000, TRIAL_ATTEMPTS = 4 };
+
+enum trial_result { TRIAL_SURVIVED, TRIAL_DIED, TRIAL_SILENT };
 
 static char *resolve_function(void *context, unsigned long long *address, char **module)
 {
@@ -159,6 +163,7 @@ static _Noreturn void run_trial(
 
 	setrlimit(RLIMIT_CPU, &cpu);
 	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	close(STDERR_FILENO);
 	tep_reset_function_resolver(printer->library); /* another thread may hold its locks */
 	if (!record.data || !load_format(printer->library, format))
@@ -168,9 +173,8 @@ static _Noreturn void run_trial(
 	_exit(write(verdict_fd, "", 1) != 1);
 }
 
-/** The library crashes on some damaged formats, so each is first tried in a process of its own. */
-static struct pc_error *try_format(
-	struct tracepoint_printer *printer, const struct tracepoint_format *format, bool *ret_safe)
+static struct pc_error *try_format_once(struct tracepoint_printer *printer,
+	const struct tracepoint_format *format, enum trial_result *ret)
 {
 	int ends[2];
 	char verdict;
@@ -185,8 +189,27 @@ static struct pc_error *try_format(
 	if (!child)
 		run_trial(printer, format, to_parent);
 	pc_close(&to_parent);
-	*ret_safe = TEMP_FAILURE_RETRY(read(from_child, &verdict, 1)) == 1;
+	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ from_child, POLLIN }, 1, TRIAL_WAIT_MS)) <= 0)
+		*ret = TRIAL_SILENT;
+	else
+		*ret = read(from_child, &verdict, 1) == 1 ? TRIAL_SURVIVED : TRIAL_DIED;
+	kill(child, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	return NULL;
+}
+
+/* The library crashes on some damaged formats, so each is first tried in a process of its own.
+ *
+ * A child inherits the locks that other threads held at the fork. glibc's allocator frees its own,
+ * but others do not, and the child then sleeps for ever in its first allocation. Silence thus says
+ * nothing about the format, and a new child is tried. */
+static struct pc_error *try_format(
+	struct tracepoint_printer *printer, const struct tracepoint_format *format, bool *ret_safe)
+{
+	enum trial_result result = TRIAL_SILENT;
+	for (int attempt = 0; result == TRIAL_SILENT && attempt < TRIAL_ATTEMPTS; attempt++)
+		PC_TRY(try_format_once(printer, format, &result));
+	*ret_safe = result == TRIAL_SURVIVED;
 	return NULL;
 }
 
