@@ -304,6 +304,12 @@ static struct pc_error *note_jitdump(
 	struct objects *objects, const struct sideband *record, const struct object *dump)
 {
 	struct binary_id id = { .kind = BINARY_JIT, .pid = record->pid, .path = dump->id->path };
+	/* A transient object cannot be amended. One without a jitdump may have been made for a
+	 * later mapping, which was identified before its turn; while nothing maps it, it can be
+	 * replaced. */
+	const struct transient_entry *early = map_pointer(&objects->transient_by_key, record->pid);
+	if (early && !early->path[0] && !gauge_read(&early->mappings))
+		objects_end_jit(objects, record->pid);
 	struct object_entry *jit;
 	PC_TRY(find_or_add(objects, &id, record->time, &jit));
 	if (!dump->transient) {

@@ -32,7 +32,7 @@ static void sort_both_ways(size_t count, uint64_t low_bits, uint64_t high_bits, 
 	assert_true(vec_radix_sort(&ours, word_of, 2));
 	vec_sort(&expected, compare_items);
 	assert_int_equal(ours.count, count);
-	for (size_t at = 0; at < count; at++)
+	for (size_t at = 0; at < PC_MIN(ours.count, expected.count); at++)
 		assert_int_equal(ours.items[at].position, expected.items[at].position);
 	assert_true(vec_push(&ours, (struct item){ 0 }));
 	vec_deinit(&ours);

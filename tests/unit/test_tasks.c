@@ -266,6 +266,24 @@ static const struct object *generate_code(struct tasks *tasks, uint32_t pid, uin
 	return code;
 }
 
+/* The tracker looks at mappings as they arrive, and each CPU's arrive by themselves. */
+static void code_that_is_identified_early_still_gets_its_jitdump(void **state)
+{
+	PC_SCOPED(tasks) struct tasks *tasks = create(true);
+	const struct sideband code = { .kind = SIDEBAND_MMAP,
+		.time = 12,
+		.pid = 2,
+		.tid = 2,
+		.mmap = { .start = 0x1000, .size = 1, .path = "//anon", .executable = true } };
+	struct mapping early;
+	life(tasks, SIDEBAND_FORK, 10, 2, 2, 1);
+	assert_ok(tasks_identify(tasks, &code, &early));
+	map(tasks, 11, 2, 0x2000, 1, "/tmp/jit-2.dump");
+	assert_ok(tasks_apply(tasks, &code));
+	const struct object *object = space_find(find(tasks, 2, 2, 12).space, 0x1000)->object;
+	assert_string_equal(object->id->path, "/tmp/jit-2.dump");
+}
+
 static void jit_objects_go_with_their_processes_unless_held(void **state)
 {
 	PC_SCOPED(tasks) struct tasks *tasks = create(true);
@@ -339,6 +357,7 @@ int main(void)
 		cmocka_unit_test(every_version_matches_a_plain_model),
 		cmocka_unit_test(many_mappings_and_forks_stay_small),
 		cmocka_unit_test(live_view_stays_level),
+		cmocka_unit_test(code_that_is_identified_early_still_gets_its_jitdump),
 		cmocka_unit_test(jit_objects_go_with_their_processes_unless_held),
 		cmocka_unit_test(reader_runs_beside_the_writer),
 	};
