@@ -270,11 +270,7 @@ static const struct object *generate_code(struct tasks *tasks, uint32_t pid, uin
 static void code_that_is_identified_early_still_gets_its_jitdump(void **state)
 {
 	PC_SCOPED(tasks) struct tasks *tasks = create(true);
-	const struct sideband code = { .kind = SIDEBAND_MMAP,
-		.time = 12,
-		.pid = 2,
-		.tid = 2,
-		.mmap = { .start = 0x1000, .size = 1, .path = "//anon", .executable = true } };
+	const struct sideband code = mapping_record(12, 2, 0x1000, 1, 0, "//anon");
 	struct mapping early;
 	life(tasks, SIDEBAND_FORK, 10, 2, 2, 1);
 	assert_ok(tasks_identify(tasks, &code, &early));
