@@ -1,11 +1,11 @@
 /* percore archive: puts what names a recording's code into the recording. */
-#include "symbols/archive.h"
+#include "symbols/files/archive.h"
 
 #include "base/text.h"
 #include "cmd/profile_options.h"
 #include "perfdata/recording.h"
 #include "spans/off_cpu.h"
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 
 struct archive_args {
 	struct profile_args profile;

@@ -5,7 +5,7 @@
 #include "base/jsonw.h"
 #include "base/text.h"
 #include "cmd/command.h"
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 
 #define NO_TRIM UINT64_MAX
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "symbols/binary.h"
-#include "symbols/jit_files.h"
+#include "symbols/jit/files.h"
 #include "tasks/tasks.h"
 
 /* Forgetting looks at every task, so it waits for this much sideband and this much time. */

@@ -10,7 +10,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "symbols/jit_files.h"
+#include "symbols/jit/files.h"
 #include "tasks/tasks.h"
 
 /* A process stays under watch for this long after a lane has last met it. */

@@ -5,7 +5,7 @@
 #include "perfdata/header.h"
 #include "profile/live_jit.h"
 #include "profile/unwinder.h"
-#include "symbols/jit_files.h"
+#include "symbols/jit/files.h"
 #include "tasks/tasks.h"
 
 enum { THREAD_SLOTS = 64, USER_WINDOWS = 4, KERNEL_WINDOWS = 2 };

@@ -2,8 +2,8 @@
 #include "symbols/code.h"
 
 #include "base/file.h"
-#include "symbols/fetch.h"
-#include "symbols/jit_files.h"
+#include "symbols/files/fetch.h"
+#include "symbols/jit/files.h"
 #include "symbols/store.h"
 
 static struct pc_error *absent(const char *reason)

@@ -1,38 +1,15 @@
 sources += files(
-  'archive.c',
   'binary.c',
   'build_id.c',
-  'cache.c',
-  'cache_files.c',
-  'cache_names.c',
   'code.c',
-  'demangle.c',
   'disassembly.c',
-  'dwarf_lines.c',
-  'elf_bounds.c',
-  'elf_file.c',
-  'elf_go.c',
-  'elf_plt.c',
-  'elf_symbols.c',
-  'fetch.c',
-  'jit_code.c',
-  'jit_files.c',
-  'jit_parse.c',
   'kallsyms.c',
-  'load_elf.c',
   'load_kernel.c',
-  'locate.c',
-  'locate_debug.c',
-  'source.c',
   'symtab.c',
-  'unpack.c',
-  'unwind/arch.c',
-  'unwind/cfi.c',
-  'unwind/cfi_program.c',
-  'unwind/load.c',
-  'unwind/python.c',
-  'unwind/step.c',
-  'unwind/stubs.c',
-  'unwind/table.c',
   'vdso.c',
 )
+subdir('elf')
+subdir('files')
+subdir('jit')
+subdir('names')
+subdir('unwind')

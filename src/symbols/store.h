@@ -7,8 +7,8 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "symbols/binary.h"
-#include "symbols/cache_files.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
+#include "symbols/files/cache_files.h"
 
 struct binary_store {
 	struct binary_store_options options;
@@ -94,7 +94,7 @@ static inline struct cache_name archived_name(const struct binary *binary, const
 	return cache_name_archived(prefix, &binary->id, binary->store->options.started_wall_ns);
 }
 
-/* locate.c */
+/* files/locate.c */
 
 /** Opens a regular file that has a size, or gives -1. ret_stat may be NULL. */
 int locate_open(const char *path, struct stat *ret_stat);
@@ -125,7 +125,7 @@ bool locate_try(struct binary *binary, locate_fn *visit, void *context, const ch
 /** Whether the recording, which has no build id for its kernel, is of the running release. */
 bool locate_has_running_release(const struct binary_store_options *options);
 
-/* locate_debug.c */
+/* files/locate_debug.c */
 
 /** Finds binary->debug, once, if the file itself has no DWARF; with fetch, on a server too. */
 void locate_debug(struct binary *binary, bool fetch);
@@ -134,12 +134,12 @@ void locate_debug(struct binary *binary, bool fetch);
  * and the result is false if it is missing. */
 bool locate_shared_debug(struct binary *binary, const struct located *owner, struct located *ret);
 
-/* source.c */
+/* elf/source.c */
 
 /** Opens the binary's DWARF for the caller, who owns it. NULL if it has none that can be used. */
 PC_CHECKED struct pc_error *source_open_lines(struct binary *binary, struct dwarf_lines **ret);
 
-/* load_elf.c and load_kernel.c: each fills binary->table, or complains. */
+/* elf/load.c and load_kernel.c: each fills binary->table, or complains. */
 PC_CHECKED struct pc_error *load_elf(struct binary *binary);
 PC_CHECKED struct pc_error *load_kernel(struct binary *binary);
 PC_CHECKED struct pc_error *load_module(struct binary *binary);

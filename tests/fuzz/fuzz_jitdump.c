@@ -1,7 +1,7 @@
 /* Any bytes as a jitdump, fed in two pieces. */
 #include <assert.h>
 
-#include "symbols/jit_parse.h"
+#include "symbols/jit/parse.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -8,7 +8,7 @@
 #include "perfdata/sideband.h"
 #include "profile/live_jit.h"
 #include "support/check.h"
-#include "symbols/jit_files.h"
+#include "symbols/jit/files.h"
 #include "tasks/tasks.h"
 
 enum { HANGING = 3, ASKERS = 4, ROUNDS = 100 };

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "support/check.h"
-#include "symbols/cache_files.h"
-#include "symbols/demangle.h"
-#include "symbols/jit_files.h"
-#include "symbols/jit_parse.h"
+#include "symbols/files/cache_files.h"
+#include "symbols/jit/files.h"
+#include "symbols/jit/parse.h"
+#include "symbols/names/demangle.h"
 #include "symbols/symtab.h"
 
 static void add(struct symtab *table, uint64_t start, uint64_t size, const char *name, uint8_t rank,

@@ -2,7 +2,7 @@
 #include "symbols/unwind/python.h"
 
 #include "base/text.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 #include "symbols/unwind/stubs.h"
 
 /* sub $8, %rsp; call *%rcx. Later versions, and those for arm64, keep a frame pointer instead. */

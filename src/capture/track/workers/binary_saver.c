@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/job_queue.h"
 #include "base/map.h"
-#include "symbols/cache.h"
+#include "symbols/files/cache.h"
 
 /* Lanes tell of a sample within about a second. */
 #define HOLD_NS (3 * NS_PER_S)

@@ -10,7 +10,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 
 /* These show another device to stat() than in a mapping. */
 static bool disguises_device(int fd)

@@ -1,7 +1,7 @@
 /* Copies what names a binary into a recording's own folder. Threads: any. */
 #pragma once
 
-#include "symbols/cache.h"
+#include "symbols/files/cache.h"
 
 /** Adds the binary's file, its symbols or its JIT files, and with debug_files its separate debug
  * files, unless the folder has them. Sets *ret_kept to false if there was nothing to be found. */

@@ -1,7 +1,7 @@
 /* Reads ELF symbol tables, MiniDebugInfo among them. */
 #include "base/text.h"
-#include "symbols/elf_file.h"
-#include "symbols/unpack.h"
+#include "symbols/elf/file.h"
+#include "symbols/files/unpack.h"
 
 /** One symbol table as it is read. */
 struct reading {

@@ -1,6 +1,6 @@
 /* The source frames of a binary's offsets, each worked out once. */
-#include "symbols/dwarf_lines.h"
-#include "symbols/jit_files.h"
+#include "symbols/elf/dwarf_lines.h"
+#include "symbols/jit/files.h"
 #include "symbols/store.h"
 
 static void note_no_lines(const struct binary *binary, const char *reason)

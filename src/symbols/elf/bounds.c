@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 /* Linkers write the index in one way. Its addresses count from its own. */
 struct index_header {

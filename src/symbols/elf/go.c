@@ -4,7 +4,7 @@
  * (start, place of a description) that ends with one more start. Starts count from runtime.text.
  */
 #include "base/cursor.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
-#include "symbols/cache.h"
+#include "symbols/files/cache.h"
 
 /** Names are these prefixes, then a build id in hexadecimal. */
 #define CACHE_ELF "elf-"

@@ -1,5 +1,5 @@
 /* Names as people read them. */
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 
 #include <setjmp.h>
 

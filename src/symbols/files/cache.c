@@ -1,12 +1,12 @@
 /* Keeps files, the kernel's symbols and the vdso in a cache. */
-#include "symbols/cache.h"
+#include "symbols/files/cache.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "base/file.h"
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 #include "symbols/kallsyms.h"
 #include "symbols/vdso.h"
 

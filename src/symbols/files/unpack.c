@@ -1,5 +1,5 @@
 /* Unpacks gzip, zstd and xz in memory. */
-#include "symbols/unpack.h"
+#include "symbols/files/unpack.h"
 
 #include "config.h"
 

@@ -10,11 +10,11 @@
  * which at most doubles the memory and spares us knowing where the readers are. A piece is
  * published before the buckets that list it, so a reader takes the buckets first.
  */
-#include "symbols/jit_code.h"
+#include "symbols/jit/code.h"
 
 #include "base/atomics.h"
 #include "base/hash.h"
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 
 enum { LEVELS = 7, WALK_LIMIT = 1 << 14, PIECES_LIMIT = 1 << 30 };
 

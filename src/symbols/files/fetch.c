@@ -1,5 +1,5 @@
 /* Files from debuginfod servers, through a libdebuginfod that is loaded on first use. */
-#include "symbols/fetch.h"
+#include "symbols/files/fetch.h"
 
 #include "config.h"
 

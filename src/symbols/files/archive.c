@@ -1,8 +1,8 @@
 /* Copies what names a binary into a recording's own folder. */
-#include "symbols/archive.h"
+#include "symbols/files/archive.h"
 
-#include "symbols/dwarf_lines.h"
-#include "symbols/jit_files.h"
+#include "symbols/elf/dwarf_lines.h"
+#include "symbols/jit/files.h"
 #include "symbols/store.h"
 
 static struct pc_error *add_file(struct cache *folder, const char *name, int fd)

@@ -1,5 +1,5 @@
 /* Source lines and inlined functions, from DWARF. */
-#include "symbols/dwarf_lines.h"
+#include "symbols/elf/dwarf_lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 enum { DEPTH_LIMIT = 256 };
 

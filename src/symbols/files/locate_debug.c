@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
-#include "symbols/fetch.h"
+#include "symbols/files/fetch.h"
 #include "symbols/store.h"
 
 /** What a debug file must match, and where to note it. */

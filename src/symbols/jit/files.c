@@ -1,11 +1,11 @@
 /* The JIT code of one process as a binary. */
-#include "symbols/jit_files.h"
+#include "symbols/jit/files.h"
 
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "symbols/jit_parse.h"
+#include "symbols/jit/parse.h"
 #include "symbols/store.h"
 #include "sys/proc.h"
 

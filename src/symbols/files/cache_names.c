@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 
 struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id)
 {

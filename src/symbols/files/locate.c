@@ -10,9 +10,9 @@
 
 #include "base/atomics.h"
 #include "base/file.h"
-#include "symbols/fetch.h"
+#include "symbols/files/fetch.h"
+#include "symbols/files/unpack.h"
 #include "symbols/store.h"
-#include "symbols/unpack.h"
 #include "symbols/vdso.h"
 
 /** The offered descriptors that a store holds on to even though the file is still at its path. */

@@ -1,7 +1,7 @@
 /* Names PLT stubs. Linkers order them as they like, so each stub is decoded to find the slot that
  * it jumps through, and the slot's relocation gives the name. */
 #include "base/cursor.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 enum { STUB_RANK = 3, NAME_LIMIT = 4096 };
 

@@ -1,5 +1,5 @@
 /* Parsers of perf maps and of jitdump. */
-#include "symbols/jit_parse.h"
+#include "symbols/jit/parse.h"
 
 #include "base/cursor.h"
 #include "symbols/hex.h"

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "symbols/jit_code.h"
+#include "symbols/jit/code.h"
 
 /** No line or record is larger. */
 #define JIT_RECORD_LIMIT (256U << 20)

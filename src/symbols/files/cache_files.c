@@ -1,5 +1,5 @@
 /* The folder of a cache: adding, listing and removing its files. */
-#include "symbols/cache_files.h"
+#include "symbols/files/cache_files.h"
 
 #include <dirent.h>
 #include <inttypes.h>

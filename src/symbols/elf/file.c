@@ -1,5 +1,5 @@
 /* An ELF file open in libelf: its sections and segments. */
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 static bool adopt(struct elf_file *file, Elf *elf, int fd)
 {

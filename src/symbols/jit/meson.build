@@ -1,0 +1,5 @@
+sources += files(
+  'code.c',
+  'files.c',
+  'parse.c',
+)
