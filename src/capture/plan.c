@@ -60,7 +60,8 @@ static struct pc_error *add_processes(struct plan *plan, size_t *ret_denied)
 			pc_failed(proc_read_status(plan->roots, *pid, &status)) ||
 			(plan->has_uid && status.uid != plan->uid))
 			continue;
-		PC_AUTO_CLOSE int fd = perf_open(&dummy, PERF_PLACE((int)*pid, -1));
+		uint32_t tid = status.state == 'Z' ? proc_living_thread(plan->roots, *pid) : *pid;
+		PC_AUTO_CLOSE int fd = perf_open(&dummy, PERF_PLACE((int)tid, -1));
 		if (fd >= 0)
 			pc_error_destroy(add_running(plan, *pid, true));
 		else

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -38,6 +39,26 @@ struct pc_error *proc_list_threads(const struct sys_roots *roots, uint32_t pid, 
 	PC_AUTO_CLOSE int fd = -1;
 	PC_TRY(sys_open_folder(roots->proc, &fd, "%u/task", pid));
 	return list_ids(fd, out);
+}
+
+/* A thread that ends gives up its memory before its root and its mounts. Anyone may read statm. */
+static bool has_let_go(const struct sys_roots *roots, uint32_t tid, bool if_unreadable)
+{
+	char path[PATH_MAX], text[128];
+	snprintf(path, sizeof(path), "%s/%u/statm", roots->proc, tid);
+	return file_read_small(AT_FDCWD, path, text, sizeof(text)) > 0 ? *text == '0' :
+									 if_unreadable;
+}
+
+uint32_t proc_living_thread(const struct sys_roots *roots, uint32_t pid)
+{
+	PC_DEINIT(vec) struct u32_vec tids = { 0 };
+	if (!has_let_go(roots, pid, false) || pc_failed(proc_list_threads(roots, pid, &tids)))
+		return pid;
+	vec_for_each (tid, &tids)
+		if (*tid != pid && !has_let_go(roots, *tid, true))
+			return *tid;
+	return pid;
 }
 
 /* What follows a label in a status file. Its names are escaped, so none can fake a line. */

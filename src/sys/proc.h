@@ -27,6 +27,11 @@ PC_CHECKED struct pc_error *proc_list_processes(const struct sys_roots *roots, s
 PC_CHECKED struct pc_error *proc_list_threads(
 	const struct sys_roots *roots, uint32_t pid, struct u32_vec *out);
 
+/** The id whose folder shows the mappings, files, root and mounts of a process. That is pid until
+ * its first thread has left, and then the id of one that lives, or pid again if there is none.
+ * That thread may end at any moment too. */
+uint32_t proc_living_thread(const struct sys_roots *roots, uint32_t pid);
+
 struct proc_status {
 	uint32_t pid; /* of the thread's process */
 	uint32_t parent_pid;

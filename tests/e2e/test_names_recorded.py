@@ -9,22 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.made_up import build_id, counts, tool
+from support.page_faults import BUILD_IDS, FAULTS, about, start_waiting
 from support.runner import wait_until
-
-FAULTS = ("record", "-q", "-e", "page-faults:u", "-c", "1", "-m", "128")
-BUILD_IDS = pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["id", "no-id"])
-
-
-def about(found, expected):
-    """A function's first run may also fault on its own code and stack."""
-    return all(0 <= found.get(name, 0) - count <= 3 for name, count in expected.items())
-
-
-def start_waiting(runner, *words):
-    process = runner.using().start(*words, stdin=subprocess.PIPE)
-    process.first_line = process.stdout.readline().strip()
-    return process
-
 
 RELEASE = "echo; while grep -q 'State:.[^Z]' /proc/$0/status; do sleep 0.02; done"
 

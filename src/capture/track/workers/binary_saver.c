@@ -415,7 +415,10 @@ static void look_up(struct job *job)
 	if (lookup->fd < 0 && id->kind == BINARY_FILE)
 		lookup->fd = mapped_file_open(saver->options.guard, &where, id);
 	/* The store would try the path again. */
-	if (lookup->fd < 0 && !mount_guard_is_silent(saver->options.guard, where.pid, id->path))
+	struct mount_guard *guard = saver->options.guard;
+	if (lookup->fd < 0 &&
+		!mount_guard_is_silent(
+			guard, proc_living_thread(mount_guard_roots(guard), where.pid), id->path))
 		lookup->error = open_from_store(saver, id, &lookup->fd);
 }
 

@@ -12,6 +12,9 @@
 #include "base/file.h"
 #include "symbols/files/cache_files.h"
 
+/* The thread through which a file is sought may end meanwhile. */
+enum { THREAD_TRIES = 3 };
+
 /* These show another device to stat() than in a mapping. */
 static bool disguises_device(int fd)
 {
@@ -46,33 +49,42 @@ PC_PRINTF(2, 3) static int try_path(const struct binary_id *id, const char *form
 
 /** A file that is sought. */
 struct search {
-	const char *proc;
+	const struct sys_roots *roots;
 	const struct sighting *where;
 	const struct binary_id *id;
+	uint32_t tid; /* through which its process is reached */
 };
 
 static int try_all_paths(const void *context)
 {
 	const struct search *search = context;
-	const char *proc = search->proc;
+	const char *proc = search->roots->proc;
 	const struct sighting *where = search->where;
 	const struct binary_id *id = search->id;
-	int fd = try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc, where->pid,
+	int fd = try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc, search->tid,
 		where->start, where->end);
 	if (fd < 0)
-		fd = try_path(id, "%s/%u/root%s", proc, where->pid, id->path);
+		fd = try_path(id, "%s/%u/root%s", proc, search->tid, id->path);
 	if (fd < 0)
 		fd = try_path(id, "%s", id->path);
 	if (fd < 0)
-		fd = try_path(id, "%s/%u/exe", proc, where->pid);
+		fd = try_path(id, "%s/%u/exe", proc, search->tid);
 	if (fd < 0)
-		fd = try_path(id, "%s/%u/root%s", proc, where->parent_pid, id->path);
+		fd = try_path(id, "%s/%u/root%s", proc,
+			proc_living_thread(search->roots, where->parent_pid), id->path);
 	return fd;
 }
 
 int mapped_file_open(
 	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id)
 {
-	const struct search search = { mount_guard_roots(guard)->proc, where, id };
-	return mount_guard_open(guard, where->pid, id->path, try_all_paths, &search);
+	const struct sys_roots *roots = mount_guard_roots(guard);
+	struct search search = { roots, where, id, proc_living_thread(roots, where->pid) };
+	for (int tries = 1;; tries++) {
+		int fd = mount_guard_open(guard, search.tid, id->path, try_all_paths, &search);
+		uint32_t tried = search.tid;
+		if (fd >= 0 || tries == THREAD_TRIES ||
+			(search.tid = proc_living_thread(roots, where->pid)) == tried)
+			return fd;
+	}
 }

@@ -46,19 +46,26 @@ static struct pc_error *only_if_ours(struct pc_error *error)
 	return error;
 }
 
+/* A leader that has exited shows no mappings, or refuses to, though its other threads run on. Any
+ * of them may also end while it is being read, and then has shown only some. */
 static struct pc_error *read_maps(struct snapshot *snapshot, int process_fd, bool data)
 {
 	const struct proc_maps_options options = { .data = data };
-	PC_TRY(proc_read_maps(process_fd, &options, add_mapping, snapshot));
-	/* A leader that has exited shows none, though its other threads run on. */
-	for (size_t at = 1; !snapshot->maps.count && at < snapshot->threads.count; at++) {
+	struct pc_error *error = proc_read_maps(process_fd, &options, add_mapping, snapshot);
+	for (size_t at = 1; (error || !snapshot->maps.count) && at < snapshot->threads.count;
+		at++) {
+		if (error && !proc_is_gone(error) && !snapshot->leader_exited)
+			break;
 		char path[32];
 		snprintf(path, sizeof(path), "task/%u", snapshot->threads.items[at].tid);
 		PC_AUTO_CLOSE int fd = openat(process_fd, path, O_PATH | O_CLOEXEC);
-		if (fd >= 0)
-			PC_TRY(only_if_ours(proc_read_maps(fd, &options, add_mapping, snapshot)));
+		if (fd < 0)
+			continue;
+		PC_TRY(only_if_ours(error));
+		snapshot->maps.count = 0;
+		error = proc_read_maps(fd, &options, add_mapping, snapshot);
 	}
-	return NULL;
+	return error;
 }
 
 static struct pc_error *read_folder(
