@@ -6,11 +6,19 @@
  */
 #pragma once
 
+#include "base/buf.h"
 #include "base/map.h"
 #include "symbols/jit/code.h"
 
 /** No line or record is larger. */
 #define JIT_RECORD_LIMIT (256U << 20)
+
+/** The rows of a piece, until the shift is known. */
+struct jit_waiting_lines {
+	size_t piece;
+	struct jit_line *lines;
+	uint32_t count;
+};
 
 /** Start with { .code = code }, and set ignore_times if the samples have another clock. */
 struct jit_parser {
@@ -25,10 +33,15 @@ struct jit_parser {
 
 	/* A jitdump. */
 	bool has_header, has_lines;
-	uint16_t machine;	    /* as in ELF */
-	struct map by_index;	    /* the runtime's number for a piece -> ours */
-	VEC(struct jit_line) lines; /* for the function that comes next */
-	uint64_t lines_for;	    /* its address */
+	uint16_t machine;    /* as in ELF */
+	struct map by_index; /* the runtime's number for a piece -> ours */
+
+	/* Its line tables; parse.c explains the shift. */
+	bool by_v8, knows_shift;
+	uint32_t shift;
+	struct buf table;	    /* as written, for the function that comes next */
+	VEC(struct jit_line) lines; /* the rows of the table that was read last */
+	VEC(struct jit_waiting_lines) waiting;
 };
 
 /** Lines are "START SIZE NAME", in hexadecimal, or "#time NS"; any other is passed over. They end
@@ -36,7 +49,8 @@ struct jit_parser {
 PC_CHECKED struct pc_error *jit_parse_map(
 	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
 
-/** Errors: PC_ERROR_CORRUPT; the records before the fault stay. */
+/** A damaged line table is dropped, and its function keeps its name.
+ * Errors: PC_ERROR_CORRUPT; the records before the fault stay. */
 PC_CHECKED struct pc_error *jit_parse_dump(
 	struct jit_parser *parser, const char *bytes, size_t size, size_t *ret_used);
 
