@@ -1,14 +1,39 @@
 /* An ELF file open in libelf: its sections and segments. */
 #include "symbols/elf/file.h"
 
+#include <sys/stat.h>
+
+/** Whether the file has code, and all else that is loaded with it. */
+static bool could_run(const struct elf_file *file)
+{
+	struct stat status;
+	if (fstat(file->fd, &status) < 0)
+		return false;
+	uint64_t size = (uint64_t)status.st_size;
+	bool has_code = false;
+	GElf_Phdr header;
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
+		if (header.p_type != PT_LOAD || !header.p_filesz)
+			continue;
+		if (header.p_offset > size || header.p_filesz > size - header.p_offset)
+			return false;
+		has_code |= header.p_flags & PF_X;
+	}
+	return has_code;
+}
+
+static bool has_section_table(struct elf_file *file)
+{
+	size_t count = 0;
+	/* libelf finds no sections where their table lies past the end of the file. */
+	return elf_getshdrnum(file->elf, &count) == 0 && (count || !file->header.e_shnum) &&
+		elf_getshdrstrndx(file->elf, &file->section_names) == 0;
+}
+
 static bool adopt(struct elf_file *file, Elf *elf, int fd)
 {
 	*file = (struct elf_file){ .elf = elf, .fd = fd };
-	size_t count = 0;
-	/* libelf finds no sections where their table lies past the end of the file. */
-	if (elf && gelf_getehdr(elf, &file->header) && elf_getshdrnum(elf, &count) == 0 &&
-		(count || !file->header.e_shnum) &&
-		elf_getshdrstrndx(elf, &file->section_names) == 0)
+	if (elf && gelf_getehdr(elf, &file->header) && (has_section_table(file) || could_run(file)))
 		return true;
 	elf_file_deinit(file);
 	return false;
@@ -67,6 +92,16 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 		return NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
+{
+	Elf_Data *data = elf_file_data(elf_file_section(file, ".dynamic"));
+	GElf_Dyn entry;
+	for (int i = 0; i < INT32_MAX && gelf_getdyn(data, i, &entry) && entry.d_tag; i++)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
+	return 0;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

@@ -14,11 +14,31 @@ struct elf_file {
 	size_t section_names;
 };
 
-/** False if fd is not ELF, or is cut short. mapped is faster for large sections, but only for a
- * file that nobody will truncate. */
+/** False if fd is not ELF, or is cut short; a program may have lost what is not loaded. mapped is
+ * faster for large sections, but only for a file that nobody will truncate. */
 bool elf_file_init(struct elf_file *file, int fd, bool mapped);
 bool elf_file_init_memory(struct elf_file *file, void *bytes, size_t size);
 void elf_file_deinit(struct elf_file *file);
+
+/** Starts a file without segments or sections, for the machine of another. False without memory. */
+bool elf_file_init_empty(struct elf_file *file, const struct elf_file *like);
+
+/** Adds a section to such a file, and gives its index: 0 if contents is NULL or empty, and without
+ * memory. The name and the bytes are borrowed. The header's name and size are filled in. */
+size_t elf_file_add_section(
+	struct elf_file *file, const char *name, GElf_Shdr header, const Elf_Data *contents);
+
+/** Gives file itself, unless its section headers are missing or damaged. Then it gives spare, with
+ * the sections that the segments show: each whole segment as .text, .rodata or .data, and inside
+ * them the dynamic symbols, the relocations, the PLT and .eh_frame. spare is closed at first, has
+ * no segments, and borrows from file. */
+const struct elf_file *elf_file_with_sections(const struct elf_file *file, struct elf_file *spare);
+
+/** The bytes in an address. */
+static inline size_t elf_file_word_size(const struct elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
 
 /** Moves *section (NULL: the start) to the next one, and reads its header. False at the end. */
 bool elf_file_next(const struct elf_file *file, Elf_Scn **section, GElf_Shdr *ret);
@@ -31,6 +51,9 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 
 /** The contents of a section, inflated; NULL if there are none. section may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
+
+/** The value of a DT_* tag, or 0. */
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 
@@ -52,6 +75,10 @@ PC_CHECKED struct pc_error *elf_file_segments(
 /** Adds an entry without a name for each function that has unwind rules. */
 PC_CHECKED struct pc_error *elf_file_function_bounds(
 	const struct elf_file *file, struct symtab *out);
+
+/** Finds the run of stubs that .rela.plt serves, in the section of code with this index. */
+bool elf_file_find_plt(
+	const struct elf_file *file, size_t code, uint64_t *ret_address, uint64_t *ret_size);
 
 /** Gathers the symbols of one binary from its several files. Start with { .table = table }. */
 struct elf_symbols {

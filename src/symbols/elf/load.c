@@ -26,6 +26,8 @@ static struct pc_error *add_symbols(
 		binary_complain(
 			binary, "it has MiniDebugInfo, but percore was built without liblzma");
 	binary->stripped = !table->entries.count && binary->id.kind == BINARY_FILE;
+	PC_DEINIT(elf_file) struct elf_file spare = { 0 };
+	file = elf_file_with_sections(file, &spare);
 	if (!binary->file.has_symtab && !binary->debug.has_symtab) {
 		PC_TRY(elf_symbols_add(&symbols, file, SHT_DYNSYM));
 		PC_TRY(elf_symbols_add_go(&symbols, file));
@@ -67,8 +69,10 @@ void load_elf_bounds(struct binary *binary)
 {
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);
 	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	PC_DEINIT(elf_file) struct elf_file spare = { 0 };
 	if (elf_file_init(&file, fd, binary->file.stable) &&
-		pc_failed(elf_file_function_bounds(&file, &binary->bounds) ?:
+		pc_failed(
+			elf_file_function_bounds(elf_file_with_sections(&file, &spare), &binary->bounds) ?:
 				symtab_finish(&binary->bounds)))
 		symtab_deinit(&binary->bounds);
 }

@@ -1,10 +1,12 @@
 sources += files(
+  'assembled.c',
   'bounds.c',
   'dwarf_lines.c',
   'file.c',
   'go.c',
   'load.c',
   'plt.c',
+  'restore.c',
   'source.c',
   'symbols.c',
 )

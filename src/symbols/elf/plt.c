@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "symbols/elf/file.h"
 
-enum { STUB_RANK = 3, NAME_LIMIT = 4096 };
+enum { STUB_RANK = 3, STUB_PADDING_LIMIT = 8, NAME_LIMIT = 4096 };
 
 struct stub {
 	uint64_t start, size, slot;
@@ -20,20 +20,37 @@ static void stubs_deinit(struct stubs *stubs)
 	map_deinit(&stubs->by_slot);
 }
 
-/** [endbr64] [mov $N,%r11d] [bnd] jmp *SLOT(%rip) [push $N; jmp] */
-static bool decode_x86(const uint8_t *code, size_t left, struct stub *stub)
+/** How the stubs of one file are decoded. */
+struct decoder {
+	uint16_t machine;
+	uint64_t table_address; /* i386: what position-independent code keeps in %ebx */
+};
+
+/** [endbr] [mov $N,%r11d or %ecx] [bnd] jmp *SLOT [push $N; jmp] */
+static bool decode_x86(
+	const struct decoder *decoder, const uint8_t *code, size_t left, struct stub *stub)
 {
+	bool narrow = decoder->machine == EM_386;
 	size_t at = 0;
-	if (left >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0)
+	if (left >= 4 && memcmp(code, narrow ? "\xf3\x0f\x1e\xfb" : "\xf3\x0f\x1e\xfa", 4) == 0)
 		at += 4;
 	if (left >= at + 6 && code[at] == 0x41 && code[at + 1] == 0xbb)
 		at += 6;
+	else if (narrow && left >= at + 5 && code[at] == 0xb9)
+		at += 5;
 	if (left > at && code[at] == 0xf2)
 		at++;
-	if (left < at + 6 || code[at] != 0xff || code[at + 1] != 0x25)
+	if (left < at + 6 || code[at] != 0xff)
+		return false;
+	bool by_ebx = narrow && code[at + 1] == 0xa3;
+	if (!by_ebx && code[at + 1] != 0x25)
 		return false;
 	at += 6;
-	stub->slot = stub->start + at + (uint64_t)(int64_t)(int32_t)load_u32(code + at - 4);
+	uint32_t operand = load_u32(code + at - 4);
+	if (narrow)
+		stub->slot = (uint32_t)(operand + (by_ebx ? decoder->table_address : 0));
+	else
+		stub->slot = stub->start + at + (uint64_t)(int64_t)(int32_t)operand;
 	stub->size = at > 8 || (left > at && code[at] == 0x68) ? 16 : 8;
 	return true;
 }
@@ -54,13 +71,31 @@ static bool decode_arm64(const uint8_t *code, size_t left, struct stub *stub)
 	return true;
 }
 
+static bool decoder_init(struct decoder *decoder, const struct elf_file *file)
+{
+	uint16_t machine = file->header.e_machine;
+	*decoder = (struct decoder){ machine,
+		machine == EM_386 ? elf_file_dynamic(file, DT_PLTGOT) : 0 };
+	return machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64;
+}
+
+/** If there is no stub at this place in a section, ret->size still says where the next may be. */
+static bool decode(const struct decoder *decoder, const Elf_Data *data, uint64_t address, size_t at,
+	struct stub *ret)
+{
+	bool arm64 = decoder->machine == EM_AARCH64;
+	const uint8_t *code = (const uint8_t *)data->d_buf + at;
+	*ret = (struct stub){ .start = address + at, .size = arm64 ? 4 : 8 };
+	return arm64 ? decode_arm64(code, data->d_size - at, ret) :
+		       decode_x86(decoder, code, data->d_size - at, ret);
+}
+
 static struct pc_error *find_stubs(
-	const Elf_Data *data, uint64_t address, bool arm64, struct stubs *stubs)
+	const struct decoder *decoder, const Elf_Data *data, uint64_t address, struct stubs *stubs)
 {
 	for (size_t at = 0; at < data->d_size;) {
-		struct stub stub = { .start = address + at, .size = arm64 ? 4 : 8 };
-		const uint8_t *code = (const uint8_t *)data->d_buf + at;
-		if ((arm64 ? decode_arm64 : decode_x86)(code, data->d_size - at, &stub)) {
+		struct stub stub;
+		if (decode(decoder, data, address, at, &stub)) {
 			struct map_entry *entry = map_insert(&stubs->by_slot, stub.slot, NULL);
 			PC_TRY_ALLOC(entry);
 			entry->value = stubs->list.count;
@@ -69,6 +104,53 @@ static struct pc_error *find_stubs(
 		at += stub.size;
 	}
 	return NULL;
+}
+
+static bool read_relocation(Elf_Data *data, int index, GElf_Rela *ret)
+{
+	GElf_Rel plain;
+	if (!data || index == INT32_MAX)
+		return false;
+	if (data->d_type != ELF_T_REL)
+		return gelf_getrela(data, index, ret);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*ret = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
+	return true;
+}
+
+bool elf_file_find_plt(
+	const struct elf_file *file, size_t code, uint64_t *ret_address, uint64_t *ret_size)
+{
+	uint64_t lowest_slot = UINT64_MAX, highest_slot = 0;
+	Elf_Data *relocations = elf_file_data(elf_file_section(file, ".rela.plt"));
+	GElf_Rela relocation;
+	for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
+		lowest_slot = PC_MIN(lowest_slot, relocation.r_offset);
+		highest_slot = PC_MAX(highest_slot, relocation.r_offset);
+	}
+	Elf_Scn *section = elf_getscn(file->elf, code);
+	const Elf_Data *data = elf_file_data(section);
+	struct decoder decoder;
+	GElf_Shdr header;
+	if (!highest_slot || !data || !gelf_getshdr(section, &header) ||
+		!decoder_init(&decoder, file))
+		return false;
+
+	uint64_t start = 0, end = 0;
+	struct stub stub;
+	for (size_t at = -header.sh_addr % 8; at < data->d_size; at += stub.size) {
+		if (decode(&decoder, data, header.sh_addr, at, &stub) && stub.slot >= lowest_slot &&
+			stub.slot <= highest_slot) {
+			start = start ?: stub.start;
+			end = stub.start + stub.size;
+		} else if (end && stub.start - end >= STUB_PADDING_LIMIT) {
+			break;
+		}
+	}
+	*ret_address = start;
+	*ret_size = end - start;
+	return end;
 }
 
 static const char *target_name(const struct elf_symbols *symbols, const struct elf_file *file,
@@ -105,7 +187,7 @@ static struct pc_error *name_stubs(struct elf_symbols *symbols, const struct elf
 	Elf_Data *relocations, size_t symbols_section, struct stubs *stubs)
 {
 	GElf_Rela relocation;
-	for (int i = 0; i < INT32_MAX && gelf_getrela(relocations, i, &relocation); i++) {
+	for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
 		const struct map_entry *entry = map_find(&stubs->by_slot, relocation.r_offset);
 		if (!entry)
 			continue;
@@ -120,8 +202,8 @@ static struct pc_error *name_stubs(struct elf_symbols *symbols, const struct elf
 struct pc_error *elf_symbols_add_plt(struct elf_symbols *symbols, const struct elf_file *file)
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	bool arm64 = file->header.e_machine == EM_AARCH64;
-	if (!arm64 && file->header.e_machine != EM_X86_64)
+	struct decoder decoder;
+	if (!decoder_init(&decoder, file))
 		return NULL;
 
 	PC_DEINIT(stubs) struct stubs stubs = { 0 };
@@ -130,10 +212,11 @@ struct pc_error *elf_symbols_add_plt(struct elf_symbols *symbols, const struct e
 		Elf_Scn *section = elf_file_section(file, sections[i]);
 		Elf_Data *data = elf_file_data(section);
 		if (data && gelf_getshdr(section, &header))
-			PC_TRY(find_stubs(data, header.sh_addr, arm64, &stubs));
+			PC_TRY(find_stubs(&decoder, data, header.sh_addr, &stubs));
 	}
 	for (Elf_Scn *section = NULL; stubs.list.count && elf_file_next(file, &section, &header);) {
-		bool dynamic = header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC);
+		bool dynamic = (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+			(header.sh_flags & SHF_ALLOC);
 		Elf_Data *data = dynamic ? elf_file_data(section) : NULL;
 		if (data)
 			PC_TRY(name_stubs(symbols, file, data, header.sh_link, &stubs));

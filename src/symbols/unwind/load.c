@@ -1,35 +1,17 @@
 /* Finds the sources of unwind rules in an ELF file. */
-#include <gelf.h>
-
 #include "base/text.h"
+#include "symbols/elf/file.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols/unwind/python.h"
 #include "symbols/unwind/stubs.h"
 
 enum { SECTION_SIZE_LIMIT = 1 << 30, SEGMENT_LIMIT = 64, VDSO_CODE_LIMIT = 1 << 14 };
 
-struct source {
-	int fd;
-	Elf *elf;
-	GElf_Ehdr header;
-	size_t names;
-};
-
-static void source_deinit(struct source *source)
-{
-	elf_end(source->elf);
-	pc_close(&source->fd);
-}
-
 /* It is read, not mapped: a file that shrinks meanwhile must not kill us. */
-static bool source_open(struct source *source)
+static bool open_source(struct elf_file *file, int fd)
 {
-	elf_version(EV_CURRENT);
-	source->elf = source->fd < 0 ? NULL : elf_begin(source->fd, ELF_C_READ, NULL);
-	return source->elf && gelf_getehdr(source->elf, &source->header) &&
-		source->header.e_ident[EI_CLASS] == ELFCLASS64 &&
-		source->header.e_ident[EI_DATA] == ELFDATA2LSB &&
-		elf_getshdrstrndx(source->elf, &source->names) == 0;
+	return elf_file_init(file, fd, false) && file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
+		file->header.e_ident[EI_DATA] == ELFDATA2LSB;
 }
 
 static Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header)
@@ -50,8 +32,6 @@ enum section_role { ROLE_SMALL_TEXT, ROLE_EH_FRAME, ROLE_DEBUG_FRAME, ROLE_PLT, 
 
 static enum section_role role_of(const char *name, const GElf_Shdr *header)
 {
-	if (!name)
-		return ROLE_NONE;
 	if (strcmp(name, ".eh_frame") == 0)
 		return ROLE_EH_FRAME;
 	if (strcmp(name, ".debug_frame") == 0)
@@ -63,15 +43,13 @@ static enum section_role role_of(const char *name, const GElf_Shdr *header)
 }
 
 static struct pc_error *add_sections(
-	const struct source *source, enum section_role role, struct unwind_builder *builder)
+	const struct elf_file *file, enum section_role role, struct unwind_builder *builder)
 {
 	/* A linker writes up to four kinds of PLT, and one of each other section. */
 	int left = role == ROLE_PLT ? 4 : 1;
-	for (Elf_Scn *section = NULL; left && (section = elf_nextscn(source->elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) ||
-			role_of(elf_strptr(source->elf, source->names, header.sh_name), &header) !=
-				role)
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; left && elf_file_next(file, &section, &header);) {
+		if (role_of(elf_file_section_name(file, &header), &header) != role)
 			continue;
 		left--;
 		const Elf_Data *data = section_data(section, &header);
@@ -89,57 +67,23 @@ static struct pc_error *add_sections(
 	return NULL;
 }
 
-/* The bytes from an address to the end of its segment. */
-static Elf_Data *loaded_from(const struct source *source, uint64_t address)
-{
-	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(source->elf, i, &segment); i++) {
-		uint64_t into = address - segment.p_vaddr;
-		if (segment.p_type == PT_LOAD && into < segment.p_filesz)
-			return elf_getdata_rawchunk(source->elf, (int64_t)(segment.p_offset + into),
-				PC_MIN(segment.p_filesz - into, SECTION_SIZE_LIMIT), ELF_T_BYTE);
-	}
-	return NULL;
-}
-
-/* Without section headers, .eh_frame is found as a running program finds it. */
-static struct pc_error *add_by_segment(
-	const struct source *source, uint64_t index_address, struct unwind_builder *builder)
-{
-	const Elf_Data *index = loaded_from(source, index_address);
-	if (!index || index->d_size < 4)
-		return NULL;
-	struct cursor cursor = cursor_over(index->d_buf, index->d_size, ".eh_frame_hdr");
-	uint8_t encoding = cursor.at[1];
-	uint64_t address;
-	cursor.at += 4;
-	if (pc_failed(cfi_read_pointer(&cursor, encoding, index_address, &address)))
-		return NULL;
-	const Elf_Data *frames = loaded_from(source, address);
-	return frames ?
-		cfi_compile(&(struct cfi_section){ frames->d_buf, frames->d_size, address, true },
-			builder) :
-		NULL;
-}
-
 struct pc_error *unwind_table_load(
 	unwind_open_fn *open_file, void *context, struct unwind_table **ret)
 {
-	PC_DEINIT(source) struct source binary = { .fd = open_file(context, false) };
+	PC_AUTO_CLOSE int fd = open_file(context, false);
+	PC_DEINIT(elf_file) struct elf_file binary = { 0 };
 	PC_DEINIT(unwind_builder) struct unwind_builder builder = { 0 };
-	if (source_open(&binary))
+	if (open_source(&binary, fd))
 		builder.arch = unwind_arch_of_elf(binary.header.e_machine);
 	if (!builder.arch)
 		return pc_error_new(
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "there is no x86-64 or arm64 ELF file");
 
-	uint64_t code_bytes = 0, index_address = 0;
+	uint64_t code_bytes = 0;
 	GElf_Phdr segment;
 	for (int i = 0;
 		builder.segments.count < SEGMENT_LIMIT && gelf_getphdr(binary.elf, i, &segment);
 		i++) {
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			index_address = segment.p_vaddr;
 		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
 			continue;
 		code_bytes += segment.p_filesz;
@@ -148,16 +92,17 @@ struct pc_error *unwind_table_load(
 				segment.p_vaddr, segment.p_offset, segment.p_filesz }));
 	}
 
+	PC_DEINIT(elf_file) struct elf_file spare = { 0 };
+	const struct elf_file *sections = elf_file_with_sections(&binary, &spare);
 	for (enum section_role role = 0; role < ROLE_NONE; role++)
-		PC_TRY(add_sections(&binary, role, &builder));
-	if (!builder.spans.count && index_address)
-		PC_TRY(add_by_segment(&binary, index_address, &builder));
+		PC_TRY(add_sections(sections, role, &builder));
 	if (builder.covered_bytes < code_bytes / 2) {
-		PC_DEINIT(source) struct source debug = { .fd = open_file(context, true) };
-		if (source_open(&debug))
+		PC_AUTO_CLOSE int debug_fd = open_file(context, true);
+		PC_DEINIT(elf_file) struct elf_file debug = { 0 };
+		if (open_source(&debug, debug_fd))
 			PC_TRY(add_sections(&debug, ROLE_DEBUG_FRAME, &builder));
 	}
 	PC_TRY(stubs_add_entry(&builder, binary.header.e_entry));
-	python_find_interpreter(binary.fd, &builder);
+	python_find_interpreter(fd, &builder);
 	return unwind_builder_finish(&builder, ret);
 }
