@@ -94,6 +94,21 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 	return data && data->d_buf && data->d_size ? data : NULL;
 }
 
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);) {
+		uint64_t into = address - header.sh_addr;
+		bool holds = header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_ALLOC) &&
+			into < header.sh_size;
+		const Elf_Data *data = holds ? elf_file_data(section) : NULL;
+		if (data && into < data->d_size)
+			return cursor_over(
+				(const char *)data->d_buf + into, data->d_size - into, "a section");
+	}
+	return cursor_over(NULL, 0, "a section");
+}
+
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
 {
 	Elf_Data *data = elf_file_data(elf_file_section(file, ".dynamic"));

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/cursor.h"
 #include "base/map.h"
 #include "symbols/symtab.h"
 
@@ -12,6 +13,7 @@ struct elf_file {
 	int fd; /* borrowed; -1 for an image in memory */
 	GElf_Ehdr header;
 	size_t section_names;
+	bool restored; /* by elf_file_with_sections() */
 };
 
 /** False if fd is not ELF, or is cut short; a program may have lost what is not loaded. mapped is
@@ -51,6 +53,9 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 
 /** The contents of a section, inflated; NULL if there are none. section may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
+
+/** What is loaded from an address to the end of its section; empty if there is nothing. */
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 
 /** The value of a DT_* tag, or 0. */
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);

@@ -4,6 +4,8 @@ sources += files(
   'dwarf_lines.c',
   'file.c',
   'go.c',
+  'go_lines.c',
+  'go_table.c',
   'load.c',
   'plt.c',
   'restore.c',

@@ -180,6 +180,7 @@ const struct elf_file *elf_file_with_sections(const struct elf_file *file, struc
 		restoring.segment_count++;
 	if (!has_lost_sections(&restoring) || !elf_file_init_empty(spare, file))
 		return file;
+	spare->restored = true;
 
 	const GElf_Phdr *segment = segment_of_type(&restoring, PT_DYNAMIC);
 	if (segment)
