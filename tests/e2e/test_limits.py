@@ -194,7 +194,7 @@ def test_names_past_the_demanglers_limits_stay_mangled(capped, jitted):
     # Each template argument is the one before it, twice.
     doubling = "_Z1fIN1aIiiEE" + "".join(f"NS0_IS{digit}_S{digit}_EE"
                                          for digit in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY") + "Evv"
-    for name, stays in ((f"_Z2000{'a' * 2000}v", False), (f"_Z2100{'a' * 2100}v", True),
+    for name, stays in ((f"_Z16376{'a' * 16376}v", False), (f"_Z16377{'a' * 16377}v", True),
                         (doubling[:doubling.index("NS0_IS3")] + "Evv", False), (doubling, True)):
         path.write_text(f"{BASE:x} 10 {name}\n")
         assert (names(capped, *options) == [name]) == stays

@@ -7,6 +7,7 @@ support_sources = files(
 unit_tests = [
   'test_cpu_strip',
   'test_decoder',
+  'test_demangle',
   'test_event',
   'test_job_queue',
   'test_lane_progress',

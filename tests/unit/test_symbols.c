@@ -9,7 +9,6 @@
 #include "symbols/files/cache_files.h"
 #include "symbols/jit/files.h"
 #include "symbols/jit/parse.h"
-#include "symbols/names/demangle.h"
 #include "symbols/symtab.h"
 
 static void add(struct symtab *table, uint64_t start, uint64_t size, const char *name, uint8_t rank,
@@ -65,51 +64,6 @@ static void random_symbols_are_all_found(void **state)
 		assert_int_equal(symtab_find(&table, start + 0x7f)->start, start);
 		assert_null(symtab_find(&table, start + 0x80));
 	}
-}
-
-static void assert_shown(
-	void (*show)(const char *, struct buf *), const char *raw, const char *name)
-{
-	PC_DEINIT(buf) struct buf out = { 0 };
-	show(raw, &out);
-	assert_string_equal(buf_string(&out), name);
-}
-
-static void names_are_demangled(void **state)
-{
-	static const char *const symbols[][2] = {
-		{ "_ZN12_GLOBAL__N_14spinEv", "(anonymous namespace)::spin" },
-		{ "_ZN1a1bEi.cold", "a::b" },
-		{ "_Znwm@plt", "operator new@plt" },
-		{ "memcpy@@GLIBC_2.14", "memcpy" },
-		{ "_ZN4core3ptr13drop_in_place17h0123456789abcdefE", "core::ptr::drop_in_place" },
-		{ "_ZN1a10_$LT$T$GT$1f17h0123456789abcdefE.llvm.12", "a::<T>::f" },
-		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
-		{ "_Reset", "_Reset" },
-		{ "_Z", "_Z" },
-		{ "", "" },
-	};
-	static const char *const jitted[][2] = {
-		{ "LazyCompile:*f a.js:1", "JS:f a.js:1" },
-		{ "JS:^f a.js:1", "JS:f a.js:1" },
-		{ "void [app] A::B()[OptimizedTier1]", "void [app] A::B()" },
-		{ "int A.b(int[])", "int A.b(int[])" },
-	};
-	for (size_t i = 0; i < PC_COUNT(symbols); i++)
-		assert_shown(demangle_symbol, symbols[i][0], symbols[i][1]);
-	for (size_t i = 0; i < PC_COUNT(jitted); i++)
-		assert_shown(demangle_jit, jitted[i][0], jitted[i][1]);
-}
-
-static void name_that_would_grow_without_end_stays_mangled(void **state)
-{
-	/* f<p<int, int>, p<the one before, the one before>, ...>: 2^33 names in all. */
-	PC_DEINIT(buf) struct buf raw = { 0 };
-	buf_puts(&raw, "_Z1fI1pIiiE");
-	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWX"; *digit; digit++)
-		buf_printf(&raw, "S0_IS%c_S%c_E", *digit, *digit);
-	buf_puts(&raw, "Evv");
-	assert_shown(demangle_symbol, buf_string(&raw), raw.bytes);
 }
 
 static const char *jit_name(const struct jit_code *code, uint64_t address, uint64_t time_ns)
@@ -312,8 +266,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(aliases_labels_and_nesting),
 		cmocka_unit_test(random_symbols_are_all_found),
-		cmocka_unit_test(names_are_demangled),
-		cmocka_unit_test(name_that_would_grow_without_end_stays_mangled),
 		cmocka_unit_test(perf_map_names_replaced_code_only_where_the_times_tell),
 		cmocka_unit_test(timed_code_agrees_with_a_plain_search),
 		cmocka_unit_test(shared_code_is_searched_while_it_grows),

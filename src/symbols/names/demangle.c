@@ -1,67 +1,96 @@
-/* Names as people read them. */
+/* Tells which language has mangled a name, and takes off what linkers and runtimes add to it. */
 #include "symbols/names/demangle.h"
 
-#include <setjmp.h>
-
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
+#include "base/hash.h"
 #include "base/text.h"
+#include "symbols/names/languages.h"
 
-enum {
-	/* libiberty refuses C++ names over 1,024 bytes to spare the stack; ours takes twice that.
-	 */
-	DEEP_NAME_LIMIT = 2048,
-	/* Back references let a short name grow exponentially. */
-	OUTPUT_LIMIT = 1 << 16,
+struct language {
+	language_put *put;
+	uint64_t (*key)(const char *name, size_t length);
+	bool (*may_be_static)(const char *name); /* NULL if none is */
 };
 
-struct sink {
-	struct buf *out;
-	size_t written;
-	jmp_buf too_long;
-};
-
-static void sink_add(const char *text, size_t length, void *context)
+/** The language that a name's start points to, or NULL. */
+static inline const struct language *language_of(const char *name, size_t length)
 {
-	struct sink *sink = context;
-	sink->written += length;
-	if (sink->written > OUTPUT_LIMIT)
-		longjmp(sink->too_long, 1);
-	buf_add(sink->out, text, length);
+	static const struct language cxx = { cxx_put, cxx_key, cxx_may_be_static },
+				     rust = { rust_put, rust_key },
+				     dlang = { dlang_put, dlang_key },
+				     ocaml = { ocaml_put, ocaml_key };
+	if (length < 4 || length > MANGLED_LIMIT)
+		return NULL;
+	if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'))
+		return rust_claims(name, length) ? &rust : &cxx;
+	if (name[0] == '_' && name[1] == 'D')
+		return &dlang;
+	return memcmp(name, "caml", 4) == 0 && isupper((unsigned char)name[4]) ? &ocaml : NULL;
 }
 
-typedef int demangler_fn(const char *, int, demangle_callbackref, void *);
+/** Whether what follows a single "@" looks like GLIBC_2.2.5 or GLIBC_PRIVATE. Assemblers and other
+ * languages allow "@" within a name too. */
+static bool is_version(const char *text)
+{
+	bool has_parts = false, has_digit = false, has_lower = false;
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+		if (!isalnum(*at) && !strchr("_.-", *at))
+			return false;
+		has_parts |= *at == '_' || *at == '.';
+		has_digit |= isdigit(*at) != 0;
+		has_lower |= islower(*at) != 0;
+	}
+	return isalpha((unsigned char)*text) && has_parts && (has_digit || !has_lower);
+}
 
-static bool try_demangler(demangler_fn *demangler, const char *name, int options, struct buf *out)
+/** The length of a name without its symbol version, and without the "@plt" of a stub. */
+static inline size_t bare_length(const char *raw)
+{
+	const char *mark = strchrnul(raw, '@');
+	if (PC_LIKELY(!*mark))
+		return (size_t)(mark - raw);
+	size_t length = strlen(raw) - (text_ends_with(mark, "@plt") ? strlen("@plt") : 0);
+	PC_AUTO_FREE char *version =
+		strndup(mark + 1, length - PC_MIN(length, (size_t)(mark - raw) + 1));
+	bool versioned = version && mark > raw &&
+		(*version == '@' ? version[1] && !strchr(version + 1, '@') : is_version(version));
+	return versioned ? (size_t)(mark - raw) : length;
+}
+
+static bool try_put(language_put *put, const char *name, enum name_form form, struct buf *out)
 {
 	size_t before = out->size;
-	struct sink sink = { .out = out };
-	if (setjmp(sink.too_long) == 0) {
-		if (demangler(name, options, sink_add, &sink))
-			return true;
-	}
+	if (put(name, form, out))
+		return true;
 	out->size = before;
 	return false;
 }
 
-static bool try_languages(const char *name, size_t length, struct buf *out)
+bool demangle_symbol(const char *raw, enum name_form form, struct buf *out)
 {
-	/* Rust goes first: its legacy names are valid C++ ones. */
-	return try_demangler(rust_demangle_callback, name, DMGL_NO_OPTS, out) ||
-		try_demangler(cplus_demangle_v3_callback, name,
-			length <= DEEP_NAME_LIMIT ? DMGL_NO_RECURSE_LIMIT : DMGL_NO_OPTS, out);
-}
-
-void demangle_symbol(const char *raw, struct buf *out)
-{
-	size_t length = strcspn(raw + (*raw == '@'), "@") + (*raw == '@');
-	bool mangled = raw[0] == '_' && (raw[1] == 'Z' || raw[1] == 'R');
-	PC_AUTO_FREE char *name = mangled ? strndup(raw, length) : NULL;
-	if (!name || !try_languages(name, length, out))
+	size_t length = bare_length(raw);
+	const struct language *language = language_of(raw, length);
+	PC_AUTO_FREE char *name = language ? strndup(raw, length) : NULL;
+	bool mangled = name && try_put(language->put, name, form, out);
+	if (form == NAME_VARIANT)
+		return mangled;
+	if (!mangled)
 		buf_add(out, raw, length);
 	if (text_ends_with(raw + length, "@plt"))
 		buf_puts(out, "@plt");
+	return mangled;
+}
+
+uint64_t demangle_key(const char *raw)
+{
+	size_t length = bare_length(raw);
+	const struct language *language = language_of(raw, length);
+	return language ? language->key(raw, length) : hash_bytes(raw, length);
+}
+
+bool demangle_may_be_static(const char *raw)
+{
+	const struct language *language = language_of(raw, bare_length(raw));
+	return !language || (language->may_be_static && language->may_be_static(raw));
 }
 
 /** What follows V8's prefix and tier mark, or NULL. */
@@ -91,15 +120,20 @@ static size_t length_without_dotnet_tier(const char *raw)
 	return strlen(raw);
 }
 
-void demangle_jit(const char *raw, struct buf *out)
+bool demangle_jit_form(const char *raw, enum name_form form, struct buf *out)
 {
+	if (*raw == 'L' && try_put(jvm_put, raw, form, out))
+		return true;
+	if (language_of(raw, strlen(raw)))
+		return demangle_symbol(raw, form, out);
+	if (form == NAME_VARIANT)
+		return false;
 	const char *function = after_v8_tier(raw);
 	if (function) {
 		buf_puts(out, "JS:");
 		buf_puts(out, function);
-	} else if (text_starts_with(raw, "_Z") || text_starts_with(raw, "_R")) {
-		demangle_symbol(raw, out);
 	} else {
 		buf_add(out, raw, length_without_dotnet_tier(raw));
 	}
+	return false;
 }

@@ -1,11 +1,38 @@
-/* Names as people read them. Threads: any. */
+/* Names as people read them: C++, Rust, D, OCaml, Java and Ada. Threads: any. */
 #pragma once
 
 #include "base/buf.h"
 
-/** Appends a linker's name: C++ without parameters, Rust without its hash, and either without a
- * symbol version. Any other name, or one too long to demangle safely, is appended as it is. */
-void demangle_symbol(const char *raw, struct buf *out);
+enum name_form {
+	NAME_BRIEF,	 /* "Cart::total" */
+	NAME_PARAMETERS, /* "Cart::total(int) const"; the brief form if the name holds none */
+	/** What else tells apart functions that read alike, such as the hash of an instance of a
+	 * Rust generic. Mostly empty. It is alike for all the clones that a compiler makes of one.
+	 */
+	NAME_VARIANT,
+};
 
-/** Appends a JIT runtime's name without the mark of its compiler tier. */
-void demangle_jit(const char *raw, struct buf *out);
+/** Appends a form of a linker's name, without its symbol version. A name that is not mangled, or
+ * that cannot be demangled safely, stands for itself, and the result is then false. */
+bool demangle_symbol(const char *raw, enum name_form form, struct buf *out);
+
+/** The same for a name from a perf map or a jitdump, which may also be a JVM's signature. The mark
+ * of a compiler tier is left out. */
+bool demangle_jit_form(const char *raw, enum name_form form, struct buf *out);
+
+static inline void demangle_jit(const char *raw, struct buf *out)
+{
+	demangle_jit_form(raw, NAME_BRIEF, out);
+}
+
+/** A number that is equal for linker's names whose brief forms are equal, and seldom for others. It
+ * costs a small part of what demangling does. */
+uint64_t demangle_key(const char *raw);
+
+/** Whether two compilation units may each have a function of their own under this linker's name.
+ * If not, all symbols of that name are copies of one function. */
+bool demangle_may_be_static(const char *raw);
+
+/** Appends the name that GNAT has encoded, or is false. Many C names would pass, so the caller must
+ * know that it is Ada's. */
+bool demangle_ada(const char *raw, struct buf *out);

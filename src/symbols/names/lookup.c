@@ -7,9 +7,9 @@
 /** False if the name is to be shown as it is. */
 static bool make_display_name(const struct binary *binary, const char *raw, struct buf *name)
 {
-	if (binary->store->options.no_demangle || (*raw != '_' && !strchr(raw, '@')))
+	if (binary->store->options.no_demangle)
 		return false;
-	demangle_symbol(raw, name);
+	demangle_symbol(raw, NAME_BRIEF, name);
 	return !name->failed && name->size && strcmp(buf_string(name), raw) != 0;
 }
 
