@@ -27,6 +27,7 @@ sources += files(
   'recording.c',
   'sample.c',
   'sideband.c',
+  'stack_cut.c',
   'timeline.c',
   'timeline_entry.c',
   'topology_json.c',
