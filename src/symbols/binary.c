@@ -107,6 +107,7 @@ static void free_contents(struct binary *binary)
 	symtab_deinit(&binary->table);
 	symtab_deinit(&binary->bounds);
 	free(PC_MOVE(binary->names));
+	binary->name_index = NULL;
 	vec_deinit(&binary->segments);
 	pc_close(&binary->file.held_fd);
 	arena_deinit(&binary->arena);

@@ -58,7 +58,8 @@ struct binary {
 
 	bool loaded; /* shared */
 	struct symtab table;
-	const char **names; /* shared: for each entry, once it has been demangled */
+	const char **names;	       /* shared: for each entry, once it has been demangled */
+	struct name_index *name_index; /* shared: made in the arena for the first name */
 	struct elf_segments segments;
 	uint64_t bias; /* without segments: an offset less the table's address */
 	bool stripped;
