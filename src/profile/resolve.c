@@ -249,19 +249,6 @@ static uint8_t mode_of_context(uint64_t mark)
 	}
 }
 
-/** The kernel stops a walk at the event's limit and says nothing. An unwinder marks its cut. */
-static bool is_cut(const struct resolver *resolver, const struct sample *sample,
-	const loose_u64 *chain, uint32_t depth, uint32_t frames)
-{
-	const struct perf_event_attr *attr =
-		&resolver->input->header->events.items[sample->event].attr;
-	/* The mark alone, without user frames before it, is a process that has no memory left. */
-	if (chain[depth - 1] == (uint64_t)PERF_CONTEXT_USER)
-		return frames && resolver->frames[frames - 1].mode == PERF_RECORD_MISC_USER;
-	return frames == (attr->sample_max_stack ?: (uint32_t)PERF_MAX_STACK_DEPTH) &&
-		!attr->exclude_callchain_user;
-}
-
 /** Adds to the first `placed` frames. */
 static PC_ALWAYS_INLINE struct frames place_chain(struct resolver *resolver,
 	const struct sample *sample, const loose_u64 *chain, uint32_t depth, uint32_t placed,
@@ -292,8 +279,10 @@ static PC_ALWAYS_INLINE struct frames place_chain(struct resolver *resolver,
 		is_return = true;
 	}
 	uint32_t count = (uint32_t)(out - resolver->frames);
-	bool cut = i < depth ? count == RESOLVE_DEPTH_LIMIT :
-			       depth && is_cut(resolver, sample, chain, depth, count);
+	enum stack_cut cut = count == RESOLVE_DEPTH_LIMIT ? CUT_AT_FRAME_LIMIT : CUT_NONE;
+	if (i == depth)
+		cut = stack_cut_of(
+			&resolver->input->header->events.items[sample->event].attr, chain, depth);
 	return (struct frames){ resolver->frames, count, cut };
 }
 
@@ -306,7 +295,10 @@ static struct frames add_unwound(struct resolver *resolver, const struct sample 
 		return frames;
 	struct unwound user =
 		unwinder_run(resolver->unwinder, sample, find_thread(resolver, sample)->task.space);
-	return place_chain(resolver, sample, user.chain, user.depth, frames.count, max_depth);
+	frames = place_chain(resolver, sample, user.chain, user.depth, frames.count, max_depth);
+	if (frames.cut && !(user.outcome == UNWIND_PAST_COPY && stack_copy_is_full(sample)))
+		frames.cut = CUT_AT_UNKNOWN_CALLER;
+	return frames;
 }
 
 struct frames resolver_chain(

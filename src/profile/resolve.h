@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "perfdata/stack_cut.h"
 #include "profile/input.h"
 
 struct object_slot;
@@ -29,7 +30,7 @@ struct frame {
 struct frames {
 	const struct frame *items;
 	uint32_t count;
-	bool cut; /* the stack went on beyond what was recorded */
+	enum stack_cut cut; /* CUT_NONE also if max_depth ended it first */
 };
 
 PC_CHECKED struct pc_error *resolver_create(const struct input *input, struct resolver **ret);
