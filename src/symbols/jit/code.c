@@ -14,7 +14,6 @@
 
 #include "base/atomics.h"
 #include "base/hash.h"
-#include "symbols/names/demangle.h"
 
 enum { LEVELS = 7, WALK_LIMIT = 1 << 14, PIECES_LIMIT = 1 << 30 };
 
@@ -132,15 +131,15 @@ static struct pc_error *append(struct jit_code *code, const struct jit_piece *pi
 }
 
 /** NULL without memory. */
-static const char *add_name(struct jit_code *code, const char *name, size_t length)
+static const char *add_name(
+	struct jit_code *code, const char *name, size_t length, const struct jit_brief **ret_brief)
 {
+	if (code->raw_names) {
+		uint32_t number = intern_add(&code->names, name, strnlen(name, length));
+		return number == INTERN_NONE ? NULL : intern_at(&code->names, number);
+	}
 	PC_AUTO_FREE char *raw = strndup(name, length);
-	PC_DEINIT(buf) struct buf shown = { 0 };
-	if (raw && !code->raw_names)
-		demangle_jit(raw, &shown);
-	const char *text = code->raw_names ? raw : buf_string(&shown);
-	uint32_t number = raw && !shown.failed ? intern_string(&code->names, text) : INTERN_NONE;
-	return number == INTERN_NONE ? NULL : intern_at(&code->names, number);
+	return raw ? jit_names_add(&code->functions, raw, ret_brief) : NULL;
 }
 
 struct pc_error *jit_code_add(
@@ -149,7 +148,7 @@ struct pc_error *jit_code_add(
 	if (!piece.size || piece.size > UINT64_MAX - piece.start ||
 		code->pieces.count >= PIECES_LIMIT)
 		return NULL;
-	PC_TRY_ALLOC(piece.name = add_name(code, name, name_length));
+	PC_TRY_ALLOC(piece.name = add_name(code, name, name_length, &piece.brief));
 	/* Threads of a runtime may write a little out of order; searches need the times sorted. */
 	if (code->pieces.count) {
 		const struct jit_piece *last = &code->pieces.items[code->pieces.count - 1];
@@ -294,4 +293,5 @@ void jit_code_deinit(struct jit_code *code)
 	free(code->index);
 	arena_deinit(&code->arena);
 	intern_deinit(&code->names);
+	jit_names_deinit(&code->functions);
 }

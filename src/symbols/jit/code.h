@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/intern.h"
+#include "symbols/names/jit_names.h"
 
 struct jit_line {
 	uint64_t address; /* where the code was first loaded */
@@ -16,7 +17,8 @@ struct jit_piece {
 	uint64_t start;
 	uint32_t size;
 	uint32_t line_count;
-	const char *name; /* equal names are one pointer */
+	const char *name;	       /* in full; equal names are one pointer */
+	const struct jit_brief *brief; /* NULL unless its name was mangled */
 	/* It was announced between these. A jitdump gives the very time, and a perf map a range. */
 	uint64_t earliest_ns, latest_ns;
 	uint64_t first_start; /* before any move */
@@ -25,7 +27,7 @@ struct jit_piece {
 };
 
 struct jit_code {
-	bool raw_names; /* keep the marks of compiler tiers */
+	bool raw_names; /* demangle nothing, and keep the marks of compiler tiers */
 	bool shared;	/* readers run beside the writer, which may then change no piece */
 
 	/* These are published to readers. */
@@ -33,7 +35,8 @@ struct jit_code {
 	struct jit_index *index;
 	uint32_t levels; /* a bit for each level in use */
 
-	struct intern names;
+	struct jit_names functions;
+	struct intern names; /* of source files, and raw ones of functions */
 	struct arena arena;  /* buckets and lines */
 	VEC(void *) retired; /* outgrown arrays that readers may still be in */
 };

@@ -342,7 +342,7 @@ bool jit_files_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 {
 	const struct jit_piece *piece = piece_of(binary, offset);
 	if (piece) {
-		ret->name = piece->name;
+		ret->name = jit_name_shown(piece->name, piece->brief);
 		ret->start = offset - (uint32_t)offset;
 		ret->end = ret->start + piece->size;
 	}
