@@ -8,6 +8,7 @@
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "symbols/elf/dwarf_lines.h"
+#include "symbols/elf/go_lines.h"
 #include "symbols/files/fetch.h"
 #include "symbols/jit/files.h"
 #include "symbols/store.h"
@@ -102,6 +103,7 @@ struct pc_error *binary_store_create(
 static void free_contents(struct binary *binary)
 {
 	dwarf_lines_destroy(PC_MOVE(binary->lines));
+	go_lines_destroy(PC_MOVE(binary->go_lines));
 	map_deinit(&binary->sources);
 	map_deinit(&binary->inline_names);
 	symtab_deinit(&binary->table);
@@ -130,6 +132,7 @@ static void forget(struct binary *binary)
 	binary->file = binary->debug = (struct located){ .held_fd = -1 };
 	binary->loaded = binary->stripped = binary->missed = false;
 	binary->debug_fetched = binary->lines_sought = binary->bounds_sought = false;
+	binary->go_lines_sought = false;
 }
 
 void binary_unload(struct binary *binary)

@@ -72,7 +72,8 @@ struct binary {
 
 	struct jit_files *jit; /* from the start, for BINARY_JIT alone; it needs no lock */
 	struct dwarf_lines *lines;
-	bool lines_sought;
+	struct go_lines *go_lines; /* for a Go program's code that has no DWARF */
+	bool lines_sought, go_lines_sought;
 	struct map sources;	 /* offset -> struct source_frames */
 	struct map inline_names; /* the address of a name in DWARF -> the name to show */
 

@@ -64,7 +64,7 @@ static struct pc_error *add_elf(struct binary *binary, struct cache *folder, boo
 		return NULL;
 	struct cache_name name = cache_name_by_id(CACHE_ELF, &binary->file_build_id);
 	if (binary->id.kind == BINARY_VDSO)
-		name = cache_name_by_id(CACHE_VDSO, &binary->store->options.kernel_build_id);
+		name = cache_name_of_vdso(&binary->store->options.kernel_build_id, &binary->id);
 	else if (binary->id.kind == BINARY_FILE && !binary->id.build_id.size)
 		name = archived_name(binary, CACHE_ELF);
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);

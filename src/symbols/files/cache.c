@@ -148,13 +148,13 @@ struct pc_error *cache_keep_kernel(struct cache *cache, const char *proc_root, c
 	return keep_modules(&keeping);
 }
 
-struct pc_error *cache_keep_vdso(struct cache *cache, const char *sys_root)
+struct pc_error *cache_keep_vdso(
+	struct cache *cache, const struct binary_id *id, const char *sys_root)
 {
 	struct build_id kernel = build_id_of_kernel(sys_root);
-	struct cache_name name = cache_name_by_id(CACHE_VDSO, &kernel);
-	const void *image;
-	size_t size;
-	if (!kernel.size || cache_touch(cache, name.text) || !vdso_image(&image, &size))
+	struct cache_name name = cache_name_of_vdso(&kernel, id);
+	PC_DEINIT(buf) struct buf image = { 0 };
+	if (!kernel.size || cache_touch(cache, name.text) || !vdso_read(id, &image))
 		return NULL;
-	return cache_put(cache, name.text, image, size);
+	return cache_put(cache, name.text, image.bytes, image.size);
 }

@@ -49,5 +49,6 @@ PC_CHECKED struct pc_error *cache_keep(struct cache *cache, const struct binary_
 PC_CHECKED struct pc_error *cache_keep_kernel(
 	struct cache *cache, const char *proc_root, const char *sys_root);
 
-/** Keeps the running kernel's vdso. */
-PC_CHECKED struct pc_error *cache_keep_vdso(struct cache *cache, const char *sys_root);
+/** Keeps the running kernel's vdso that is of id's kind. */
+PC_CHECKED struct pc_error *cache_keep_vdso(
+	struct cache *cache, const struct binary_id *id, const char *sys_root);

@@ -20,6 +20,9 @@ struct cache_name {
 
 struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id);
 
+/** For the vdso of a kernel that is of id's kind. */
+struct cache_name cache_name_of_vdso(const struct build_id *kernel, const struct binary_id *id);
+
 /** For a module without a build id in the recording. */
 struct cache_name cache_name_of_module(
 	const struct build_id *kernel, const char *module, uint64_t load_address);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "symbols/files/cache_files.h"
+#include "symbols/vdso.h"
 
 struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id)
 {
@@ -17,6 +18,11 @@ struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id
 	struct cache_name name;
 	snprintf(name.text, sizeof(name.text), "%s%s", prefix, build_id_hex(&trimmed).text);
 	return name;
+}
+
+struct cache_name cache_name_of_vdso(const struct build_id *kernel, const struct binary_id *id)
+{
+	return cache_name_by_id(vdso_is_32_bit(id) ? CACHE_VDSO "32-" : CACHE_VDSO, kernel);
 }
 
 static unsigned long checksum(const char *text, size_t length)

@@ -325,9 +325,9 @@ static void find_module(struct binary *binary)
 
 static bool take_running_vdso(struct binary *binary, const struct build_id *wanted)
 {
-	const void *image;
-	size_t size;
-	return vdso_image(&image, &size) && take_image(binary, image, size, wanted);
+	PC_DEINIT(buf) struct buf image = { 0 };
+	return vdso_read(&binary->id, &image) &&
+		take_image(binary, image.bytes, image.size, wanted);
 }
 
 bool locate_has_running_release(const struct binary_store_options *options)
@@ -341,11 +341,10 @@ static bool find_vdso(struct binary *binary)
 {
 	const struct binary_store *store = binary->store;
 	const struct binary_id *id = &binary->id;
-	if (id->load_address && id->load_address <= UINT32_MAX)
-		return false; /* a 32-bit process has another one */
-	struct build_id own = id->build_id;
+	/* perf may give a 32-bit process's vdso the build id of the 64-bit one. */
+	struct build_id own = vdso_is_32_bit(id) ? (struct build_id){ 0 } : id->build_id;
 	struct build_id *wanted = own.size ? &own : NULL;
-	struct cache_name name = cache_name_by_id(CACHE_VDSO, &store->options.kernel_build_id);
+	struct cache_name name = cache_name_of_vdso(&store->options.kernel_build_id, id);
 	vec_for_each (folder, &store->folders)
 		if (locate_try(binary, take_path, wanted, "%s/%s", *folder, name.text))
 			return true;

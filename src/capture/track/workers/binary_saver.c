@@ -181,7 +181,8 @@ static struct pc_error *copy_from(
 	const struct binary_id *id = file->object->id;
 	*ret_found = true;
 	if (id->kind == BINARY_VDSO)
-		return cache_keep_vdso(saver->cache, mount_guard_roots(saver->options.guard)->sys);
+		return cache_keep_vdso(
+			saver->cache, id, mount_guard_roots(saver->options.guard)->sys);
 	PC_AUTO_CLOSE int fd =
 		given_fd >= 0 ? given_fd : mapped_file_open(saver->options.guard, where, id);
 	struct pc_error *error = fd >= 0 ? cache_keep(saver->cache, id, fd) : NULL;
