@@ -19,6 +19,7 @@ enum {
 	FIELD_CHILDREN_SYSTEM,
 	FIELD_THREADS = 20,
 	FIELD_START = 22,
+	FIELD_CODE_START = 26,
 };
 
 static void put_path(char path[static PATH_MAX], const struct sys_roots *roots, uint32_t pid,
@@ -42,8 +43,8 @@ static int read_stat(int dir_fd, const char *path, bool with_children, struct ta
 		return ESRCH;
 
 	char *at = name_end + strlen(") R");
-	uint64_t fields[FIELD_START + 1];
-	for (int i = FIELD_PARENT; i <= FIELD_START; i++)
+	uint64_t fields[FIELD_CODE_START + 1];
+	for (int i = FIELD_PARENT; i <= FIELD_CODE_START; i++)
 		fields[i] = strtoull(at, &at, 10);
 	if (!with_children)
 		fields[FIELD_CHILDREN_USER] = fields[FIELD_CHILDREN_SYSTEM] = 0;
@@ -56,6 +57,7 @@ static int read_stat(int dir_fd, const char *path, bool with_children, struct ta
 		.user_ns = (fields[FIELD_USER] + fields[FIELD_CHILDREN_USER]) * tick_ns,
 		.system_ns = (fields[FIELD_SYSTEM] + fields[FIELD_CHILDREN_SYSTEM]) * tick_ns,
 		.start_ns = fields[FIELD_START] * tick_ns,
+		.code_start = fields[FIELD_CODE_START],
 	};
 	memcpy(ret->comm, name + 1, PC_MIN((size_t)(name_end - name - 1), sizeof(ret->comm) - 1));
 	return 0;

@@ -10,6 +10,7 @@ struct task_stat {
 	uint32_t parent_pid, thread_count;
 	uint64_t user_ns, system_ns; /* for a process, with the children that it has waited for */
 	uint64_t start_ns;	     /* on CLOCK_BOOTTIME, rounded down to a clock tick */
+	uint64_t code_start; /* of its program; 0 if it has none, and 1 if we may not know */
 };
 
 /** Describes one thread, or with tid 0 the whole process. False if it has gone. */

@@ -31,12 +31,13 @@ static struct pc_error *collect(void *context, int cpu, const void *records, siz
 	return NULL;
 }
 
-/* Files are told apart by their inode, which is the first letter of their name. */
+/* Files are told apart by their inode, which is the first letter of their name. None can be opened,
+ * so each library may be a plugin. */
 static void set_process(struct rig *rig, uint32_t pid, const char *program, const char *library)
 {
 	char text[256];
-	snprintf(text, sizeof(text), "%u (%s) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0\n", pid,
-		program);
+	snprintf(text, sizeof(text), "%u (%s) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0 0 %d\n",
+		pid, program, PROGRAM_AT);
 	scratch_write(rig->root, text, "%u/stat", pid);
 	snprintf(text, sizeof(text), "1000-2000 r-xp 0 0:1 %d /%s\n5000-6000 r-xp 0 0:1 %d /%s\n",
 		*program, program, *library, library);
@@ -229,7 +230,9 @@ static void gap_withholds_only_what_cannot_be_confirmed(void **state)
 	sample(rig, REPLACED);
 	finish(rig);
 
-	assert_named(rig->read_back, STEADY, inside, "sh sh libc");
+	assert_named(rig->read_back, STEADY, from, "sh sh libc");
+	assert_named(rig->read_back, STEADY, inside, "sh sh [unknown]");
+	assert_named(rig->read_back, STEADY, after, "sh sh libc");
 	assert_named(rig->read_back, REPLACED, from, "sh sh libc");
 	assert_named(rig->read_back, REPLACED, inside, "- - -");
 	assert_named(rig->read_back, REPLACED, after, "cc cc libc");
@@ -238,7 +241,7 @@ static void gap_withholds_only_what_cannot_be_confirmed(void **state)
 	assert_named(rig->read_back, NEWBORN, inside, "- - -");
 	assert_named(rig->read_back, NEWBORN, after, "new new libc");
 	assert_named(tracker_tasks(rig->tracker), REPLACED, after, "cc cc libc");
-	assert_int_equal(rig->totals.doubted_processes, 2);
+	assert_int_equal(rig->totals.doubted_processes, 3);
 }
 
 static void parent_that_is_read_after_a_gap_does_not_vouch_for_its_child(void **state)
@@ -274,7 +277,7 @@ static void processes_between_and_after_gaps_keep_their_names(void **state)
 	assert_named(rig->read_back, 12, between, "ld ld -");
 }
 
-static void kernel_symbol_in_a_doubt_costs_no_names(void **state)
+static void kernel_symbol_in_a_doubt_is_no_change_to_a_process(void **state)
 {
 	struct rig *rig = *state;
 	set_process(rig, 10, "sh", "libc");
@@ -288,7 +291,7 @@ static void kernel_symbol_in_a_doubt_costs_no_names(void **state)
 	sample(rig, 10);
 	tracker_doubt(rig->tracker, from);
 	finish(rig);
-	assert_named(rig->read_back, 10, inside + 2, "sh sh libc");
+	assert_named(rig->read_back, 10, inside + 2, "sh sh [unknown]");
 }
 
 static void set_kernel_thread(struct rig *rig, uint32_t pid, const char *name)
@@ -374,7 +377,7 @@ int main(void)
 		rig_test(gap_withholds_only_what_cannot_be_confirmed),
 		rig_test(parent_that_is_read_after_a_gap_does_not_vouch_for_its_child),
 		rig_test(processes_between_and_after_gaps_keep_their_names),
-		rig_test(kernel_symbol_in_a_doubt_costs_no_names),
+		rig_test(kernel_symbol_in_a_doubt_is_no_change_to_a_process),
 		rig_test(kernel_thread_is_checked_by_its_name_without_its_job),
 		rig_test(restated_records_stand_alone),
 		rig_test(gap_reaches_a_thread_that_a_piece_has_restated),

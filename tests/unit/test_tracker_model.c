@@ -3,8 +3,9 @@
  * The machine forks, execs, maps, unmaps, renames and exits at random on two CPUs, uses its few
  * pids again, and loses records to overflows and gaps. Readings of it are slow, torn, late or never
  * answered. Whatever happens, a sample has its true names or none: in the recording, in a restated
- * piece, and in the live view. The one thing that the machine never does is what the model assumes
- * cannot happen: after a loss, a pid does not come back to a name or a mapping that it once had.
+ * piece, and in the live view. A few plugins make way for each other and come back, each to its own
+ * place. The one thing that the machine never does is what the model assumes cannot happen: after a
+ * loss, a pid does not come back to a name or a fixed mapping that it once had.
  */
 #include <stdio.h>
 
@@ -16,6 +17,7 @@
 #include "symbols/binary.h"
 
 enum { FIRST_PID = 2, PIDS = 7, SLOTS = 5, SLOT_BYTES = 0x1000, CPUS = 2, FIRST_TID = 100 };
+enum { PLUGINS = 4 }; /* the first files; all others are fixed */
 enum { STEPS = 500, CALM_STEPS = 150, SEEDS = 800 };
 
 #define STEP_NS (20 * NS_PER_MS)
@@ -24,7 +26,7 @@ enum { STEPS = 500, CALM_STEPS = 150, SEEDS = 800 };
 static const struct perf_event_attr attr = { .sample_id_all = 1,
 	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER };
 
-/** Names and files are numbers, and each is new when it is made. */
+/** Names and files are numbers, and each but a plugin is new when it is made. */
 struct truth {
 	unsigned life; /* 0 if the pid is free */
 	unsigned name, tid, thread_name;
@@ -90,7 +92,7 @@ static struct label label(const char *prefix, unsigned number)
 
 static bool has_had(const struct machine *machine, uint32_t id, unsigned value)
 {
-	return value && map_find(&machine->ever_had, (uint64_t)id << 32 | value);
+	return value > PLUGINS && map_find(&machine->ever_had, (uint64_t)id << 32 | value);
 }
 
 static void remember(struct machine *machine, uint32_t id, unsigned value)
@@ -128,16 +130,45 @@ static struct sideband mapping_record(
 			.executable = true } };
 }
 
-static void map_file(struct machine *machine, uint32_t pid)
+static void map_at(
+	struct machine *machine, uint32_t pid, unsigned file, unsigned first, unsigned count)
 {
-	unsigned first = roll(machine, SLOTS), file = ++machine->serial;
-	unsigned count = 1 + roll(machine, PC_MIN(3, SLOTS - first));
 	for (unsigned page = 0; page < count; page++)
 		machine->processes[pid - FIRST_PID].slots[first + page] =
 			(struct slot){ file, page };
 	emit(machine,
 		mapping_record(
 			pid, first, count, (struct slot){ file, 0 }, label("/f", file).text));
+}
+
+static void map_file(struct machine *machine, uint32_t pid)
+{
+	unsigned first = roll(machine, SLOTS);
+	map_at(machine, pid, ++machine->serial, first, 1 + roll(machine, PC_MIN(3, SLOTS - first)));
+}
+
+static void map_plugin(struct machine *machine, uint32_t pid, unsigned plugin)
+{
+	map_at(machine, pid, plugin, plugin / 2, 1 + plugin % 2);
+}
+
+static void take_sample(struct machine *machine, uint32_t pid)
+{
+	const struct truth *process = &machine->processes[pid - FIRST_PID];
+	if (process->life)
+		assert_true(vec_push(&machine->samples,
+			(struct taken_sample){ tick(machine), 0, pid, *process }));
+}
+
+/* Loads a plugin and runs it. The one that it has displaced may come back at once. */
+static void swap_plugin(struct machine *machine, uint32_t pid)
+{
+	unsigned plugin = 1 + roll(machine, PLUGINS);
+	unsigned displaced = machine->processes[pid - FIRST_PID].slots[plugin / 2].file;
+	map_plugin(machine, pid, plugin);
+	take_sample(machine, pid);
+	if (displaced && displaced <= PLUGINS && roll(machine, 2))
+		map_plugin(machine, pid, displaced);
 }
 
 /* No record tells of it. A process that runs always has some code. */
@@ -199,10 +230,12 @@ static void act(struct machine *machine)
 {
 	uint32_t pid = FIRST_PID + roll(machine, PIDS);
 	struct truth *process = &machine->processes[pid - FIRST_PID];
-	unsigned action = roll(machine, 20);
+	unsigned action = roll(machine, 24);
 	if (!process->life)
 		return;
-	if (action < 8) {
+	if (action >= 20) {
+		swap_plugin(machine, pid);
+	} else if (action < 8) {
 		fork_process(machine, pid);
 	} else if (action < 11) {
 		map_file(machine, pid);
@@ -229,14 +262,6 @@ static void act(struct machine *machine)
 		emit_task(machine, SIDEBAND_FORK, pid, process->tid, pid);
 	}
 	remember_all(machine, pid);
-}
-
-static void take_sample(struct machine *machine, uint32_t pid)
-{
-	const struct truth *process = &machine->processes[pid - FIRST_PID];
-	if (process->life)
-		assert_true(vec_push(&machine->samples,
-			(struct taken_sample){ tick(machine), 0, pid, *process }));
 }
 
 static void disturb(struct machine *machine)
@@ -274,6 +299,9 @@ static void add_maps(struct snapshot *snapshot, const struct slot *slots)
 			assert_true(vec_push(&snapshot->maps,
 				mapping_record(snapshot->pid, first, count, slots[first], path)));
 	}
+	assert_non_null(snapshot->fixed = calloc(SLOTS, sizeof(bool)));
+	for (size_t at = 0; at < snapshot->maps.count; at++)
+		snapshot->fixed[at] = snapshot->maps.items[at].mmap.inode > PLUGINS;
 }
 
 static void read_further(struct machine *machine, struct pending_reading *reading)
@@ -539,11 +567,13 @@ static void check_recording(
 
 static void boot(struct machine *machine)
 {
+	machine->serial = PLUGINS;
 	for (uint32_t pid = FIRST_PID; pid < FIRST_PID + PIDS / 2 + 1; pid++) {
 		machine->processes[pid - FIRST_PID] =
 			(struct truth){ .life = ++machine->serial, .name = machine->serial };
 		for (int file = 0; file < 3; file++)
 			map_file(machine, pid);
+		map_plugin(machine, pid, 1 + roll(machine, PLUGINS));
 		remember_all(machine, pid);
 	}
 	machine->unshown.size = 0;

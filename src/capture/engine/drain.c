@@ -10,7 +10,8 @@
  * the lane drains every 50 ms while records flow, in time to open a short-lived process's files.
  * A full ring may now have dropped sideband too. It had room for any sideband record until it came
  * within SIDEBAND_BYTES_LIMIT of being full, so the tracker is told to doubt the time since the
- * last sample before that point.
+ * last sample before that point. Before Linux 6.0 the kernel owns up to a loss only ahead of a later
+ * record, so there a ring that came so near to full is taken to have lost some.
  *
  * Deferred writing. A write for each of those frequent drains would cost about as much as all the
  * rest of the recording. So the sink may only note where the records are: the drain moves its own
@@ -48,7 +49,8 @@ struct pc_error *outlet_pass(const struct outlet *next, struct batch batch)
 	return NULL;
 }
 
-static void note_losses(struct lane_engine *engine)
+/* Tells whether any are new. */
+static bool note_losses(struct lane_engine *engine)
 {
 	const struct plan *plan = engine->events.plan;
 	bool grew = false;
@@ -56,10 +58,14 @@ static void note_losses(struct lane_engine *engine)
 		grew |= engine->lane.counts[i].lost != engine->losses[i];
 		engine->lane.counts[i].lost = engine->losses[i];
 	}
-	if (!grew)
-		return;
-	shared_publish(&engine->has_new_losses, true);
-	if (plan->inline_sideband)
+	if (grew)
+		shared_publish(&engine->has_new_losses, true);
+	return grew;
+}
+
+static void doubt_inline_sideband(struct lane_engine *engine)
+{
+	if (engine->events.plan->inline_sideband)
 		tracker_doubt(engine->shared->setup->tracker, engine->drained_ns);
 }
 
@@ -151,6 +157,8 @@ static struct pc_error *drain_forward(
 			now_ns - engine->deferred_since_ns >= DEFERRED_NS))
 		PC_TRY(flush_deferred(engine));
 	uint64_t filled = ring_head(ring) - old_tail;
+	if (old_tail + filled > roomy_until && !cpu_events_counts_losses(&engine->events))
+		doubt_inline_sideband(engine);
 	*ret_was_full = filled && filled + RECORD_BYTES_LIMIT >= ring->size;
 	return NULL;
 }
@@ -184,7 +192,8 @@ static struct pc_error *drain(struct lane_engine *engine, uint64_t now_ns, bool 
 	/* Asking costs a system call for each descriptor, so it needs a cause. */
 	if (may_have_lost && cpu_events_counts_losses(&engine->events)) {
 		cpu_events_read_losses(&engine->events, engine->losses);
-		note_losses(engine);
+		if (note_losses(engine))
+			doubt_inline_sideband(engine);
 	}
 	engine->drained_ns = now_ns;
 	engine->lane.oldest_ns = PC_MAX(engine->lane.oldest_ns, now_ns - WRITE_DELAY_NS);

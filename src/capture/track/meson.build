@@ -13,6 +13,8 @@ sources += files(
   'tracker.c',
   'workers/binary_saver.c',
   'workers/build_ids.c',
+  'workers/elf_links.c',
+  'workers/fixed_maps.c',
   'workers/jit_saver.c',
   'workers/kernel_maps.c',
   'workers/mapped_file.c',

@@ -52,6 +52,8 @@ static struct pc_error *find_mark(struct tracker *tracker, uint64_t now_ns, uint
 static struct pc_error *take_doubts(struct tracker *tracker, uint64_t loss_ns)
 {
 	uint64_t from_ns = shared_swap(&tracker->progress.doubt_ns, 0);
+	if (from_ns || loss_ns)
+		proc_readers_find_fixed(tracker->workers.readers);
 	if (from_ns)
 		PC_TRY(model_take_doubt(tracker->model, from_ns,
 			shared_observe(&tracker->progress.doubt_until_ns)));

@@ -13,6 +13,6 @@ struct tracker_totals {
 	uint64_t tasks_started;	    /* threads and processes, among those that we follow */
 	uint64_t short_tasks;	    /* those of them that ended within short_task_ns */
 	uint64_t barred_tasks;	    /* those whose events the kernel ended at an exec */
-	uint64_t doubted_processes; /* whose names were withheld for a time */
+	uint64_t doubted_processes; /* that were sampled, and had names withheld for a time */
 	uint64_t silent_processes;  /* about which /proc gave no answer in time */
 };

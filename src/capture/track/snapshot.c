@@ -7,6 +7,7 @@ void snapshot_destroy(struct snapshot *snapshot)
 		return;
 	vec_deinit(&snapshot->threads);
 	vec_deinit(&snapshot->maps);
+	free(snapshot->fixed);
 	arena_deinit(&snapshot->paths);
 	buf_deinit(&snapshot->encoded);
 	free(snapshot);

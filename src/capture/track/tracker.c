@@ -230,6 +230,23 @@ static struct pc_error *restate(struct tracker *tracker, uint64_t since_ns, stru
 		tracker->error->code, tracker->error->remedy, "%s", tracker->error->message);
 }
 
+/* A run in pieces may never end, so each piece warns of its own. */
+static void tell_doubted(const struct tracker *tracker, uint64_t count)
+{
+	if (count)
+		notes_add(tracker->options.notes, NOTE_WARNING,
+			"records of mappings may have been lost, so names that could have changed "
+			"meanwhile are withheld in %ju process%s",
+			(uintmax_t)count, count == 1 ? "" : "es");
+}
+
+static uint64_t take_untold_doubted(struct tracker *tracker)
+{
+	uint64_t told = tracker->told_doubted;
+	tracker->told_doubted = model_output(tracker->model)->totals.doubted_processes;
+	return tracker->told_doubted - told;
+}
+
 /* The piece that ends must get the description of every process that was sampled in it. */
 struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns, struct buf *out,
 	struct pc_error *(*seam)(void *context), void *context)
@@ -239,7 +256,9 @@ struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns, str
 	struct pc_error *error = restate(tracker, since_ns, out);
 	if (!error && seam)
 		error = seam(context);
+	uint64_t doubted = take_untold_doubted(tracker);
 	pthread_mutex_unlock(&tracker->lock);
+	tell_doubted(tracker, doubted);
 	return error;
 }
 
@@ -252,11 +271,6 @@ static void tell_totals(const struct tracker *tracker, const struct tracker_tota
 {
 	const struct notes *notes = tracker->options.notes;
 	uint64_t late_samples = gauge_read(&tracker->progress.late_samples);
-	if (totals->doubted_processes)
-		notes_add(notes, NOTE_INFO,
-			"an exec may have been missed, so %ju process%s no names for a while",
-			(uintmax_t)totals->doubted_processes,
-			totals->doubted_processes == 1 ? " has" : "es have");
 	if (totals->barred_tasks)
 		notes_add(notes, NOTE_WARNING,
 			"the kernel stopped sampling %ju task%s at the start of a set-user-id or "
@@ -286,6 +300,7 @@ struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *
 	if (!error)
 		error = tracker_save_jit_files(tracker, tracker->options.jit_folder);
 	const struct tracker_totals *totals = &model_output(tracker->model)->totals;
+	tell_doubted(tracker, take_untold_doubted(tracker));
 	tell_totals(tracker, totals);
 	if (ret)
 		*ret = *totals;

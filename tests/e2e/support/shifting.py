@@ -40,9 +40,9 @@ class Cast:
 class Paused:
     """A command line that ends in shifter, and has got to its first `say wait`."""
 
-    def __init__(self, runner, *args):
+    def __init__(self, runner, *args, **options):
         self.runner = runner
-        self.process = runner.start(*args, stdin=subprocess.PIPE)
+        self.process = runner.start(*args, stdin=subprocess.PIPE, **options)
         self.pid = self.hear()
 
     def hear(self):

@@ -1,5 +1,6 @@
 /* Applies one event to the view, and follows its process through forks, execs and exits. */
 #include "capture/track/model/state.h"
+#include "symbols/binary.h"
 
 /** One attempt to apply an event. */
 struct attempt {
@@ -75,7 +76,7 @@ static struct pc_error *apply_sampled(struct attempt *attempt, struct process *p
 	/* A new process changes its user at once, as a rule. */
 	PC_TRY(set_owner(model, process, process->sampled ? attempt->time_ns : process->since_ns));
 	bool first = !process->sampled;
-	process->sampled = true;
+	process_note_sampled(model, process);
 	if (!first || model_keeps_on_arrival(model))
 		return NULL;
 	if (process->exec_ns)
@@ -101,7 +102,7 @@ static void follow_birth(struct model *model, const struct event *event)
 	child->has_holes = known &&
 		(parent->has_holes ||
 			(parent->snapshot && parent->snapshot->end_ns > event->time_ns));
-	child->sampled = child->expected = false;
+	child->sampled = child->lost_names = child->expected = false;
 	child->since_ns = event->time_ns;
 	child->exec_ns = child->exit_ns = 0;
 	if (parent) {
@@ -166,11 +167,30 @@ static void follow_exit(struct model *model, struct process *process, const stru
 		process->exit_ns = record->time;
 }
 
+/* The view makes no version for a record that maps what was there. But a check that is dated back
+ * must find each record that gave a name, since in the recording it would undo the withholding. */
+static struct pc_error *mark_repeated_mapping(struct model *model, const struct sideband *record)
+{
+	struct task task;
+	tasks_find_without_kernel(model->tasks, record->pid, record->pid, UINT64_MAX, &task);
+	const struct mapping *mapping = space_find(task.space, record->mmap.start);
+	if (!mapping || mapping->object->id->kind != BINARY_FILE)
+		return NULL;
+	const struct sideband both[] = {
+		made_up_nameless(record->pid, record->mmap.start,
+			record->mmap.start + record->mmap.size, record->time),
+		*record,
+	};
+	return tasks_apply_all(model->tasks, both, PC_COUNT(both));
+}
+
 static struct pc_error *follow_mapping(
 	struct model *model, struct process *process, const struct sideband *record)
 {
 	if (record->pid == record->tid)
 		process->exit_ns = 0; /* it was the false one of a set-user-id program */
+	if (tasks_last_change(model->tasks, record->pid) < record->time)
+		PC_TRY(mark_repeated_mapping(model, record));
 	if (!process->sampled || model_keeps_on_arrival(model))
 		return NULL;
 	struct task task;

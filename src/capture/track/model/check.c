@@ -1,11 +1,11 @@
 /* Decides which names stand after records were lost.
  *
  * A doubt is a stretch of time from which records may be missing. Any process may have changed
- * unseen in it, so each is checked against a snapshot that was taken afterwards. A name that was
- * right when we learned it, and that the snapshot shows too, is taken to have been right in
- * between. Every other name is withheld from the moment that it could have become wrong: from the
- * start of the doubt, or just after the record that gave it. Once the doubt is past, what the
- * snapshot shows is added.
+ * unseen in it, so each is checked against a snapshot that was taken afterwards. That the snapshot
+ * shows a name is not enough, since a plugin may have made way for another and come back. A name
+ * stands only if it is also of a kind that does not come and go: see stays_mapped(). Every other
+ * name is withheld from the moment that it could have become wrong: from the start of the doubt, or
+ * just after the record that gave it. Once the doubt is past, what the snapshot shows is added.
  *
  * Names are withheld by records, since the kernel's own are in the recording already. A made-up
  * fork takes all names from a process, and a nameless mapping takes those of a range.
@@ -159,8 +159,8 @@ static struct pc_error *withhold_all(struct model *model, struct process *proces
 	tasks_find_without_kernel(model->tasks, pid, pid, UINT64_MAX, &task);
 	if (process->blank && task.from <= time_ns)
 		return NULL;
-	bool was_alive = !process->exit_ns || process->exit_ns > time_ns;
-	model->output.totals.doubted_processes += task.space && was_alive;
+	if (task.space && (!process->exit_ns || process->exit_ns > time_ns))
+		process_note_lost_names(model, process);
 	PC_TRY(withhold_thread(model, process, pid, time_ns));
 	for (size_t at = 1; at < process->snapshot->threads.count; at++)
 		PC_TRY(withhold_thread(
@@ -179,25 +179,38 @@ static struct pc_error *withhold_range(
 	return NULL;
 }
 
-static struct pc_error *check_mapping(struct model *model, const struct snapshot *snapshot,
+/* Whether a mapping that the snapshot shows at this position was there all the time. The kernel's
+ * own stay, and so does a runtime's memory for code, with the jitdump that describes it. */
+static bool stays_mapped(const struct snapshot *snapshot, size_t at, const struct mapping *known)
+{
+	return known->object->id->kind != BINARY_FILE || object_is_jitdump(known->object) ||
+		(snapshot->fixed && snapshot->fixed[at]);
+}
+
+static struct pc_error *check_mapping(struct model *model, struct process *process,
 	const struct mapping *known, uint64_t time_ns)
 {
 	if (known->object->id->kind == BINARY_ANON)
 		return NULL;
+	const struct snapshot *snapshot = process->snapshot;
 	uint64_t sure_until = known->start;
+	size_t made = model->made.count;
 	for (size_t at = snapshot_find_mapping(snapshot, known->start);
 		at < snapshot->maps.count && snapshot->maps.items[at].mmap.start < known->end;
 		at++) {
 		const struct sideband *shown = &snapshot->maps.items[at];
 		bool agrees;
 		PC_TRY(mapping_agrees(model, known, shown, &agrees));
-		if (!agrees)
+		if (!agrees || !stays_mapped(snapshot, at, known))
 			continue;
 		PC_TRY(withhold_range(
-			model, snapshot->pid, sure_until, shown->mmap.start, time_ns));
+			model, process->pid, sure_until, shown->mmap.start, time_ns));
 		sure_until = shown->mmap.start + shown->mmap.size;
 	}
-	return withhold_range(model, snapshot->pid, sure_until, known->end, time_ns);
+	PC_TRY(withhold_range(model, process->pid, sure_until, known->end, time_ns));
+	if (known->executable && model->made.count > made)
+		process_note_lost_names(model, process);
+	return NULL;
 }
 
 /* A thread that has ended keeps the last name that it is known to have had. */
@@ -226,19 +239,39 @@ static bool is_same_program(const struct snapshot *snapshot, const struct task *
 		(!view->comm || is_same_name(view->comm, snapshot->threads.items[0].comm));
 }
 
+/* Each exec puts the vdso at a new address. That gives away a program that has run another and
+ * then itself again, though it lies where it lay. */
+static bool shows_exec(const struct snapshot *snapshot, const struct mapping *known)
+{
+	if (known->object->id->kind != BINARY_VDSO)
+		return false;
+	size_t at = snapshot_find_mapping(snapshot, known->start);
+	return at == snapshot->maps.count || snapshot->maps.items[at].mmap.start != known->start ||
+		strcmp(snapshot->maps.items[at].mmap.path, known->object->path) != 0;
+}
+
+static bool space_shows_exec(const struct snapshot *snapshot, const struct space *space)
+{
+	for (const struct mapping *known = space_next(space, 0); known;
+		known = space_next(space, known->end))
+		if (shows_exec(snapshot, known))
+			return true;
+	return false;
+}
+
 static struct pc_error *check_view(struct model *model, struct process *process, uint64_t from_ns)
 {
 	const struct snapshot *snapshot = process->snapshot;
 	struct task view;
 	tasks_find_without_kernel(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
 	if (process_is_new(process) || process->unproved || view.from >= from_ns ||
-		!is_same_program(snapshot, &view))
+		!is_same_program(snapshot, &view) || space_shows_exec(snapshot, view.space))
 		return withhold_all(model, process, from_ns);
 	for (size_t at = 1; at < snapshot->threads.count; at++)
 		PC_TRY(check_thread(model, process, &snapshot->threads.items[at], from_ns));
 	for (const struct mapping *known = space_next(view.space, 0); known;
 		known = space_next(view.space, known->end))
-		PC_TRY(check_mapping(model, snapshot, known, from_ns));
+		PC_TRY(check_mapping(model, process, known, from_ns));
 	return model_emit_made(model);
 }
 
@@ -250,8 +283,10 @@ struct pc_error *process_check_record(
 	tasks_find_without_kernel(model->tasks, process->pid, process->pid, UINT64_MAX, &view);
 	if (record->kind == SIDEBAND_MMAP) {
 		const struct mapping *known = space_find(view.space, record->mmap.start);
+		if (known && shows_exec(snapshot, known))
+			return withhold_all(model, process, record->time + 1);
 		if (known)
-			PC_TRY(check_mapping(model, snapshot, known, record->time + 1));
+			PC_TRY(check_mapping(model, process, known, record->time + 1));
 	} else if (record->tid != process->pid) {
 		vec_for_each (thread, &snapshot->threads)
 			if (thread->tid == record->tid)

@@ -87,6 +87,18 @@ void process_set_doubt(struct model *model, struct process *process, uint64_t do
 	process->doubt_ns = doubt_ns;
 }
 
+void process_note_sampled(struct model *model, struct process *process)
+{
+	model->output.totals.doubted_processes += !process->sampled && process->lost_names;
+	process->sampled = true;
+}
+
+void process_note_lost_names(struct model *model, struct process *process)
+{
+	model->output.totals.doubted_processes += process->sampled && !process->lost_names;
+	process->lost_names = true;
+}
+
 void process_note_backdating(struct process *process, struct backdating backdating)
 {
 	struct backdating *earlier = &process->earlier_backdatings, older = backdating;

@@ -154,7 +154,7 @@ struct pc_error *model_check_sampled(struct model *model, uint64_t time_ns)
 	PC_DEINIT(vec) struct u32_vec pids = { 0 };
 	map_for_each (entry, &model->processes) {
 		const struct process *process = entry->pointer;
-		if (process->sampled && process->doubt_ns)
+		if (process->sampled && (process->doubt_ns || process->check.until_ns))
 			PC_TRY_ALLOC(vec_push(&pids, process->pid));
 	}
 	vec_for_each (pid, &pids)

@@ -34,6 +34,7 @@ struct process {
 	enum knowledge knowledge;
 	bool sampled;	   /* so its binaries are kept */
 	bool blank;	   /* its names were all withheld, and it has had none since */
+	bool lost_names;   /* some were withheld, in this life */
 	bool has_holes;	   /* a name was withheld or left out, and its children inherit the lack */
 	uint64_t since_ns; /* of its fork or its last exec */
 	uint64_t exec_ns, exit_ns;
@@ -212,6 +213,11 @@ PC_CHECKED struct pc_error *model_emit_made(struct model *model);
 struct process *process_get(struct model *model, uint32_t pid);
 bool process_matters(const struct model *model, uint32_t pid);
 void process_set_doubt(struct model *model, struct process *process, uint64_t doubt_ns);
+
+/* A process that is both sampled and has lost names counts among the doubted ones, once. */
+void process_note_sampled(struct model *model, struct process *process);
+void process_note_lost_names(struct model *model, struct process *process);
+
 void process_note_backdating(struct process *process, struct backdating backdating);
 PC_CHECKED struct pc_error *process_ask(struct model *model, struct process *process, bool urgent);
 PC_CHECKED struct pc_error *process_ask_owner(struct model *model, struct process *process);

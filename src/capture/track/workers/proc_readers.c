@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/job_queue.h"
 #include "capture/track/workers/build_ids.h"
+#include "capture/track/workers/fixed_maps.h"
 #include "capture/track/workers/read_process.h"
 
 #define PATIENCE_NS NS_PER_S
@@ -23,6 +24,7 @@ struct proc_readers {
 	struct proc_readers_options options;
 	struct job_queue *queue;
 	struct build_ids *build_ids;
+	struct fixed_maps *fixed_maps;
 	struct kernel_maps kernel_maps; /* the job's, while kernel_asked is set */
 	bool kernel_asked;
 	size_t untaken;
@@ -30,6 +32,7 @@ struct proc_readers {
 	uint64_t moved_ns;
 
 	/* Shared with the jobs. */
+	bool finds_fixed;
 	size_t unfinished;
 	struct reading_job *latest;
 };
@@ -42,6 +45,8 @@ struct pc_error *proc_readers_create(
 	readers->options = *options;
 	PC_TRY(build_ids_create(
 		options->guard, options->width, options->file_patience_ns, &readers->build_ids));
+	PC_TRY(fixed_maps_create(
+		options->guard, options->width, options->file_patience_ns, &readers->fixed_maps));
 	return job_queue_create(
 		&(struct job_queue_options){ "percore-proc", options->width, PATIENCE_NS },
 		&readers->queue);
@@ -66,6 +71,7 @@ bool proc_readers_stop(struct proc_readers *readers)
 	if (!readers)
 		return true;
 	bool ended = job_queue_stop(readers->queue);
+	ended &= fixed_maps_stop(readers->fixed_maps);
 	return build_ids_stop(readers->build_ids) && ended;
 }
 
@@ -79,6 +85,7 @@ void proc_readers_destroy(struct proc_readers *readers)
 		reading_job_destroy(job);
 	}
 	build_ids_destroy(readers->build_ids);
+	fixed_maps_destroy(readers->fixed_maps);
 	kernel_maps_deinit(&readers->kernel_maps);
 	free(readers);
 }
@@ -97,6 +104,8 @@ static struct pc_error *read_snapshot(struct proc_readers *readers, struct readi
 	if (options->owners)
 		reading->snapshot->uid = read_owner(roots, reading->pid);
 	PC_TRY(build_ids_fill(readers->build_ids, reading->snapshot));
+	if (shared_observe(&readers->finds_fixed))
+		PC_TRY(fixed_maps_find(readers->fixed_maps, reading->snapshot));
 	return snapshot_encode(reading->snapshot, &options->source);
 }
 
@@ -155,6 +164,11 @@ struct pc_error *proc_readers_ask(
 	shared_add(&readers->unfinished, 1);
 	job_queue_add(readers->queue, &job->job, urgent ? JOB_URGENT : JOB_ORDINARY);
 	return NULL; /* NOLINT(clang-analyzer-unix.Malloc): the queue owns the job */
+}
+
+void proc_readers_find_fixed(struct proc_readers *readers)
+{
+	shared_publish(&readers->finds_fixed, true);
 }
 
 struct pc_error *proc_readers_read_kernel(struct proc_readers *readers, struct sideband_vec *out)

@@ -12,7 +12,7 @@ struct proc_readers_options {
 	struct mount_guard *guard;
 	unsigned width; /* the threads that read at once */
 	bool data_maps, owners;
-	uint64_t file_patience_ns; /* for a build id */
+	uint64_t file_patience_ns; /* for a build id, or for links */
 	struct synth_source source;
 	int wake_fd; /* an eventfd that is written when results should be taken without delay */
 };
@@ -43,6 +43,9 @@ void proc_readers_destroy(struct proc_readers *readers);
 /** READING_KERNEL gives what has come since the last, and is not asked for twice at once. */
 PC_CHECKED struct pc_error *proc_readers_ask(
 	struct proc_readers *readers, enum reading_kind kind, uint32_t pid, bool urgent);
+
+/** From now on, snapshots tell which mappings are fixed. Only a check has use for that. */
+void proc_readers_find_fixed(struct proc_readers *readers);
 
 /** Reads the kernel's code on this thread, unless a reader is at it. See kernel_maps_read(). */
 PC_CHECKED struct pc_error *proc_readers_read_kernel(

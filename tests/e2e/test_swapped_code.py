@@ -1,0 +1,166 @@
+"""Code that takes another's place while the kernel's records of it are lost, or are about another
+process. Plugins a and b have their functions at the same addresses."""
+import collections
+import json
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from support.profile_store import ProfileStore
+from support.recordings import CPUS, FAULTS
+from support.runner import wait_until
+from support.shifting import Paused
+
+WARNING = "names that could have changed meanwhile are withheld"
+RUNNERS = re.compile(r"(early|late)_(a|b|linked)|in_program")
+
+
+@pytest.fixture
+def library(workload):
+    return lambda name: workload("reloader", "-shared", "-fPIC", f"-DPLUGIN={name}",
+                                 f"-Wl,-soname,{name}.1")
+
+
+@pytest.fixture
+def reloader(workload, library, folder):
+    """Turns a text of orders into a command line. A and B in it load the plugins."""
+    for name in ("a", "b", "linked"):
+        shutil.copy(library(name), folder / f"lib{name}.so")
+    (folder / "linked.1").symlink_to("liblinked.so")
+    words = {"A": f"load={folder}/liba.so", "B": f"load={folder}/libb.so",
+             "first": f"cpu={CPUS[0]}", "last": f"cpu={CPUS[-1]}"}
+
+    def command(orders, *flags):
+        built = workload("reloader", str(library("linked")), "-Wl,-rpath,$ORIGIN", *flags)
+        program = folder / "reloader"
+        if not program.exists():
+            shutil.copy(built, program)
+        return [program, *(words.get(word, word) for word in orders.split())]
+    return command
+
+
+def runs(names):
+    """How often each runner ran, from (name, page faults)."""
+    counts = collections.Counter()
+    for name, samples in names:
+        if RUNNERS.fullmatch(name):
+            counts[name] += samples
+    return {name: round(samples / 100) for name, samples in counts.items()}
+
+
+def rows(view):
+    return [(row["sym"], row["samples"]) for event in view["events"] for row in event["rows"]]
+
+
+def reported(percore):
+    return rows(percore.json("report", "-f", "--json", "--no-children", "--sort", "sym"))
+
+
+def while_stopped(recorder, target):
+    recorder.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+    target.go()
+    recorder.send_signal(signal.SIGCONT)
+
+
+def sides(folder):
+    return [side.read_bytes() for side in folder.glob("perf.data*/*.side")]
+
+
+def await_check(folder):
+    wait_until(lambda: any(bytes(folder / "liba.so") in side.partition(b"[unknown]")[2]
+                           for side in sides(folder)), "the plugin to be named again")
+
+
+# The first two pauses are for the recorder to start and to stop, and the third for its check.
+SWAP = "first A say wait early say wait flood B early linked own A say wait late say wait"
+SWAPPED = {"early_a": 1, "early_linked": 1, "in_program": 1, "late_a": 1}
+
+
+def swap(recorder, target, checked):
+    target.go()
+    while_stopped(recorder, target)
+    checked()
+    target.go()
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+@pytest.mark.parametrize("options", [(), ("-d",), ("--keep", "comm=reloader")])
+def test_plugin_that_was_swapped_back_names_nothing_between(anyone, perfs, reloader, folder,
+                                                            options):
+    recorder = Paused(anyone, "record", *FAULTS, *options, "--", *reloader(SWAP))
+    swap(recorder.process, recorder, lambda: await_check(folder))
+    assert WARNING in recorder.finish().stderr
+    assert runs(reported(anyone)) == SWAPPED
+    for perf in perfs:
+        names = perf("script", "-f", "-F", "ip,sym").stdout.split()
+        assert runs(collections.Counter(names).items()) == SWAPPED
+
+
+@pytest.mark.parametrize("scope", ["-p", "-a"])
+def test_swap_in_a_process_that_was_there_first(root, run, reloader, folder, scope):
+    target = Paused(run, *reloader(SWAP))
+    options = ("-p", target.pid) if scope == "-p" else ("-a",)
+    recorder = Paused(root, "record", *FAULTS, *options, "--", *reloader("say wait"))
+    wait_until(lambda: bytes(folder / "liba.so") in b"".join(sides(folder)), "the sweep")
+    swap(recorder.process, target, lambda: await_check(folder))
+    assert WARNING in recorder.finish().stderr
+    assert runs(reported(root)) == SWAPPED
+
+
+def test_swap_under_top(percore, run, reloader):
+    target = Paused(run, *reloader(SWAP))
+    top = percore.start("top", "--json", "-E", "9999", "-d", "0.05", *FAULTS, "-p", target.pid)
+
+    def await_row(name):
+        while name not in runs(rows(view := json.loads(top.stdout.readline()))):
+            pass
+        return view
+
+    top.stdout.readline()
+    swap(top, target, lambda: await_row("in_program"))
+    await_row("late_a")
+    assert runs(rows(json.loads(top.stdout.readline()))) == SWAPPED
+    top.send_signal(signal.SIGINT)
+    assert WARNING in percore.finish(top, -signal.SIGINT).stderr
+
+
+def test_swap_under_push(percore, reloader, folder, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with ProfileStore() as store:
+        recorder = Paused(percore, "record", *FAULTS, "--push", store.url, "--", *reloader(SWAP))
+        swap(recorder.process, recorder, lambda: await_check(folder))
+        assert WARNING in recorder.finish().stderr
+    assert runs((each.stack[0], each.values[0])
+                for _, profile, _ in store.stored for each in profile.samples) == SWAPPED
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="the samples need a ring that is not full")
+@pytest.mark.parametrize("old_kernel", [False, True])
+def test_swap_while_inline_sideband_is_lost(percore, workload, reloader, folder, old_kernel):
+    """An old kernel would tell of the loss only with the next record on the first CPU."""
+    env = {"LD_PRELOAD": str(workload("old_kernel", "-shared", "-fPIC"))} if old_kernel else {}
+    orders = "burn first A say wait say wait flood B last early linked own first A last " \
+        "say wait late say wait"
+    recorder = Paused(percore, "record", "-e", "cpu-clock:u", "--", *reloader(orders), env=env)
+    swap(recorder.process, recorder, lambda: await_check(folder))
+    assert WARNING in recorder.finish().stderr
+    assert len(percore("evlist").stdout.splitlines()) == 1
+    assert set(runs(reported(percore))) == {"early_linked", "in_program", "late_a"}
+
+
+def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader, folder):
+    """Both programs lie at one address, and the process has the same name after as before."""
+    program, = reloader("", "-no-pie")
+    other = shutil.copy(program, folder / "other")
+    orders = f"first own say wait flood exec={other} own exec={program} say wait"
+    recorder = Paused(percore, "record", *FAULTS, "--", *reloader(orders, "-no-pie"))
+    wait_until(lambda: runs(reported(percore)), "a first drain")
+    while_stopped(recorder.process, recorder)
+    wait_until(lambda: b"".join(sides(folder)).count(b"[vdso]") > 1, "the check")
+    recorder.finish()
+    assert runs(reported(percore)) == {"in_program": 1}
