@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "cmd/command.h"
+#include "profile/raw_census.h"
 
 struct info_args {
 	const char *input;
@@ -46,6 +47,14 @@ static const struct option_spec info_options[] = {
 	{ 0 },
 };
 
+static bool copies_stacks(const struct recording *recording)
+{
+	vec_for_each (event, &recording->header.events)
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 static struct pc_error *run_info(struct invocation *call, void *given)
 {
 	struct info_args *args = given;
@@ -56,13 +65,21 @@ static struct pc_error *run_info(struct invocation *call, void *given)
 	args->reading.pool = command_pool(call, args->jobs);
 
 	PC_SCOPED(recording) struct recording *recording = NULL;
+	PC_SCOPED(input) struct input *input = NULL;
 	PC_DEINIT(origin) struct origin origin = { 0 };
 	PC_DEINIT(census) struct census census = { 0 };
 	PC_DEINIT(buf) struct buf out = { 0 };
 	PC_TRY(recording_open(path, &args->reading, &recording));
 	PC_TRY(origin_read(recording, call->notes, &origin));
-	PC_TRY(census_take(recording, origin.timeline, args->reading.pool, &census));
 	const struct info info = { recording, &origin, &census, args->verbose };
+	struct thread_pool *pool = args->reading.pool;
+	if (copies_stacks(recording)) {
+		const struct input_options options = { .pool = pool };
+		PC_TRY(input_adopt(path, PC_MOVE(recording), &options, &input));
+		PC_TRY(census_take_unwinding(input, origin.timeline, pool, &census));
+	} else {
+		PC_TRY(census_take(recording, origin.timeline, NULL, pool, &census));
+	}
 	PC_TRY(args->json ? info_put_json(&info, &out) : info_put_text(&info, &out));
 	return command_print(&out);
 }
@@ -73,7 +90,8 @@ const struct command cmd_info = {
 	.usage = "[OPTIONS] [PATH]",
 	.description = "Counts the samples of each event and each CPU, says what was lost and "
 		       "whether the recording is complete, and draws the machine with the CPUs "
-		       "that came and went. It reads any perf.data, and needs no binaries.",
+		       "that came and went. It reads any perf.data, and uses binaries only to "
+		       "count the cut ones among raw stacks.",
 	.examples = "percore info\n"
 		    "percore info --json -i perf.data.old",
 	.syntax = { .groups = (const struct option_group[]){ { "Options", info_options }, { 0 } } },

@@ -2,6 +2,7 @@
 #include "cmd/record_summary.h"
 
 #include "base/amount.h"
+#include "profile/unwind_outcomes.h"
 
 enum { NAMED_EVENT_LIMIT = 3 };
 
@@ -44,6 +45,24 @@ static void tell_doubts(const struct timeline_counts *counts, const struct notes
 	}
 }
 
+/* The stage that unwinds tells of the stacks that it had to leave raw. */
+static void tell_raw_by_choice(
+	const struct plan *plan, const struct store_summary *summary, const struct notes *notes)
+{
+	bool copies_stacks = false;
+	vec_for_each (event, &plan->events)
+		copies_stacks |= event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+	if (!copies_stacks || plan->needs.unwinds_stacks ||
+		!raw_stacks_are_costly(summary->counts.samples, summary->bytes))
+		return;
+	PC_DEINIT(buf) struct buf line = { 0 };
+	buf_puts(&line, "the stacks were stored raw, at ");
+	amount_put_size(&line, summary->bytes / summary->counts.samples);
+	buf_puts(&line,
+		" a sample, many times larger than a usual call chain; leave out --no-unwind");
+	tell(notes, NOTE_INFO, &line);
+}
+
 void record_summary_tell(
 	const struct plan *plan, const struct store_summary *summary, const struct notes *notes)
 {
@@ -67,5 +86,6 @@ void record_summary_tell(
 		buf_grouped(&line, summary->counts.filtered);
 	}
 	tell(notes, NOTE_INFO, &line);
+	tell_raw_by_choice(plan, summary, notes);
 	tell_doubts(&summary->counts, notes);
 }

@@ -268,7 +268,8 @@ static struct pc_error *load(
 		.filter = &filter };
 	/* With children, an entry is visited once for each caller's tree. */
 	request.unordered = !report->children && !args->browse;
-	if (report->children || report->chains.style != CHAINS_NONE)
+	/* The JSON counts cut and broken stacks, whatever its rows show. */
+	if (report->children || report->chains.style != CHAINS_NONE || args->json)
 		request.detail |= PROFILE_STACKS;
 	if (args->browse)
 		request.detail |= PROFILE_STACKS | PROFILE_CPUS;

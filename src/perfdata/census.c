@@ -18,11 +18,13 @@ struct worker {
 	struct chunk_reader reader;
 	struct slots slots;
 	struct census_event *events;
+	uint64_t raw_stacks;
 	char apart[PC_CACHE_LINE];
 };
 
 struct count {
 	const struct recording *recording;
+	const struct census_unwinder *unwinder;
 	VEC(struct worker) workers;
 	struct slots slots;
 };
@@ -48,6 +50,22 @@ static struct slot *slot_of(struct slots *slots, uint32_t cpu)
 	return &slots->items[at];
 }
 
+static struct pc_error *count_stack(struct count *count, unsigned worker,
+	const struct sample *sample, struct timeline_counts *counts)
+{
+	const struct perf_event_attr *attr =
+		&count->recording->header.events.items[sample->event].attr;
+	enum stack_cut cut = stack_cut_of(attr, sample->callchain, sample->depth);
+	if (sample->has_extras && sample->extras.stack) {
+		count->workers.items[worker].raw_stacks += sample->count;
+		if (count->unwinder)
+			PC_TRY(count->unwinder->find_cut(
+				count->unwinder->context, worker, sample, &cut));
+	}
+	counts->cut_stacks += cut ? sample->count : 0;
+	return NULL;
+}
+
 static struct pc_error *count_chunk(void *context, size_t chunk, unsigned number)
 {
 	struct count *count = context;
@@ -66,6 +84,8 @@ static struct pc_error *count_chunk(void *context, size_t chunk, unsigned number
 		slot->counts.samples += sample->count;
 		worker->events[sample->event].samples += sample->count;
 		worker->events[sample->event].period += sample->period;
+		if (sample->callchain)
+			PC_TRY(count_stack(count, number, sample, &slot->counts));
 	}
 }
 
@@ -81,8 +101,9 @@ static struct pc_error *gather(
 			continue;
 		struct slot *slot = slot_of(slots, (uint32_t)at - 1);
 		PC_TRY_ALLOC(slot);
-		slot->counts.samples += worker->slots.items[at].counts.samples;
+		timeline_counts_add(&slot->counts, &worker->slots.items[at].counts);
 	}
+	census->raw_stacks += worker->raw_stacks;
 	return NULL;
 }
 
@@ -105,7 +126,7 @@ static struct pc_error *add_totals(const struct timeline *timeline, struct slots
 		struct slot *slot = slot_of(slots, (uint32_t)entry->cpu);
 		PC_TRY_ALLOC(slot);
 		struct timeline_counts counts = entry->totals.counts;
-		counts.samples = 0;
+		counts.samples = counts.cut_stacks = 0;
 		timeline_counts_add(&slot->counts, &counts);
 	}
 	return NULL;
@@ -136,9 +157,9 @@ static struct pc_error *settle(const struct slots *slots, bool exact, struct cen
 }
 
 struct pc_error *census_take(const struct recording *recording, const struct timeline *timeline,
-	struct thread_pool *pool, struct census *census)
+	const struct census_unwinder *unwinder, struct thread_pool *pool, struct census *census)
 {
-	PC_DEINIT(count) struct count count = { .recording = recording };
+	PC_DEINIT(count) struct count count = { .recording = recording, .unwinder = unwinder };
 	while (count.workers.count < thread_pool_jobs(pool))
 		PC_TRY_ALLOC(vec_add(&count.workers));
 	while (census->events.count < recording->header.events.count)

@@ -71,7 +71,7 @@ static void measure_time(const struct profile *profile, struct account *account)
 	for (uint32_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *event = &profile->events.items[i];
 		account->samples += event->total.samples;
-		account->cut_stacks += event->cut_samples;
+		cut_stacks_merge(&account->cuts, &event->cuts);
 		if (event->off_cpu)
 			account->off_cpu_event = i;
 		else if (event->sample_ns && account->event == PROFILE_NONE)
@@ -196,7 +196,7 @@ static struct pc_error *survey_slice(void *context, size_t slice, unsigned worke
 			survey->off_cpu_ns[in->state] += entry->weight.period;
 		else if (surveying->judges_stacks && event->has_chains && !event->unwound)
 			judge_stack(surveying, entry, survey);
-		if (event->unwound && event->cut_samples &&
+		if (event->unwound && event->cuts.total &&
 			ends_in_go_runtime(profile, profile_stack_of(profile, entry)))
 			survey->go += entry->weight.samples;
 		if (surveying->has_jit && event->has_chains &&
@@ -225,7 +225,10 @@ static struct pc_error *sum_surveys(
 		for (int state = STATE_SLEEPING; state < STATE_COUNT; state++)
 			account->state_ns[state] += survey->off_cpu_ns[state];
 	}
-	account->broken_stacks -= PC_MIN(account->broken_stacks, account->cut_stacks);
+	const struct cut_stacks *cuts = &account->cuts;
+	account->broken_stacks -=
+		PC_MIN(account->broken_stacks, cuts->by_cause[CUT_AT_FRAME_LIMIT]);
+	account->jit_stacks -= PC_MIN(account->jit_stacks, cut_stacks_too_deep(cuts));
 	for (size_t i = 0; i < profile->objects.count; i++) {
 		struct unnamed_object found = { &profile->objects.items[i] };
 		for (unsigned job = 0; job < jobs; job++)

@@ -44,10 +44,10 @@ struct account {
 	bool off_cpu_walked; /* its stacks come from frame pointers */
 
 	/* In samples, and known only with PROFILE_STACKS. */
-	uint64_t cut_stacks;
+	struct cut_stacks cuts;
 	uint64_t walked_stacks; /* user stacks that come from frame pointers */
 	uint64_t broken_stacks; /* those of them that reach no entry point, and are not cut */
-	uint64_t jit_stacks;	/* those of either kind whose outermost known frame is JIT code */
+	uint64_t jit_stacks;	/* those of either kind that end in JIT code, less the too deep */
 	uint64_t go_stacks;	/* those that were unwound by DWARF, and end in Go's runtime */
 
 	VEC(struct unnamed_object) unnamed; /* those that can say why, the most samples first */

@@ -144,20 +144,14 @@ static void find_wait_event(struct input *input)
 	}
 }
 
-struct pc_error *input_open(
-	const char *path, const struct input_options *options, struct input **ret)
+struct pc_error *input_adopt(const char *path, struct recording *recording,
+	const struct input_options *options, struct input **ret)
 {
+	PC_SCOPED(recording) struct recording *taken = recording;
 	PC_SCOPED(input) struct input *input = calloc(1, sizeof(*input));
 	PC_TRY_ALLOC(input);
 	input->path = path;
-	const struct recording_options reading = {
-		.pool = options->pool,
-		.force = options->force,
-		.progress = options->progress,
-		.notes = options->notes,
-		.may_follow = options->follow ? lacks_off_cpu_time : NULL,
-	};
-	PC_TRY(recording_open(path, &reading, &input->recording));
+	input->recording = PC_MOVE(taken);
 	input->header = &input->recording->header;
 	PC_TRY(read_machine(input, options->notes));
 	PC_TRY(read_tasks(input));
@@ -166,6 +160,21 @@ struct pc_error *input_open(
 	find_wait_event(input);
 	*ret = PC_MOVE(input);
 	return NULL;
+}
+
+struct pc_error *input_open(
+	const char *path, const struct input_options *options, struct input **ret)
+{
+	const struct recording_options reading = {
+		.pool = options->pool,
+		.force = options->force,
+		.progress = options->progress,
+		.notes = options->notes,
+		.may_follow = options->follow ? lacks_off_cpu_time : NULL,
+	};
+	struct recording *recording;
+	PC_TRY(recording_open(path, &reading, &recording));
+	return input_adopt(path, recording, options, ret);
 }
 
 struct pc_error *input_lacks_cpus(const struct input *input)

@@ -49,6 +49,10 @@ struct input {
 PC_CHECKED struct pc_error *input_open(
 	const char *path, const struct input_options *options, struct input **ret);
 
+/** The same for a recording that is open already, and that it takes even if it fails. */
+PC_CHECKED struct pc_error *input_adopt(const char *path, struct recording *recording,
+	const struct input_options *options, struct input **ret);
+
 /** Fails if the filter asks for times or CPUs, and the samples do not tell them. */
 PC_CHECKED struct pc_error *input_check_filter(
 	const struct input *input, const struct sample_filter *filter);

@@ -24,7 +24,8 @@ static void sum_totals(const struct merge *merge)
 			struct profile_event *event =
 				&profile->events.items[merge->events[tally->options.input][i]];
 			weight_add(&event->hidden, tally->events[i].seen);
-			event->cut_samples += tally->events[i].cut_samples;
+			cut_stacks_add(&event->cuts, &tally->input->header->events.items[i].attr,
+				tally->events[i].cut_samples);
 		}
 	}
 	profile->first_ns = PC_MIN(profile->first_ns, profile->last_ns);

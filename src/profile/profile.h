@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/parallel.h"
+#include "profile/cut_stacks.h"
 #include "profile/filter.h"
 #include "profile/input.h"
 
@@ -69,7 +70,7 @@ struct profile_event {
 	bool is_dummy;	      /* it carries only sideband */
 	struct weight total;  /* of its entries */
 	struct weight hidden; /* what the filters on names and ids left out */
-	uint64_t cut_samples; /* those whose stack was cut short */
+	struct cut_stacks cuts;
 };
 
 /** A thread under one name: an exec or a rename starts another. */

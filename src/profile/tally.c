@@ -253,7 +253,8 @@ struct pc_error *tally_absorb(struct tally *tally, struct tally *other)
 	tally->last_ns = PC_MAX(tally->last_ns, other->last_ns);
 	tally->folded_samples += other->folded_samples;
 	for (size_t i = 0; i < tally->input->header->events.count; i++) {
-		tally->events[i].cut_samples += other->events[i].cut_samples;
+		for (int cause = 0; cause < CUT_KINDS; cause++)
+			tally->events[i].cut_samples[cause] += other->events[i].cut_samples[cause];
 		weight_add(&tally->events[i].seen, other->events[i].seen);
 	}
 	for (int list = 0; list < COUNT_LISTS; list++)

@@ -193,7 +193,7 @@ static struct pc_error *count_any_stack(struct tally *tally, struct resolver *re
 	struct frames frames = resolver_chain(resolver, sample, max_depth);
 	const struct frame *frame = frames.items, *end = frame + frames.count;
 	if (frames.cut)
-		tally->events[event].cut_samples += sample->count;
+		tally->events[event].cut_samples[frames.cut] += sample->count;
 
 	/* The leaf is the sample's own address. A chain can start a little past it, or, where the
 	 * kernel's part is left out, in user space. */

@@ -17,8 +17,8 @@ struct tally_thread {
 };
 
 struct tally_event {
-	struct weight seen; /* what filters hide included */
-	uint64_t cut_samples;
+	struct weight seen;		 /* what filters hide included */
+	uint64_t cut_samples[CUT_KINDS]; /* by cause */
 };
 
 enum { TALLY_TASKS = 64, TALLY_RANGES = 4, TALLY_LEAVES = 64 };

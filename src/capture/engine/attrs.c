@@ -130,8 +130,11 @@ static struct pc_error *set_call_graph(const struct plan *plan, struct plan_even
 		return NULL;
 
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* The kernel would take 0 for its limit, but a reader needs that to see which stacks met
+	 * it. */
 	if (!is_given(event, EVENT_GIVEN_MAX_STACK))
-		attr->sample_max_stack = graph.max_frames;
+		attr->sample_max_stack = graph.max_frames ?:
+			(uint16_t)PC_MIN(plan->limits.max_stack_frames, UINT16_MAX);
 	if (attr->sample_max_stack > plan->limits.max_stack_frames)
 		return pc_error_new(PC_ERROR_LIMIT,
 			PC_REMEDY("ask for fewer, or raise kernel.perf_event_max_stack"),

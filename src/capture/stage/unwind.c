@@ -7,6 +7,7 @@
  */
 #include "capture/stage/unwind.h"
 
+#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -14,8 +15,11 @@
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
+#include "profile/unwind_outcomes.h"
 #include "profile/unwinder.h"
+#include "symbols/binary.h"
 #include "sys/event/event.h"
+#include "tasks/tasks.h"
 
 enum { PASS_BYTES = 1 << 18 };
 
@@ -27,6 +31,13 @@ enum { PASS_BYTES = 1 << 18 };
 #define OVERDUE_IF_KEPT_RAW_NS NS_PER_S
 #define OVERDUE_NS (2 * NS_PER_S)
 
+/** One lane's counts. They belong to the stage, which adds them up once all lanes have closed. */
+struct lane_outcomes {
+	struct lane_outcomes *next;
+	struct unwind_outcomes sums;
+	uint64_t cuts[][CUT_KINDS]; /* by event and cause */
+};
+
 struct unwind_stage {
 	struct sink sink;
 	bool keep_raw;
@@ -35,7 +46,7 @@ struct unwind_stage {
 	struct utsname machine;
 	struct event_layouts layouts;
 	struct unwind_tables *tables;
-	uint64_t past_copy, unwound; /* gauges, added to as lanes close */
+	struct lane_outcomes *outcomes; /* a list, to which each lane adds as it opens */
 };
 
 struct lane_state {
@@ -46,7 +57,8 @@ struct lane_state {
 	struct buf out, waiting; /* both have all their room from the start */
 	size_t most_waiting;	 /* since that memory was last given back */
 	uint64_t oldest_ns;	 /* of the first record that waits */
-	uint64_t past_copy, unwound;
+	struct lane_outcomes *outcomes;
+	const struct object *last_missed;
 };
 
 /** It stands before each waiting record. */
@@ -75,12 +87,14 @@ static void end_record(struct buf *out, size_t start, const struct perf_record *
 			sizeof(size));
 }
 
-/* The sample as it is, less the part of the copy that the kernel did not fill. */
+/* The sample as it is, less the part of the copy that the kernel did not fill. One word of that
+ * part stays, to show that the copy was not full. */
 static void put_trimmed(
 	struct buf *out, const struct perf_record *record, const struct sample *sample)
 {
 	const struct sample_extras *extras = &sample->extras;
-	size_t start = out->size, kept = PC_MAX(pc_align_up(extras->stack_size, 8), 8);
+	size_t start = out->size,
+	       kept = PC_MIN(pc_align_up(extras->stack_size, 8) + 8, load_u64(extras->stack - 8));
 	put_range(out, record->bytes, extras->stack - 8);
 	buf_u64(out, kept);
 	buf_add(out, extras->stack, kept);
@@ -90,13 +104,16 @@ static void put_trimmed(
 
 /* The sample with the user part added to its chain, and with neither registers nor stack. */
 static void put_unwound(struct buf *out, const struct perf_record *record,
-	const struct sample *sample, struct unwound user)
+	const struct sample *sample, struct unwound user, enum stack_cut cut)
 {
+	bool second_mark = cut == CUT_AT_UNKNOWN_CALLER;
 	size_t start = out->size;
 	put_range(out, record->bytes, sample->callchain - 1);
-	buf_u64(out, sample->depth + user.depth);
+	buf_u64(out, sample->depth + user.depth + second_mark);
 	buf_add(out, sample->callchain, sample->depth * sizeof(uint64_t));
 	buf_add(out, user.chain, user.depth * sizeof(uint64_t));
+	if (second_mark)
+		buf_u64(out, PERF_CONTEXT_USER);
 	put_range(out, sample->callchain + sample->depth, sample->extras.user_regs.values - 1);
 	buf_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
 	buf_u64(out, 0);
@@ -109,13 +126,18 @@ static void put_fitted(struct lane_state *state, struct buf *out, const struct p
 {
 	size_t freed = (size_t)(after_stack(&sample->extras) -
 		(const uint8_t *)sample->extras.user_regs.values);
-	size_t room = (RECORD_SIZE_LIMIT - record->size + freed) / sizeof(uint64_t) - 1;
+	size_t room = (RECORD_SIZE_LIMIT - record->size + freed) / sizeof(uint64_t) - 2;
 	if (user.depth > room)
 		user = unwinder_shorten(state->unwinder, (uint32_t)room);
-	put_unwound(out, record, sample, user);
-	state->unwound++;
-	state->past_copy += user.outcome == UNWIND_PAST_COPY;
-	state->lane->counts[sample->event].cut_stacks += user.outcome != UNWIND_WHOLE;
+	enum stack_cut cut = user.outcome == UNWIND_WHOLE ? CUT_NONE : CUT_AT_UNKNOWN_CALLER;
+	if (user.outcome == UNWIND_PAST_COPY && stack_copy_is_full(sample))
+		cut = CUT_AT_COPY_END;
+	size_t start = out->size;
+	put_unwound(out, record, sample, user, cut);
+	state->outcomes->sums.unwound++;
+	state->outcomes->sums.unwound_bytes += out->size - start;
+	state->outcomes->cuts[sample->event][cut]++;
+	state->lane->counts[sample->event].cut_stacks += cut != CUT_NONE;
 }
 
 /* *ret_raw tells whether record is a sample with a stack, which is then parsed into *ret. */
@@ -161,12 +183,28 @@ static bool must_wait(const struct lane_state *state, const struct object *await
 	return awaited && !unwind_tables_is_overdue(state->stage->tables, awaited);
 }
 
+static void put_raw(struct lane_state *state, struct buf *out, const struct perf_record *record,
+	const struct sample *sample, const struct object *awaited)
+{
+	struct unwind_outcomes *outcomes = &state->outcomes->sums;
+	size_t start = out->size;
+	put_trimmed(out, record, sample);
+	outcomes->raw++;
+	outcomes->raw_bytes += out->size - start;
+	outcomes->raw_overdue += !must_wait(state, awaited);
+	/* The last that was missed is most likely the slowest. */
+	if (awaited != state->last_missed)
+		snprintf(outcomes->missed_path, sizeof(outcomes->missed_path), "%s",
+			awaited->id->path);
+	state->last_missed = awaited;
+}
+
 /* A sample whose table is missing and is not waited for goes on raw, or else as cut. */
 static void put_sample(struct lane_state *state, struct buf *out, const struct perf_record *record,
 	const struct sample *sample, struct unwound user)
 {
 	if (user.awaited && state->stage->keep_raw)
-		put_trimmed(out, record, sample);
+		put_raw(state, out, record, sample, user.awaited);
 	else
 		put_fitted(state, out, record, sample, user);
 }
@@ -233,6 +271,7 @@ static struct pc_error *take_record(struct lane_state *state, const struct perf_
 	bool raw;
 	PC_TRY(parse_raw(state, record, &sample, &raw));
 	struct unwound user = raw ? unwind(state, &sample) : (struct unwound){ 0 };
+	state->outcomes->sums.samples += record->type == PERF_RECORD_SAMPLE;
 	bool waits = must_wait(state, user.awaited);
 	struct buf *out = waits || state->waiting.size ? &state->waiting : &state->out;
 	if (waits && !state->waiting.size)
@@ -320,6 +359,9 @@ static struct pc_error *on_lane_open(
 	*state = (struct lane_state){ .stage = stage, .lane = lane, .next = next };
 	PC_TRY_ALLOC(buf_room(&state->out, PASS_BYTES + RECORD_SIZE_LIMIT) &&
 		buf_room(&state->waiting, UNWIND_WAITING_BYTES - 1));
+	size_t cuts_size = lane->setup->plan->events.count * sizeof(*state->outcomes->cuts);
+	PC_TRY_ALLOC(state->outcomes = calloc(1, sizeof(*state->outcomes) + cuts_size));
+	state->outcomes->next = shared_swap(&stage->outcomes, state->outcomes);
 	PC_TRY(unwinder_create(stage->machine.machine, stage->tables, &state->unwinder));
 	*ret_state = PC_MOVE(state);
 	return NULL;
@@ -328,10 +370,7 @@ static struct pc_error *on_lane_open(
 static struct pc_error *on_lane_close(void *context)
 {
 	PC_SCOPED(lane_state) struct lane_state *state = context;
-	PC_TRY(finish_waiting(state));
-	gauge_add(&state->stage->past_copy, state->past_copy);
-	gauge_add(&state->stage->unwound, state->unwound);
-	return NULL;
+	return finish_waiting(state);
 }
 
 static int open_object(void *context, const struct object *object, bool debug_file)
@@ -351,15 +390,25 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 		stage->keep_raw ? OVERDUE_IF_KEPT_RAW_NS : OVERDUE_NS, &stage->tables);
 }
 
+static void tell_outcomes(const struct unwind_stage *stage)
+{
+	const struct plan *plan = stage->setup->plan;
+	struct unwind_outcomes all = { 0 };
+	for (const struct lane_outcomes *lane = stage->outcomes; lane; lane = lane->next) {
+		unwind_outcomes_merge(&all, &lane->sums);
+		for (size_t event = 0; event < plan->events.count; event++)
+			cut_stacks_add(
+				&all.cuts, &plan->events.items[event].attr, lane->cuts[event]);
+	}
+	unwind_outcomes_tell(&all, stage->notes);
+}
+
 static struct pc_error *on_end(struct sink *sink, bool failed)
 {
 	struct unwind_stage *stage = PC_CONTAINER_OF(sink, struct unwind_stage, sink);
 	unwind_tables_destroy(PC_MOVE(stage->tables)); /* its workers use the tracker */
-	if (!failed && stage->past_copy > stage->unwound / 100)
-		notes_add(stage->notes, NOTE_WARNING,
-			"%.0f%% of the stacks were deeper than the copy and are cut; raise SIZE in "
-			"--call-graph dwarf,SIZE, up to 65528",
-			100.0 * (double)stage->past_copy / (double)stage->unwound);
+	if (!failed)
+		tell_outcomes(stage);
 	return NULL;
 }
 
@@ -398,6 +447,10 @@ void unwind_stage_destroy(struct unwind_stage *stage)
 		return;
 	unwind_tables_destroy(stage->tables);
 	event_layouts_deinit(&stage->layouts);
+	for (struct lane_outcomes *lane = stage->outcomes, *next; lane; lane = next) {
+		next = lane->next;
+		free(lane);
+	}
 	free(stage);
 }
 

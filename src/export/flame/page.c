@@ -142,7 +142,7 @@ static struct pc_error *put_caveats(struct page *page)
 	jsonw_object(json, "caveats");
 	jsonw_u64(json, "lost", account.lost);
 	jsonw_u64(json, "gapNs", account.gap_ns);
-	jsonw_u64(json, "cut", account.cut_stacks);
+	jsonw_u64(json, "cut", account.cuts.total);
 	jsonw_bool(json, "broken", account.broken_stacks > account.walked_stacks / 4);
 	jsonw_bool(json, "incomplete", !account.complete);
 	jsonw_bool(json, "userOnly", account.kernel_refused);

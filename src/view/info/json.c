@@ -78,6 +78,7 @@ struct pc_error *info_put_json(const struct info *info, struct buf *out)
 	jsonw_bool(&json, "complete", info->census->complete);
 	put_counts(&info->census->counts, &json);
 	jsonw_u64(&json, "sample_records", recording->totals.records[PERF_RECORD_SAMPLE]);
+	jsonw_u64(&json, "raw_stacks", info->census->raw_stacks);
 	jsonw_u64(&json, "sideband_lost", timeline->sideband_lost);
 	jsonw_u64(&json, "gaps", timeline->gaps);
 	jsonw_u64(&json, "gap_ns", timeline->gap_ns);

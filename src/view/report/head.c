@@ -222,20 +222,25 @@ static void put_faults(const struct head *head)
 	}
 }
 
-static void put_usual_stack_faults(const struct head *head)
+/** skipped: a cause that the next line explains. */
+static void put_cut_stacks(const struct head *head, enum stack_cut skipped)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	if (account->cut_stacks > account->samples / 100) {
-		start_line(head, "Stacks: ");
-		buf_grouped(out, account->cut_stacks);
-		buf_printf(out, " (%.1f%%) were cut short; ",
-			percent_of(account->cut_stacks, account->samples));
-		buf_puts(out,
-			account->walked_stacks || account->off_cpu_walked ?
-				"raise kernel.perf_event_max_stack\n" :
-				"for deep ones, raise SIZE in --call-graph dwarf,SIZE\n");
-	}
+	if (account->cuts.total <= account->samples / 100)
+		return;
+	start_line(head, "Stacks: ");
+	buf_grouped(out, account->cuts.total);
+	buf_printf(
+		out, " (%.1f%%) were cut short", percent_of(account->cuts.total, account->samples));
+	cut_stacks_put_causes(&account->cuts, skipped, out);
+	buf_putc(out, '\n');
+}
+
+static void put_broken_stacks(const struct head *head)
+{
+	const struct account *account = head->account;
+	struct buf *out = head->out;
 	if (account->broken_stacks > account->walked_stacks / 2) {
 		start_line(head, "Stacks: ");
 		buf_printf(out,
@@ -253,19 +258,22 @@ static void put_stacks(const struct head *head)
 {
 	const struct account *account = head->account;
 	struct buf *out = head->out;
-	uint64_t faulty = account->cut_stacks + account->broken_stacks,
+	uint64_t faulty = account->cuts.by_cause[CUT_AT_UNKNOWN_CALLER] + account->broken_stacks,
 		 few = account->samples / 100;
 	/* With JIT code or Go, the usual remedies are of no use. */
-	if (account->jit_stacks > PC_MAX(few, faulty / 2)) {
+	bool by_jit = account->jit_stacks > PC_MAX(few, faulty / 2),
+	     by_go = account->go_stacks > PC_MAX(few, account->cuts.total / 2);
+	put_cut_stacks(head, by_jit || by_go ? CUT_AT_UNKNOWN_CALLER : CUT_NONE);
+	if (by_jit) {
 		start_line(head, "Stacks: ");
 		buf_printf(out,
 			"%.1f%% end in JIT code without frame pointers; run Java with -XX:+PreserveFramePointer\n",
 			percent_of(account->jit_stacks, account->samples));
-	} else if (account->go_stacks > PC_MAX(few, faulty / 2)) {
+	} else if (by_go) {
 		start_line(head,
 			"Stacks: DWARF stops where Go's runtime changes stacks; record Go with -g\n");
 	} else {
-		put_usual_stack_faults(head);
+		put_broken_stacks(head);
 	}
 	if (account->folded) {
 		start_line(head, "Stacks: ");

@@ -43,7 +43,7 @@ static void put_account(struct jsonw *json, const struct account *account)
 	put_known(json, "unknown_ns", account->off_cpu_unknown.period, off_cpu);
 	put_known(json, "unknown_waits", account->off_cpu_unknown.samples, off_cpu);
 	jsonw_end_object(json);
-	jsonw_u64(json, "cut_stacks", account->cut_stacks);
+	jsonw_u64(json, "cut_stacks", account->cuts.total);
 	jsonw_u64(json, "broken_stacks", account->broken_stacks);
 }
 

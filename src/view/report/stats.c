@@ -21,7 +21,7 @@ struct pc_error *report_put_stats(
 
 	const struct timeline empty = { 0 };
 	PC_DEINIT(census) struct census census = { 0 };
-	PC_TRY(census_take(input->recording, input->timeline ?: &empty, pool, &census));
+	PC_TRY(census_take(input->recording, input->timeline ?: &empty, NULL, pool, &census));
 	for (size_t i = 0; i < census.events.count; i++) {
 		if (!census.events.items[i].samples)
 			continue;
