@@ -214,12 +214,19 @@ static void put_faults(const struct head *head)
 		}
 		buf_puts(out, "; percore info lists each\n");
 	}
-	if (account->sideband_lost) {
+	if (account->names_withheld) {
 		start_line(head, "Names: ");
-		amount_put_count(out, account->sideband_lost, "record");
-		buf_puts(
-			out, " of processes and mappings got lost, so some names may be missing\n");
+		if (account->sideband_lost) {
+			amount_put_count(out, account->sideband_lost, "record");
+			buf_puts(out, " of processes and mappings got lost");
+		} else {
+			buf_puts(out, "records of processes and mappings may have been missed");
+		}
+		buf_puts(out, ", so code that could have changed meanwhile is [unknown]\n");
 	}
+	if (account->names_unchecked)
+		start_line(head,
+			"Names: perf lost records, and if mappings were among them, some names are wrong\n");
 }
 
 /** skipped: a cause that the next line explains. */
