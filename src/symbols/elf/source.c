@@ -1,5 +1,6 @@
 /* The source frames of a binary's offsets, each worked out once. */
 #include "symbols/elf/dwarf_lines.h"
+#include "symbols/elf/go_lines.h"
 #include "symbols/jit/files.h"
 #include "symbols/store.h"
 
@@ -26,6 +27,16 @@ static const struct located *dwarf_file(struct binary *binary)
 	return NULL;
 }
 
+/** Opens binary->go_lines, once. It stays NULL for any other program. */
+static struct pc_error *open_go_lines(struct binary *binary)
+{
+	if (binary->go_lines_sought || binary->id.kind != BINARY_FILE)
+		return NULL;
+	binary->go_lines_sought = true;
+	PC_AUTO_CLOSE int fd = located_open(&binary->file);
+	return go_lines_create((struct dwarf_input){ fd, binary->file.stable }, &binary->go_lines);
+}
+
 bool binary_has_source(struct binary *binary)
 {
 	if (binary->id.kind == BINARY_JIT) {
@@ -33,7 +44,7 @@ bool binary_has_source(struct binary *binary)
 		return jit_files_has_lines(binary);
 	}
 	pthread_mutex_lock(&binary->lock);
-	bool has = dwarf_file(binary);
+	bool has = dwarf_file(binary) || (!pc_failed(open_go_lines(binary)) && binary->go_lines);
 	pthread_mutex_unlock(&binary->lock);
 	return has;
 }
@@ -71,6 +82,18 @@ static struct pc_error *show_name(struct binary *binary, const char **name)
 	return NULL;
 }
 
+static struct pc_error *find_in_dwarf(
+	struct binary *binary, uint64_t address, struct source_frame_vec *out)
+{
+	bool warned = dwarf_lines_lacks_split(binary->lines);
+	PC_TRY(dwarf_lines_find(binary->lines, address, out));
+	if (!warned && dwarf_lines_lacks_split(binary->lines))
+		notes_add(binary->store->options.notes, NOTE_WARNING,
+			"%s lacks inlined functions: its .dwo files are missing, damaged or of another build",
+			binary->id.path);
+	return NULL;
+}
+
 static struct pc_error *work_out(
 	struct binary *binary, uint64_t offset, const char *function, struct source_frame_vec *out)
 {
@@ -84,14 +107,16 @@ static struct pc_error *work_out(
 		PC_TRY(source_open_lines(binary, &binary->lines));
 	}
 	uint64_t address;
-	if (!binary->lines || !binary_to_elf_address(binary, offset, &address))
+	if ((!binary->lines && binary->id.kind != BINARY_FILE) ||
+		!binary_to_elf_address(binary, offset, &address))
 		return NULL;
-	bool warned = dwarf_lines_lacks_split(binary->lines);
-	PC_TRY(dwarf_lines_find(binary->lines, address, out));
-	if (!warned && dwarf_lines_lacks_split(binary->lines))
-		notes_add(binary->store->options.notes, NOTE_WARNING,
-			"%s lacks inlined functions: its .dwo files are missing, damaged or of another build",
-			binary->id.path);
+	if (binary->lines)
+		PC_TRY(find_in_dwarf(binary, address, out));
+	/* With cgo, there may be DWARF for the C code alone. */
+	if (!out->count)
+		PC_TRY(open_go_lines(binary));
+	if (!out->count && binary->go_lines)
+		PC_TRY(go_lines_find(binary->go_lines, address, out));
 	for (size_t i = 0; i < out->count; i++) {
 		if (i + 1 == out->count && function)
 			out->items[i].function = function;
