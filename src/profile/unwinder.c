@@ -9,15 +9,18 @@
 
 enum { RULE_SLOTS = 4096 };
 
+/* A process may switch modes, and a rule serves only the mode that its code was built for. */
+#define KEY_32_BIT (1ULL << 63)
+
 /* Keyed by the place in the object, so that it serves every process that maps it. */
 struct cached_rule {
 	const struct object *object;
-	uint64_t offset;
+	uint64_t key; /* the offset, and perhaps KEY_32_BIT */
 	const struct unwind_rule *rule;
 };
 
 struct unwinder {
-	const struct unwind_arch *arch;
+	const struct unwind_arch *arch, *arch_32_bit;
 	struct unwind_tables *tables;
 	const struct object *awaited; /* by the last walk, if it could not go on yet */
 	uint64_t chain[UNWIND_DEPTH_LIMIT];
@@ -30,6 +33,7 @@ struct pc_error *unwinder_create(
 	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	PC_TRY_ALLOC(unwinder);
 	unwinder->arch = unwind_arch_named(arch);
+	unwinder->arch_32_bit = unwind_arch_32_bit(unwinder->arch);
 	unwinder->tables = tables;
 	*ret = unwinder;
 	return NULL;
@@ -41,16 +45,17 @@ void unwinder_destroy(struct unwinder *unwinder)
 }
 
 /* UNWIND_WHOLE means that the walk can go on: by *ret or, if that is NULL, by frame pointer. */
-static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
+static PC_ALWAYS_INLINE enum unwind_outcome find_rule(struct unwinder *unwinder, bool is_32_bit,
 	const struct mapping *mapping, uint64_t address, const struct unwind_rule **ret)
 {
 	const struct object *object = mapping->object;
 	if (PC_UNLIKELY(object->transient))
 		return UNWIND_WHOLE; /* JIT code has no rules, and its object must not be cached */
-	uint64_t offset = mapping_offset(mapping, address);
+	uint64_t offset = mapping_offset(mapping, address),
+		 key = is_32_bit ? offset ^ KEY_32_BIT : offset;
 	struct cached_rule *slot =
 		&unwinder->rules[hash_u64(offset + (uintptr_t)object) % RULE_SLOTS];
-	if (PC_UNLIKELY(slot->object != object || slot->offset != offset)) {
+	if (PC_UNLIKELY(slot->object != object || slot->key != key)) {
 		const struct unwind_table *table = NULL;
 		if (object->id->kind == BINARY_FILE || object->id->kind == BINARY_VDSO) {
 			if (!unwind_tables_get(unwinder->tables, object, &table)) {
@@ -59,10 +64,12 @@ static inline enum unwind_outcome find_rule(struct unwinder *unwinder,
 			}
 			/* Its frame pointer may be a caller's, and would then skip frames unseen.
 			 */
-			if (!table)
+			if (!table ||
+				unwind_table_arch(table) !=
+					(is_32_bit ? unwinder->arch_32_bit : unwinder->arch))
 				return UNWIND_LOST;
 		}
-		*slot = (struct cached_rule){ object, offset,
+		*slot = (struct cached_rule){ object, key,
 			table ? unwind_table_find(table, offset) : NULL };
 	}
 	*ret = slot->rule;
@@ -81,8 +88,8 @@ static const struct unwind_rule *rule_from_callee(
 }
 
 /* The frame's own address is in the chain already, at *depth - 1. */
-static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *frame,
-	const struct space *space, uint32_t *depth)
+static PC_ALWAYS_INLINE enum unwind_outcome walk(struct unwinder *unwinder, bool is_32_bit,
+	struct unwind_frame *frame, const struct space *space, uint32_t *depth)
 {
 	const struct mapping *mapping = NULL;
 	for (bool first = true;; first = false) {
@@ -94,7 +101,8 @@ static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *
 				return UNWIND_LOST;
 		}
 		const struct unwind_rule *rule = NULL;
-		enum unwind_outcome outcome = find_rule(unwinder, mapping, address, &rule);
+		enum unwind_outcome outcome =
+			find_rule(unwinder, is_32_bit, mapping, address, &rule);
 		if (!first) {
 			if (PC_UNLIKELY(!rule))
 				rule = rule_from_callee(
@@ -109,7 +117,8 @@ static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *
 		if (outcome != UNWIND_WHOLE)
 			return outcome;
 
-		enum unwind_step step = unwind_step(frame, rule);
+		enum unwind_step step =
+			is_32_bit ? unwind_step_32_bit(frame, rule) : unwind_step(frame, rule);
 		if (step == STEP_OUTERMOST)
 			return UNWIND_WHOLE;
 		if (step != STEP_CALLER)
@@ -117,8 +126,8 @@ static enum unwind_outcome walk(struct unwinder *unwinder, struct unwind_frame *
 	}
 }
 
-static bool load_frame(const struct unwind_arch *arch, const struct sample_extras *extras,
-	struct unwind_frame *ret)
+static PC_ALWAYS_INLINE bool load_frame(const struct unwind_arch *arch,
+	const struct sample_extras *extras, struct unwind_frame *ret)
 {
 	const struct sample_regs *regs = &extras->user_regs;
 	*ret = (struct unwind_frame){
@@ -131,7 +140,22 @@ static bool load_frame(const struct unwind_arch *arch, const struct sample_extra
 		if (sample_register(regs, arch->sampled_register[reg], &ret->registers[reg]))
 			ret->known |= 1U << reg;
 	ret->stack_start = ret->floor = ret->registers[arch->stack_register];
-	return regs->abi == PERF_SAMPLE_REGS_ABI_64 && (ret->known >> arch->stack_register & 1);
+	return ret->known >> arch->stack_register & 1;
+}
+
+/* It is kept apart so that it costs 64-bit processes nothing. */
+__attribute__((noinline)) static enum unwind_outcome walk_32_bit(struct unwinder *unwinder,
+	const struct sample_extras *extras, uint64_t pc, const struct space *space, uint32_t *depth)
+{
+	struct unwind_frame frame;
+	if (!unwinder->arch_32_bit || !load_frame(unwinder->arch_32_bit, extras, &frame))
+		return UNWIND_LOST;
+	/* The upper halves of the registers are undefined. */
+	for (unsigned reg = 0; reg < frame.arch->register_count; reg++)
+		frame.registers[reg] &= UINT32_MAX;
+	frame.stack_start = frame.floor &= UINT32_MAX;
+	frame.pc = pc;
+	return walk(unwinder, true, &frame, space, depth);
 }
 
 struct unwound unwinder_run(
@@ -152,9 +176,13 @@ struct unwound unwinder_run(
 
 	struct unwind_frame frame;
 	result.outcome = UNWIND_LOST;
-	if (has_pc && load_frame(arch, extras, &frame)) {
+	if (PC_UNLIKELY(has_pc && extras->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)) {
+		uint32_t depth = result.depth;
+		result.outcome = walk_32_bit(unwinder, extras, pc, space, &depth);
+		result.depth = depth;
+	} else if (has_pc && arch->word_size == 8 && load_frame(arch, extras, &frame)) {
 		frame.pc = pc;
-		result.outcome = walk(unwinder, &frame, space, &result.depth);
+		result.outcome = walk(unwinder, false, &frame, space, &result.depth);
 	}
 	if (result.outcome == UNWIND_NOT_YET)
 		result.awaited = unwinder->awaited;

@@ -31,7 +31,7 @@ struct unwound {
 };
 
 /** arch is uname's name for the sampled machine. On one that we do not know, and in 32-bit
- * processes, every stack is cut after its first frame. tables is borrowed. */
+ * processes on arm64, every stack is cut after its first frame. tables is borrowed. */
 PC_CHECKED struct pc_error *unwinder_create(
 	const char *arch, struct unwind_tables *tables, struct unwinder **ret);
 void unwinder_destroy(struct unwinder *unwinder);

@@ -19,7 +19,8 @@ static void try_rules(const struct unwind_table *table, const struct unwind_arch
 		memcpy(frame.registers, data, PC_MIN(size, sizeof(frame.registers)));
 		frame.registers[arch->stack_register] = 0;
 		for (int depth = 0; depth < 8; depth++)
-			if (unwind_step(&frame, unwind_table_find(table, offset)) != STEP_CALLER)
+			if ((arch->word_size == 8 ? unwind_step : unwind_step_32_bit)(
+				    &frame, unwind_table_find(table, offset)) != STEP_CALLER)
 				break;
 	}
 }
@@ -33,7 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (size < SELFMAG)
 		return 0;
-	const struct unwind_arch *arch = unwind_arch_of_elf(data[0] & 1 ? EM_X86_64 : EM_AARCH64);
+	const struct unwind_arch *arch = unwind_arch_of_elf(data[0] & 4 ? EM_386 :
+			data[0] & 1					? EM_X86_64 :
+									  EM_AARCH64);
 	PC_SCOPED(unwind_table) struct unwind_table *table = NULL;
 	if (memcmp(data, ELFMAG, SELFMAG) == 0) {
 		PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
@@ -48,6 +51,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					unwind_builder_finish(&builder, &table));
 	}
 	if (table)
-		try_rules(table, arch, data, size);
+		try_rules(table, unwind_table_arch(table), data, size);
 	return 0;
 }

@@ -4,6 +4,7 @@
  *   deep      main > recurse, DEPTH times > leaf
  *   signal    main > interrupted > (signal) > handler > leaf
  *   altstack  the same, with the handler on a stack of its own
+ *   siginfo   the same, with the larger frame of SA_SIGINFO
  *   vdso      main > read_clock > clock_gettime and clock_getres, mostly in the vdso
  *   library   main > sort_numbers > qsort > compare > leaf
  *   jit       main > call_generated > code in anonymous memory > leaf
@@ -101,6 +102,9 @@ static WHOLE void call_generated(void)
 #ifdef __aarch64__
 	static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
 		0xd65f03c0 };
+#elif defined __i386__
+	static const uint8_t code[] = { 0x55, 0x89, 0xe5, 0x83, 0xec, 8, 0xff, 0x55, 8, 0xc9,
+		0xc3 };
 #else
 	static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
 #endif
@@ -124,6 +128,9 @@ int main(int argc, char **argv)
 	pthread_t thread;
 	if (strcmp(kind, "signal") == 0 || strcmp(kind, "altstack") == 0) {
 		arrange_signal(*kind == 'a' ? SA_ONSTACK : 0);
+		interrupted();
+	} else if (strcmp(kind, "siginfo") == 0) {
+		arrange_signal(SA_SIGINFO);
 		interrupted();
 	} else if (strcmp(kind, "deep") == 0) {
 		recurse(atoi(argv[2]));

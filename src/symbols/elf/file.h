@@ -104,7 +104,7 @@ PC_CHECKED struct pc_error *elf_symbols_add_mini(
 PC_CHECKED struct pc_error *elf_symbols_add_go(
 	struct elf_symbols *symbols, const struct elf_file *file);
 
-/** Adds NAME@plt for each stub. Call it last. */
+/** Adds NAME@plt for each stub, and [plt] around them. Call it last. */
 PC_CHECKED struct pc_error *elf_symbols_add_plt(
 	struct elf_symbols *symbols, const struct elf_file *file);
 

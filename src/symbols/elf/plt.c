@@ -55,6 +55,17 @@ static bool decode_x86(
 	return true;
 }
 
+/** lld's stubs with retpolines: mov SLOT(%rip),%r11; then jmp, or call and the lazy part. */
+static bool decode_retpoline(const uint8_t *code, size_t left, struct stub *stub)
+{
+	if (left < 8 || memcmp(code, "\x4c\x8b\x1d", 3) != 0 ||
+		(code[7] != 0xe8 && code[7] != 0xe9))
+		return false;
+	stub->slot = stub->start + 7 + (uint64_t)(int64_t)(int32_t)load_u32(code + 3);
+	stub->size = code[7] == 0xe8 ? 32 : 16;
+	return true;
+}
+
 /** [bti c] adrp x16, PAGE; ldr x17, [x16, OFFSET]; add; [autia1716] br x17 */
 static bool decode_arm64(const uint8_t *code, size_t left, struct stub *stub)
 {
@@ -71,11 +82,23 @@ static bool decode_arm64(const uint8_t *code, size_t left, struct stub *stub)
 	return true;
 }
 
+/** It is the start of the slots, except with mold. The head of its PLT shows the distance. */
+static uint64_t ebx_of(const struct elf_file *file)
+{
+	static const char head[] = "\xf3\x0f\x1e\xfb\x51\x8d\x8b"; /* ...; lea SLOTS+4(%ebx),%ecx */
+	uint64_t slots = elf_file_dynamic(file, DT_PLTGOT);
+	const Elf_Data *code =
+		elf_file_data(elf_file_section(file, file->restored ? ".text" : ".plt"));
+	const char *found = code && code->d_size > 4 ?
+		memmem(code->d_buf, code->d_size - 4, head, strlen(head)) :
+		NULL;
+	return found ? slots + 4 - load_u32(found + strlen(head)) : slots;
+}
+
 static bool decoder_init(struct decoder *decoder, const struct elf_file *file)
 {
 	uint16_t machine = file->header.e_machine;
-	*decoder = (struct decoder){ machine,
-		machine == EM_386 ? elf_file_dynamic(file, DT_PLTGOT) : 0 };
+	*decoder = (struct decoder){ machine, machine == EM_386 ? ebx_of(file) : 0 };
 	return machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64;
 }
 
@@ -86,8 +109,9 @@ static bool decode(const struct decoder *decoder, const Elf_Data *data, uint64_t
 	bool arm64 = decoder->machine == EM_AARCH64;
 	const uint8_t *code = (const uint8_t *)data->d_buf + at;
 	*ret = (struct stub){ .start = address + at, .size = arm64 ? 4 : 8 };
-	return arm64 ? decode_arm64(code, data->d_size - at, ret) :
-		       decode_x86(decoder, code, data->d_size - at, ret);
+	size_t left = data->d_size - at;
+	return arm64 ? decode_arm64(code, left, ret) :
+		       decode_x86(decoder, code, left, ret) || decode_retpoline(code, left, ret);
 }
 
 static struct pc_error *find_stubs(
@@ -183,6 +207,16 @@ static struct pc_error *add_stub(struct symtab *table, const struct stub *stub, 
 	return symtab_add(table, stub->start, stub->size, name_at, STUB_RANK, false);
 }
 
+/** Names what no stub covers: the code that calls the dynamic linker, and stubs that are unknown.
+ */
+static struct pc_error *add_whole_section(struct symtab *table, const GElf_Shdr *header)
+{
+	size_t name_at = table->strings.size;
+	buf_add(&table->strings, "[plt]", sizeof("[plt]"));
+	PC_TRY(buf_check(&table->strings));
+	return symtab_add(table, header->sh_addr, header->sh_size, name_at, 0, false);
+}
+
 static struct pc_error *name_stubs(struct elf_symbols *symbols, const struct elf_file *file,
 	Elf_Data *relocations, size_t symbols_section, struct stubs *stubs)
 {
@@ -211,8 +245,11 @@ struct pc_error *elf_symbols_add_plt(struct elf_symbols *symbols, const struct e
 	for (size_t i = 0; i < PC_COUNT(sections); i++) {
 		Elf_Scn *section = elf_file_section(file, sections[i]);
 		Elf_Data *data = elf_file_data(section);
-		if (data && gelf_getshdr(section, &header))
-			PC_TRY(find_stubs(&decoder, data, header.sh_addr, &stubs));
+		if (!data || !gelf_getshdr(section, &header))
+			continue;
+		PC_TRY(find_stubs(&decoder, data, header.sh_addr, &stubs));
+		if (file->header.e_type != ET_REL)
+			PC_TRY(add_whole_section(symbols->table, &header));
 	}
 	for (Elf_Scn *section = NULL; stubs.list.count && elf_file_next(file, &section, &header);) {
 		bool dynamic = (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&

@@ -57,6 +57,14 @@ struct pc_error *cfi_read_pointer(
 	return NULL;
 }
 
+/** Gives an encoding that means "a word" its size, which is otherwise taken for 8. */
+static uint8_t sized(uint8_t encoding, const struct unwind_arch *arch)
+{
+	if ((encoding & 0x07) != DW_EH_PE_absptr || arch->word_size == 8)
+		return encoding;
+	return encoding | (encoding & DW_EH_PE_pcrel ? DW_EH_PE_sdata4 : DW_EH_PE_udata4);
+}
+
 static struct pc_error *read_entry(
 	const struct walk *walk, struct cursor *cursor, struct entry *ret)
 {
@@ -94,7 +102,8 @@ static struct pc_error *read_augmentation(
 		if (*letters == 'R')
 			common->pointer_encoding = encoding;
 		else if (*letters == 'P')
-			PC_TRY(cfi_read_pointer(&data, encoding & 0x0f, 0, &personality));
+			PC_TRY(cfi_read_pointer(
+				&data, sized(encoding & 0x0f, common->arch), 0, &personality));
 		else if (*letters == 'S')
 			common->initial.is_signal = true;
 	}
@@ -130,6 +139,7 @@ static struct pc_error *read_common(
 	PC_TRY(version == 1 ? read_fixed(body, 1, false, &ret->return_register) :
 			      cursor_uleb(body, &ret->return_register));
 	PC_TRY(read_augmentation(body, augmentation, ret));
+	ret->pointer_encoding = sized(ret->pointer_encoding, ret->arch);
 	return cfi_run_initial(ret, *body);
 }
 

@@ -11,6 +11,7 @@ struct machine {
 	struct unwind_builder *builder; /* NULL for a CIE's program */
 	uint64_t address;
 	struct unwind_rule rule;
+	struct unwind_place stack; /* where a signal frame has the interrupted stack pointer */
 	struct unwind_rule *remembered;
 	size_t depth;
 };
@@ -65,15 +66,17 @@ static bool take_register_offset(struct cursor *expression, uint8_t *ret_reg, in
 		!__builtin_add_overflow(offset, 0, ret_offset);
 }
 
-static enum cfa_kind match_cfa(struct cursor *expression, struct unwind_rule *rule)
+static enum cfa_kind match_cfa(
+	const struct unwind_arch *arch, struct cursor *expression, struct unwind_rule *rule)
 {
 	rule->extra = 0;
 	if (!take_register_offset(expression, &rule->reg, &rule->offset))
 		return CFA_UNKNOWN;
-	uint8_t threshold;
-	if (TAKE(expression, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and)) {
+	uint8_t threshold, word_shift = arch->word_size == 8 ? DW_OP_lit3 : DW_OP_lit2;
+	if (TAKE(expression, DW_OP_breg0 + arch->saved_register[SAVED_RETURN], 0, DW_OP_lit15,
+		    DW_OP_and)) {
 		if (!take_numbered(expression, DW_OP_lit0, &threshold) ||
-			!TAKE(expression, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus))
+			!TAKE(expression, DW_OP_ge, word_shift, DW_OP_shl, DW_OP_plus))
 			return CFA_UNKNOWN;
 		rule->extra = threshold;
 		return CFA_PLT;
@@ -101,7 +104,7 @@ static struct pc_error *define_cfa(struct machine *machine, uint8_t operation)
 	if (operation == DW_CFA_def_cfa_expression) {
 		struct cursor expression;
 		PC_TRY(read_block(machine, &expression));
-		enum cfa_kind kind = match_cfa(&expression, rule);
+		enum cfa_kind kind = match_cfa(machine->common->arch, &expression, rule);
 		rule->kind = cursor_left(&expression) ? CFA_UNKNOWN : kind;
 		return NULL;
 	}
@@ -159,6 +162,8 @@ static struct pc_error *define_register(struct machine *machine, uint8_t operati
 	const struct cfi_common *common = machine->common;
 	struct unwind_place place;
 	PC_TRY(read_place(machine, operation, &place));
+	if (reg == common->arch->stack_register && machine->rule.is_signal)
+		machine->stack = place;
 	for (int saved = 0; saved < SAVED_COUNT; saved++) {
 		/* The return address may have a column of its own, and then stands for that alone.
 		 */
@@ -172,11 +177,31 @@ static struct pc_error *define_register(struct machine *machine, uint8_t operati
 	return NULL;
 }
 
+/* Our CFA is always the caller's stack pointer. Newer kernels' i386 vdso puts its own at the saved
+ * registers instead, and gives the stack pointer a place among them. */
+static struct pc_error *add_row(const struct machine *machine)
+{
+	if (PC_LIKELY(machine->stack.kind != PLACE_AT_CFA) || machine->rule.kind != CFA_REGISTER)
+		return unwind_builder_add(machine->builder, machine->address, &machine->rule);
+	struct unwind_rule rule = machine->rule;
+	bool overflows = false;
+	for (struct unwind_place *place = rule.saved; place < rule.saved + SAVED_COUNT; place++) {
+		if (place->kind != PLACE_AT_CFA)
+			continue;
+		overflows |= __builtin_add_overflow(place->offset, rule.offset, &place->offset);
+		place->kind = PLACE_AT_REGISTER;
+		place->reg = rule.reg;
+	}
+	overflows |= __builtin_add_overflow(rule.offset, machine->stack.offset, &rule.offset);
+	rule.kind = overflows ? CFA_UNKNOWN : CFA_LOADED;
+	return unwind_builder_add(machine->builder, machine->address, &rule);
+}
+
 static struct pc_error *move_to(struct machine *machine, uint64_t address)
 {
 	if (!machine->builder || address < machine->address)
 		return cursor_error(&machine->program, "the location cannot move there");
-	PC_TRY(unwind_builder_add(machine->builder, machine->address, &machine->rule));
+	PC_TRY(add_row(machine));
 	machine->address = address;
 	return NULL;
 }
@@ -287,5 +312,5 @@ struct pc_error *cfi_run_function(const struct cfi_common *common, struct cursor
 	struct pc_error *error = run(&machine);
 	if (error) /* the last good rule must not reach over the rest of the function */
 		machine.rule = (struct unwind_rule){ .kind = CFA_UNKNOWN };
-	return pc_error_first(unwind_builder_add(builder, machine.address, &machine.rule), error);
+	return pc_error_first(add_row(&machine), error);
 }

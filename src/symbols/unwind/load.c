@@ -8,10 +8,12 @@
 enum { SECTION_SIZE_LIMIT = 1 << 30, SEGMENT_LIMIT = 64, VDSO_CODE_LIMIT = 1 << 14 };
 
 /* It is read, not mapped: a file that shrinks meanwhile must not kill us. */
-static bool open_source(struct elf_file *file, int fd)
+static const struct unwind_arch *open_source(struct elf_file *file, int fd)
 {
-	return elf_file_init(file, fd, false) && file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
-		file->header.e_ident[EI_DATA] == ELFDATA2LSB;
+	if (!elf_file_init(file, fd, false) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return NULL;
+	const struct unwind_arch *arch = unwind_arch_of_elf(file->header.e_machine);
+	return arch && arch->word_size == elf_file_word_size(file) ? arch : NULL;
 }
 
 static Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header)
@@ -72,12 +74,11 @@ struct pc_error *unwind_table_load(
 {
 	PC_AUTO_CLOSE int fd = open_file(context, false);
 	PC_DEINIT(elf_file) struct elf_file binary = { 0 };
-	PC_DEINIT(unwind_builder) struct unwind_builder builder = { 0 };
-	if (open_source(&binary, fd))
-		builder.arch = unwind_arch_of_elf(binary.header.e_machine);
+	PC_DEINIT(unwind_builder)
+	struct unwind_builder builder = { .arch = open_source(&binary, fd) };
 	if (!builder.arch)
 		return pc_error_new(
-			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "there is no x86-64 or arm64 ELF file");
+			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "there is no x86 or arm64 ELF file");
 
 	uint64_t code_bytes = 0;
 	GElf_Phdr segment;
@@ -99,7 +100,7 @@ struct pc_error *unwind_table_load(
 	if (builder.covered_bytes < code_bytes / 2) {
 		PC_AUTO_CLOSE int debug_fd = open_file(context, true);
 		PC_DEINIT(elf_file) struct elf_file debug = { 0 };
-		if (open_source(&debug, debug_fd))
+		if (open_source(&debug, debug_fd) == builder.arch)
 			PC_TRY(add_sections(&debug, ROLE_DEBUG_FRAME, &builder));
 	}
 	PC_TRY(stubs_add_entry(&builder, binary.header.e_entry));

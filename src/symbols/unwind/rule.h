@@ -11,8 +11,9 @@
 
 enum unwind_saved {
 	SAVED_RETURN, /* the return address */
-	SAVED_FRAME,  /* rbp, x29 */
-	SAVED_SPARE,  /* rbx, by which the dynamic linker keeps its frame; x30, after a signal */
+	SAVED_FRAME,  /* rbp, ebp, x29 */
+	SAVED_SPARE,  /* rbx, by which the dynamic linker keeps its frame; ebx; x30, after a signal
+		       */
 	SAVED_COUNT,
 };
 
@@ -37,7 +38,7 @@ enum cfa_kind {
 	CFA_UNKNOWN,  /* it says something that we do not follow */
 	CFA_REGISTER, /* reg + offset */
 	CFA_LOADED,   /* the word at reg + offset, plus extra */
-	CFA_PLT,      /* reg + offset, and 8 more from byte `extra` of each 16-byte stub */
+	CFA_PLT,      /* reg + offset, and a word more from byte `extra` of each 16-byte stub */
 };
 
 /** It has no padding, so that equal rules have equal bytes. */
@@ -50,6 +51,7 @@ struct unwind_rule {
 
 struct unwind_arch {
 	uint16_t elf_machine;
+	uint8_t word_size;
 	uint8_t stack_register;
 	uint8_t saved_register[SAVED_COUNT];
 	bool has_link_register; /* a call leaves the return address in a register */
@@ -62,3 +64,6 @@ struct unwind_arch {
 /** For an ELF e_machine, or a name from uname such as "x86_64". NULL if we cannot unwind it. */
 const struct unwind_arch *unwind_arch_of_elf(unsigned machine);
 const struct unwind_arch *unwind_arch_named(const char *name);
+
+/** That of the 32-bit processes on a machine, whose arch may be NULL; or NULL. */
+const struct unwind_arch *unwind_arch_32_bit(const struct unwind_arch *arch);

@@ -1,4 +1,6 @@
-/* Applies an unwind rule to registers and a stack. */
+/* Applies an unwind rule to registers and a stack.
+ *
+ * The size of a word is passed as a constant, so that each size gets code of its own. */
 #include "symbols/unwind/step.h"
 
 /* How far up a frame pointer may point and still be taken for one that the copy missed. */
@@ -16,12 +18,13 @@ static inline void set_register(struct unwind_frame *frame, unsigned reg, uint64
 	frame->known |= 1U << reg;
 }
 
-static inline bool read_stack(const struct unwind_frame *frame, uint64_t address, uint64_t *ret)
+static PC_ALWAYS_INLINE bool read_stack(
+	const struct unwind_frame *frame, uint64_t word, uint64_t address, uint64_t *ret)
 {
 	uint64_t offset = address - frame->stack_start;
-	if (offset >= frame->stack_size || frame->stack_size - offset < 8)
+	if (offset >= frame->stack_size || frame->stack_size - offset < word)
 		return false;
-	*ret = load_u64(frame->stack + offset);
+	*ret = word == 8 ? load_u64(frame->stack + offset) : load_u32(frame->stack + offset);
 	return true;
 }
 
@@ -30,8 +33,8 @@ static enum unwind_step out_of_reach(const struct unwind_frame *frame, uint64_t 
 	return address - frame->stack_start < STACK_REACH ? STEP_PAST_COPY : STEP_LOST;
 }
 
-static inline bool find_cfa(
-	const struct unwind_frame *frame, const struct unwind_rule *rule, uint64_t *ret)
+static PC_ALWAYS_INLINE bool find_cfa(const struct unwind_frame *frame, uint64_t word,
+	const struct unwind_rule *rule, uint64_t *ret)
 {
 	if (PC_UNLIKELY(!get_register(frame, rule->reg, ret))) {
 		/* On arm64 a step by frame pointer leaves the stack pointer unknown. The frame
@@ -50,16 +53,16 @@ static inline bool find_cfa(
 	if (PC_LIKELY(rule->kind == CFA_REGISTER))
 		return true;
 	if (rule->kind == CFA_PLT) {
-		*ret += (frame->pc & 15) >= (uint64_t)rule->extra ? 8 : 0;
+		*ret += (frame->pc & 15) >= (uint64_t)rule->extra ? word : 0;
 		return true;
 	}
-	if (rule->kind != CFA_LOADED || !read_stack(frame, *ret, ret))
+	if (rule->kind != CFA_LOADED || !read_stack(frame, word, *ret, ret))
 		return false;
 	*ret += (uint64_t)rule->extra;
 	return true;
 }
 
-static PC_ALWAYS_INLINE bool recover(const struct unwind_frame *frame,
+static PC_ALWAYS_INLINE bool recover(const struct unwind_frame *frame, uint64_t word,
 	const struct unwind_rule *rule, enum unwind_saved saved, uint64_t cfa, uint64_t *ret)
 {
 	const struct unwind_place *place = &rule->saved[saved];
@@ -74,32 +77,33 @@ static PC_ALWAYS_INLINE bool recover(const struct unwind_frame *frame,
 			return false;
 	}
 	address += (uint64_t)place->offset;
-	if (PC_LIKELY(read_stack(frame, address, ret)))
+	if (PC_LIKELY(read_stack(frame, word, address, ret)))
 		return true;
 	/* In an epilogue the rule still names the slot that the register was just popped from. */
 	return frame->pc_is_exact && address < frame->floor && saved != SAVED_RETURN &&
 		get_register(frame, own, ret);
 }
 
-static enum unwind_step step_by_rule(struct unwind_frame *frame, const struct unwind_rule *rule)
+static PC_ALWAYS_INLINE enum unwind_step step_by_rule(
+	struct unwind_frame *frame, uint64_t word, const struct unwind_rule *rule)
 {
 	const struct unwind_arch *arch = frame->arch;
 	uint64_t cfa, pc, frame_pointer = 0, spare = 0;
 	if (rule->saved[SAVED_RETURN].kind == PLACE_UNDEFINED)
 		return STEP_OUTERMOST;
-	if (!find_cfa(frame, rule, &cfa))
+	if (!find_cfa(frame, word, rule, &cfa))
 		return STEP_LOST;
 	/* Only a signal may change stacks, and only an interrupted function may have no frame. */
 	if (!rule->is_signal && cfa < frame->floor + !frame->pc_is_exact)
 		return STEP_LOST;
-	if (!recover(frame, rule, SAVED_RETURN, cfa, &pc))
+	if (!recover(frame, word, rule, SAVED_RETURN, cfa, &pc))
 		return rule->saved[SAVED_RETURN].kind == PLACE_AT_CFA ? out_of_reach(frame, cfa) :
 									STEP_LOST;
 
-	bool has_frame_pointer = recover(frame, rule, SAVED_FRAME, cfa, &frame_pointer);
+	bool has_frame_pointer = recover(frame, word, rule, SAVED_FRAME, cfa, &frame_pointer);
 	/* A call has overwritten the link register, and a signal has not. */
 	bool has_spare = (rule->is_signal || !arch->has_link_register) &&
-		recover(frame, rule, SAVED_SPARE, cfa, &spare);
+		recover(frame, word, rule, SAVED_SPARE, cfa, &spare);
 	frame->known = 0;
 	set_register(frame, arch->stack_register, cfa);
 	if (has_frame_pointer)
@@ -112,18 +116,20 @@ static enum unwind_step step_by_rule(struct unwind_frame *frame, const struct un
 	return pc ? STEP_CALLER : STEP_OUTERMOST;
 }
 
-static enum unwind_step step_by_frame_pointer(struct unwind_frame *frame)
+static PC_ALWAYS_INLINE enum unwind_step step_by_frame_pointer(
+	struct unwind_frame *frame, uint64_t word)
 {
 	const struct unwind_arch *arch = frame->arch;
 	unsigned reg = arch->saved_register[SAVED_FRAME];
 	uint64_t record, outer_record, pc;
-	if (!get_register(frame, reg, &record) || record < frame->floor || record % 8)
+	if (!get_register(frame, reg, &record) || record < frame->floor || record % word)
 		return STEP_LOST;
-	if (!read_stack(frame, record, &outer_record) || !read_stack(frame, record + 8, &pc))
+	if (!read_stack(frame, word, record, &outer_record) ||
+		!read_stack(frame, word, record + word, &pc))
 		return out_of_reach(frame, record);
 
 	frame->known = 0;
-	frame->floor = record + 16;
+	frame->floor = record + 2 * word;
 	set_register(frame, reg, outer_record);
 	if (!arch->has_link_register) /* else the record may lie anywhere in its frame */
 		set_register(frame, arch->stack_register, frame->floor);
@@ -134,6 +140,12 @@ static enum unwind_step step_by_frame_pointer(struct unwind_frame *frame)
 
 enum unwind_step unwind_step(struct unwind_frame *frame, const struct unwind_rule *rule)
 {
-	return rule && rule->kind != CFA_NO_RULE ? step_by_rule(frame, rule) :
-						   step_by_frame_pointer(frame);
+	return rule && rule->kind != CFA_NO_RULE ? step_by_rule(frame, 8, rule) :
+						   step_by_frame_pointer(frame, 8);
+}
+
+enum unwind_step unwind_step_32_bit(struct unwind_frame *frame, const struct unwind_rule *rule)
+{
+	return rule && rule->kind != CFA_NO_RULE ? step_by_rule(frame, 4, rule) :
+						   step_by_frame_pointer(frame, 4);
 }

@@ -26,3 +26,6 @@ enum unwind_step {
 /** Turns frame into its caller's, by the rule for its address. Without a rule, or with NULL, it
  * follows the frame pointer, if that points up the stack. */
 enum unwind_step unwind_step(struct unwind_frame *frame, const struct unwind_rule *rule);
+
+/** The same, for an architecture whose words have four bytes. */
+enum unwind_step unwind_step_32_bit(struct unwind_frame *frame, const struct unwind_rule *rule);

@@ -17,9 +17,9 @@ struct unwind_rule stubs_pushed(const struct unwind_arch *arch, int32_t bytes)
 		.kind = CFA_REGISTER, .reg = arch->stack_register, .offset = bytes
 	};
 	if (!arch->has_link_register) {
-		rule.offset += 8;
+		rule.offset += arch->word_size;
 		rule.saved[SAVED_RETURN] =
-			(struct unwind_place){ .kind = PLACE_AT_CFA, .offset = -8 };
+			(struct unwind_place){ .kind = PLACE_AT_CFA, .offset = -arch->word_size };
 	}
 	return rule;
 }
@@ -40,21 +40,27 @@ static const struct plt_layout layouts[] = {
 	{ EM_X86_64, "\xff\x35", { { 0, 8 }, { 6, 16 }, { 16, 0 } } },
 	/* mold: endbr64, push %r11, push GOT[1]. */
 	{ EM_X86_64, "\xf3\x0f\x1e\xfa\x41\x53", { { 0, 0 }, { 6, 8 }, { 12, 16 }, { 32, 0 } } },
+	/* The same on i386, where position-independent code finds the GOT in %ebx. */
+	{ EM_386, "\xff\x35", { { 0, 4 }, { 6, 8 }, { 16, 0 } } },
+	{ EM_386, "\xff\xb3", { { 0, 4 }, { 6, 8 }, { 16, 0 } } },
+	/* mold: endbr32, push %ecx, GOT + 4 into %ecx, push (%ecx). */
+	{ EM_386, "\xf3\x0f\x1e\xfb\x51\xb9", { { 0, 0 }, { 5, 4 }, { 12, 8 }, { 16, 0 } } },
+	{ EM_386, "\xf3\x0f\x1e\xfb\x51\x8d", { { 0, 0 }, { 5, 4 }, { 13, 8 }, { 16, 0 } } },
 	/* stp x16, x30, [sp, #-16]!, and the same after bti c. */
 	{ EM_AARCH64, "\xf0\x7b\xbf\xa9", { { 0, 0 }, { 4, 16 }, { 32, 0 } } },
 	{ EM_AARCH64, "\x5f\x24\x03\xd5\xf0\x7b\xbf\xa9", { { 0, 0 }, { 8, 16 }, { 32, 0 } } },
 };
 
-/* A lazy x86-64 stub pushes its number, after a jump or after endbr64. */
+/* A lazy x86 stub pushes its number, after a jump or after endbr. */
 static struct unwind_rule stub_rule(
 	const struct unwind_arch *arch, struct stub_code code, size_t at)
 {
 	struct unwind_rule rule = stubs_pushed(arch, 0);
-	if (arch->elf_machine != EM_X86_64)
+	if (arch->has_link_register)
 		return rule;
-	if (has_bytes(code, at, "\xff\x25") && has_bytes(code, at + 6, "\x68"))
+	if (has_bytes(code, at, "\xff") && has_bytes(code, at + 6, "\x68"))
 		rule.extra = 11;
-	else if (has_bytes(code, at, "\xf3\x0f\x1e\xfa\x68"))
+	else if (has_bytes(code, at, "\xf3\x0f\x1e") && has_bytes(code, at + 4, "\x68"))
 		rule.extra = 9;
 	rule.kind = rule.extra ? CFA_PLT : CFA_REGISTER;
 	return rule;

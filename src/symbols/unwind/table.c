@@ -2,6 +2,7 @@
 #include "symbols/unwind/table.h"
 
 struct unwind_table {
+	const struct unwind_arch *arch;
 	VEC(struct unwind_row) rows;   /* the first is at offset 0 */
 	VEC(struct unwind_rule) rules; /* the last is CFA_NO_RULE */
 	struct unwind_trampolined trampolined;
@@ -113,11 +114,18 @@ struct pc_error *unwind_builder_finish(struct unwind_builder *builder, struct un
 	vec_for_each (span, &builder->spans) {
 		if (span->start < reached || !span->row_count)
 			continue;
-		for (uint32_t i = 0; i < span->row_count; i++)
+		/* A handler returns to the very start of the code that ends a signal, and a return
+		 * address is looked up less one. Not all such code allows for that. */
+		struct unwind_row first = builder->rows.items[span->first_row];
+		if (span->start > reached && table->rules.items[first.rule].is_signal)
+			first.offset--;
+		append_row(table, first);
+		for (uint32_t i = 1; i < span->row_count; i++)
 			append_row(table, builder->rows.items[span->first_row + i]);
 		reached = span->end;
 		append_row(table, (struct unwind_row){ reached, no_rule });
 	}
+	table->arch = builder->arch;
 	table->trampolined = builder->trampolined;
 	*ret = PC_MOVE(table);
 	return NULL;
@@ -147,6 +155,11 @@ const struct unwind_rule *unwind_table_find_caller(
 {
 	const struct unwind_trampolined *function = &table->trampolined;
 	return offset - function->start < function->size ? &function->caller : NULL;
+}
+
+const struct unwind_arch *unwind_table_arch(const struct unwind_table *table)
+{
+	return table->arch;
 }
 
 size_t unwind_table_bytes(const struct unwind_table *table)

@@ -18,7 +18,7 @@ typedef int unwind_open_fn(void *context, bool debug_file);
 
 /** Compiles .eh_frame and .debug_frame, and adds rules for stubs that linkers leave bare. It opens
  * the debug file only if most of the code has no rules without it. Damaged entries give no rules.
- * Errors: the binary cannot be opened, is no 64-bit ELF file that we know, or passes the limit. */
+ * Errors: the binary cannot be opened, is no ELF file that we know, or passes the limit. */
 PC_CHECKED struct pc_error *unwind_table_load(
 	unwind_open_fn *open_file, void *context, struct unwind_table **ret);
 void unwind_table_destroy(struct unwind_table *table);
@@ -31,6 +31,7 @@ const struct unwind_rule *unwind_table_find(const struct unwind_table *table, ui
 const struct unwind_rule *unwind_table_find_caller(
 	const struct unwind_table *table, uint64_t offset);
 
+const struct unwind_arch *unwind_table_arch(const struct unwind_table *table);
 size_t unwind_table_bytes(const struct unwind_table *table);
 
 /* Building one. */
