@@ -11,6 +11,9 @@
 /** "PERFILE2", read as a number in the writer's byte order. */
 #define PERF_MAGIC 0x32454c4946524550ULL
 
+/** What perf wrote in its place until 2012: these bytes, in either byte order. */
+#define PERF_FIRST_MAGIC "PERFFILE"
+
 /** A number in a record, which may lie at any address. Arrays of these can be indexed. */
 typedef uint64_t __attribute__((aligned(1), may_alias)) loose_u64;
 

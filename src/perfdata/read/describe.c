@@ -65,7 +65,13 @@ static struct pc_error *read_build_id(struct perf_header *header, const struct p
 	struct header_build_id entry = { .cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK };
 	const char *path;
 
-	PC_TRY(cursor_u32(&body, &entry.pid));
+	/* Until 2010 there was no pid, and so the path began where the id's size is now. */
+	const size_t size_at = sizeof(entry.pid) + sizeof(entry.bytes);
+	bool lacks_pid = cursor_left(&body) > size_at &&
+		(body.at[size_at] == '/' || body.at[size_at] == '[');
+	entry.pid = UINT32_MAX;
+	if (!lacks_pid)
+		PC_TRY(cursor_u32(&body, &entry.pid));
 	PC_TRY(cursor_copy(&body, sizeof(entry.bytes), entry.bytes));
 	PC_TRY(cursor_u8(&body, &entry.size));
 	PC_TRY(cursor_skip(&body, 3));

@@ -16,10 +16,6 @@ struct signature {
 #define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
 
 static const struct signature signatures[] = {
-	{ SIGNATURE("2ELIFREP"), "a recording of the other byte order",
-		"read it on a machine of the kind that made it" },
-	{ SIGNATURE("PERFFILE"), "a recording in the format that perf left in 2012", NULL },
-	{ SIGNATURE("ELIFFREP"), "a recording in the format that perf left in 2012", NULL },
 	{ SIGNATURE("\x1f\x8b"), "compressed with gzip", "unpack it: zcat FILE > perf.data" },
 	{ SIGNATURE("\x28\xb5\x2f\xfd"), "compressed with zstd",
 		"unpack it: zstdcat FILE > perf.data" },
@@ -41,17 +37,34 @@ static bool looks_like_text(const uint8_t *bytes, size_t size)
 	return true;
 }
 
+static bool has_other_byte_order(const char *start, size_t size)
+{
+	if (size < sizeof(PERF_MAGIC))
+		return false;
+	if (load_u64(start) == __builtin_bswap64(PERF_MAGIC) || memcmp(start, "ELIFFREP", 8) == 0)
+		return true;
+	/* The first magic does not tell, but the header's size is a small number. */
+	return size >= sizeof(struct pipe_header) && memcmp(start, PERF_FIRST_MAGIC, 8) == 0 &&
+		__builtin_bswap64(load_u64(start + 8)) - 1 < sizeof(struct file_header);
+}
+
 struct pc_error *source_identify(const void *start, size_t size, const char *name)
 {
 	const uint64_t magic = PERF_MAGIC;
 	if (!size)
 		return pc_error_new(PC_ERROR_CORRUPT,
 			PC_REMEDY("check that the recorder succeeded"), "%s is empty", name);
-	if (memcmp(start, &magic, PC_MIN(size, sizeof(magic))) == 0)
-		return size >= sizeof(struct pipe_header) ?
-			NULL :
-			pc_error_new(PC_ERROR_CORRUPT, PC_NO_REMEDY,
-				"%s is cut short within its header", name);
+	bool has_magic = memcmp(start, &magic, PC_MIN(size, sizeof(magic))) == 0 ||
+		memcmp(start, PERF_FIRST_MAGIC, PC_MIN(size, sizeof(magic))) == 0;
+	if (has_magic && size < sizeof(struct pipe_header))
+		return pc_error_new(
+			PC_ERROR_CORRUPT, PC_NO_REMEDY, "%s is cut short within its header", name);
+	if (has_other_byte_order(start, size))
+		return pc_error_new(PC_ERROR_UNSUPPORTED,
+			PC_REMEDY("read it with perf, or on a machine of the kind that made it"),
+			"%s is a recording of the other byte order", name);
+	if (has_magic)
+		return NULL;
 
 	for (const struct signature *known = signatures; known < signatures + PC_COUNT(signatures);
 		known++)
