@@ -1,4 +1,5 @@
-/* Hash functions for tables. Their values are never stored in a file. Threads: any. */
+/* Hash functions for tables. Only the values of hash_bytes() may be stored in a file. Threads: any.
+ */
 #pragma once
 
 #include "base/macros.h"
@@ -16,4 +17,5 @@ static inline uint64_t hash_combine(uint64_t hash, uint64_t value)
 	return hash_u64(hash * 0xff51afd7ed558ccdULL + value);
 }
 
+/** XXH3, whose values never change. */
 uint64_t hash_bytes(const void *bytes, size_t size);

@@ -19,6 +19,7 @@ static struct pc_error *add_folder(struct binary_store *store, struct buf *path)
 	if (stat(buf_string(path), &status) == 0 && S_ISDIR(status.st_mode)) {
 		const char *copy = arena_string(&store->arena, path->bytes);
 		PC_TRY_ALLOC(copy && vec_push(&store->folders, copy));
+		PC_TRY(cache_list_further_versions(copy, &store->arena, &store->further_versions));
 	}
 	return buf_check(path);
 }
@@ -29,6 +30,7 @@ static struct pc_error *find_folders(struct binary_store *store)
 	if (store->options.recording) {
 		cache_folder_of(store->options.recording, &path);
 		PC_TRY(add_folder(store, &path));
+		store->own_folder = store->folders.count ? store->folders.items[0] : NULL;
 	}
 	path.size = 0;
 	if (!pc_failed(cache_user_path(&path)))
@@ -185,6 +187,7 @@ void binary_store_destroy(struct binary_store *store)
 		}
 	map_deinit(&store->binaries);
 	vec_deinit(&store->folders);
+	vec_deinit(&store->further_versions);
 	buf_deinit(&store->running_kallsyms);
 	fetcher_destroy(store->fetcher);
 	arena_deinit(&store->arena);
@@ -192,16 +195,21 @@ void binary_store_destroy(struct binary_store *store)
 }
 
 /** All that tells one binary from another, ending with its path. */
-static void make_key(const struct binary_id *id, struct buf *key)
+static void make_key(
+	const struct binary_id *id, const struct file_evidence *evidence, struct buf *key)
 {
 	buf_u32(key, id->kind);
 	buf_u32(key, id->pid);
 	buf_add(key, &id->build_id, sizeof(id->build_id));
 	buf_u64(key, id->load_address);
-	if (!id->build_id.size) {
+	buf_u64(key, id->inode);
+	if (id->build_id.size) {
+		buf_add(key, &id->mapped, sizeof(id->mapped));
+		buf_u64(key, evidence->fingerprint.content);
+		buf_u32(key, evidence->doubtful);
+	} else {
 		buf_u32(key, id->major);
 		buf_u32(key, id->minor);
-		buf_u64(key, id->inode);
 		buf_u64(key, id->generation);
 		buf_u64(key, id->first_mapped_ns);
 	}
@@ -211,18 +219,21 @@ static void make_key(const struct binary_id *id, struct buf *key)
 }
 
 static struct pc_error *add(struct binary_store *store, const struct binary_id *id,
-	const struct buf *key, uint64_t hash, struct binary **ret)
+	const struct file_evidence *evidence, const struct buf *key, uint64_t hash,
+	struct binary **ret)
 {
 	struct binary *binary = malloc(sizeof(*binary) + key->size);
 	PC_TRY_ALLOC(binary);
 	*binary = (struct binary){ .store = store,
 		.id = *id,
+		.evidence = *evidence,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.file.held_fd = -1,
 		.debug.held_fd = -1,
 		.key_size = key->size };
 	memcpy(binary->key, key->bytes, key->size);
 	binary->id.path = binary->key + key->size - strlen(id->path ?: "") - 1;
+	binary->id.history = NULL;
 	bool whole = id->kind != BINARY_JIT || (binary->jit = jit_files_create(binary));
 	struct map_entry *entry = whole ? map_insert(&store->binaries, hash, NULL) : NULL;
 	if (!entry) {
@@ -235,7 +246,7 @@ static struct pc_error *add(struct binary_store *store, const struct binary_id *
 }
 
 static struct pc_error *find_or_add(struct binary_store *store, const struct binary_id *id,
-	const struct buf *key, struct binary **ret)
+	const struct file_evidence *evidence, const struct buf *key, struct binary **ret)
 {
 	uint64_t hash = hash_bytes(key->bytes, key->size);
 	struct binary *binary = map_pointer(&store->binaries, hash);
@@ -243,7 +254,7 @@ static struct pc_error *find_or_add(struct binary_store *store, const struct bin
 		(binary->key_size != key->size || memcmp(binary->key, key->bytes, key->size) != 0))
 		binary = binary->next;
 	if (!binary)
-		PC_TRY(add(store, id, key, hash, &binary));
+		PC_TRY(add(store, id, evidence, key, hash, &binary));
 	binary->used = true;
 	*ret = binary;
 	return NULL;
@@ -253,10 +264,11 @@ struct pc_error *binary_store_get(
 	struct binary_store *store, const struct binary_id *id, struct binary **ret)
 {
 	PC_DEINIT(buf) struct buf key = { 0 };
-	make_key(id, &key);
+	const struct file_evidence evidence = file_versions_evidence(id);
+	make_key(id, &evidence, &key);
 	PC_TRY(buf_check(&key));
 	pthread_mutex_lock(&store->lock);
-	struct pc_error *error = find_or_add(store, id, &key, ret);
+	struct pc_error *error = find_or_add(store, id, &evidence, &key, ret);
 	pthread_mutex_unlock(&store->lock);
 	return error;
 }

@@ -11,6 +11,7 @@
 #include "base/notes.h"
 #include "base/text.h"
 #include "symbols/build_id.h"
+#include "symbols/files/fingerprint.h"
 
 enum binary_kind {
 	BINARY_FILE,
@@ -40,6 +41,10 @@ struct binary_id {
 	/** When it was first and last mapped, by the samples' clock; 0 is before the recording.
 	 * No part of its identity: they show whether a file without a build id has been changed. */
 	uint64_t first_mapped_ns, last_mapped_ns;
+	/** These tell apart the files that have one path and build id: see files/versions.h. */
+	struct file_range mapped;
+	struct file_history *history; /* borrowed from the tasks; NULL in a store's own copy */
+	uint32_t version;
 	uint64_t serial; /* of a transient object in live tasks, where it is unique; else 0 */
 };
 

@@ -37,6 +37,15 @@ struct build_id_text build_id_hex(const struct build_id *id)
 	return hex;
 }
 
+struct build_id build_id_parse(const char *hex)
+{
+	uint8_t bytes[BUILD_ID_LIMIT];
+	size_t size = PC_MIN(strspn(hex, "0123456789abcdef") / 2, BUILD_ID_LIMIT);
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
+	return build_id_from(bytes, size);
+}
+
 struct build_id build_id_in_notes(const void *notes, size_t size)
 {
 	const uint8_t *bytes = notes;

@@ -23,6 +23,9 @@ struct build_id build_id_from(const void *bytes, size_t size);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 struct build_id_text build_id_hex(const struct build_id *id);
 
+/** The id that a text starts with, in hexadecimal. */
+struct build_id build_id_parse(const char *hex);
+
 /** Reads the id of an ELF file, mostly with one pread(). False if the file is not ELF; true with a
  * size of 0 if it has no id. */
 bool build_id_read(int fd, struct build_id *ret);

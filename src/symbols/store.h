@@ -9,12 +9,15 @@
 #include "symbols/binary.h"
 #include "symbols/elf/file.h"
 #include "symbols/files/cache_files.h"
+#include "symbols/files/versions.h"
 
 struct binary_store {
 	struct binary_store_options options;
 	struct string_vec folders; /* laid out as a cache: the recording's, then the user's */
-	const char *perf_cache;	   /* ~/.debug, or NULL */
-	bool same_kernel;	   /* the recording is known to be of the running kernel's build */
+	const char *own_folder;	   /* the recording's, or NULL */
+	struct string_vec further_versions; /* the paths of those in the folders */
+	const char *perf_cache;		    /* ~/.debug, or NULL */
+	bool same_kernel; /* the recording is known to be of the running kernel's build */
 
 	pthread_mutex_t lock; /* guards this group */
 	struct map binaries;  /* the hash of a key -> the first binary that has it */
@@ -34,6 +37,8 @@ struct located {
 	const char *path; /* NULL if there is none */
 	int held_fd;	  /* else -1 */
 	struct stat status;
+	struct build_id build_id;
+	struct fingerprint fingerprint; /* only for a BINARY_FILE */
 	bool sought, has_symtab, has_dwarf;
 	bool stable; /* in a cache, where nothing is truncated, so it may be mapped */
 };
@@ -41,6 +46,7 @@ struct located {
 struct binary {
 	struct binary_store *store;
 	struct binary_id id;
+	struct file_evidence evidence;
 	pthread_mutex_t
 		lock; /* guards all below, except that what loading made is then immutable */
 	struct arena arena;
@@ -104,6 +110,11 @@ int locate_open(const char *path, struct stat *ret_stat);
 /** Notes what a file holds. False if it is not ELF, or is cut short. */
 bool located_init(struct binary *binary, struct located *located, const char *path, int fd);
 
+/** The same for a candidate for binary->file. Also false if it lacks the code, or the wanted build
+ * id; any will do if that is NULL. fd may be -1. */
+bool located_init_program(struct binary *binary, struct located *located, const char *path, int fd,
+	const struct build_id *wanted);
+
 /** A new descriptor, or -1 if there is no such file or it has changed since. */
 int located_open(const struct located *located);
 
@@ -120,6 +131,12 @@ typedef bool locate_fn(struct binary *binary, const char *path, void *context);
 bool locate_by_build_id(
 	struct binary *binary, const struct build_id *id, locate_fn *visit, void *context);
 
+/** Tries the recorded path, under --symfs if that is given. */
+bool locate_at_recorded_path(struct binary *binary, locate_fn *visit, void *context);
+
+/** Whether the recording's times, and its inode if it has one, show that fd was the file mapped. */
+bool locate_is_surely_unchanged(const struct binary *binary, int fd, const struct stat *status);
+
 /** Calls visit with a formatted path, unless that is too long. */
 PC_PRINTF(4, 5)
 bool locate_try(struct binary *binary, locate_fn *visit, void *context, const char *format, ...);
@@ -127,10 +144,22 @@ bool locate_try(struct binary *binary, locate_fn *visit, void *context, const ch
 /** Whether the recording, which has no build id for its kernel, is of the running release. */
 bool locate_has_running_release(const struct binary_store_options *options);
 
+/* files/locate_version.c */
+
+/** Finds binary->file for a BINARY_FILE with a build id. Complains only if files have that id and
+ * cannot be used. */
+bool locate_version(struct binary *binary);
+
+/** Its name in the recording's folder, if another file with its build id is there already. */
+struct cache_name locate_version_name(const struct binary *binary);
+
 /* files/locate_debug.c */
 
 /** Finds binary->debug, once, if the file itself has no DWARF; with fetch, on a server too. */
 void locate_debug(struct binary *binary, bool fetch);
+
+/** The name of binary->debug in the recording's folder. binary->file has been found. */
+struct cache_name locate_debug_name(const struct binary *binary);
 
 /** Finds the file of shared DWARF that dwz split off from owner. Its path is NULL if it needs none,
  * and the result is false if it is missing. */

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.debug_files import debuginfod
 from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
 from support.runner import OWN_MOUNTS, Runner
@@ -114,6 +115,12 @@ def perfs(run):
 @pytest.fixture
 def perf(perfs):
     return perfs[0]
+
+
+@pytest.fixture
+def server():
+    with debuginfod() as serving:
+        yield serving
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,13 @@
 """Names from ELF files, debug files and kallsyms, asked for at chosen addresses."""
-import http.server
 import os
 import random
 import re
 import shutil
 import struct
-import threading
 
 import pytest
 
+from support.debug_files import served_by, split
 from support.made_up import KERNEL, MadeUp, build_id, code_segment, counts, functions, names, tool
 from support.places import ROOT
 
@@ -31,12 +30,6 @@ def program(workload, folder):
         MadeUp().run(path, [at["first"] + 4, at["exported"]]).save(folder)
         return path
     return make
-
-
-def split(program, debug):
-    debug.parent.mkdir(parents=True, exist_ok=True)
-    tool("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug)
-    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
 
 
 def lines(percore, **more):
@@ -330,37 +323,6 @@ def test_dwz_file_is_found_and_archived(percore, workload, folder):
     for name in "a", "a.debug", "common":
         (folder / name).unlink()
     assert inline_stacks(percore) == expected
-
-
-def served_by(port, folder, **more):
-    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",
-            "DEBUGINFOD_CACHE_PATH": str(folder / "downloads"), **more}
-
-
-@pytest.fixture
-def server():
-    """A debuginfod server on loopback for server.files; a file of None never comes."""
-    ended = threading.Event()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.server.files.get(self.path.split("/")[3], b"")
-            if body is None:
-                ended.wait()
-                return
-            self.send_response(200 if body else 404)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *ignored):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as serving:
-        threading.Thread(target=serving.serve_forever, args=(0.01,)).start()
-        yield serving
-        ended.set()
-        serving.shutdown()
 
 
 def test_debuginfod_supplies_the_program_and_its_debug_file(percore, program, folder, server):

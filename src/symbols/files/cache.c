@@ -12,27 +12,22 @@
 
 enum { MODULES_LIMIT = 16 << 20 };
 
-/* Stripping keeps the build id, so of two files with one id the larger tells more. */
-bool cache_has(struct cache *cache, const struct build_id *build_id, int fd)
+bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t content)
 {
-	struct stat status;
-	if (!build_id->size)
-		return false;
-	uint64_t kept = cache_touch(cache, cache_name_by_id(CACHE_ELF, build_id).text);
-	uint64_t size = fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-	if (!kept || kept >= size)
-		return kept;
-	return cache_touch(cache, cache_name_by_id(CACHE_DEBUG, build_id).text) >= size;
+	struct cache_name first = cache_name_by_id(CACHE_ELF, build_id);
+	if (!content)
+		return build_id->size && cache_touch(cache, first.text);
+	return cache_touch(cache, cache_name_of_version(CACHE_ELF, build_id, content).text) ||
+		cache_touch_if_same(cache, first.text, content);
 }
 
 static struct pc_error *keep_by_id(struct cache *cache, const struct build_id *id, int fd)
 {
-	if (cache_has(cache, id, fd))
+	struct fingerprint found;
+	if (!fingerprint_read(fd, &found) || cache_has(cache, id, found.content))
 		return NULL;
-	/* The first copy stays, for a report may be reading it. */
-	struct cache_name name = cache_name_by_id(CACHE_ELF, id);
-	if (cache_touch(cache, name.text))
-		name = cache_name_by_id(CACHE_DEBUG, id);
+	struct cache_name name = cache_choose_name(
+		cache, id, found.content, cache_name_of_version(CACHE_ELF, id, found.content));
 	return cache_put_copy(cache, name.text, fd);
 }
 

@@ -31,13 +31,13 @@ void cache_folder_of(const char *recording, struct buf *out);
 void cache_destroy(struct cache *cache);
 PC_DEFINE_SCOPED(cache)
 
-/** Whether a file with this build id is there that holds as much as fd, which may be -1. It then
- * counts as just used. False for an empty id: pass such a file to cache_keep() after each mapping.
- */
-bool cache_has(struct cache *cache, const struct build_id *build_id, int fd);
+/** Whether a file with this build id is there that has this content, as a fingerprint gives it;
+ * with 0, any will do. It then counts as just used. False for an empty id: pass such a file to
+ * cache_keep() after each mapping. */
+bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t content);
 
-/** Keeps a copy of the BINARY_FILE that fd has open, unless there is one. Beside a stripped
- * copy, a fuller one is kept as its debug file. It may take as long as
+/** Keeps a copy of the BINARY_FILE that fd has open, unless there is one. Files with one build id
+ * and different fingerprints are all kept. It may take as long as
  * copying does, so call it off the lanes. A file that is not ELF is passed over.
  * Errors: PC_ERROR_NOT_FOUND if fd is not that binary (by build id, else by inode), or changed
  * meanwhile; PC_ERROR_LIMIT if it is too large. */

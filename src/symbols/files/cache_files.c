@@ -23,8 +23,9 @@ struct cache {
 	int fd;
 	char *path;
 	uint64_t limit_bytes;
-	uint64_t added_bytes; /* shared: since the last trim */
-	uint64_t serial;      /* shared: numbers the partial files */
+	uint64_t added_bytes;  /* shared: since the last trim */
+	uint64_t copied_bytes; /* shared: since it was opened */
+	uint64_t serial;       /* shared: numbers the partial files */
 };
 
 static struct pc_error *open_private_folder(const char *path, int flags, int *ret_fd)
@@ -101,6 +102,11 @@ uint64_t cache_limit_bytes(const struct cache *cache)
 	return cache->limit_bytes;
 }
 
+uint64_t cache_copied_bytes(const struct cache *cache)
+{
+	return shared_observe(&cache->copied_bytes);
+}
+
 static void mark_used(const struct cache *cache, const char *name)
 {
 	/* The file system's own "now" may be some milliseconds behind. */
@@ -118,6 +124,28 @@ uint64_t cache_touch(struct cache *cache, const char *name)
 	return (uint64_t)status.st_size;
 }
 
+bool cache_touch_if_same(struct cache *cache, const char *name, uint64_t content)
+{
+	PC_AUTO_CLOSE int fd =
+		openat(cache->fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct fingerprint kept;
+	if (!fingerprint_read(fd, &kept) || kept.content != content)
+		return false;
+	mark_used(cache, name);
+	return true;
+}
+
+/* The first copy stays, for a report may be reading it. */
+struct cache_name cache_choose_name(
+	struct cache *cache, const struct build_id *id, uint64_t content, struct cache_name further)
+{
+	struct cache_name first = cache_name_by_id(CACHE_ELF, id);
+	struct stat status;
+	bool is_free =
+		fstatat(cache->fd, first.text, &status, AT_SYMLINK_NOFOLLOW) < 0 || !status.st_size;
+	return is_free || cache_touch_if_same(cache, first.text, content) ? first : further;
+}
+
 static struct pc_error *create_partial(struct cache *cache, struct staged_file *file)
 {
 	char name[64];
@@ -131,6 +159,7 @@ static struct pc_error *publish_partial(
 {
 	mark_used(cache, file->temporary);
 	PC_TRY(staged_file_publish(file, cache->fd, name));
+	shared_add(&cache->copied_bytes, size);
 	/* A recorder may run for days, so it does not leave all trimming to the end. */
 	if (shared_add(&cache->added_bytes, size) + size > cache->limit_bytes / 16)
 		keep_within_limit(cache);

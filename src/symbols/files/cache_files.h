@@ -20,6 +20,14 @@ struct cache_name {
 
 struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id);
 
+/** The first file with a build id is kept under that id, and each further one under such a name. */
+struct cache_name cache_name_of_version(
+	const char *prefix, const struct build_id *id, uint64_t mark);
+
+/** Appends the paths of the further versions in a folder, which may be missing. */
+PC_CHECKED struct pc_error *cache_list_further_versions(
+	const char *folder, struct arena *arena, struct string_vec *out);
+
 /** For the vdso of a kernel that is of id's kind. */
 struct cache_name cache_name_of_vdso(const struct build_id *kernel, const struct binary_id *id);
 
@@ -39,6 +47,9 @@ struct cache_name cache_name_archived(
 uint64_t cache_changed_ns(const struct binary_id *id, int fd, const struct stat *status);
 uint64_t cache_timespec_ns(struct timespec time);
 
+/** Whether the file is where only a package manager writes. */
+bool cache_is_packaged(const char *path);
+
 /** Whether status is of the inode that id names, as far as an overlay lets one tell. */
 bool cache_same_inode(const struct binary_id *id, const struct stat *status);
 
@@ -48,8 +59,20 @@ PC_CHECKED struct pc_error *cache_user_path(struct buf *out);
 const char *cache_path(const struct cache *cache);
 uint64_t cache_limit_bytes(const struct cache *cache);
 
+/** What has been put into it since it was opened. */
+uint64_t cache_copied_bytes(const struct cache *cache);
+
 /** The file's size, or 0 if it is missing. It then counts as just used. */
 uint64_t cache_touch(struct cache *cache, const char *name);
+
+/** Whether the file is there and has this content, as a fingerprint gives it. It then counts as
+ * just used. */
+bool cache_touch_if_same(struct cache *cache, const char *name, uint64_t content);
+
+/** The name for a file with this build id and content: the id's, unless another file has that, and
+ * else further. */
+struct cache_name cache_choose_name(struct cache *cache, const struct build_id *id,
+	uint64_t content, struct cache_name further);
 
 /* Each adds a file, or replaces it, in one step. */
 PC_CHECKED struct pc_error *cache_put(

@@ -1,4 +1,5 @@
 /* Where caches are, and what their files are called. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
@@ -18,6 +19,41 @@ struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id
 	struct cache_name name;
 	snprintf(name.text, sizeof(name.text), "%s%s", prefix, build_id_hex(&trimmed).text);
 	return name;
+}
+
+struct cache_name cache_name_of_version(
+	const char *prefix, const struct build_id *id, uint64_t mark)
+{
+	struct cache_name name = cache_name_by_id(prefix, id);
+	size_t used = strlen(name.text);
+	snprintf(name.text + used, sizeof(name.text) - used, "-%016" PRIx64, mark);
+	return name;
+}
+
+/* The names of files without a build id have more parts. */
+static bool is_further_version(const char *name)
+{
+	const char *dash =
+		text_starts_with(name, CACHE_ELF) ? strchr(name + strlen(CACHE_ELF), '-') : NULL;
+	return dash && !strchr(dash + 1, '-');
+}
+
+struct pc_error *cache_list_further_versions(
+	const char *folder, struct arena *arena, struct string_vec *out)
+{
+	DIR *entries = opendir(folder);
+	if (!entries)
+		return NULL;
+	bool whole = true;
+	for (const struct dirent *entry; whole && (entry = readdir(entries));) {
+		if (!is_further_version(entry->d_name))
+			continue;
+		const char *path = arena_printf(arena, "%s/%s", folder, entry->d_name);
+		whole = path && vec_push(out, path);
+	}
+	closedir(entries);
+	PC_TRY_ALLOC(whole);
+	return NULL;
 }
 
 struct cache_name cache_name_of_vdso(const struct build_id *kernel, const struct binary_id *id)
@@ -63,15 +99,18 @@ uint64_t cache_timespec_ns(struct timespec time)
 	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+bool cache_is_packaged(const char *path)
+{
+	return (text_starts_with(path, "/usr/") || text_starts_with(path, "/lib")) &&
+		!text_starts_with(path, "/usr/local/");
+}
+
 uint64_t cache_changed_ns(const struct binary_id *id, int fd, const struct stat *status)
 {
 	/* cp -p sets mtime back, so only ctime shows every overwrite. But it also moves when a file
 	 * is removed or linked, and perf links the system's libraries into ~/.debug at every run.
 	 * Packages replace their files and never overwrite them, which the time of birth shows. */
-	bool packaged =
-		(text_starts_with(id->path, "/usr/") || text_starts_with(id->path, "/lib")) &&
-		!text_starts_with(id->path, "/usr/local/");
-	if (status->st_nlink == 1 && !packaged)
+	if (status->st_nlink == 1 && !cache_is_packaged(id->path))
 		return cache_timespec_ns(status->st_ctim);
 	uint64_t changed_ns = cache_timespec_ns(status->st_mtim);
 	struct statx more;

@@ -10,7 +10,6 @@
 
 #include "base/atomics.h"
 #include "base/file.h"
-#include "symbols/files/fetch.h"
 #include "symbols/files/unpack.h"
 #include "symbols/store.h"
 #include "symbols/vdso.h"
@@ -49,6 +48,9 @@ static bool describe(
 	if (fstat(fd, &found.status) < 0 || !elf_file_init(&file, fd, false) ||
 		(needs_code && !elf_file_has_code(&file)))
 		return false;
+	build_id_read(fd, &found.build_id);
+	if (binary->id.kind == BINARY_FILE)
+		found.fingerprint = fingerprint_of(&file);
 	found.has_symtab = elf_file_section(&file, ".symtab");
 	found.has_dwarf = elf_file_has_dwarf(&file);
 	found.stable = is_in_cache(binary->store, path) &&
@@ -62,6 +64,17 @@ static bool describe(
 bool located_init(struct binary *binary, struct located *located, const char *path, int fd)
 {
 	return describe(binary, located, path, fd, false);
+}
+
+bool located_init_program(struct binary *binary, struct located *located, const char *path, int fd,
+	const struct build_id *wanted)
+{
+	struct build_id found;
+	if (fd < 0 || !build_id_read(fd, &found) || (wanted && !build_id_equal(&found, wanted)))
+		return false;
+	/* A debug file has lost the offsets by which a mapped file's code is known. */
+	bool by_offset = binary->id.kind == BINARY_FILE || binary->id.kind == BINARY_VDSO;
+	return describe(binary, located, path, fd, by_offset);
 }
 
 int located_open(const struct located *located)
@@ -110,7 +123,7 @@ static bool try_kernel_places(struct binary *binary, locate_fn *visit, void *con
 	return options->symfs && locate_try(binary, visit, context, "%s/vmlinux", options->symfs);
 }
 
-static bool try_recorded_path(struct binary *binary, locate_fn *visit, void *context)
+bool locate_at_recorded_path(struct binary *binary, locate_fn *visit, void *context)
 {
 	const char *path = binary->id.path, *symfs = binary->store->options.symfs;
 	int length = (int)PC_MIN(binary_path_length(path), PATH_MAX);
@@ -129,6 +142,24 @@ static bool try_perf_cache(
 	return false;
 }
 
+static bool try_folder(struct binary *binary, const char *folder, const struct build_id *id,
+	locate_fn *visit, void *context)
+{
+	struct cache_name first = cache_name_by_id(CACHE_ELF, id);
+	if (locate_try(binary, visit, context, "%s/%s", folder, first.text) ||
+		locate_try(binary, visit, context, "%s/%s", folder,
+			cache_name_by_id(CACHE_DEBUG, id).text))
+		return true;
+	vec_for_each (path, &binary->store->further_versions) {
+		const char *name = text_base_name(*path);
+		if (name == *path + strlen(folder) + 1 && text_starts_with(*path, folder) &&
+			text_starts_with(name, first.text) && name[strlen(first.text)] == '-' &&
+			locate_try(binary, visit, context, "%s", *path))
+			return true;
+	}
+	return false;
+}
+
 bool locate_by_build_id(
 	struct binary *binary, const struct build_id *id, locate_fn *visit, void *context)
 {
@@ -136,12 +167,9 @@ bool locate_by_build_id(
 	const char *symfs = store->options.symfs;
 	struct build_id_text hex = build_id_hex(id);
 	vec_for_each (folder, &store->folders)
-		if (locate_try(binary, visit, context, "%s/%s", *folder,
-			    cache_name_by_id(CACHE_ELF, id).text) ||
-			locate_try(binary, visit, context, "%s/%s", *folder,
-				cache_name_by_id(CACHE_DEBUG, id).text))
+		if (try_folder(binary, *folder, id, visit, context))
 			return true;
-	if (try_recorded_path(binary, visit, context) ||
+	if (locate_at_recorded_path(binary, visit, context) ||
 		locate_try(binary, visit, context, "%s/usr/lib/debug/.build-id/%.2s/%s.debug",
 			symfs ?: "", hex.text, hex.text + 2))
 		return true;
@@ -159,14 +187,12 @@ bool locate_by_build_id(
 /** Takes fd as the binary's file if it has the wanted build id; any will do if wanted is NULL. */
 static bool take(struct binary *binary, const char *path, int fd, const struct build_id *wanted)
 {
-	struct build_id found;
-	if (fd < 0 || !build_id_read(fd, &found) || (wanted && !build_id_equal(&found, wanted)))
+	struct located found;
+	if (!located_init_program(binary, &found, path, fd, wanted) ||
+		!file_evidence_admits(&binary->evidence, &binary->id, &found.fingerprint))
 		return false;
-	/* A debug file has lost the offsets by which a mapped file's code is known. */
-	bool by_offset = binary->id.kind == BINARY_FILE || binary->id.kind == BINARY_VDSO;
-	if (!describe(binary, &binary->file, path, fd, by_offset))
-		return false;
-	binary->file_build_id = found;
+	binary->file = found;
+	binary->file_build_id = found.build_id;
 	return true;
 }
 
@@ -197,6 +223,13 @@ static bool is_unchanged(const struct binary *binary, int fd, const struct stat 
 {
 	return cache_same_inode(&binary->id, status) &&
 		cache_changed_ns(&binary->id, fd, status) <= change_deadline_ns(binary);
+}
+
+bool locate_is_surely_unchanged(const struct binary *binary, int fd, const struct stat *status)
+{
+	const struct binary_store_options *options = &binary->store->options;
+	return (options->growing || change_deadline_ns(binary) != UINT64_MAX) &&
+		is_unchanged(binary, fd, status);
 }
 
 static bool take_unchanged(struct binary *binary, const char *path, void *context)
@@ -231,22 +264,19 @@ static bool find_without_build_id(struct binary *binary)
 {
 	/* A copy has another inode and time, so with --symfs the user vouches for the files. */
 	if (binary->store->options.symfs)
-		return try_recorded_path(binary, take_path, NULL);
+		return locate_at_recorded_path(binary, take_path, NULL);
 	vec_for_each (folder, &binary->store->folders)
 		if (locate_try(binary, take_path, NULL, "%s/%s", *folder,
 			    archived_name(binary, CACHE_ELF).text) ||
 			take_kept_version(binary, *folder))
 			return true;
-	return try_recorded_path(binary, take_unchanged, NULL);
+	return locate_at_recorded_path(binary, take_unchanged, NULL);
 }
 
-static bool find_with_build_id(struct binary *binary, struct build_id wanted, bool fetch)
+/** For the kernel, its modules and the vdso, which nobody patches. */
+static bool find_with_build_id(struct binary *binary, struct build_id wanted)
 {
-	if (locate_by_build_id(binary, &wanted, take_path, &wanted))
-		return true;
-	PC_AUTO_FREE char *path =
-		fetch ? fetch_file(binary, FETCH_EXECUTABLE, &wanted, NULL) : NULL;
-	return path && take_path(binary, path, &wanted);
+	return locate_by_build_id(binary, &wanted, take_path, &wanted);
 }
 
 static bool explain_path(struct binary *binary, const char *path, void *context)
@@ -274,11 +304,9 @@ static bool explain_path(struct binary *binary, const char *path, void *context)
 
 static void find_file(struct binary *binary)
 {
-	const struct binary_id *id = &binary->id;
-	if (id->build_id.size ? find_with_build_id(binary, id->build_id, true) :
-				find_without_build_id(binary))
+	if (binary->id.build_id.size ? locate_version(binary) : find_without_build_id(binary))
 		return;
-	if (!try_recorded_path(binary, explain_path, NULL))
+	if (!locate_at_recorded_path(binary, explain_path, NULL))
 		binary_complain(binary, "%s",
 			binary->store->options.symfs ?
 				"it is not in the --symfs folder" :
@@ -318,8 +346,7 @@ static bool take_packed(struct binary *binary, const char *path, void *context)
 
 static void find_module(struct binary *binary)
 {
-	if (!find_with_build_id(binary, binary->id.build_id, false) &&
-		strstr(binary->id.path, ".ko."))
+	if (!find_with_build_id(binary, binary->id.build_id) && strstr(binary->id.path, ".ko."))
 		locate_by_build_id(binary, &binary->id.build_id, take_packed, NULL);
 }
 
@@ -352,7 +379,7 @@ static bool find_vdso(struct binary *binary)
 		wanted || store->same_kernel || locate_has_running_release(&store->options);
 	if (may_be_ours && !store->options.symfs && take_running_vdso(binary, wanted))
 		return true;
-	return wanted && find_with_build_id(binary, own, false);
+	return wanted && find_with_build_id(binary, own);
 }
 
 static void find_vmlinux(struct binary *binary)
@@ -363,7 +390,7 @@ static void find_vmlinux(struct binary *binary)
 	if (options->vmlinux)
 		take_path(binary, options->vmlinux, wanted.size ? &wanted : NULL);
 	else if (wanted.size)
-		find_with_build_id(binary, wanted, false);
+		find_with_build_id(binary, wanted);
 }
 
 void locate_file(struct binary *binary)

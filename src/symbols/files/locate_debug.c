@@ -63,6 +63,8 @@ static bool consider(struct binary *binary, const char *path, void *context)
 		return refuse(binary, path, "is damaged, or a read failed");
 	if (!matches(fd, wanted))
 		return refuse(binary, path, "is of another build");
+	if (!fingerprints_agree(&binary->file.fingerprint, &candidate.fingerprint))
+		return refuse(binary, path, "is of another program with the same build id");
 	bool adds_symbols =
 		candidate.has_symtab && !binary->file.has_symtab && !wanted->found->path;
 	if (candidate.has_dwarf || adds_symbols)
@@ -113,6 +115,18 @@ static bool follow_debuglink(struct binary *binary, struct wanted *wanted)
 	return false;
 }
 
+/* The debug files of two programs with one build id may look alike, so each has its program's mark.
+ */
+struct cache_name locate_debug_name(const struct binary *binary)
+{
+	const struct build_id *id = &binary->file_build_id;
+	if (!id->size)
+		return archived_name(binary, CACHE_DEBUG);
+	if (binary->id.kind != BINARY_FILE)
+		return cache_name_by_id(CACHE_DEBUG, id);
+	return cache_name_of_version(CACHE_DEBUG, id, binary->file.fingerprint.content);
+}
+
 void locate_debug(struct binary *binary, bool fetch)
 {
 	locate_file(binary);
@@ -121,6 +135,11 @@ void locate_debug(struct binary *binary, bool fetch)
 	struct wanted wanted = { .build_id = binary->file_build_id, .found = &binary->debug };
 	if (!binary->debug.sought) {
 		binary->debug.sought = true;
+		const char *folder = binary->store->own_folder;
+		if (wanted.build_id.size && folder &&
+			locate_try(binary, consider, &wanted, "%s/%s", folder,
+				locate_debug_name(binary).text))
+			return;
 		if ((wanted.build_id.size &&
 			    locate_by_build_id(binary, &wanted.build_id, consider, &wanted)) ||
 			follow_debuglink(binary, &wanted))

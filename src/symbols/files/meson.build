@@ -4,7 +4,10 @@ sources += files(
   'cache_files.c',
   'cache_names.c',
   'fetch.c',
+  'fingerprint.c',
   'locate.c',
   'locate_debug.c',
+  'locate_version.c',
   'unpack.c',
+  'versions.c',
 )

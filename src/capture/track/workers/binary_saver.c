@@ -3,6 +3,11 @@
  * Each file has one job, which first opens it and then, if it is wanted, moves to a second queue to
  * copy it. So an opening, which races with the end of a process, never waits behind a long copy.
  * Even closing can block, so jobs do that too.
+ *
+ * Another file may take the place of one with a build id and have that id too. So such a file is
+ * opened again when it is mapped again, to see which version is there. The model does not tell of
+ * mappings that closely follow each other, and so there is one more look after the last that it
+ * did.
  */
 #include "capture/track/workers/binary_saver.h"
 
@@ -13,7 +18,8 @@
 #include "base/clock.h"
 #include "base/job_queue.h"
 #include "base/map.h"
-#include "symbols/files/cache.h"
+#include "symbols/files/cache_files.h"
+#include "symbols/files/versions.h"
 
 /* Lanes tell of a sample within about a second. */
 #define HOLD_NS (3 * NS_PER_S)
@@ -21,9 +27,14 @@
 /* A long recording outlasts what the cache holds. */
 #define KEPT_NS (600 * NS_PER_S)
 
+#define LOOK_AGAIN_NS (100 * NS_PER_MS)
+
 /* A file without a build id may be another at each mapping; one not found may turn up. */
 #define UNSURE_NS (10 * NS_PER_MS)
 #define MISSING_NS NS_PER_S
+
+/* The user is told when a run has put this much into the cache. */
+#define MUCH_BYTES 200000000
 
 /* A copy also sleeps when the disk that it goes to is busy. */
 #define OPENING_PATIENCE_NS (1200 * NS_PER_MS)
@@ -39,6 +50,13 @@ struct saved_file {
 	bool wanted; /* a copy is to be made */
 	uint64_t opened_ns;
 	uint64_t settled_until_ns; /* there is nothing to do for it before then */
+
+	/* For a file with a build id. */
+	uint64_t content; /* of the version that was seen last */
+	uint64_t looked_ns;
+	uint64_t kept_until_ns; /* the cache need not be asked about that version before then */
+	uint64_t last_look_ns;	/* when that is due; 0 unless it awaits one */
+	bool sampled, in_last_look;
 };
 
 /** A job of which there is only one. */
@@ -55,7 +73,8 @@ struct binary_saver {
 
 	pthread_mutex_t lock; /* for all below; never held across I/O, or while a job is added */
 	struct map files;     /* the object's number -> struct saved_file */
-	VEC(struct saved_file *) held; /* those with a descriptor, oldest first */
+	VEC(struct saved_file *) held;	   /* those with a descriptor, oldest first */
+	VEC(struct saved_file *) awaiting; /* a last look */
 	struct chore kernel, closing;
 	uint64_t close_before_ns; /* files that were opened earlier */
 	bool warned, stopped;
@@ -153,23 +172,53 @@ static int hold(struct binary_saver *saver, struct saved_file *file, int fd)
 	return dropped;
 }
 
+/* Gives -1 also if the file now has its code elsewhere than this object. */
+static int open_and_see(
+	struct saved_file *file, const struct sighting *where, uint64_t *ret_content)
+{
+	const struct binary_id *id = file->object->id;
+	PC_AUTO_CLOSE int fd = mapped_file_open(file->saver->options.guard, where, id);
+	struct fingerprint found = { 0 };
+	bool fits = fd >= 0 && (!id->history || file_versions_see(id, fd, &found));
+	*ret_content = fits ? found.content : 0;
+	return fits ? pc_move_fd(&fd) : -1;
+}
+
 static void open_file(struct job *job)
 {
 	struct saved_file *file = PC_CONTAINER_OF(job, struct saved_file, job);
 	struct binary_saver *saver = file->saver;
-	const struct binary_id *id = file->object->id;
 	pthread_mutex_lock(&saver->lock);
-	const struct sighting where = file->where;
+	struct sighting where = file->where;
+	if (file->in_last_look)
+		where.start = where.end = 0;
+	file->in_last_look = false;
 	pthread_mutex_unlock(&saver->lock);
-	PC_AUTO_CLOSE int fd = mapped_file_open(saver->options.guard, &where, id);
-	bool cached = saver->cache && cache_has(saver->cache, &id->build_id, fd);
+	uint64_t content, now_ns = clock_now_ns();
+	PC_AUTO_CLOSE int fd = open_and_see(file, &where, &content);
+	PC_AUTO_CLOSE int outdated_fd = -1;
+
+	/* Only the file's own job touches content and kept_until_ns. */
+	bool is_other = content && content != file->content;
+	if (is_other) {
+		file->content = content;
+		file->kept_until_ns = 0;
+	}
+	if (saver->cache && now_ns >= file->kept_until_ns && (content || fd < 0) &&
+		cache_has(saver->cache, &file->object->id->build_id, file->content))
+		file->kept_until_ns = now_ns + KEPT_NS;
+	bool cached = now_ns < file->kept_until_ns;
 
 	pthread_mutex_lock(&saver->lock);
+	file->looked_ns = now_ns;
+	file->wanted |= is_other && file->sampled;
 	if (cached || !saver->cache) {
 		file->wanted = false;
-		file->settled_until_ns = clock_now_ns() + (cached ? KEPT_NS : MISSING_NS);
+		file->settled_until_ns = now_ns + (content ? LOOK_AGAIN_NS : MISSING_NS);
 	}
-	if (!cached && fd >= 0)
+	if (is_other && file->fd >= 0)
+		outdated_fd = take_descriptor(saver, file);
+	if (!cached && fd >= 0 && file->fd < 0)
 		fd = hold(saver, file, fd);
 	go_on(file, false);
 }
@@ -183,11 +232,11 @@ static struct pc_error *copy_from(
 	if (id->kind == BINARY_VDSO)
 		return cache_keep_vdso(
 			saver->cache, id, mount_guard_roots(saver->options.guard)->sys);
-	PC_AUTO_CLOSE int fd =
-		given_fd >= 0 ? given_fd : mapped_file_open(saver->options.guard, where, id);
+	PC_AUTO_CLOSE int fd = given_fd >= 0 ? given_fd : open_and_see(file, where, &file->content);
 	struct pc_error *error = fd >= 0 ? cache_keep(saver->cache, id, fd) : NULL;
-	*ret_found = fd >= 0 ? !error || error->code != PC_ERROR_NOT_FOUND :
-			       cache_has(saver->cache, &id->build_id, -1);
+	*ret_found = fd >= 0 && (!error || error->code != PC_ERROR_NOT_FOUND);
+	if (*ret_found && id->build_id.size)
+		file->kept_until_ns = clock_now_ns() + KEPT_NS;
 	return error;
 }
 
@@ -196,12 +245,15 @@ static void copy_file(struct job *job)
 	struct saved_file *file = PC_CONTAINER_OF(job, struct saved_file, job);
 	struct binary_saver *saver = file->saver;
 	const struct binary_id *id = file->object->id;
-	bool lasting = id->build_id.size || id->kind == BINARY_VDSO, found;
+	uint64_t rest_ns = id->kind == BINARY_VDSO ? KEPT_NS :
+		id->build_id.size		   ? LOOK_AGAIN_NS :
+						     UNSURE_NS;
+	bool found;
 	pthread_mutex_lock(&saver->lock);
 	const struct sighting where = file->where;
 	int fd = take_descriptor(saver, file);
 	file->wanted = false;
-	file->settled_until_ns = clock_now_ns() + (lasting ? KEPT_NS : UNSURE_NS);
+	file->settled_until_ns = clock_now_ns() + rest_ns;
 	pthread_mutex_unlock(&saver->lock);
 	struct pc_error *error = copy_from(file, &where, fd, &found);
 
@@ -226,6 +278,33 @@ static struct saved_file *file_of(struct binary_saver *saver, const struct objec
 	return NULL;
 }
 
+/* Called with the lock. Packages are not replaced within a moment of being run. */
+static void await_last_look(struct saved_file *file, uint64_t now_ns)
+{
+	const struct binary_id *id = file->object->id;
+	if (id->history && !cache_is_packaged(id->path) &&
+		(file->last_look_ns || vec_push(&file->saver->awaiting, file)))
+		file->last_look_ns = now_ns + LOOK_AGAIN_NS;
+}
+
+static void start_last_looks(struct binary_saver *saver, uint64_t due_ns)
+{
+	pthread_mutex_lock(&saver->lock);
+	for (size_t at = 0; at < saver->awaiting.count;) {
+		struct saved_file *file = saver->awaiting.items[at];
+		if (file->busy || file->last_look_ns > due_ns) {
+			at++;
+			continue;
+		}
+		saver->awaiting.items[at] = saver->awaiting.items[--saver->awaiting.count];
+		file->last_look_ns = 0;
+		file->in_last_look = true;
+		go_on(file, true);
+		pthread_mutex_lock(&saver->lock);
+	}
+	pthread_mutex_unlock(&saver->lock);
+}
+
 struct pc_error *binary_saver_note(struct binary_saver *saver, const struct object *object,
 	const struct sighting *where, uint64_t now_ns, bool keep)
 {
@@ -235,12 +314,19 @@ struct pc_error *binary_saver_note(struct binary_saver *saver, const struct obje
 	pthread_mutex_lock(&saver->lock);
 	struct saved_file *file = file_of(saver, object);
 	bool has_work = file && now_ns >= file->settled_until_ns;
-	if (file)
+	if (file) {
 		file->where = *where;
+		file->sampled |= keep;
+		await_last_look(file, now_ns);
+	}
 	if (has_work)
 		file->wanted |= saver->cache && (keep || is_vdso);
 	if (has_work && !file->busy)
-		go_on(file, file->fd < 0 && !is_vdso);
+		go_on(file,
+			!is_vdso &&
+				(file->fd < 0 ||
+					(object->id->history &&
+						now_ns >= file->looked_ns + LOOK_AGAIN_NS)));
 	else
 		pthread_mutex_unlock(&saver->lock);
 	PC_TRY_ALLOC(file);
@@ -310,6 +396,7 @@ static void close_before(struct binary_saver *saver, uint64_t time_ns)
 void binary_saver_expire(struct binary_saver *saver, uint64_t now_ns)
 {
 	close_before(saver, now_ns - PC_MIN(now_ns, HOLD_NS));
+	start_last_looks(saver, now_ns);
 }
 
 void binary_saver_await_opening(struct binary_saver *saver)
@@ -329,13 +416,25 @@ static const struct saved_file *any_busy(struct binary_saver *saver)
 	return busy;
 }
 
+static void tell_growth(const struct binary_saver *saver)
+{
+	uint64_t bytes = saver->cache ? cache_copied_bytes(saver->cache) : 0;
+	if (bytes >= MUCH_BYTES)
+		notes_add(saver->options.notes, NOTE_INFO,
+			"copied %ju MB of programs into the cache %s; 'percore cache --trim SIZE' "
+			"shrinks it, and record -N keeps no copies",
+			(uintmax_t)(bytes / 1000000), cache_path(saver->cache));
+}
+
 /* A file that was mapped again while it was being copied goes round once more. */
 void binary_saver_finish(struct binary_saver *saver)
 {
 	for (int round = 0; round < 2; round++) {
+		start_last_looks(saver, UINT64_MAX);
 		job_queue_wait(saver->opening);
 		job_queue_wait(saver->copying);
 	}
+	tell_growth(saver);
 	const struct saved_file *stuck = any_busy(saver);
 	if (stuck)
 		mount_guard_blame(saver->options.guard, stuck->object->path);
@@ -368,6 +467,7 @@ void binary_saver_destroy(struct binary_saver *saver)
 	}
 	map_deinit(&saver->files);
 	vec_deinit(&saver->held);
+	vec_deinit(&saver->awaiting);
 	binary_store_destroy(saver->store);
 	cache_destroy(saver->cache);
 	free(saver);
@@ -400,6 +500,17 @@ static struct pc_error *open_from_store(
 	return NULL;
 }
 
+static void close_unless_admitted(const struct binary_id *id, int *fd)
+{
+	struct fingerprint found;
+	if (*fd < 0 || !id->history)
+		return;
+	bool fits = file_versions_see(id, *fd, &found);
+	const struct file_evidence evidence = file_versions_evidence(id);
+	if (!fits || !file_evidence_admits(&evidence, id, &found))
+		pc_close(fd);
+}
+
 static void look_up(struct job *job)
 {
 	struct lookup *lookup = PC_CONTAINER_OF(job, struct lookup, job);
@@ -413,8 +524,11 @@ static void look_up(struct job *job)
 		lookup->fd = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	}
 	pthread_mutex_unlock(&saver->lock);
-	if (lookup->fd < 0 && id->kind == BINARY_FILE)
+	close_unless_admitted(id, &lookup->fd);
+	if (lookup->fd < 0 && id->kind == BINARY_FILE) {
 		lookup->fd = mapped_file_open(saver->options.guard, &where, id);
+		close_unless_admitted(id, &lookup->fd);
+	}
 	/* The store would try the path again. */
 	struct mount_guard *guard = saver->options.guard;
 	if (lookup->fd < 0 &&

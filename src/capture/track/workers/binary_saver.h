@@ -35,14 +35,14 @@ PC_CHECKED struct pc_error *binary_saver_note(struct binary_saver *saver,
 /** Has the symbols of the kernel and of its present modules kept. */
 void binary_saver_keep_kernel(struct binary_saver *saver);
 
-/** Has files closed that nobody has asked for in a while, so that none pins a mount or disk space.
- */
+/** Has files closed that nobody has asked for in a while, so that none pins a mount or disk space,
+ * and has those that were mapped lately looked at once more. */
 void binary_saver_expire(struct binary_saver *saver, uint64_t now_ns);
 
 /** Waits until the files that were noted are open. */
 void binary_saver_await_opening(struct binary_saver *saver);
 
-/** Waits for the copies too. */
+/** Waits for the copies too, and says so if they were large. */
 void binary_saver_finish(struct binary_saver *saver);
 
 /** See tracker_open_object(). */

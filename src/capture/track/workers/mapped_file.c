@@ -55,19 +55,35 @@ struct search {
 	uint32_t tid; /* through which its process is reached */
 };
 
+static bool runs_program_of_that_name(const struct search *search)
+{
+	char link[PATH_MAX], program[PATH_MAX];
+	snprintf(link, sizeof(link), "%s/%u/exe", search->roots->proc, search->tid);
+	ssize_t size = readlink(link, program, sizeof(program) - 1);
+	program[PC_MAX(size, 0)] = '\0';
+	program[binary_path_length(program)] = '\0';
+	const char *name = text_base_name(search->id->path), *running = text_base_name(program);
+	return strlen(running) == binary_path_length(name) && text_starts_with(name, running);
+}
+
 static int try_all_paths(const void *context)
 {
 	const struct search *search = context;
 	const char *proc = search->roots->proc;
 	const struct sighting *where = search->where;
 	const struct binary_id *id = search->id;
-	int fd = try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc, search->tid,
-		where->start, where->end);
+	int fd = !where->end ? -1 :
+			       try_path(id, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, proc,
+				       search->tid, where->start, where->end);
+	/* Its path may lead to a newer file with the same build id. */
+	if (fd < 0 && where->end && runs_program_of_that_name(search))
+		fd = try_path(id, "%s/%u/exe", proc, search->tid);
 	if (fd < 0)
 		fd = try_path(id, "%s/%u/root%s", proc, search->tid, id->path);
 	if (fd < 0)
 		fd = try_path(id, "%s", id->path);
-	if (fd < 0)
+	/* It may have been renamed. But a library may have been given the program's build id. */
+	if (fd < 0 && where->end && !strstr(text_base_name(id->path), ".so"))
 		fd = try_path(id, "%s/%u/exe", proc, search->tid);
 	if (fd < 0)
 		fd = try_path(id, "%s/%u/root%s", proc,

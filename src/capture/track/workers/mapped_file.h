@@ -7,6 +7,8 @@
 #include "symbols/binary.h"
 
 /** A descriptor of a regular file that has id's build id, or else its inode; -1 if there is none.
- * No FIFO or device is opened on the way. */
+ * No FIFO or device is opened on the way. A sighting without addresses gives what is at the path
+ * now.
+ */
 int mapped_file_open(
 	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id);
