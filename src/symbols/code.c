@@ -92,6 +92,27 @@ static enum source_state fetch_source(struct binary *binary, const char *name, s
 	return read_text(path, NULL, out) ? SOURCE_FOUND : SOURCE_MISSING;
 }
 
+/** When the binary was built at the latest, or 0 if that is not known. A copy in a cache does not
+ * tell, so this looks at the recorded path, if the same build is still there. */
+static uint64_t built_ns(struct binary *binary)
+{
+	const struct binary_id *id = &binary->id;
+	if (id->kind != BINARY_FILE)
+		return 0;
+	PC_DEINIT(buf) struct buf path = { 0 };
+	buf_puts(&path, binary->store->options.symfs ?: "");
+	buf_add(&path, id->path, binary_path_length(id->path));
+	struct stat status;
+	struct build_id found;
+	PC_AUTO_CLOSE int fd = locate_open(buf_string(&path), &status);
+	if (fd < 0 || !build_id_read(fd, &found))
+		return 0;
+	bool same = id->build_id.size ? build_id_equal(&id->build_id, &found) :
+					cache_same_inode(id, &status);
+	/* Reproducible builds and some package stores put all files at the start of 1970. */
+	return same && status.st_mtim.tv_sec > 1 ? cache_timespec_ns(status.st_mtim) : 0;
+}
+
 enum source_state code_read_source(
 	struct binary *binary, const char *name, const char *path, struct buf *out)
 {
@@ -100,5 +121,8 @@ enum source_state code_read_source(
 	struct stat status;
 	if (!read_text(path, &status, out))
 		return fetch_source(binary, name, out);
-	return ran_ns && cache_timespec_ns(status.st_mtim) > ran_ns ? SOURCE_NEWER : SOURCE_FOUND;
+	uint64_t changed_ns = cache_timespec_ns(status.st_mtim);
+	if (ran_ns && changed_ns > ran_ns)
+		return SOURCE_AFTER_RECORDING;
+	return changed_ns > (built_ns(binary) ?: UINT64_MAX) ? SOURCE_AFTER_BUILD : SOURCE_FOUND;
 }

@@ -15,7 +15,9 @@ PC_CHECKED struct pc_error *code_read(
 enum source_state {
 	SOURCE_MISSING,
 	SOURCE_FOUND,
-	SOURCE_NEWER, /* it was changed after the recording, so its lines may have moved */
+	/* The file's time is later than one of these, so its lines may have moved. */
+	SOURCE_AFTER_BUILD,
+	SOURCE_AFTER_RECORDING,
 };
 
 /** Appends the source file that the binary calls name: from path, else from debuginfod. */

@@ -239,11 +239,11 @@ static struct pc_error *quote_file(struct builder *builder, uint32_t file)
 	enum source_state state = code_read_source(builder->binary, name, buf_string(&path), &text);
 	PC_TRY(buf_check(&path));
 	PC_TRY(buf_check(&text));
-	if (state == SOURCE_NEWER)
+	if (state == SOURCE_AFTER_BUILD || state == SOURCE_AFTER_RECORDING)
 		PC_TRY(add_problem(annotation,
 			arena_printf(&annotation->arena,
-				"%s was changed after the recording, so its lines may have moved",
-				path.bytes)));
+				"%s was changed after the %s, so its lines may have moved",
+				path.bytes, state == SOURCE_AFTER_BUILD ? "build" : "recording")));
 	if (state != SOURCE_MISSING)
 		return quote_lines(builder, file, &text);
 	/* One will do: inlined library code can come from dozens of files. */
