@@ -87,3 +87,6 @@ PC_CHECKED struct pc_error *plan_create(const struct capture_request *request,
 	const struct notes *notes, struct plan **ret);
 void plan_destroy(struct plan *plan);
 PC_DEFINE_SCOPED(plan)
+
+/** Whether this user could lock rings of twice the size. */
+bool plan_can_lock_larger_rings(const struct plan *plan);

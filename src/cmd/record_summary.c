@@ -25,16 +25,18 @@ static void tell(const struct notes *notes, enum note_level level, struct buf *l
 	line->size = 0;
 }
 
-static void tell_doubts(const struct timeline_counts *counts, const struct notes *notes)
+static void tell_doubts(
+	const struct plan *plan, const struct timeline_counts *counts, const struct notes *notes)
 {
 	PC_DEINIT(buf) struct buf line = { 0 };
 	if (counts->lost) {
 		buf_puts(&line, "lost ");
 		amount_put_count(&line, counts->lost, "sample");
 		buf_printf(&line,
-			" (%.1f%%) while a buffer was full; raise -m, or sample less often",
+			" (%.1f%%) while a buffer was full; raise %s, or sample less often",
 			100.0 * (double)counts->lost /
-				(double)(counts->samples + counts->filtered + counts->lost));
+				(double)(counts->samples + counts->filtered + counts->lost),
+			plan_can_lock_larger_rings(plan) ? "-m" : "ulimit -l and then -m");
 		tell(notes, NOTE_WARNING, &line);
 	}
 	if (counts->throttled) {
@@ -87,5 +89,5 @@ void record_summary_tell(
 	}
 	tell(notes, NOTE_INFO, &line);
 	tell_raw_by_choice(plan, summary, notes);
-	tell_doubts(&summary->counts, notes);
+	tell_doubts(plan, &summary->counts, notes);
 }

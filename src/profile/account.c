@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
+#include "profile/waits.h"
 #include "symbols/binary.h"
 
 enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4, NOISE_SIGMAS = 4 };
@@ -51,6 +52,16 @@ static bool has_inline_sideband(const struct input *input)
 		if (header_event_is_dummy(event))
 			return false;
 	return true;
+}
+
+static bool samples_by_period(const struct input *input)
+{
+	vec_for_each (event, &input->header->events)
+		if (!event->attr.freq && event->attr.sample_period &&
+			!header_event_is_dummy(event) &&
+			!text_starts_with(event->name, OFF_CPU_EVENT_NAME))
+			return true;
+	return false;
 }
 
 static void add_input(struct account *account, const struct input *input)
@@ -336,6 +347,7 @@ struct pc_error *account_take(
 	account->off_cpu_stackless = profile->waits.lack_stacks;
 	account->off_cpu_unknown = profile->waits.unknown;
 	vec_for_each (input, &profile->inputs) {
+		account->by_period |= samples_by_period(*input);
 		if (!(*input)->recording) {
 			account->has_workload = false;
 			continue;

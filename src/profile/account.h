@@ -28,6 +28,7 @@ struct account {
 	bool kernel_refused; /* the user was not allowed to sample the kernel */
 	bool inherited;	     /* tasks were followed by inheritance, which misses short ones */
 	bool joined_late;    /* the tasks were there before the recording */
+	bool by_period;	     /* an event's rate was given as a period, and not in Hz */
 	bool some_cpus;	     /* only some CPUs were asked for */
 	uint64_t lost, filtered, folded, throttled, sideband_lost;
 	uint64_t lost_records; /* the part of lost that perf saw only as records of any kind */

@@ -68,13 +68,16 @@ static void tell_raw(const struct unwind_outcomes *outcomes, const struct notes 
 	put_share(&line, outcomes->raw, outcomes->samples);
 	buf_puts(&line, " stored raw, in ");
 	amount_put_size(&line, outcomes->raw_bytes);
-	buf_printf(&line, ", which makes the recording roughly %" PRIu64 " times larger: ", growth);
+	buf_printf(&line,
+		" before any compression, which makes the recording roughly %" PRIu64
+		" times larger: ",
+		growth);
 	buf_puts(&line, "the unwind table of ");
 	text_put_printable(&line, outcomes->missed_path);
 	buf_puts(&line,
 		outcomes->raw_overdue > outcomes->raw / 2 ?
 			" took seconds to make; if that file is on a slow mount, copy it to a local disk" :
-			" was not ready before too many samples waited for it; lower -F, or SIZE in "
+			" was not ready before too many samples waited for it; sample less often, or lower SIZE in "
 			"--call-graph dwarf,SIZE");
 	notes_add(notes, NOTE_WARNING, "%s", buf_string(&line));
 }

@@ -83,7 +83,8 @@ static struct pc_error *explain_denial(struct pc_error *error, int os_errno, int
 	if (place.tid < 0 && paranoid > 0)
 		return pc_error_advise(error,
 			"watching whole CPUs needs root, CAP_PERFMON or sysctl "
-			"kernel.perf_event_paranoid=0 (it is %d); without them, give a command or -p",
+			"kernel.perf_event_paranoid=0 (it is %d); without them, watch a command or -p, "
+			"and leave out -a, -C, -G and --follow=cpu",
 			paranoid);
 	if (!attr->exclude_kernel && paranoid > 1)
 		return pc_error_advise(error,
@@ -91,7 +92,7 @@ static struct pc_error *explain_denial(struct pc_error *error, int os_errno, int
 			"kernel.perf_event_paranoid=1 (it is %d); %s",
 			paranoid,
 			can_exclude_kernel(attr, place) ?
-				"without them, add :u to the event" :
+				"without them, add :u to the event, in place of any :k" :
 				"this event cannot be narrowed to user space");
 	if (attr->type == PERF_TYPE_TRACEPOINT && paranoid >= 0)
 		return pc_error_advise(error,

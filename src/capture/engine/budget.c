@@ -96,6 +96,11 @@ static uint64_t lockable_bytes(const struct plan *plan)
 	return plan->limits.mlock_kb * KIB * online + plan->limits.memlock_bytes;
 }
 
+bool plan_can_lock_larger_rings(const struct plan *plan)
+{
+	return locked_bytes(plan, 2 * plan->ring_bytes) <= lockable_bytes(plan);
+}
+
 struct pc_error *plan_lock_error(const struct plan *plan, uint64_t ring_bytes)
 {
 	return pc_error_new(PC_ERROR_LIMIT,

@@ -91,8 +91,10 @@ struct pc_error *workload_release(struct workload *workload, struct capture_resu
 		return NULL;
 	reap(workload, 0, result);
 	result->exec_failed = true;
-	return pc_error_os(failure,
-		failure == ENOENT ? remedy_for_missing(workload->name) : PC_NO_REMEDY,
+	/* A search gives EACCES for a missing name too, if PATH has a folder that is closed to us.
+	 */
+	bool missing = failure == ENOENT || (failure == EACCES && !strchr(workload->name, '/'));
+	return pc_error_os(failure, missing ? remedy_for_missing(workload->name) : PC_NO_REMEDY,
 		"cannot run %s", workload->name);
 }
 

@@ -1,6 +1,8 @@
 /* Puts the account of a profile into words. */
 #include "view/report/head.h"
 
+#include <stdio.h>
+
 #include "base/amount.h"
 #include "base/text.h"
 #include "perfdata/recording.h"
@@ -111,8 +113,9 @@ static void put_workload_causes(struct head *head)
 		(double)explained < (1 - WORTH_NAMING) * (double)used;
 	if (falls_short && account->short_tasks && account->inherited) {
 		amount_put_count(next_cause(head), account->short_tasks, "short task");
-		buf_puts(out,
-			" that ended within one sampling period (record with --follow=cpu, or a higher -F)");
+		buf_printf(out,
+			" that ended within one sampling period (%s, or record as root with --follow=cpu)",
+			account->by_period ? "lower -c" : "raise -F");
 	}
 	if (account->barred_tasks) {
 		amount_put_count(next_cause(head), account->barred_tasks, "run");
@@ -132,12 +135,17 @@ static void put_workload_causes(struct head *head)
 static void put_causes(struct head *head)
 {
 	const struct account *account = head->account;
-	put_sample_cause(head, account->lost, "lost sample", ": raise -m, or lower -F");
+	const char *slower = account->by_period ? "raise -c" : "lower -F";
+	char remedy[64];
+	/* The rings of a plain user are often as large as that user may lock. */
+	snprintf(remedy, sizeof(remedy), ": raise -m%s, or %s",
+		account->kernel_refused ? " and ulimit -l" : "", slower);
+	put_sample_cause(head, account->lost, "lost sample", remedy);
 	put_sample_cause(head, account->filtered, "filtered sample", "");
 	put_kernel_cause(head);
 	if (account->throttled) {
 		amount_put_count(next_cause(head), account->throttled, "pause");
-		buf_puts(head->out, " in which the kernel throttled sampling (lower -F)");
+		buf_printf(head->out, " in which the kernel throttled sampling (%s)", slower);
 	}
 	if (account->has_workload)
 		put_workload_causes(head);

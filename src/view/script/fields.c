@@ -8,7 +8,7 @@ struct field_info {
 	const char *name;
 	enum script_field field;
 	uint64_t needs;	    /* any of these bits of the sample type; 0 for none */
-	const char *source; /* the option of record that provides it */
+	const char *source; /* the option of record that provides it; in full if only perf has it */
 };
 
 #define ANY_WEIGHT (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT)
@@ -29,21 +29,23 @@ static const struct field_info field_table[] = {
 	{ "symoff", FIELD_SYMOFF },
 	{ "srcline", FIELD_SRCLINE },
 	{ "period", FIELD_PERIOD },
-	{ "iregs", FIELD_IREGS, PERF_SAMPLE_REGS_INTR, "--intr-regs" },
-	{ "uregs", FIELD_UREGS, PERF_SAMPLE_REGS_USER, "--user-regs" },
-	{ "brstack", FIELD_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
-	{ "brstacksym", FIELD_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
-	{ "brstackoff", FIELD_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "iregs", FIELD_IREGS, PERF_SAMPLE_REGS_INTR, "perf record --intr-regs" },
+	{ "uregs", FIELD_UREGS, PERF_SAMPLE_REGS_USER, "perf record --user-regs" },
+	{ "brstack", FIELD_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "perf record -b" },
+	{ "brstacksym", FIELD_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "perf record -b" },
+	{ "brstackoff", FIELD_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "perf record -b" },
 	{ "data_src", FIELD_DATA_SRC, PERF_SAMPLE_DATA_SRC, "-d" },
 	{ "weight", FIELD_WEIGHT, ANY_WEIGHT, "-W" },
-	{ "ins_lat", FIELD_INS_LAT, SAMPLE_WEIGHT_STRUCT, "-W" },
-	{ "retire_lat", FIELD_RETIRE_LAT, SAMPLE_WEIGHT_STRUCT, "-W" },
-	{ "phys_addr", FIELD_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
-	{ "data_page_size", FIELD_DATA_PAGE_SIZE, SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
-	{ "code_page_size", FIELD_CODE_PAGE_SIZE, SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+	{ "ins_lat", FIELD_INS_LAT, SAMPLE_WEIGHT_STRUCT, "perf record -W" },
+	{ "retire_lat", FIELD_RETIRE_LAT, SAMPLE_WEIGHT_STRUCT, "perf record -W" },
+	{ "phys_addr", FIELD_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "perf record --phys-data" },
+	{ "data_page_size", FIELD_DATA_PAGE_SIZE, SAMPLE_DATA_PAGE_SIZE,
+		"perf record --data-page-size" },
+	{ "code_page_size", FIELD_CODE_PAGE_SIZE, SAMPLE_CODE_PAGE_SIZE,
+		"perf record --code-page-size" },
 	{ "misc", FIELD_MISC },
 	{ "tod", FIELD_TOD, PERF_SAMPLE_TIME, "-T" },
-	{ "cgroup", FIELD_CGROUP, SAMPLE_CGROUP, "--all-cgroups" },
+	{ "cgroup", FIELD_CGROUP, SAMPLE_CGROUP, "perf record --all-cgroups" },
 };
 
 #define for_each_field(info)                              \
