@@ -88,8 +88,7 @@ struct pc_error *binary_store_create(
 	PC_TRY_ALLOC(store);
 	*store = (struct binary_store){ .options = *options,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.kallsyms_lock = PTHREAD_MUTEX_INITIALIZER,
-		.fetch_lock = PTHREAD_MUTEX_INITIALIZER };
+		.kallsyms_lock = PTHREAD_MUTEX_INITIALIZER };
 	if (options->symfs && !*options->symfs)
 		store->options.symfs = NULL;
 	PC_TRY(check_choice(store->options.symfs, "--symfs"));
@@ -97,6 +96,10 @@ struct pc_error *binary_store_create(
 	PC_TRY(check_choice(options->kallsyms, "--kallsyms"));
 	if (!store->options.symfs)
 		PC_TRY(find_folders(store));
+	if (!options->fetcher && !options->offline) {
+		PC_TRY(fetcher_create(options->notes, 0, &store->own_fetcher));
+		store->options.fetcher = store->own_fetcher;
+	}
 	PC_TRY(describe_recording(store));
 	*ret = PC_MOVE(store);
 	return NULL;
@@ -189,7 +192,7 @@ void binary_store_destroy(struct binary_store *store)
 	vec_deinit(&store->folders);
 	vec_deinit(&store->further_versions);
 	buf_deinit(&store->running_kallsyms);
-	fetcher_destroy(store->fetcher);
+	fetcher_destroy(store->own_fetcher);
 	arena_deinit(&store->arena);
 	free(store);
 }

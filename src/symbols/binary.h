@@ -76,7 +76,8 @@ struct binary_store_options {
 	const char *vmlinux;  /* -k */
 	const char *kallsyms; /* --kallsyms */
 	bool no_demangle;
-	bool offline; /* never ask debuginfod */
+	bool offline;		 /* never ask debuginfod; what it sent earlier is still used */
+	struct fetcher *fetcher; /* of files/fetch.h; by default one that waits without limit */
 	const struct notes *notes;
 
 	/** Is asked, from any thread, before a file is looked for at a path: false if that would

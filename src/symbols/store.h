@@ -27,9 +27,8 @@ struct binary_store {
 	pthread_mutex_t kallsyms_lock; /* guards this group; taken inside a binary's lock */
 	struct buf running_kallsyms;
 
-	pthread_mutex_t fetch_lock; /* guards this group; taken inside a binary's lock */
-	struct fetcher *fetcher;
-	bool fetching_failed;
+	struct fetcher *own_fetcher; /* unless the options brought one */
+	uint64_t fetch_waited_ns;    /* under the fetcher's lock */
 };
 
 /** A file that has been verified. It is opened anew for each use: there may be thousands. */

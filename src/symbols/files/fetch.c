@@ -1,162 +1,170 @@
-/* Files from debuginfod servers, through a libdebuginfod that is loaded on first use. */
+/* Runs each download as a job, and waits for it as long as the store may. */
 #include "symbols/files/fetch.h"
 
-#include "config.h"
-
+#include "base/atomics.h"
 #include "base/clock.h"
-#include "base/library.h"
-#include "base/parse.h"
+#include "base/job_queue.h"
 #include "symbols/store.h"
 
-#if HAVE_DEBUGINFOD
-#include <elfutils/debuginfod.h>
+/* After a failure, a fetcher that serves many stores leaves the servers alone for this long. */
+#define REST_NS (300 * NS_PER_S)
 
-/** How long a server may send nothing, unless DEBUGINFOD_TIMEOUT says otherwise. */
-#define DEFAULT_PATIENCE_NS (10 * NS_PER_S)
+/* A download that is not stuck wakes once a second. */
+#define PATIENCE_NS (1500 * NS_PER_MS)
+
+enum fetcher_state {
+	FETCHER_IDLE,
+	FETCHER_AWAITED,
+	FETCHER_DONE,	    /* the result is there for the one who waits */
+	FETCHER_UNATTENDED, /* the download goes on, and nobody waits for it */
+};
 
 struct fetcher {
-	__typeof__(debuginfod_begin) *debuginfod_begin;
-	__typeof__(debuginfod_end) *debuginfod_end;
-	__typeof__(debuginfod_find_executable) *debuginfod_find_executable;
-	__typeof__(debuginfod_find_debuginfo) *debuginfod_find_debuginfo;
-	__typeof__(debuginfod_find_source) *debuginfod_find_source;
-	__typeof__(debuginfod_set_progressfn) *debuginfod_set_progressfn;
-	debuginfod_client *client;
-	uint64_t patience_ns;
-};
-
-struct download {
 	const struct notes *notes;
-	const char *name;
-	uint64_t patience_ns, moved_ns, told_ns;
-	long bytes;
-	bool timed_out;
+	uint64_t wait_ns;
+	struct job_queue *queue;
+	bool cancelled; /* a gauge */
+
+	/* The job's own while it runs. */
+	struct job job;
+	struct download_client *client;
+	struct download_request request;
+	struct arena texts;
+	char *path;
+
+	pthread_mutex_t lock; /* for all below, and each store's fetch_waited_ns */
+	pthread_cond_t changed;
+	enum fetcher_state state;
+	uint64_t resting_until_ns;
 };
 
-/* libdebuginfod hands its callback only the client, and the function that would turn that into our
- * context is not linked. The callback runs on the thread that asked. */
-static _Thread_local struct download *current_download;
-
-static int on_progress(debuginfod_client *client, long bytes, long total)
+static void run_download(struct job *job)
 {
-	struct download *download = current_download;
-	uint64_t now_ns = clock_now_ns();
-	/* Until a server answers, bytes only counts the library's turns of waiting. */
-	if (bytes > download->bytes + (total <= 0))
-		download->moved_ns = now_ns;
-	download->bytes = bytes;
-	if (now_ns - download->told_ns >= 2 * NS_PER_S) {
-		download->told_ns = now_ns;
-		if (total > 0)
-			notes_add(download->notes, NOTE_INFO, "debuginfod: %s: %ld of %ld kB",
-				download->name, bytes / 1000, total / 1000);
-		else
-			notes_add(download->notes, NOTE_INFO,
-				"debuginfod: %s: waiting for the server", download->name);
+	struct fetcher *fetcher = PC_CONTAINER_OF(job, struct fetcher, job);
+	PC_SCOPED(pc_error)
+	struct pc_error *error = download_run(&fetcher->client, &fetcher->request, &fetcher->path);
+	pthread_mutex_lock(&fetcher->lock);
+	const struct notes *notes = gauge_read(&fetcher->cancelled) ? NULL : fetcher->notes;
+	bool unattended = fetcher->state == FETCHER_UNATTENDED;
+	if (error) {
+		fetcher->resting_until_ns =
+			fetcher->wait_ns ? clock_now_ns() + REST_NS : UINT64_MAX;
+		notes_add(notes, NOTE_WARNING, "going on without debuginfod (DEBUGINFOD_URLS): %s",
+			error->message);
+	} else if (unattended && fetcher->path) {
+		notes_add(notes, NOTE_INFO, "debuginfod: %s has come", fetcher->request.name);
 	}
-	download->timed_out = now_ns - download->moved_ns > download->patience_ns;
-	return download->timed_out;
+	fetcher->state = unattended ? FETCHER_IDLE : FETCHER_DONE;
+	pthread_cond_broadcast(&fetcher->changed);
+	pthread_mutex_unlock(&fetcher->lock);
 }
 
-static struct pc_error *fetcher_create(struct fetcher **ret)
+struct pc_error *fetcher_create(const struct notes *notes, uint64_t wait_ns, struct fetcher **ret)
 {
-	static const struct library_symbol symbols[] = {
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_begin),
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_end),
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_find_executable),
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_find_debuginfo),
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_find_source),
-		LIBRARY_SYMBOL(struct fetcher, debuginfod_set_progressfn),
-	};
-	PC_AUTO_FREE struct fetcher *fetcher = calloc(1, sizeof(*fetcher));
+	PC_AUTO_FREE struct fetcher *fetcher = malloc(sizeof(*fetcher));
 	PC_TRY_ALLOC(fetcher);
-	const char *timeout = getenv("DEBUGINFOD_TIMEOUT");
-	fetcher->patience_ns = DEFAULT_PATIENCE_NS;
-	if (timeout && *timeout &&
-		(pc_failed(parse_duration(timeout, NS_PER_S, &fetcher->patience_ns)) ||
-			!fetcher->patience_ns))
-		fetcher->patience_ns = UINT64_MAX; /* as for the library, 0 or less is no limit */
-	PC_TRY(library_load(
-		"libdebuginfod.so.1", "libdebuginfod1", symbols, PC_COUNT(symbols), fetcher));
-	fetcher->client = fetcher->debuginfod_begin();
-	PC_TRY_ALLOC(fetcher->client);
-	fetcher->debuginfod_set_progressfn(fetcher->client, on_progress);
+	*fetcher = (struct fetcher){ notes, wait_ns, .job = { run_download },
+		.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
+	PC_TRY(job_queue_create(
+		&(struct job_queue_options){ "percore-fetch", 1, PATIENCE_NS }, &fetcher->queue));
 	*ret = PC_MOVE(fetcher);
 	return NULL;
 }
 
 void fetcher_destroy(struct fetcher *fetcher)
 {
-	if (fetcher)
-		fetcher->debuginfod_end(fetcher->client);
+	if (!fetcher)
+		return;
+	pthread_mutex_lock(&fetcher->lock);
+	gauge_set(&fetcher->cancelled, true);
+	pthread_mutex_unlock(&fetcher->lock);
+	if (!job_queue_stop(fetcher->queue))
+		return;
+	job_queue_destroy(fetcher->queue);
+	download_client_destroy(fetcher->client);
+	arena_deinit(&fetcher->texts);
+	free(fetcher->path);
 	free(fetcher);
 }
 
-/** A descriptor, or a negative errno. */
-static int ask(const struct fetcher *fetcher, enum fetch_kind kind, const struct build_id *id,
-	const char *source, char **ret)
+/* Called with the lock. Waits for the download that this thread has started. */
+static void await_download(struct fetcher *fetcher, uint64_t *waited_ns)
 {
-	int size = (int)id->size;
-	if (kind == FETCH_EXECUTABLE)
-		return fetcher->debuginfod_find_executable(fetcher->client, id->bytes, size, ret);
-	if (kind == FETCH_DEBUG)
-		return fetcher->debuginfod_find_debuginfo(fetcher->client, id->bytes, size, ret);
-	return fetcher->debuginfod_find_source(fetcher->client, id->bytes, size, source, ret);
+	uint64_t start_ns = clock_now_ns();
+	struct timespec until =
+		clock_timespec(start_ns + fetcher->wait_ns - PC_MIN(*waited_ns, fetcher->wait_ns));
+	int late = 0;
+	while (fetcher->state == FETCHER_AWAITED && !late)
+		late = fetcher->wait_ns ? pthread_cond_clockwait(&fetcher->changed, &fetcher->lock,
+						  CLOCK_MONOTONIC, &until) :
+					  pthread_cond_wait(&fetcher->changed, &fetcher->lock);
+	*waited_ns += clock_now_ns() - start_ns;
 }
 
-static struct pc_error *fetch(struct binary *binary, enum fetch_kind kind,
-	const struct build_id *id, const char *source, char **ret)
+/* Called with the lock, which it gives up meanwhile. The job may outlast the request. */
+static bool start(struct fetcher *fetcher, struct download_request request)
 {
-	struct binary_store *store = binary->store;
-	if (!store->fetcher)
-		PC_TRY(fetcher_create(&store->fetcher));
-	uint64_t now_ns = clock_now_ns();
-	struct download download = { .notes = store->options.notes,
-		.name = text_base_name(source ?: binary->id.path),
-		.patience_ns = store->fetcher->patience_ns,
-		.moved_ns = now_ns,
-		.told_ns = now_ns - NS_PER_S };
-	current_download = &download;
-	int result = ask(store->fetcher, kind, id, source, ret);
-	current_download = NULL;
-	if (result >= 0)
-		close(result);
-	else if (download.timed_out || result == -ETIME)
-		return pc_error_os(ETIMEDOUT, PC_NO_REMEDY, "the server sent nothing for too long");
-	else if (result != -ENOENT && result != -EFBIG && result != -EINVAL)
-		return pc_error_os(-result, PC_NO_REMEDY, "no server answered");
-	return NULL;
-}
-#else
-void fetcher_destroy(struct fetcher *fetcher)
-{
+	free(PC_MOVE(fetcher->path));
+	arena_deinit(&fetcher->texts);
+	request.source = arena_string(&fetcher->texts, request.source ?: "");
+	request.name = arena_string(&fetcher->texts, request.name);
+	if (!request.source || !request.name)
+		return false;
+	request.progress = fetcher->wait_ns ? NULL : fetcher->notes;
+	request.cancelled = &fetcher->cancelled;
+	fetcher->request = request;
+	fetcher->state = FETCHER_AWAITED;
+	pthread_mutex_unlock(&fetcher->lock);
+	job_queue_add(fetcher->queue, &fetcher->job, JOB_URGENT);
+	pthread_mutex_lock(&fetcher->lock);
+	return true;
 }
 
-static struct pc_error *fetch(struct binary *binary, enum fetch_kind kind,
-	const struct build_id *id, const char *source, char **ret)
+/* Called with the lock. */
+static char *ask_servers(
+	struct fetcher *fetcher, const struct download_request *request, uint64_t *waited_ns)
 {
-	return pc_error_new(
-		PC_ERROR_UNSUPPORTED, PC_NO_REMEDY, "percore was built without libdebuginfod");
+	while (fetcher->state == FETCHER_AWAITED || fetcher->state == FETCHER_DONE)
+		pthread_cond_wait(&fetcher->changed, &fetcher->lock);
+	if (fetcher->state != FETCHER_IDLE || clock_now_ns() < fetcher->resting_until_ns ||
+		!start(fetcher, *request))
+		return NULL;
+	await_download(fetcher, waited_ns);
+	bool done = fetcher->state == FETCHER_DONE;
+	if (!done)
+		notes_add(fetcher->notes, NOTE_WARNING,
+			"debuginfod (DEBUGINFOD_URLS) is slow: going on without the names of %s until "
+			"its download has ended",
+			request->name);
+	fetcher->state = done ? FETCHER_IDLE : FETCHER_UNATTENDED;
+	pthread_cond_broadcast(&fetcher->changed);
+	return done ? PC_MOVE(fetcher->path) : NULL;
 }
-#endif
+
+static bool take_if_there(struct binary *binary, const char *path, void *ret)
+{
+	PC_AUTO_CLOSE int fd = locate_open(path, NULL);
+	return fd >= 0 && (*(char **)ret = strdup(path));
+}
 
 char *fetch_file(
 	struct binary *binary, enum fetch_kind kind, const struct build_id *id, const char *source)
 {
 	struct binary_store *store = binary->store;
+	struct fetcher *fetcher = store->options.fetcher;
 	const char *urls = getenv("DEBUGINFOD_URLS");
-	if (store->options.offline || store->options.symfs || !urls || !urls[strspn(urls, " ")])
+	if (store->options.symfs || !urls || !urls[strspn(urls, " ")])
 		return NULL;
+	const struct download_request request = { kind, *id, source,
+		text_base_name(source ?: binary->id.path) };
 	char *path = NULL;
-	pthread_mutex_lock(&store->fetch_lock);
-	PC_SCOPED(pc_error)
-	struct pc_error *error =
-		store->fetching_failed ? NULL : fetch(binary, kind, id, source, &path);
-	if (error) {
-		store->fetching_failed = true;
-		notes_add(store->options.notes, NOTE_WARNING,
-			"going on without debuginfod (DEBUGINFOD_URLS): %s", error->message);
-	}
-	pthread_mutex_unlock(&store->fetch_lock);
+	PC_DEINIT(buf) struct buf kept = { 0 };
+	download_kept_path(&request, &kept);
+	if (locate_try(binary, take_if_there, &path, "%s", buf_string(&kept)) ||
+		store->options.offline)
+		return path;
+	pthread_mutex_lock(&fetcher->lock);
+	path = ask_servers(fetcher, &request, &store->fetch_waited_ns);
+	pthread_mutex_unlock(&fetcher->lock);
 	return path;
 }

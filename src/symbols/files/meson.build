@@ -3,6 +3,7 @@ sources += files(
   'cache.c',
   'cache_files.c',
   'cache_names.c',
+  'download.c',
   'fetch.c',
   'fingerprint.c',
   'locate.c',

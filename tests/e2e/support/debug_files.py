@@ -19,25 +19,34 @@ def served_by(port, folder, **more):
 
 @contextlib.contextmanager
 def debuginfod():
-    """A debuginfod server on loopback for server.files; a file of None never comes."""
+    """A debuginfod server on loopback for server.files, by kind or build id. A file of None never
+    comes. While server.at_full_speed is clear, the others come a byte at a time."""
     ended = threading.Event()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            body = self.server.files.get(self.path.split("/")[3], b"")
+            build_id, kind = self.path.split("/")[2:4]
+            body = self.server.files.get(build_id, self.server.files.get(kind, b""))
             if body is None:
                 ended.wait()
                 return
             self.send_response(200 if body else 404)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
+            while body and not self.server.at_full_speed.wait(0.1):
+                self.wfile.write(body[:1])
+                body = body[1:]
             self.wfile.write(body)
 
         def log_message(self, *ignored):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as serving:
+        serving.at_full_speed = threading.Event()
+        serving.at_full_speed.set()
+        serving.handle_error = lambda *_: None  # a client that gave up
         threading.Thread(target=serving.serve_forever, args=(0.01,)).start()
         yield serving
         ended.set()
+        serving.at_full_speed.set()
         serving.shutdown()
