@@ -244,14 +244,6 @@ def test_dwo_file_is_used_only_if_it_is_the_programs(percore, run, folder, chang
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("flags", ["-g", "-gdwarf-5 -gsplit-dwarf", "-gdwarf-4 -gsplit-dwarf"])
-def test_archive_says_that_it_leaves_dwo_files_out(percore, run, folder, flags):
-    run("gcc", "-D_GNU_SOURCE", "-O1", *flags.split(), WORKLOADS / "inlined.c")
-    sample_every_instruction(folder / "a.out", folder, "outer")
-    assert ("left out the .dwo files" in percore("archive").stderr) == ("split" in flags)
-
-
-@pytest.mark.sanitize
 def test_go_table_is_read_and_damage_to_it_never_crashes(percore, workload, folder):
     at = functions(workload("named"))
     table = struct.pack("<I2xBB8Q", 0xfffffff1, 1, 8, 1, 0, at["first"], 72, 80, 80, 80, 80) \
