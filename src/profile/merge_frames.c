@@ -11,6 +11,7 @@
 #include "profile/merge.h"
 #include "profile/naming.h"
 #include "symbols/binary.h"
+#include "symbols/vdso.h"
 #include "tasks/tasks.h"
 
 enum { MOST_PARTS = 8, REGION_BITS = 16 };
@@ -230,16 +231,27 @@ static int compare_objects(const struct profile_object *x, const struct profile_
 						   PC_COMPARE(x->level, y->level);
 }
 
+/** 32-bit processes have another vdso under the same name. */
+static bool is_32_bit_vdso(const struct origin *origin)
+{
+	const struct binary_id *id =
+		origin->spots.binary ? binary_identity(origin->spots.binary) : NULL;
+	return id && id->kind == BINARY_VDSO && vdso_is_32_bit(id);
+}
+
 static int compare_origins(const void *a, const void *b)
 {
 	const struct origin *x = a, *y = b;
-	return compare_objects(&x->object, &y->object) ?: PC_COMPARE(x->key, y->key);
+	return compare_objects(&x->object, &y->object)		 ?:
+		PC_COMPARE(is_32_bit_vdso(x), is_32_bit_vdso(y)) ?:
+								   PC_COMPARE(x->key, y->key);
 }
 
 /** Two files at one path may hold different code, unless a build id says otherwise. */
 static bool is_same_object(const struct origin *a, const struct origin *b)
 {
 	return compare_objects(&a->object, &b->object) == 0 &&
+		is_32_bit_vdso(a) == is_32_bit_vdso(b) &&
 		(a->key == b->key || !a->spots.binary || *a->object.build_id ||
 			binary_identity(a->spots.binary)->kind != BINARY_FILE);
 }
