@@ -15,6 +15,7 @@ sources += files(
   'merge_unordered.c',
   'naming.c',
   'object_jobs.c',
+  'pair_functions.c',
   'pairing.c',
   'profile.c',
   'raw_census.c',

@@ -2,7 +2,7 @@
 #include "profile/pairing.h"
 
 #include "base/map.h"
-#include "base/text.h"
+#include "profile/pair_functions.h"
 
 /** The objects of one name in one profile. */
 struct group {
@@ -21,55 +21,6 @@ static void matching_deinit(struct matching *matching)
 {
 	vec_deinit(&matching->groups[BEFORE]);
 	vec_deinit(&matching->groups[AFTER]);
-}
-
-/** Whether text is nothing but endings such as ".isra.0", ".cold" or ".llvm.1234". */
-static bool is_clone_ending(const char *text)
-{
-	static const char *const words[] = { "isra", "constprop", "part", "lto_priv", "llvm",
-		"__uniq", "cold", "localalias" };
-	enum { NUMBERED_WORDS = 6 };
-	while (*text == '.') {
-		size_t length = strcspn(++text, ".]"), word = 0;
-		while (word < PC_COUNT(words) &&
-			(strlen(words[word]) != length || strncmp(text, words[word], length) != 0))
-			word++;
-		text += length;
-		size_t digits = *text == '.' ? strspn(text + 1, "0123456789") : 0;
-		/* In Go, "main.part" is a whole name. */
-		if (word == PC_COUNT(words) || (word < NUMBERED_WORDS && !digits))
-			return false;
-		text += digits ? 1 + digits : 0;
-	}
-	return !*text || *text == ']';
-}
-
-/** V8 ends a name with ":LINE:COLUMN", which any edit above the function changes. */
-static size_t length_without_position(const char *name)
-{
-	size_t length = strlen(name);
-	for (int field = 0; field < 2; field++) {
-		const char *colon = memrchr(name, ':', length);
-		if (colon && colon + 1 + strspn(colon + 1, "0123456789") == name + length)
-			length = (size_t)(colon - name);
-	}
-	return length;
-}
-
-/** The length of the part of a name that stays the same from one build to the next. */
-static size_t stem_length(const char *name)
-{
-	/* A function without a name has only its position. */
-	if (text_starts_with(name, "JS:"))
-		return name[strlen("JS:")] == ' ' ? strlen(name) : length_without_position(name);
-	for (const char *dot = strchr(name + !!*name, '.'); dot; dot = strchr(dot + 1, '.')) {
-		if (!is_clone_ending(dot))
-			continue;
-		/* The demangler writes "f [clone .cold]". */
-		bool bracketed = dot - name > 8 && strncmp(dot - 8, " [clone ", 8) == 0;
-		return (size_t)(dot - name) - (bracketed ? 8 : 0);
-	}
-	return strlen(name);
 }
 
 /** Until the end, object_of gives groups. */
@@ -157,7 +108,7 @@ static struct pc_error *count_shared_names(const struct matching *matching, stru
 			if (!function->named ||
 				matching->groups[side].items[group].partner != PROFILE_NONE)
 				continue;
-			size_t length = stem_length(function->name);
+			size_t length = pair_functions_stem(function->name);
 			if (side == BEFORE) {
 				PC_TRY_ALLOC(offer(&owners, function->name, length, group));
 				continue;
@@ -207,33 +158,17 @@ static struct pc_error *list_objects(struct matching *matching, enum side side)
 			group->number = matching->groups[BEFORE].items[group->partner].number;
 		else
 			PC_TRY_ALLOC(vec_add(&pairing->objects));
-		pairing->objects.items[group->number].names[side] = group->object->name;
+		struct paired_object *paired = &pairing->objects.items[group->number];
+		paired->names[side] = group->object->name;
+		paired->same_build = side == AFTER && group->partner != PROFILE_NONE &&
+			*group->object->build_id &&
+			strcmp(group->object->build_id,
+				matching->groups[BEFORE].items[group->partner].object->build_id) ==
+				0;
 	}
 	for (size_t i = 0; i < pairing->profiles[side]->objects.count; i++)
 		pairing->object_of[side][i] =
 			matching->groups[side].items[pairing->object_of[side][i]].number;
-	return NULL;
-}
-
-static struct pc_error *list_functions(struct pairing *pairing, enum side side)
-{
-	const struct profile *profile = pairing->profiles[side];
-	uint32_t *number = arena_alloc(&pairing->arena, profile->functions.count, sizeof(uint32_t));
-	PC_TRY_ALLOC(pairing->function_of[side] = number);
-	PC_DEINIT(buf) struct buf key = { 0 };
-	vec_for_each (function, &profile->functions) {
-		struct paired_function paired = { function->named ? function->name : "[unknown]",
-			pairing->object_of[side][function->object], function->inlined };
-		key.size = 0;
-		buf_u32(&key, 2 * paired.object + paired.inlined);
-		buf_add(&key, paired.name, stem_length(paired.name));
-		PC_TRY(buf_check(&key));
-		*number = intern_add(&pairing->function_keys, key.bytes, key.size);
-		PC_TRY_ALLOC(*number != INTERN_NONE);
-		paired.name = intern_at(&pairing->function_keys, *number) + sizeof(uint32_t);
-		if (*number++ == pairing->functions.count)
-			PC_TRY_ALLOC(vec_push(&pairing->functions, paired));
-	}
 	return NULL;
 }
 
@@ -248,11 +183,9 @@ struct pc_error *pairing_make(
 	PC_TRY(match_by_text(&matching, false));
 	PC_TRY(match_by_text(&matching, true));
 	PC_TRY(match_by_functions(&matching));
-	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+	for (enum side side = BEFORE; side < SIDE_COUNT; side++)
 		PC_TRY(list_objects(&matching, side));
-		PC_TRY(list_functions(pairing, side));
-	}
-	return NULL;
+	return pair_functions(pairing);
 }
 
 void pairing_deinit(struct pairing *pairing)

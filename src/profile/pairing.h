@@ -2,8 +2,9 @@
  *
  * Objects pair up by name, else by build id, else by the names of their sampled functions. In a
  * pair of objects, functions pair up by name, without the endings that compilers give to their
- * clones. Addresses without a name mean nothing in another build, so they count as one function.
- * Threads: immutable once made. It borrows from both profiles.
+ * clones, and without what only one build adds to tell namesakes apart. Addresses without a name
+ * mean nothing in another build, so they count as one function. Threads: immutable once made. It
+ * borrows from both profiles.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 
 struct paired_object {
 	const char *names[SIDE_COUNT]; /* NULL on a side that lacks it */
+	bool same_build;
 };
 
 struct paired_function {
