@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
+#include "symbols/names/shown.h"
 #include "view/annotate/print.h"
 
 struct annotate_args {
@@ -178,12 +179,15 @@ static struct pc_error *choose(const struct invocation *call, const struct annot
 	double limit = args->percent_limit;
 	if (limit < 0)
 		limit = by_name ? 0 : DEFAULT_PERCENT_LIMIT;
+	PC_DEINIT(arena) struct arena arena = { 0 };
+	const char *shown = args->symbol ? shown_name_of_typed(args->symbol, &arena) : NULL;
 	size_t kept = 0, small = 0;
 	vec_for_each (candidate, ranked) {
 		const struct profile_function *function =
 			&profile->functions.items[candidate->function];
 		const struct profile_object *object = &profile->objects.items[function->object];
-		if ((args->symbol && strcmp(function->name, args->symbol) != 0) ||
+		if ((shown && !shown_name_matches(function->name, shown) &&
+			    !shown_name_matches(function->name, args->symbol)) ||
 			!filter_keeps_function(
 				&args->profile.filter, object->name, object->path, function->name))
 			continue;

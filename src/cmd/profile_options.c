@@ -9,6 +9,7 @@
 #include "perfdata/recording.h"
 #include "profile/account.h"
 #include "spans/off_cpu.h"
+#include "symbols/names/shown.h"
 #include "sys/proc.h"
 
 #define AT(member) offsetof(struct profile_args, member)
@@ -31,6 +32,19 @@ static struct pc_error *option_comms(const struct option_use *use, void *field)
 		const char *start =
 			arena_text(&use->memory->arena, comms->items[i], PROC_COMM_KEPT);
 		PC_TRY_ALLOC(start && vec_push(comms, start));
+	}
+	return NULL;
+}
+
+/* A mangled name matches its function, whether that is shown mangled or not. */
+static struct pc_error *option_symbols(const struct option_use *use, void *field)
+{
+	struct string_vec *symbols = field;
+	size_t first = symbols->count;
+	PC_TRY(option_names(use, symbols));
+	for (size_t i = first, typed = symbols->count; i < typed; i++) {
+		const char *shown = shown_name_of_typed(symbols->items[i], &use->memory->arena);
+		PC_TRY_ALLOC(shown == symbols->items[i] || vec_push(symbols, shown));
 	}
 	return NULL;
 }
@@ -84,7 +98,7 @@ const struct option_spec profile_name_options[] = {
 	{ .name = "no-demangle",
 		.parse = option_flag,
 		.offset = AT(input.no_demangle),
-		.help = "show C++ and Rust names as the linker has them" },
+		.help = "show names as the linker has them" },
 	{ .name = "inline",
 		.parse = option_tristate,
 		.offset = AT(inlines),
@@ -130,10 +144,10 @@ const struct option_spec profile_name_options[] = {
 	{ .name = "symbols", \
 		.letter = 'S', \
 		.arg = "NAMES", \
-		.parse = option_names, \
+		.parse = option_symbols, \
 		.offset = AT(filter.symbols), \
 		.help = "only these functions", \
-		.manual = "Here and in --comms and --dsos, file://PATH stands for the lines of that file." }, \
+		.manual = "A name without parameters stands for all its overloads. Here and in --comms and --dsos, file://PATH stands for the lines of that file." }, \
 	{ .name = "cpu", \
 		.letter = cpu_letter, \
 		.arg = "CPUS", \

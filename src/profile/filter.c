@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "symbols/names/shown.h"
 
 #define WHOLE_RUN 1000000
 
@@ -144,6 +145,14 @@ static bool keeps_name(const struct string_vec *names, const char *wanted)
 	return !names->count;
 }
 
+static bool keeps_symbol(const struct string_vec *symbols, const char *function)
+{
+	vec_for_each (typed, symbols)
+		if (shown_name_matches(function, *typed))
+			return true;
+	return !symbols->count;
+}
+
 bool filter_keeps_thread(
 	const struct sample_filter *filter, uint32_t pid, uint32_t tid, const char *comm)
 {
@@ -155,7 +164,7 @@ bool filter_keeps_function(const struct sample_filter *filter, const char *objec
 	const char *object_path, const char *function)
 {
 	return (keeps_name(&filter->dsos, object_name) || keeps_name(&filter->dsos, object_path)) &&
-		keeps_name(&filter->symbols, function);
+		keeps_symbol(&filter->symbols, function);
 }
 
 bool filter_is_empty(const struct sample_filter *filter)

@@ -42,7 +42,8 @@ bool filter_keeps_cpu(const struct sample_filter *filter, int cpu);
 bool filter_keeps_thread(
 	const struct sample_filter *filter, uint32_t pid, uint32_t tid, const char *comm);
 
-/** An object is matched by its short name or its path. */
+/** An object is matched by its short name or its path, and a function as shown_name_matches() says.
+ */
 bool filter_keeps_function(const struct sample_filter *filter, const char *object_name,
 	const char *object_path, const char *function);
 

@@ -5,6 +5,17 @@
 
 enum { NESTING_LIMIT = 64 };
 
+struct pc_error *symtab_add_unit(struct symtab *table, size_t name, uint16_t *ret)
+{
+	size_t unit = SYMTAB_UNIT_FIRST + table->unit_names.count;
+	*ret = SYMTAB_UNIT_UNKNOWN;
+	if (unit > UINT16_MAX || name > UINT32_MAX || !table->strings.bytes[name])
+		return NULL;
+	PC_TRY_ALLOC(vec_push(&table->unit_names, (uint32_t)name));
+	*ret = (uint16_t)unit;
+	return NULL;
+}
+
 static PC_ALWAYS_INLINE uint64_t start_of_entry(const void *entry, unsigned word)
 {
 	return ((const struct symtab_entry *)entry)->start;
@@ -36,9 +47,14 @@ static bool is_better(const struct symtab *table, const struct symtab_entry *lat
 {
 	if (later->open != earlier->open)
 		return earlier->open;
+	if (later->label != earlier->label)
+		return earlier->label;
 	if (later->rank != earlier->rank || later->rank == SYMTAB_RANK_LAST)
 		return later->rank >= earlier->rank;
 	const char *a = symtab_name(table, later), *b = symtab_name(table, earlier);
+	/* NASM's "helper.loop" is a part of "helper". */
+	if (later->label && !strchr(a, '.') != !strchr(b, '.'))
+		return !strchr(a, '.');
 	if (is_old_version(a) != is_old_version(b))
 		return is_old_version(b);
 	size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
@@ -47,7 +63,20 @@ static bool is_better(const struct symtab *table, const struct symtab_entry *lat
 	return strcspn(a, "@") > strcspn(b, "@");
 }
 
-static void drop_aliases(struct symtab *table)
+/** Leaves the better name in shown. A debug file repeats every symbol, which makes no alias. */
+static struct pc_error *choose_name(
+	struct symtab *table, struct symtab_entry *shown, struct symtab_entry other)
+{
+	bool is_alias = other.rank != SYMTAB_RANK_LAST &&
+		strcmp(symtab_name(table, shown), symtab_name(table, &other)) != 0;
+	bool wins = is_better(table, &other, shown);
+	PC_TRY_ALLOC(!is_alias || vec_push(&table->aliases, wins ? *shown : other));
+	if (wins)
+		*shown = other;
+	return NULL;
+}
+
+static struct pc_error *drop_aliases(struct symtab *table)
 {
 	struct symtab_entry *items = table->entries.items;
 	size_t kept = 0;
@@ -58,12 +87,13 @@ static void drop_aliases(struct symtab *table)
 			continue; /* a label inside a function */
 		if (!kept || items[kept - 1].start != entry.start)
 			items[kept++] = entry;
-		else if (is_better(table, &entry, &items[kept - 1]))
-			items[kept - 1] = entry;
+		else
+			PC_TRY(choose_name(table, &items[kept - 1], entry));
 		if (!entry.open)
 			covered_to = PC_MAX(covered_to, entry.start + entry.size);
 	}
 	table->entries.count = kept;
+	return NULL;
 }
 
 static bool holds(const struct symtab_entry *entry, uint64_t address)
@@ -87,7 +117,7 @@ struct pc_error *symtab_finish(struct symtab *table)
 	buf_putc(&table->strings, '\0');
 	PC_TRY(buf_check(&table->strings));
 	PC_TRY(sort_entries(table));
-	drop_aliases(table);
+	PC_TRY(drop_aliases(table));
 	for (size_t i = 1; i < table->entries.count; i++) {
 		struct symtab_entry *entry = &table->entries.items[i], *before = entry - 1;
 		if (before->open && holds(before, entry->start))
@@ -97,12 +127,12 @@ struct pc_error *symtab_finish(struct symtab *table)
 	return NULL;
 }
 
-static size_t count_up_to(const struct symtab *table, uint64_t address)
+static size_t count_up_to(const struct symtab_entry *items, size_t count, uint64_t address)
 {
-	size_t low = 0, high = table->entries.count;
+	size_t low = 0, high = count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (table->entries.items[middle].start <= address)
+		if (items[middle].start <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -110,19 +140,30 @@ static size_t count_up_to(const struct symtab *table, uint64_t address)
 	return low;
 }
 
-const struct symtab_entry *symtab_find(const struct symtab *table, uint64_t address)
+struct symtab_place symtab_search(const struct symtab *table, uint64_t address)
 {
-	size_t place = holder_from(table, count_up_to(table, address), address);
-	return place ? &table->entries.items[place - 1] : NULL;
+	const struct symtab_entry *items = table->entries.items;
+	size_t next = count_up_to(items, table->entries.count, address),
+	       holder = holder_from(table, next, address);
+	return (struct symtab_place){ holder ? &items[holder - 1] : NULL,
+		next < table->entries.count ? &items[next] : NULL };
 }
 
 uint64_t symtab_alike_bytes(const struct symtab *table, uint64_t address)
 {
-	const struct symtab_entry *items = table->entries.items;
-	size_t next = count_up_to(table, address), place = holder_from(table, next, address);
-	uint64_t end = next < table->entries.count ? items[next].start : UINT64_MAX;
-	return (place ? PC_MIN(end, items[place - 1].start + items[place - 1].size) : end) -
+	struct symtab_place place = symtab_search(table, address);
+	uint64_t end = place.next ? place.next->start : UINT64_MAX;
+	return (place.holder ? PC_MIN(end, place.holder->start + place.holder->size) : end) -
 		address;
+}
+
+struct symtab_aliases symtab_aliases_at(const struct symtab *table, uint64_t start)
+{
+	const struct symtab_entry *items = table->aliases.items;
+	size_t end = count_up_to(items, table->aliases.count, start), first = end;
+	while (first && items[first - 1].start == start)
+		first--;
+	return (struct symtab_aliases){ first < end ? items + first : NULL, end - first };
 }
 
 bool symtab_address_of(const struct symtab *table, const char *name, uint64_t *ret)
@@ -139,6 +180,8 @@ bool symtab_address_of(const struct symtab *table, const char *name, uint64_t *r
 void symtab_deinit(struct symtab *table)
 {
 	vec_deinit(&table->entries);
+	vec_deinit(&table->aliases);
 	buf_deinit(&table->strings);
+	vec_deinit(&table->unit_names);
 	*table = (struct symtab){ 0 };
 }

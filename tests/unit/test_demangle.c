@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "support/check.h"
+#include "symbols/names/ada.h"
 #include "symbols/names/demangle.h"
 #include "symbols/names/jit_names.h"
 #include "symbols/names/shown.h"
@@ -65,6 +66,18 @@ static void names_that_only_look_mangled_stay(void **state)
 	assert_forms(demangle_symbol, names, PC_COUNT(names));
 }
 
+static void rusts_v0_names_keep_their_constants(void **state)
+{
+	static const char *const names[][2] = { { "_RNvNtCs1234_7mycrate3foo3bar",
+							"mycrate::foo::bar" },
+		{ "_RINvC1a4wideKo123456789abcdef01122_E", "a::wide::<0x123456789abcdef01122>" } };
+	for (size_t i = 0; i < PC_COUNT(names); i++) {
+		PC_DEINIT(buf) struct buf out = { 0 };
+		assert_true(demangle_symbol(names[i][0], NAME_BRIEF, &out));
+		assert_string_equal(buf_string(&out), names[i][1]);
+	}
+}
+
 static void only_symbol_versions_are_cut(void **state)
 {
 	static const struct forms names[] = { { "memcpy@@GLIBC_2.14", "memcpy" },
@@ -87,8 +100,12 @@ static void runtimes_names_are_demangled(void **state)
 		{ "Lshop/Cart;total(IJ)V", "shop.Cart.total", "shop.Cart.total(int, long)" },
 		{ "LA$B;<init>([[Ljava/lang/String;Z)V", "A$B.<init>",
 			"A$B.<init>(java.lang.String[][], boolean)" },
-		{ "La/B$$Lambda$1.0x0800;::run()[I", "a.B$$Lambda$1/0x0800.run",
-			"a.B$$Lambda$1/0x0800.run()" },
+		{ "La/B$$Lambda$1.0x0800;::run()[I", "a.B$$Lambda.run", "a.B$$Lambda$1.run()" },
+		{ "void B$$Lambda$14/0x7f08.run()", "void B$$Lambda.run()",
+			"void B$$Lambda$14.run()" },
+		{ "void B2$$Lambda/0x7f08.run()", "void B2$$Lambda.run()",
+			"void B2$$Lambda/0x7f08.run()" },
+		{ "py::f:/tmp/0x12.py" },
 		{ "Loop" },
 		{ "La;b(I" },
 		{ "La;b(Q)V" },
@@ -96,7 +113,7 @@ static void runtimes_names_are_demangled(void **state)
 		{ "La;b()Vx" },
 		{ "La;b(Lc)V" },
 	};
-	assert_forms(demangle_jit_form, names, PC_COUNT(names));
+	assert_forms(demangle_jit, names, PC_COUNT(names));
 }
 
 static void jitted_overloads_get_their_parameters(void **state)
@@ -121,7 +138,7 @@ static void ada_names_are_decoded(void **state)
 		{ "pkg__tSR", "pkg.t'Read" }, { "Pkg__work", "" }, { "aSO__aSO__aSO__aSO", "" } };
 	for (size_t i = 0; i < PC_COUNT(names); i++) {
 		PC_DEINIT(buf) struct buf out = { 0 };
-		assert_int_equal(demangle_ada(names[i][0], &out), *names[i][1] != '\0');
+		assert_int_equal(ada_decode(names[i][0], &out), *names[i][1] != '\0');
 		assert_string_equal(buf_string(&out), names[i][1]);
 	}
 }
@@ -161,6 +178,8 @@ static void typed_names_match_with_or_without_their_additions(void **state)
 		{ "f(int) const &&", "f", true },
 		{ "f(void (*)(int)) [a.c#2]", "f", true },
 		{ "f(int) [a.c]", "f(int)", true },
+		{ "f [a.c] [or g[abi:x] and 2 more]", "f", true },
+		{ "f [a.c] [or g]", "f [a.c]", true },
 		{ "f(int)@plt", "f@plt", true },
 		{ "a::operator()(int)", "a::operator()", true },
 		{ "a::operator()() const", "a::operator()", true },
@@ -264,6 +283,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(linkers_names_are_demangled),
 		cmocka_unit_test(names_that_only_look_mangled_stay),
+		cmocka_unit_test(rusts_v0_names_keep_their_constants),
 		cmocka_unit_test(only_symbol_versions_are_cut),
 		cmocka_unit_test(runtimes_names_are_demangled),
 		cmocka_unit_test(jitted_overloads_get_their_parameters),

@@ -10,14 +10,38 @@ struct reading {
 	bool complete;	     /* it has the local symbols too, so the next one ends a label */
 	size_t only_section; /* or 0 */
 	size_t strings_at, strings_size;
+	uint16_t unit;	     /* of the local symbols that come next */
+	struct buf unloaded; /* a flag for each section */
 };
+
+static void reading_deinit(struct reading *reading)
+{
+	buf_deinit(&reading->unloaded);
+}
 
 static uint8_t rank_of(const GElf_Sym *symbol)
 {
 	int binding = GELF_ST_BIND(symbol->st_info);
 	if (binding == STB_WEAK)
-		return 0;
-	return binding == STB_LOCAL ? 1 : 2;
+		return SYMTAB_RANK_WEAK;
+	return binding == STB_LOCAL ? SYMTAB_RANK_LOCAL : SYMTAB_RANK_GLOBAL;
+}
+
+/** In a section that is never loaded, a symbol's value is an offset that may look like any address.
+ */
+static bool is_unloaded(const struct reading *reading, size_t section)
+{
+	return section < reading->unloaded.size && reading->unloaded.bytes[section];
+}
+
+static struct pc_error *find_unloaded(struct reading *reading)
+{
+	GElf_Shdr header;
+	buf_putc(&reading->unloaded, false);
+	for (Elf_Scn *section = NULL; reading->unloaded.size < SHN_LORESERVE &&
+		elf_file_next(reading->file, &section, &header);)
+		buf_putc(&reading->unloaded, (char)!(header.sh_flags & SHF_ALLOC));
+	return buf_check(&reading->unloaded);
 }
 
 /** How far a symbol without a size may reach: 0 unless it is a label in code. */
@@ -31,21 +55,38 @@ static uint64_t room_for_label(const struct reading *reading, const GElf_Sym *sy
 	return reading->complete ? header.sh_addr + header.sh_size - symbol->st_value : 1;
 }
 
-static struct pc_error *add_symbol(const struct reading *reading, const GElf_Sym *symbol)
+/** Arm's "$x" and "$d" tell code from data. GNU as starts its local labels with ".L", and NASM
+ * those of its macros with "..@". */
+static bool is_assemblers_mark(const GElf_Sym *symbol, const char *name)
 {
+	return *name == '$' || (*name == '.' && GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+}
+
+/** A hidden symbol was global until it was linked, and may be listed under any file. */
+static uint16_t unit_of(const struct reading *reading, const GElf_Sym *symbol)
+{
+	bool is_static = GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
+		GELF_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
+	return is_static ? reading->unit : SYMTAB_UNIT_GLOBAL;
+}
+
+static struct pc_error *add_symbol(struct reading *reading, const GElf_Sym *symbol)
+{
+	struct symtab *table = reading->symbols->table;
+	size_t name_at = reading->strings_at + symbol->st_name;
 	int type = GELF_ST_TYPE(symbol->st_info);
+	if (type == STT_FILE && symbol->st_name < reading->strings_size)
+		return symtab_add_unit(table, name_at, &reading->unit);
 	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_NOTYPE)
 		return NULL;
 	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS ||
+		is_unloaded(reading, symbol->st_shndx) ||
 		symbol->st_name >= reading->strings_size ||
 		(reading->only_section && symbol->st_shndx != reading->only_section))
 		return NULL;
 
-	struct symtab *table = reading->symbols->table;
-	size_t name_at = reading->strings_at + symbol->st_name;
 	const char *name = table->strings.bytes + name_at;
-	if (!symbol->st_name ||
-		(type == STT_NOTYPE && (*name == '$' || text_starts_with(name, ".L"))))
+	if (!symbol->st_name || (type == STT_NOTYPE && is_assemblers_mark(symbol, name)))
 		return NULL;
 	if (type == STT_GNU_IFUNC) {
 		bool added;
@@ -60,8 +101,10 @@ static struct pc_error *add_symbol(const struct reading *reading, const GElf_Sym
 	uint64_t size = symbol->st_size ?: room_for_label(reading, symbol);
 	if (!size)
 		return NULL;
-	return symtab_add(table, symbol->st_value & ~(uint64_t)thumb, size, name_at,
-		rank_of(symbol), !symbol->st_size);
+	struct symtab_entry entry = { symbol->st_value & ~(uint64_t)thumb, .rank = rank_of(symbol),
+		.open = !symbol->st_size, .unit = unit_of(reading, symbol) };
+	entry.label = entry.open && type == STT_NOTYPE && entry.unit != SYMTAB_UNIT_GLOBAL;
+	return symtab_add_entry(table, entry, size, name_at);
 }
 
 static size_t first_code_section(const struct elf_file *file)
@@ -88,6 +131,8 @@ static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, siz
 	PC_TRY(buf_check(&table->strings));
 	PC_TRY_ALLOC(vec_reserve(&table->entries, entries->d_size / sizeof(Elf64_Sym)));
 
+	PC_TRY(find_unloaded(reading));
+
 	GElf_Sym symbol;
 	for (int i = 1; i < INT32_MAX && gelf_getsym(entries, i, &symbol); i++)
 		PC_TRY(add_symbol(reading, &symbol));
@@ -97,8 +142,10 @@ static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, siz
 struct pc_error *elf_symbols_add(
 	struct elf_symbols *symbols, const struct elf_file *file, uint32_t section_type)
 {
+	PC_DEINIT(reading)
 	struct reading reading = { .symbols = symbols,
 		.file = file,
+		.unit = SYMTAB_UNIT_UNKNOWN,
 		.complete = section_type == SHT_SYMTAB,
 		.only_section = file->header.e_type == ET_REL ? first_code_section(file) : 0 };
 	GElf_Shdr header;

@@ -120,10 +120,13 @@ static size_t length_without_dotnet_tier(const char *raw)
 	return strlen(raw);
 }
 
-bool demangle_jit_form(const char *raw, enum name_form form, struct buf *out)
+bool demangle_jit(const char *raw, enum name_form form, struct buf *out)
 {
-	if (*raw == 'L' && try_put(jvm_put, raw, form, out))
+	size_t start = out->size;
+	if (*raw == 'L' && try_put(jvm_put, raw, form, out)) {
+		jvm_trim_hidden_class(form, out, start);
 		return true;
+	}
 	if (language_of(raw, strlen(raw)))
 		return demangle_symbol(raw, form, out);
 	if (form == NAME_VARIANT)
@@ -132,8 +135,8 @@ bool demangle_jit_form(const char *raw, enum name_form form, struct buf *out)
 	if (function) {
 		buf_puts(out, "JS:");
 		buf_puts(out, function);
-	} else {
-		buf_add(out, raw, length_without_dotnet_tier(raw));
+		return false;
 	}
-	return false;
+	buf_add(out, raw, length_without_dotnet_tier(raw));
+	return jvm_trim_hidden_class(form, out, start);
 }

@@ -1,4 +1,4 @@
-/* Names as people read them: C++, Rust, D, OCaml, Java and Ada. Threads: any. */
+/* Names as people read them: C++, Rust, D, OCaml and Java. For Ada, see ada.h. Threads: any. */
 #pragma once
 
 #include "base/buf.h"
@@ -18,12 +18,7 @@ bool demangle_symbol(const char *raw, enum name_form form, struct buf *out);
 
 /** The same for a name from a perf map or a jitdump, which may also be a JVM's signature. The mark
  * of a compiler tier is left out. */
-bool demangle_jit_form(const char *raw, enum name_form form, struct buf *out);
-
-static inline void demangle_jit(const char *raw, struct buf *out)
-{
-	demangle_jit_form(raw, NAME_BRIEF, out);
-}
+bool demangle_jit(const char *raw, enum name_form form, struct buf *out);
 
 /** A number that is equal for linker's names whose brief forms are equal, and seldom for others. It
  * costs a small part of what demangling does. */
@@ -32,7 +27,3 @@ uint64_t demangle_key(const char *raw);
 /** Whether two compilation units may each have a function of their own under this linker's name.
  * If not, all symbols of that name are copies of one function. */
 bool demangle_may_be_static(const char *raw);
-
-/** Appends the name that GNAT has encoded, or is false. Many C names would pass, so the caller must
- * know that it is Ada's. */
-bool demangle_ada(const char *raw, struct buf *out);

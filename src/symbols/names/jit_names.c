@@ -12,7 +12,7 @@ static uint32_t add_text(struct intern *table, struct buf *text)
 static void add_variant(const char *raw, struct buf *full)
 {
 	PC_DEINIT(buf) struct buf variant = { 0 };
-	demangle_jit_form(raw, NAME_VARIANT, &variant);
+	demangle_jit(raw, NAME_VARIANT, &variant);
 	if (variant.size)
 		buf_printf(full, " [%s]", buf_string(&variant));
 	full->failed |= variant.failed;
@@ -21,7 +21,7 @@ static void add_variant(const char *raw, struct buf *full)
 static const struct jit_brief *add_brief(struct jit_names *names, const char *raw, const char *full)
 {
 	PC_DEINIT(buf) struct buf text = { 0 };
-	demangle_jit_form(raw, NAME_BRIEF, &text);
+	demangle_jit(raw, NAME_BRIEF, &text);
 	struct jit_brief *brief = NULL;
 	uint32_t number =
 		vec_reserve(&names->briefs, 1) ? add_text(&names->brief_texts, &text) : INTERN_NONE;
@@ -41,7 +41,7 @@ const char *jit_names_add(
 	struct jit_names *names, const char *raw, const struct jit_brief **ret_brief)
 {
 	PC_DEINIT(buf) struct buf text = { 0 };
-	bool mangled = demangle_jit_form(raw, NAME_PARAMETERS, &text);
+	bool mangled = demangle_jit(raw, NAME_PARAMETERS, &text);
 	if (mangled)
 		add_variant(raw, &text);
 	uint32_t number = add_text(&names->fulls, &text);

@@ -1,5 +1,6 @@
-/* Methods as JVMTI agents name them: the signature of the class, the method's name and its
- * descriptor, as in "Lshop/Cart;total(IJ)V". Some agents put "::" before the name. */
+/* The JVM's names. JVMTI agents write the signature of the class, the method's name and its
+ * descriptor, as in "Lshop/Cart;total(IJ)V", some with "::" before the name. Its own perf map is
+ * readable as it is. */
 #include "base/text.h"
 #include "symbols/names/languages.h"
 
@@ -61,5 +62,30 @@ bool jvm_put(const char *name, enum name_form form, struct buf *out)
 	out->size = form == NAME_BRIEF	? brief_end :
 		form == NAME_PARAMETERS ? parameters_end :
 					  start;
+	return true;
+}
+
+bool jvm_trim_hidden_class(enum name_form form, struct buf *name, size_t start)
+{
+	if (name->size == start || !*buf_string(name) || name->failed)
+		return false;
+	char *text = name->bytes + start, *address = strstr(text, "/0x");
+	if (!address)
+		return false;
+	char *end = address + strlen("/0x"), *counter = address;
+	end += strspn(end, "0123456789abcdef");
+	while (counter > text && isdigit((unsigned char)counter[-1]))
+		counter--;
+	if (*end != '.' || !memchr(text, '$', (size_t)(address - text)))
+		return false;
+	/* Since Java 21 a lambda has no counter, and only the address tells it from its siblings.
+	 */
+	bool counted = counter < address &&
+		memmem(text, (size_t)(counter - text), "$$Lambda$", strlen("$$Lambda$"));
+	if (form == NAME_BRIEF || counted) {
+		char *cut = form == NAME_BRIEF && counted ? counter - 1 : address;
+		memmove(cut, end, strlen(end) + 1);
+		name->size -= (size_t)(end - cut);
+	}
 	return true;
 }

@@ -33,6 +33,11 @@ bool cxx_may_be_static(const char *name);
 /** Whether a C++ name is that of a method which gcj compiled. */
 bool cxx_is_java(const char *name);
 
+/** Takes what differs from run to run out of a JVM's name, which starts at start. A lambda's class
+ * is called "Shop$$Lambda$14/0x7f3a2c000a08": the brief form is "Shop$$Lambda", and the other keeps
+ * the counter. False if the name is of no such class. */
+bool jvm_trim_hidden_class(enum name_form form, struct buf *name, size_t start);
+
 /** Where an identifier ends that has its length before it, as "4main" does; at most at end. */
 static inline const char *after_counted_identifier(const char *at, const char *end)
 {

@@ -1,41 +1,16 @@
 /* Looking up symbols and addresses in a binary. */
 #include "base/atomics.h"
 #include "symbols/jit/files.h"
-#include "symbols/names/demangle.h"
+#include "symbols/names/extent.h"
+#include "symbols/names/index.h"
 #include "symbols/store.h"
 
-/** False if the name is to be shown as it is. */
-static bool make_display_name(const struct binary *binary, const char *raw, struct buf *name)
-{
-	if (binary->store->options.no_demangle)
-		return false;
-	demangle_symbol(raw, NAME_BRIEF, name);
-	return !name->failed && name->size && strcmp(buf_string(name), raw) != 0;
-}
-
-const char *binary_display_name(struct binary *binary, const char *raw)
-{
-	PC_DEINIT(buf) struct buf name = { 0 };
-	if (!make_display_name(binary, raw, &name))
-		return raw;
-	return arena_text(&binary->arena, name.bytes, name.size) ?: raw;
-}
-
-/* Several threads name one binary's addresses at once, so only the copy is made under the lock. */
 static const char *name_of(struct binary *binary, const struct symtab_entry *entry)
 {
-	const char **slot = &binary->names[entry - binary->table.entries.items];
-	const char *known = shared_observe(slot);
-	if (PC_LIKELY(known))
-		return known;
-	const char *name = symtab_name(&binary->table, entry);
-	PC_DEINIT(buf) struct buf shown = { 0 };
-	if (make_display_name(binary, name, &shown)) {
-		pthread_mutex_lock(&binary->lock);
-		name = arena_text(&binary->arena, shown.bytes, shown.size) ?: name;
-		pthread_mutex_unlock(&binary->lock);
-	}
-	return shared_swap_if(slot, &known, name) ? name : known;
+	if (binary->store->options.no_demangle)
+		return symtab_name(&binary->table, entry);
+	return shared_observe(&binary->names[entry - binary->table.entries.items]) ?:
+		name_index_show(binary, entry);
 }
 
 static bool to_table_address(const struct binary *binary, uint64_t offset, uint64_t *ret)
@@ -61,15 +36,16 @@ bool binary_find(struct binary *binary, uint64_t offset, struct symbol *ret)
 	if (binary->jit)
 		return jit_files_find(binary, offset, ret);
 	uint64_t address;
-	const struct symtab_entry *entry = to_table_address(binary, offset, &address) ?
-		symtab_find(&binary->table, address) :
-		NULL;
+	struct extent extent = { 0 };
+	if (to_table_address(binary, offset, &address))
+		extent = extent_find(binary, (struct table_place){ offset, address });
+	const struct symtab_entry *entry = extent.entry;
 	if (!entry) {
 		if (!gauge_read(&binary->missed))
 			gauge_set(&binary->missed, true);
 		return false;
 	}
-	*ret = symbol_at(name_of(binary, entry), offset - (address - entry->start), entry->size);
+	*ret = symbol_at(name_of(binary, entry), offset - (address - entry->start), extent.size);
 	return true;
 }
 
@@ -78,7 +54,7 @@ uint64_t binary_alike_until(struct binary *binary, uint64_t offset)
 	uint64_t address;
 	if (binary->jit || !to_table_address(binary, offset, &address))
 		return offset;
-	uint64_t bytes = PC_MIN(symtab_alike_bytes(&binary->table, address), UINT64_MAX - offset);
+	uint64_t bytes = PC_MIN(extent_alike_bytes(binary, address), UINT64_MAX - offset);
 	/* A distance to an edge that lies behind wraps around, and so does not count. */
 	vec_for_each (segment, &binary->segments) {
 		bytes = PC_MIN(bytes, segment->offset - offset ?: UINT64_MAX);
@@ -93,14 +69,7 @@ bool binary_find_bounds(struct binary *binary, uint64_t offset, struct symbol *r
 	uint64_t address;
 	if (!binary->segments.count || !to_table_address(binary, offset, &address))
 		return false;
-	if (!shared_observe(&binary->bounds_sought)) {
-		pthread_mutex_lock(&binary->lock);
-		if (!binary->bounds_sought)
-			load_elf_bounds(binary);
-		shared_publish(&binary->bounds_sought, true);
-		pthread_mutex_unlock(&binary->lock);
-	}
-	const struct symtab_entry *entry = symtab_find(&binary->bounds, address);
+	const struct symtab_entry *entry = symtab_find(extent_bounds(binary), address);
 	if (entry)
 		*ret = symbol_at(NULL, offset - (address - entry->start), entry->size);
 	return entry;

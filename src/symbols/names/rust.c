@@ -36,10 +36,33 @@ static bool put_with_options(const char *name, int options, struct buf *out)
 	return libiberty_run(rust_demangle_callback, name, options, 0, out);
 }
 
+/** libiberty 2.40 prints a constant of over 64 bits from one byte too late: as "0x23..._" for
+ * 0x123... */
+static void mend_wide_constants(const char *name, char *text, size_t size)
+{
+	for (char *at = text, *end = text + size; (at = memmem(at, (size_t)(end - at), "0x", 2));) {
+		char *digits = at += 2;
+		while (at < end && isxdigit((unsigned char)*at))
+			at++;
+		size_t length = (size_t)(at - digits) + 1;
+		const char *source = length > 16 && at < end && *at == '_' ?
+			memmem(name + 1, strlen(name + 1), digits, length) :
+			NULL;
+		if (source)
+			memcpy(digits, source - 1, length);
+	}
+}
+
 bool rust_put(const char *name, enum name_form form, struct buf *out)
 {
-	if (form != NAME_VARIANT)
-		return put_with_options(name, DMGL_NO_OPTS, out);
+	if (form != NAME_VARIANT) {
+		size_t start = out->size;
+		if (!put_with_options(name, DMGL_NO_OPTS, out))
+			return false;
+		if (name[1] == 'R' && out->size > start)
+			mend_wide_constants(name, out->bytes + start, out->size - start);
+		return true;
+	}
 	if (name[1] == 'Z') {
 		buf_add(out, find_hash(name, strlen(name)) + strlen("17"), 1 + SHOWN_DIGITS);
 		return true;
@@ -63,11 +86,15 @@ uint64_t rust_key(const char *name, size_t length)
 		const char *next = at + 1;
 		if (*at == 'B' || (*at == 'C' && at[1] == 's')) {
 			next = memchr(at, '_', (size_t)(end - at)) ?: end;
-		} else if (isdigit((unsigned char)*at)) {
+		} else if (*at >= '0' && *at <= '9') {
+			/* There are many to a name, so each counts only by its length and two
+			 * bytes. */
 			next = after_counted_identifier(at, end);
-			key = hash_combine(key, hash_bytes(at, (size_t)(next - at)));
+			key = (key + (uint64_t)(next - at) + ((uint64_t)at[(next - at) / 2] << 16) +
+				      ((uint64_t)next[-1] << 24)) *
+				0x9e3779b97f4a7c15ULL;
 		}
 		at = next;
 	}
-	return key;
+	return hash_u64(key);
 }

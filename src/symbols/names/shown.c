@@ -1,7 +1,8 @@
 /* The parts of a function's name as it is shown. */
 #include "symbols/names/shown.h"
 
-#include <string.h>
+#include "symbols/names/ada.h"
+#include "symbols/names/demangle.h"
 
 static bool drop_ending(const char *name, size_t *length, const char *ending)
 {
@@ -41,9 +42,12 @@ struct shown_name shown_name_split(const char *name)
 {
 	struct shown_name parts = { .tag = strlen(name) };
 	drop_ending(name, &parts.tag, "@plt");
-	size_t bracket = start_of_brackets(name, parts.tag, '[', ']');
-	parts.parameters =
-		bracket < parts.tag && name[bracket - 1] == ' ' ? bracket - 1 : parts.tag;
+	for (parts.parameters = parts.tag;;) {
+		size_t bracket = start_of_brackets(name, parts.parameters, '[', ']');
+		if (bracket == parts.parameters || name[bracket - 1] != ' ')
+			break;
+		parts.parameters = bracket - 1;
+	}
 	parts.brief = start_of_parameters(name, parts.parameters);
 	return parts;
 }
@@ -57,6 +61,17 @@ bool shown_name_matches(const char *name, const char *typed)
 	if (name[same] != '(' && name[same] != ' ')
 		return name[same] == typed[same];
 	struct shown_name parts = shown_name_split(name);
-	return (same == parts.brief || same == parts.parameters) &&
-		strcmp(typed + same, name + parts.tag) == 0;
+	bool ends_part = same == parts.brief || (same >= parts.parameters && name[same + 1] == '[');
+	return ends_part && strcmp(typed + same, name + parts.tag) == 0;
+}
+
+const char *shown_name_of_typed(const char *typed, struct arena *arena)
+{
+	PC_DEINIT(buf) struct buf name = { 0 };
+	if (!demangle_jit(typed, NAME_BRIEF, &name)) {
+		name.size = 0;
+		if (!ada_may_have_encoded(typed) || !ada_decode(typed, &name))
+			return typed;
+	}
+	return name.failed ? typed : arena_text(arena, name.bytes, name.size) ?: typed;
 }
