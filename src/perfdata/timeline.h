@@ -25,6 +25,7 @@ enum timeline_kind {
 	TIMELINE_RESUME,	/* all are sampled again */
 	TIMELINE_TOTALS,	/* counts for cpu, since its last such entry: they add up */
 	TIMELINE_SIDEBAND_LOST, /* names are doubtful from time_ns on */
+	TIMELINE_FILE,		/* a mapped file had this fingerprint */
 	TIMELINE_WORKLOAD,	/* what the profiled tasks really used */
 	TIMELINE_END,		/* last, once; a recording without it is incomplete */
 };
@@ -70,6 +71,13 @@ struct timeline_sideband_lost {
 	uint64_t length_ns; /* until names were sound again; 0 if that is not known */
 };
 
+/** A struct file_version of symbols/files/versions.h, as text. */
+struct timeline_file {
+	const char *path, *build_id, *fingerprint;
+	uint64_t from_ns;
+	bool beside;
+};
+
 struct timeline_workload {
 	uint64_t user_ns, system_ns, wall_ns;
 	uint64_t tasks;	       /* threads and processes seen to end */
@@ -93,6 +101,7 @@ struct timeline_entry {
 		struct timeline_gap gap;
 		struct timeline_totals totals;
 		struct timeline_sideband_lost sideband_lost;
+		struct timeline_file file;
 		struct timeline_workload workload;
 		struct timeline_end end;
 	};

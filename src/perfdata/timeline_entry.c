@@ -54,6 +54,15 @@ static const struct json_field sideband_lost_fields[] = {
 	{ 0 },
 };
 
+static const struct json_field file_fields[] = {
+	FIELD("path", STRING, file.path),
+	FIELD("build_id", STRING, file.build_id),
+	FIELD("fingerprint", STRING, file.fingerprint),
+	FIELD("from_ns", U64, file.from_ns),
+	FIELD("beside", BOOL, file.beside),
+	{ 0 },
+};
+
 static const struct json_field workload_fields[] = {
 	FIELD("user_ns", U64, workload.user_ns),
 	FIELD("system_ns", U64, workload.system_ns),
@@ -86,6 +95,7 @@ static const struct {
 	[TIMELINE_RESUME] = { "resume", no_fields },
 	[TIMELINE_TOTALS] = { "totals", totals_fields },
 	[TIMELINE_SIDEBAND_LOST] = { "sideband_lost", sideband_lost_fields },
+	[TIMELINE_FILE] = { "file", file_fields },
 	[TIMELINE_WORKLOAD] = { "workload", workload_fields },
 	[TIMELINE_END] = { "end", end_fields },
 };
