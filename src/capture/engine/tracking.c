@@ -17,6 +17,14 @@ static struct pc_error *write_sideband(void *context, int cpu, const void *recor
 	return error;
 }
 
+static bool stores_sideband(const struct chain *chain)
+{
+	vec_for_each (sink, chain)
+		if ((*sink)->ops->sideband)
+			return true;
+	return false;
+}
+
 static size_t sideband_event(const struct plan *plan)
 {
 	return plan->inline_sideband ? 0 : plan->events.count - 1;
@@ -76,7 +84,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.jit_folder = plan->needs.jit_folder,
 		.restatable = plan->needs.restatable,
 		.short_task_ns = period_ns(&plan->events.items[0].attr),
-		.write = write_sideband,
+		.write = stores_sideband(&capture->chain) ? write_sideband : NULL,
 		.context = capture,
 		.notes = capture->notes,
 	};

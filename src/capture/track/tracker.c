@@ -124,7 +124,8 @@ struct pc_error *tracker_lane_join(struct tracker *tracker, struct tracker_lane 
 	const struct tracker_options *options = &tracker->options;
 	const struct lane_link_options link_options = { &tracker->progress,
 		model_tasks(tracker->model), options->set_aside, options->owners, options->follow,
-		.prompt = !options->set_aside && options->scope == TRACK_COMMAND };
+		.prompt =
+			options->write && !options->set_aside && options->scope == TRACK_COMMAND };
 	PC_SCOPED(lane_link) struct lane_link *link = NULL;
 	PC_TRY(lane_link_create(&link_options, &link));
 	PC_TRY(intake_add_link(tracker->intake, link));
