@@ -9,11 +9,13 @@ import signal
 
 import pytest
 
+from support.perfdata import Event, as_file, record, words
 from support.profile_store import ProfileStore
 from support.recordings import CPUS, FAULTS
 from support.runner import wait_until
 from support.shifting import Paused
 
+RECORD_LOST = 2
 WARNING = "names that could have changed meanwhile are withheld"
 RUNNERS = re.compile(r"(early|late)_(a|b|linked)|in_program")
 
@@ -96,6 +98,7 @@ def test_plugin_that_was_swapped_back_names_nothing_between(anyone, perfs, reloa
     swap(recorder.process, recorder, lambda: await_check(folder))
     assert WARNING in recorder.finish().stderr
     assert runs(reported(anyone)) == SWAPPED
+    assert "got lost, so code that could have changed" in anyone("report", "--stdio").stdout
     for perf in perfs:
         names = perf("script", "-f", "-F", "ip,sym").stdout.split()
         assert runs(collections.Counter(names).items()) == SWAPPED
@@ -142,15 +145,26 @@ def test_swap_under_push(percore, reloader, folder, monkeypatch):
 @pytest.mark.skipif(len(CPUS) < 2, reason="the samples need a ring that is not full")
 @pytest.mark.parametrize("old_kernel", [False, True])
 def test_swap_while_inline_sideband_is_lost(percore, workload, reloader, folder, old_kernel):
-    """An old kernel would tell of the loss only with the next record on the first CPU."""
+    """An old kernel would tell of the loss only with the next record on the first CPU, which is
+    the exit."""
     env = {"LD_PRELOAD": str(workload("old_kernel", "-shared", "-fPIC"))} if old_kernel else {}
     orders = "burn first A say wait say wait flood B last early linked own first A last " \
-        "say wait late say wait"
+        "say wait late say wait first"
     recorder = Paused(percore, "record", "-e", "cpu-clock:u", "--", *reloader(orders), env=env)
     swap(recorder.process, recorder, lambda: await_check(folder))
     assert WARNING in recorder.finish().stderr
     assert len(percore("evlist").stdout.splitlines()) == 1
     assert set(runs(reported(percore))) == {"early_linked", "in_program", "late_a"}
+    assert "missed, so code that could have changed" in percore("report", "--stdio").stdout
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_report_warns_of_records_that_perf_lost(percore, folder, lost):
+    event = Event()
+    losses = [record(RECORD_LOST, words(1, 7) + event.trailer(10, 10, 1))] * lost
+    (folder / "perf.data").write_bytes(
+        as_file([event], [event.mmap("/a"), *losses, event.sample(2)]))
+    assert ("some names are wrong" in percore("report", "--stdio").stdout) == lost
 
 
 def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader, folder):
@@ -164,3 +178,20 @@ def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader,
     wait_until(lambda: b"".join(sides(folder)).count(b"[vdso]") > 1, "the check")
     recorder.finish()
     assert runs(reported(percore)) == {"in_program": 1}
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("orders, expected", [
+    ("A early [ B early ] late", {"early_a": 1, "early_b": 1, "late_b": 1}),
+    ("A early [ B A B ] late", {"early_a": 1, "late_b": 1}),
+    ("A early ( B early ) late", {"early_a": 1, "early_b": 1, "late_a": 1}),
+], ids=["shared", "shared-thrice", "forked"])
+def test_what_a_child_loads_is_its_parents_only_in_shared_memory(anyone, perfs, reloader, orders,
+                                                                 expected):
+    recorder = Paused(anyone, "record", *FAULTS, "--", *reloader(orders + " say wait"))
+    wait_until(lambda: runs(reported(anyone)) == expected, "the parent to be read", 20)
+    assert "warning" not in recorder.finish().stderr
+    assert runs(reported(anyone)) == expected
+    for perf in perfs:
+        names = perf("script", "-f", "-F", "ip,sym").stdout.split()
+        assert runs(collections.Counter(names).items()) == expected

@@ -31,6 +31,7 @@ unit_tests = [
   'test_trace_fields',
   'test_tracker',
   'test_tracker_model',
+  'test_tracker_rules',
   'test_unwind',
   'test_write',
 ]

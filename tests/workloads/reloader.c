@@ -20,12 +20,12 @@
 
 #include "workload.h"
 
-#define RUNNER(name)                                          \
+#define RUNNER(name)                                           \
 	WHOLE __attribute__((aligned(1024))) void name(int ms) \
-	{                                                     \
-		FAULT_PAGES(100);                             \
-		if (ms)                                       \
-			BURN_US(1000 * ms);                   \
+	{                                                      \
+		FAULT_PAGES(100);                              \
+		if (ms)                                        \
+			BURN_US(1000 * ms);                    \
 	}
 
 #ifdef PLUGIN
@@ -43,7 +43,7 @@ void (*const runners[])(int) = { JOINED(early_, PLUGIN), JOINED(late_, PLUGIN) }
 void early_linked(int ms);
 static RUNNER(in_program)
 
-static void *plugin;
+	static void *plugin;
 static void (**runners)(int);
 static int burn_ms;
 

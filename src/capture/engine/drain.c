@@ -10,8 +10,8 @@
  * the lane drains every 50 ms while records flow, in time to open a short-lived process's files.
  * A full ring may now have dropped sideband too. It had room for any sideband record until it came
  * within SIDEBAND_BYTES_LIMIT of being full, so the tracker is told to doubt the time since the
- * last sample before that point. Before Linux 6.0 the kernel owns up to a loss only ahead of a later
- * record, so there a ring that came so near to full is taken to have lost some.
+ * last sample before that point. Before Linux 6.0 the kernel owns up to a loss only ahead of a
+ * later record, so there a ring that came so near to full is taken to have lost some.
  *
  * Deferred writing. A write for each of those frequent drains would cost about as much as all the
  * rest of the recording. So the sink may only note where the records are: the drain moves its own

@@ -7,6 +7,7 @@ sources += files(
   'model/processes.c',
   'model/queue.c',
   'model/restate.c',
+  'model/sharing.c',
   'pass.c',
   'progress.c',
   'snapshot.c',

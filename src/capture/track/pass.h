@@ -25,8 +25,9 @@ struct tracker {
 	uint64_t passed_ns; /* when the last pass began */
 	uint64_t end_ns;    /* the time that the view must reach before the thread ends; or 0 */
 	uint64_t new_files, new_file_ns;
-	uint64_t told_doubted; /* of the totals' doubted_processes, those that a warning has counted */
-	bool active; /* the last pass found records */
+	uint64_t told_doubted; /* of the totals' doubted_processes, those that a warning has counted
+				*/
+	bool active;	       /* the last pass found records */
 };
 
 /** Passes records on, unless an earlier write has failed. context is the tracker. */

@@ -33,7 +33,8 @@ struct snapshot {
 	struct proc_thread_vec threads; /* the leader is first; none if the process had gone */
 	struct sideband_vec
 		maps; /* by address, without times; none if it had exited or hides them */
-	bool *fixed; /* by maps: it is of a file that cannot be unloaded; NULL if that is not known */
+	bool *fixed;  /* by maps: it is of a file that cannot be unloaded; NULL if that is not known
+		       */
 	struct arena paths;
 	struct buf encoded; /* see snapshot_encode() */
 };

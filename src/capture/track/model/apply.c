@@ -1,6 +1,5 @@
 /* Applies one event to the view, and follows its process through forks, execs and exits. */
 #include "capture/track/model/state.h"
-#include "symbols/binary.h"
 
 /** One attempt to apply an event. */
 struct attempt {
@@ -60,7 +59,7 @@ static struct pc_error *set_owner(
 static struct pc_error *apply_sampled(struct attempt *attempt, struct process *process)
 {
 	struct model *model = attempt->model;
-	bool ended = model->options.sees_every_birth && !model->doubt_until_ns &&
+	bool ended = model->options.sees_every_birth && !model_doubt_until_ns(model) &&
 		process_is_new(process);
 	if (ended || !process_matters(model, process->pid))
 		return NULL;
@@ -84,12 +83,15 @@ static struct pc_error *apply_sampled(struct attempt *attempt, struct process *p
 	return process_keep_files(model, process->pid, UINT64_MAX);
 }
 
-static void inherit_backdating(
-	struct process *child, struct backdating backdating, uint64_t time_ns)
+/* The child has had those names only since its fork. */
+static void inherit_backdatings(
+	struct process *child, const struct process *parent, uint64_t time_ns)
 {
-	/* The child has had those names only since its fork. */
-	backdating.from_ns = PC_MAX(backdating.from_ns, time_ns);
-	process_note_backdating(child, backdating);
+	for (size_t at = 0; at < parent->backdating_count; at++) {
+		struct backdating backdating = parent->backdatings[at];
+		backdating.from_ns = PC_MAX(backdating.from_ns, time_ns);
+		process_note_backdating(child, backdating);
+	}
 }
 
 static void follow_birth(struct model *model, const struct event *event)
@@ -104,11 +106,13 @@ static void follow_birth(struct model *model, const struct event *event)
 			(parent->snapshot && parent->snapshot->end_ns > event->time_ns));
 	child->sampled = child->lost_names = child->expected = false;
 	child->since_ns = event->time_ns;
-	child->exec_ns = child->exit_ns = 0;
+	child->exec_ns = child->exit_ns = child->shares_since_ns = 0;
+	child->kin_pid = parent ? parent->pid : 0;
+	child->may_have_kin = child->has_shared = false;
 	if (parent) {
+		parent->may_have_kin = true;
 		parent->forked_ns = event->time_ns;
-		inherit_backdating(child, parent->earlier_backdatings, event->time_ns);
-		inherit_backdating(child, parent->latest_backdating, event->time_ns);
+		inherit_backdatings(child, parent, event->time_ns);
 	}
 	process_start_afresh(model, child, event->time_ns);
 }
@@ -130,7 +134,8 @@ static struct pc_error *follow_fork(
 static struct pc_error *follow_exec(struct model *model, struct process *process, uint64_t time_ns)
 {
 	process->knowledge = PROCESS_KNOWN;
-	process->expected = false;
+	process->expected = process->may_have_kin = process->has_shared = false;
+	process->kin_pid = 0;
 	process->has_holes = process->check.until_ns;
 	process->since_ns = process->exec_ns = time_ns;
 	process->exit_ns = 0;
@@ -144,7 +149,7 @@ static struct pc_error *follow_exec(struct model *model, struct process *process
 static bool is_barred(
 	const struct model *model, const struct process *process, const struct sideband *exit)
 {
-	if (exit->pid != exit->tid || process->exec_ns <= model->doubt_until_ns ||
+	if (exit->pid != exit->tid || process->exec_ns <= model_doubt_until_ns(model) ||
 		!model_keeps_on_arrival(model))
 		return false;
 	struct task task;
@@ -167,30 +172,12 @@ static void follow_exit(struct model *model, struct process *process, const stru
 		process->exit_ns = record->time;
 }
 
-/* The view makes no version for a record that maps what was there. But a check that is dated back
- * must find each record that gave a name, since in the recording it would undo the withholding. */
-static struct pc_error *mark_repeated_mapping(struct model *model, const struct sideband *record)
-{
-	struct task task;
-	tasks_find_without_kernel(model->tasks, record->pid, record->pid, UINT64_MAX, &task);
-	const struct mapping *mapping = space_find(task.space, record->mmap.start);
-	if (!mapping || mapping->object->id->kind != BINARY_FILE)
-		return NULL;
-	const struct sideband both[] = {
-		made_up_nameless(record->pid, record->mmap.start,
-			record->mmap.start + record->mmap.size, record->time),
-		*record,
-	};
-	return tasks_apply_all(model->tasks, both, PC_COUNT(both));
-}
-
 static struct pc_error *follow_mapping(
 	struct model *model, struct process *process, const struct sideband *record)
 {
 	if (record->pid == record->tid)
 		process->exit_ns = 0; /* it was the false one of a set-user-id program */
-	if (tasks_last_change(model->tasks, record->pid) < record->time)
-		PC_TRY(mark_repeated_mapping(model, record));
+	PC_TRY(model_mark_if_repeated(model, record));
 	if (!process->sampled || model_keeps_on_arrival(model))
 		return NULL;
 	struct task task;
@@ -199,6 +186,26 @@ static struct pc_error *follow_mapping(
 	if (!mapping)
 		return NULL;
 	return model_request_file(model, REQUEST_KEEP_FILE, mapping, record->pid, task.parent_pid);
+}
+
+/* A mapping is also that of all who share the memory. They get it when nothing more can wait. */
+static struct pc_error *share_mapping(
+	struct attempt *attempt, struct process *process, const struct sideband *record)
+{
+	struct model *model = attempt->model;
+	struct kin_wait wait;
+	PC_TRY(sharing_test(model, process, record, &wait));
+	attempt->ready = !wait.waits;
+	attempt->lacking = wait.lacking;
+	if (wait.waits || PC_LIKELY(!process->has_shared))
+		return NULL;
+	PC_DEINIT(vec) struct process_vec others = { 0 };
+	PC_TRY(sharing_find(model, process, &others));
+	vec_for_each (other, &others)
+		PC_TRY(require_view(attempt, *other));
+	for (size_t at = 0; attempt->ready && at < others.count; at++)
+		PC_TRY(sharing_copy(model, record, others.items[at]));
+	return NULL;
 }
 
 static struct pc_error *require_for(
@@ -237,6 +244,8 @@ static struct pc_error *apply_record(struct attempt *attempt, const struct event
 	PC_TRY(event_parse(model, event, &record));
 	if (process)
 		PC_TRY(require_for(attempt, event, &record));
+	if (process && attempt->ready && record.kind == SIDEBAND_MMAP)
+		PC_TRY(share_mapping(attempt, process, &record));
 	if (!attempt->ready)
 		return NULL;
 	PC_TRY(tasks_apply(model->tasks, &record));

@@ -21,23 +21,17 @@
 /* A process that is new to us cannot have been born in a doubt that ended longer ago. */
 #define DOUBT_MEMORY_NS SAMPLE_TOLD_WITHIN_NS
 
-/* Names that were dated back across the doubt had no proof. */
-static uint64_t first_unproved_ns(const struct process *process, uint64_t from_ns)
-{
-	const struct backdating *latest = &process->latest_backdating;
-	const struct backdating *earlier = &process->earlier_backdatings;
-	uint64_t first_ns = from_ns;
-	if (latest->read_ns >= from_ns)
-		first_ns = PC_MIN(first_ns, latest->from_ns);
-	if (earlier->read_ns >= from_ns)
-		first_ns = PC_MIN(first_ns, earlier->from_ns);
-	return PC_MAX(first_ns, 1);
-}
-
 static void doubt_process(struct model *model, struct process *process, uint64_t from_ns)
 {
-	uint64_t doubt_ns = first_unproved_ns(process, from_ns);
-	bool unproved = process->latest_backdating.read_ns >= from_ns;
+	/* Names that were dated back across the doubt had no proof. */
+	uint64_t doubt_ns = from_ns;
+	bool unproved = false;
+	for (size_t at = 0; at < process->backdating_count; at++) {
+		if (process->backdatings[at].read_ns < from_ns)
+			continue;
+		doubt_ns = PC_MIN(doubt_ns, PC_MAX(process->backdatings[at].from_ns, 1));
+		unproved = true;
+	}
 	if (unproved && process->knowledge == PROCESS_KNOWN)
 		process->knowledge = PROCESS_INCOMPLETE;
 	if (process->check.until_ns && !unproved && doubt_ns >= process->check.from_ns) {
@@ -85,13 +79,12 @@ static void list_doubt(struct model *model, struct doubt doubt)
 struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_t until_ns)
 {
 	/* What has been applied since the start is doubted as a whole. */
-	until_ns = PC_MAX(until_ns, PC_MAX(model->now_ns, model->doubt_until_ns));
+	until_ns = PC_MAX(until_ns, PC_MAX(model->now_ns, model_doubt_until_ns(model)));
 	from_ns = PC_MAX(from_ns, model->options.started_ns) + 1;
-	bool recent = model->doubt_until_ns &&
-		model->doubt_until_ns + DOUBT_MEMORY_NS > model->output.complete_ns;
+	bool recent = model_doubt_until_ns(model) &&
+		model_doubt_until_ns(model) + DOUBT_MEMORY_NS > model->output.complete_ns;
 	model->doubt_from_ns = recent ? PC_MIN(model->doubt_from_ns, from_ns) : from_ns;
-	model->doubt_until_ns = PC_MAX(until_ns, from_ns);
-	list_doubt(model, (struct doubt){ from_ns, model->doubt_until_ns });
+	list_doubt(model, (struct doubt){ from_ns, PC_MAX(until_ns, from_ns) });
 	model->output.doubts++;
 	model->sweep_wanted = true;
 	uint64_t handed_down_ns = UINT64_MAX;
@@ -187,8 +180,8 @@ static bool stays_mapped(const struct snapshot *snapshot, size_t at, const struc
 		(snapshot->fixed && snapshot->fixed[at]);
 }
 
-static struct pc_error *check_mapping(struct model *model, struct process *process,
-	const struct mapping *known, uint64_t time_ns)
+static struct pc_error *check_mapping(
+	struct model *model, struct process *process, const struct mapping *known, uint64_t time_ns)
 {
 	if (known->object->id->kind == BINARY_ANON)
 		return NULL;
@@ -203,8 +196,7 @@ static struct pc_error *check_mapping(struct model *model, struct process *proce
 		PC_TRY(mapping_agrees(model, known, shown, &agrees));
 		if (!agrees || !stays_mapped(snapshot, at, known))
 			continue;
-		PC_TRY(withhold_range(
-			model, process->pid, sure_until, shown->mmap.start, time_ns));
+		PC_TRY(withhold_range(model, process->pid, sure_until, shown->mmap.start, time_ns));
 		sure_until = shown->mmap.start + shown->mmap.size;
 	}
 	PC_TRY(withhold_range(model, process->pid, sure_until, known->end, time_ns));
@@ -309,8 +301,9 @@ static struct pc_error *begin_check(struct model *model, struct process *process
 		process->knowledge = PROCESS_INCOMPLETE;
 	process->unproved = false;
 	process->has_holes = true;
-	process->check = (struct check){ from_ns, PC_MIN(read_ns, model->doubt_until_ns), read_ns };
-	process_set_doubt(model, process, read_ns < model->doubt_until_ns ? read_ns + 1 : 0);
+	process->check =
+		(struct check){ from_ns, PC_MIN(read_ns, model_doubt_until_ns(model)), read_ns };
+	process_set_doubt(model, process, read_ns < model_doubt_until_ns(model) ? read_ns + 1 : 0);
 	return NULL;
 }
 
@@ -332,9 +325,9 @@ static struct pc_error *add_lacking_names(struct model *model, struct process *p
 {
 	const struct snapshot *snapshot = process->snapshot;
 	if (!process_lacks_names(process) || !snapshot || snapshot->used ||
-		snapshot->start_ns <= PC_MAX(model->doubt_until_ns, process->changed_ns))
+		snapshot->start_ns <= PC_MAX(model_doubt_until_ns(model), process->changed_ns))
 		return NULL;
-	return process_describe(model, process, model->doubt_until_ns);
+	return process_describe(model, process, model_doubt_until_ns(model));
 }
 
 /* The start of the check that a process needs before this time, or 0. One that was never read has

@@ -49,6 +49,23 @@ struct pc_error *model_emit_made(struct model *model)
 	return tasks_apply_all(model->tasks, model->made.items, count);
 }
 
+struct pc_error *model_mark_if_repeated(struct model *model, const struct sideband *record)
+{
+	if (tasks_last_change(model->tasks, record->pid) >= record->time)
+		return NULL;
+	struct task task;
+	tasks_find_without_kernel(model->tasks, record->pid, record->pid, UINT64_MAX, &task);
+	const struct mapping *mapping = space_find(task.space, record->mmap.start);
+	if (!mapping || mapping->object->id->kind != BINARY_FILE)
+		return NULL;
+	const struct sideband both[] = {
+		made_up_nameless(record->pid, record->mmap.start,
+			record->mmap.start + record->mmap.size, record->time),
+		*record,
+	};
+	return tasks_apply_all(model->tasks, both, PC_COUNT(both));
+}
+
 struct pc_error *model_take_kernel(struct model *model, const struct sideband_vec *records)
 {
 	PC_TRY_ALLOC(vec_append(&model->made, records->items, records->count));

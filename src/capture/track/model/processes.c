@@ -99,18 +99,44 @@ void process_note_lost_names(struct model *model, struct process *process)
 	process->lost_names = true;
 }
 
+static void join_backdatings(struct backdating *into, struct backdating other)
+{
+	into->from_ns = PC_MIN(into->from_ns, other.from_ns);
+	into->read_ns = PC_MAX(into->read_ns, other.read_ns);
+}
+
+/* A gap that reaches either of two joined ones costs the names from the earlier start on. So room
+ * is made by joining the two whose starts are closest. */
 void process_note_backdating(struct process *process, struct backdating backdating)
 {
-	struct backdating *earlier = &process->earlier_backdatings, older = backdating;
-	if (backdating.read_ns > process->latest_backdating.read_ns) {
-		older = process->latest_backdating;
-		process->latest_backdating = backdating;
-	}
-	if (!older.read_ns)
+	struct backdating *kept = process->backdatings;
+	for (size_t at = 0; at < process->backdating_count; at++) {
+		if (kept[at].from_ns != backdating.from_ns)
+			continue;
+		join_backdatings(&kept[at], backdating);
 		return;
-	earlier->from_ns =
-		earlier->read_ns ? PC_MIN(earlier->from_ns, older.from_ns) : older.from_ns;
-	earlier->read_ns = PC_MAX(earlier->read_ns, older.read_ns);
+	}
+	if (process->backdating_count < BACKDATINGS_KEPT_APART) {
+		kept[process->backdating_count++] = backdating;
+		return;
+	}
+	struct backdating *into = kept, *joined = &backdating;
+	uint64_t least_ns = UINT64_MAX;
+	for (size_t a = 0; a < BACKDATINGS_KEPT_APART; a++) {
+		for (size_t b = a + 1; b <= BACKDATINGS_KEPT_APART; b++) {
+			struct backdating *other =
+				b < BACKDATINGS_KEPT_APART ? &kept[b] : &backdating;
+			uint64_t apart_ns = PC_MAX(kept[a].from_ns, other->from_ns) -
+				PC_MIN(kept[a].from_ns, other->from_ns);
+			if (apart_ns >= least_ns)
+				continue;
+			least_ns = apart_ns;
+			into = &kept[a];
+			joined = other;
+		}
+	}
+	join_backdatings(into, *joined);
+	*joined = backdating;
 }
 
 static struct pc_error *request_reading(
@@ -195,7 +221,8 @@ struct pc_error *model_take_snapshot(struct model *model, struct snapshot *given
 	if (held &&
 		(held->start_ns > snapshot->start_ns ||
 			(held->threads.count && held->start_ns > process->changed_ns &&
-				held->start_ns >= model->doubt_until_ns)))
+				held->start_ns >= model_doubt_until_ns(model) &&
+				held->start_ns >= process->wanted_from_ns)))
 		return NULL;
 	PC_TRY_ALLOC(process->listed || vec_push(&model->with_snapshot, process));
 	process->listed = true;
@@ -235,7 +262,7 @@ void model_forget(struct model *model, uint64_t horizon_ns, uint64_t now_ns)
 	tasks_forget(model->tasks, horizon_ns, now_ns);
 	restate_trim(model, horizon_ns);
 
-	PC_DEINIT(vec) VEC(struct process *) unneeded = { 0 };
+	PC_DEINIT(vec) struct process_vec unneeded = { 0 };
 	map_for_each (entry, &model->processes)
 		if (!is_needed(model, entry->pointer) && !vec_push(&unneeded, entry->pointer))
 			break;

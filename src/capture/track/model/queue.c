@@ -73,7 +73,7 @@ static struct pc_error *ask_ahead(struct model *model, struct process *process, 
 {
 	bool unread = process->knowledge == PROCESS_UNREAD && !process->expected;
 	bool doubted = process->doubt_ns ||
-		(time_ns >= model->doubt_from_ns && time_ns <= model->doubt_until_ns);
+		(time_ns >= model->doubt_from_ns && time_ns <= model_doubt_until_ns(model));
 	if ((!unread && !doubted) || process->snapshot || !process_matters(model, process->pid))
 		return NULL;
 	return process_ask(model, process, true);
@@ -135,7 +135,7 @@ static struct pc_error *queue_question(
 	PC_TRY_ALLOC(vec_push(&model->queue, event));
 	if (kind == EVENT_SAMPLED && model->options.owners && process_matters(model, pid))
 		PC_TRY(process_ask_owner(model, event.process));
-	bool may_be_there = !model->options.sees_every_birth || model->doubt_until_ns;
+	bool may_be_there = !model->options.sees_every_birth || model_doubt_until_ns(model);
 	return may_be_there ? ask_ahead(model, event.process, time_ns) : NULL;
 }
 
@@ -237,7 +237,7 @@ static void compact(struct model *model)
 static struct pc_error *adopt_if_unseen(struct model *model, struct process *process)
 {
 	const struct snapshot *snapshot = process->snapshot;
-	if (!model->options.follow || !model->doubt_until_ns || !snapshot->threads.count ||
+	if (!model->options.follow || !model_doubt_until_ns(model) || !snapshot->threads.count ||
 		snapshot->born_ns < model->options.started_ns || process->expected ||
 		process_matters(model, process->pid) ||
 		!process_matters(model, snapshot->parent_pid))

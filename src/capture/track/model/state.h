@@ -1,5 +1,5 @@
-/* What the model's files share. Calls go one way: queue.c, apply.c, check.c, describe.c, and last
- * processes.c and restate.c. */
+/* What the model's files share. Calls go one way: queue.c, apply.c, check.c and sharing.c,
+ * describe.c, and last processes.c and restate.c. */
 #pragma once
 
 #include "base/clock.h"
@@ -19,8 +19,10 @@ enum asking { NOT_ASKED, ASKED, ASKED_URGENTLY };
 
 /** Some names were dated from from_ns on the word of a reading that ended at read_ns. */
 struct backdating {
-	uint64_t from_ns, read_ns; /* read_ns is 0 if there were none */
+	uint64_t from_ns, read_ns;
 };
+
+#define BACKDATINGS_KEPT_APART 4
 
 /** While a check lasts, each record of the process is held against its snapshot. */
 struct check {
@@ -42,10 +44,17 @@ struct process {
 
 	uint64_t forked_ns; /* when it last had a child */
 
+	/* Kin are a parent and a child that may share their memory: see sharing.c. */
+	uint32_t kin_pid;	  /* its parent, or 0 once they are known not to share */
+	uint64_t shares_since_ns; /* when they were found to share, or 0 */
+	bool may_have_kin;	  /* among its children */
+	bool has_shared;	  /* with its parent or a child */
+
 	uint64_t doubt_ns; /* its names are unchecked from here on; 0 if none is */
 	bool unproved;	   /* it has names that were dated back across that doubt */
 	struct check check;
-	struct backdating latest_backdating, earlier_backdatings;
+	struct backdating backdatings[BACKDATINGS_KEPT_APART];
+	size_t backdating_count;
 
 	uint64_t first_record,
 		last_record; /* the numbers of its queued records; first is 0 for none */
@@ -53,6 +62,7 @@ struct process {
 	bool expected;	     /* one of them is its fork or an exec */
 	enum asking asking;
 	struct snapshot *snapshot; /* until the queue has passed the end of the reading */
+	uint64_t wanted_from_ns;   /* one that began earlier gives way to the next */
 	bool listed;		   /* in the model's with_snapshot */
 	struct buf dormant; /* its description, which has been written but is not in the view yet */
 	struct u32_vec restated_tids; /* of the other threads that the last restatement named */
@@ -60,6 +70,10 @@ struct process {
 	bool owner_asked;
 	uint32_t uid;
 	uint64_t owner_read_ns;
+};
+
+struct process_vec {
+	VEC_FIELDS(struct process *);
 };
 
 enum event_kind {
@@ -96,7 +110,7 @@ struct model {
 	struct tasks *tasks;
 	struct map processes; /* pid -> struct process */
 	struct map births;    /* tid -> time */
-	VEC(struct process *) with_snapshot;
+	struct process_vec with_snapshot;
 
 	VEC(struct event) queue;
 	size_t next_event;
@@ -108,7 +122,7 @@ struct model {
 	struct recent_file recent_files[RECENT_FILE_SLOTS];
 	uint32_t last_forker; /* stands in for the parent of a process whose fork is still queued */
 
-	uint64_t doubt_from_ns, doubt_until_ns; /* around all recent doubts; 0 if there was none */
+	uint64_t doubt_from_ns; /* of the first of the recent doubts; 0 if there was none */
 	struct doubt doubts[DOUBTS_KEPT_APART]; /* the last ones, in order and without overlap */
 	size_t doubt_count;
 	bool sweep_wanted;
@@ -120,6 +134,12 @@ struct model {
 	size_t changes;	      /* records applied since the view last forgot anything */
 	uint64_t forgot_ns;
 };
+
+/** The end of the last doubt, or 0. */
+static inline uint64_t model_doubt_until_ns(const struct model *model)
+{
+	return model->doubt_count ? model->doubts[model->doubt_count - 1].until_ns : 0;
+}
 
 static inline struct event *event_numbered(const struct model *model, uint64_t number)
 {
@@ -187,6 +207,26 @@ void process_start_afresh(struct model *model, struct process *process, uint64_t
 PC_CHECKED struct pc_error *process_check_record(
 	struct model *model, struct process *process, const struct sideband *record);
 
+/* sharing.c */
+
+struct kin_wait {
+	bool waits;
+	struct process *lacking; /* whose snapshot it waits for; NULL if only for the mark */
+};
+
+/** For the mapping that is first in the queue: finds out, if it displaces code, whether the kin of
+ * its process share the memory. Call it again until it no longer waits. */
+PC_CHECKED struct pc_error *sharing_test(struct model *model, struct process *process,
+	const struct sideband *record, struct kin_wait *ret);
+
+/** Appends the others that are known to share the memory of a process. */
+PC_CHECKED struct pc_error *sharing_find(
+	struct model *model, struct process *process, struct process_vec *out);
+
+/** Gives one of them a mapping. Its view must have been settled. */
+PC_CHECKED struct pc_error *sharing_copy(
+	struct model *model, const struct sideband *record, struct process *other);
+
 /* describe.c */
 
 /** Gives a process what its snapshot shows and the view lacks, dated as early as can be proved and
@@ -206,6 +246,12 @@ struct sideband made_up_nameless(uint32_t pid, uint64_t start, uint64_t end, uin
 
 /** Writes and applies the records in made, and empties it. */
 PC_CHECKED struct pc_error *model_emit_made(struct model *model);
+
+/** For a mapping that has just been applied. The view makes no version for one that maps what was
+ * there. But a check that is dated back must find each record that gave a name, since in the
+ * recording it would undo the withholding. */
+PC_CHECKED struct pc_error *model_mark_if_repeated(
+	struct model *model, const struct sideband *record);
 
 /* processes.c */
 
