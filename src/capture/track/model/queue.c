@@ -24,7 +24,7 @@ static uint32_t pid_of(const struct perf_record *record, size_t place)
 }
 
 /* Where programs start by the thousand, most mappings are of the same few files. Only a build id
- * proves that a file is still the same. */
+ * with the same length and offset shows that a file is still the same. */
 static bool was_just_previewed(struct model *model, const struct perf_record *record)
 {
 	const struct sample_layout *layout = &model->options.layout;
@@ -32,8 +32,9 @@ static bool was_just_previewed(struct model *model, const struct perf_record *re
 		record->size < MMAP2_FILE_AT + layout->trailer_size)
 		return false;
 	uint64_t time_ns = sideband_time(layout, record);
+	size_t length_at = MMAP2_FILE_AT - 2 * sizeof(uint64_t);
 	uint64_t hash = hash_bytes(
-		record->bytes + MMAP2_FILE_AT, record->size - MMAP2_FILE_AT - layout->trailer_size);
+		record->bytes + length_at, record->size - length_at - layout->trailer_size);
 	struct recent_file *recent = &model->recent_files[hash % RECENT_FILE_SLOTS];
 	if (recent->hash == hash && time_ns < recent->time_ns + RECENT_FILE_NS)
 		return true;
