@@ -92,6 +92,7 @@ static struct pc_error *open_binaries(struct input *input, const struct input_op
 		.vmlinux = options->vmlinux,
 		.kallsyms = options->kallsyms,
 		.no_demangle = options->no_demangle,
+		.fetcher = options->fetcher,
 		.notes = options->notes,
 		.recording = arriving || strcmp(input->path, "-") == 0 ? NULL : input->path,
 		.growing = arriving,

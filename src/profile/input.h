@@ -19,8 +19,9 @@ struct input_options {
 	const char *vmlinux;  /* or NULL */
 	const char *kallsyms; /* or NULL */
 	bool no_demangle;
-	bool follow; /* a stream may be left arriving: see input_follow.h */
-	bool force;  /* read a recording that belongs to someone else */
+	bool follow;		 /* a stream may be left arriving: see input_follow.h */
+	bool force;		 /* read a recording that belongs to someone else */
+	struct fetcher *fetcher; /* as in struct binary_store_options */
 	struct thread_pool *pool;
 	const struct notes *notes;	 /* borrowed for as long as the input lives */
 	const struct progress *progress; /* of opening; may be NULL */

@@ -12,14 +12,19 @@
 #include "export/push/request.h"
 #include "export/push/spool.h"
 #include "spans/off_cpu.h"
+#include "symbols/files/fetch.h"
 
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (120 * NS_PER_S)
 #define LONGEST_RETRY_AFTER_S 900U
 
+/* How long a recording waits for debuginfod. The next piece cannot end meanwhile. */
+#define DOWNLOADS_WAIT_NS (2 * NS_PER_S)
+
 struct pusher {
 	const struct notes *notes;
 	struct push_series series;
+	struct fetcher *fetcher;
 	pthread_t thread;
 	bool running;
 	uint64_t deadline_ns; /* 0 until the end; shared */
@@ -52,6 +57,7 @@ struct pc_error *pusher_create(
 	pthread_condattr_destroy(&attributes);
 
 	PC_TRY(push_series_init(&pusher->series, options));
+	PC_TRY(fetcher_create(notes, DOWNLOADS_WAIT_NS, &pusher->fetcher));
 	PC_TRY(http_create(pusher->series.url, options, notes, &pusher->http));
 	PC_TRY(spool_open(
 		&pusher->spool, options->spool, pusher->series.url, options->spool_bytes));
@@ -178,7 +184,7 @@ static struct pc_error *add_recording(struct pusher *pusher, const char *path)
 	if (!pusher->running)
 		PC_TRY(thread_start("push", run_sender, pusher, &pusher->thread));
 	pusher->running = true;
-	const struct input_options options = { 0 };
+	const struct input_options options = { .fetcher = pusher->fetcher };
 	const struct profile_request request = {
 		.detail = PROFILE_STACKS, .frugal = true, .read_waits = off_cpu_read
 	};
@@ -232,6 +238,7 @@ void pusher_destroy(struct pusher *pusher)
 	if (!pusher)
 		return;
 	stop_sender(pusher, 0);
+	fetcher_destroy(pusher->fetcher);
 	spool_deinit(&pusher->spool);
 	http_destroy(pusher->http);
 	push_series_deinit(&pusher->series);
