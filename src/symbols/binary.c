@@ -59,9 +59,10 @@ static struct pc_error *describe_recording(struct binary_store *store)
 			options->kernel_release = arena_string(&store->arena, host.release);
 			PC_TRY_ALLOC(options->kernel_release);
 		}
-	} else if (!options->ended_wall_ns && options->recording &&
-		stat(options->recording, &status) == 0 && S_ISREG(status.st_mode)) {
-		options->ended_wall_ns = cache_timespec_ns(status.st_mtim);
+	} else if (options->recording && stat(options->recording, &status) == 0 &&
+		S_ISREG(status.st_mode)) {
+		store->written_wall_ns = cache_timespec_ns(status.st_mtim);
+		options->ended_wall_ns = options->ended_wall_ns ?: store->written_wall_ns;
 	} else if (!options->ended_wall_ns && options->recording) {
 		/* The directory's own time moves when anything is added to it. */
 		const char *header = arena_printf(&store->arena, "%s/data", options->recording);

@@ -17,6 +17,7 @@ struct binary_store {
 	const char *own_folder;	   /* the recording's, or NULL */
 	struct string_vec further_versions; /* the paths of those in the folders */
 	const char *perf_cache;		    /* ~/.debug, or NULL */
+	uint64_t written_wall_ns;	    /* of a recording that is one file; else 0 */
 	bool same_kernel; /* the recording is known to be of the running kernel's build */
 
 	pthread_mutex_t lock; /* guards this group */
@@ -157,7 +158,7 @@ struct cache_name locate_version_name(const struct binary *binary);
 /** Finds binary->debug, once, if the file itself has no DWARF; with fetch, on a server too. */
 void locate_debug(struct binary *binary, bool fetch);
 
-/** The name of binary->debug in the recording's folder. binary->file has been found. */
+/** The name of binary->debug in a cache. binary->file has been found. */
 struct cache_name locate_debug_name(const struct binary *binary);
 
 /** Finds the file of shared DWARF that dwz split off from owner. Its path is NULL if it needs none,

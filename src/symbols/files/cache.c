@@ -17,6 +17,7 @@ bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t co
 	struct cache_name first = cache_name_by_id(CACHE_ELF, build_id);
 	if (!content)
 		return build_id->size && cache_touch(cache, first.text);
+	cache_touch(cache, cache_name_of_version(CACHE_DEBUG, build_id, content).text);
 	return cache_touch(cache, cache_name_of_version(CACHE_ELF, build_id, content).text) ||
 		cache_touch_if_same(cache, first.text, content);
 }
@@ -54,6 +55,13 @@ static struct pc_error *keep_file(struct cache *cache, const struct binary_id *i
 struct pc_error *cache_keep(struct cache *cache, const struct binary_id *id, int fd)
 {
 	return pc_error_wrap(keep_file(cache, id, fd), "cannot keep %s", id->path);
+}
+
+struct pc_error *cache_keep_debug(
+	struct cache *cache, const struct binary_id *id, uint64_t content, int fd)
+{
+	struct cache_name name = cache_name_of_version(CACHE_DEBUG, &id->build_id, content);
+	return pc_error_wrap(cache_put_copy(cache, name.text, fd), "cannot keep its debug file");
 }
 
 /** One call of cache_keep_kernel(). */

@@ -32,8 +32,8 @@ void cache_destroy(struct cache *cache);
 PC_DEFINE_SCOPED(cache)
 
 /** Whether a file with this build id is there that has this content, as a fingerprint gives it;
- * with 0, any will do. It then counts as just used. False for an empty id: pass such a file to
- * cache_keep() after each mapping. */
+ * with 0, any will do. It and its debug file then count as just used. False for an empty id: pass
+ * such a file to cache_keep() after each mapping. */
 bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t content);
 
 /** Keeps a copy of the BINARY_FILE that fd has open, unless there is one. Files with one build id
@@ -42,6 +42,10 @@ bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t co
  * Errors: PC_ERROR_NOT_FOUND if fd is not that binary (by build id, else by inode), or changed
  * meanwhile; PC_ERROR_LIMIT if it is too large. */
 PC_CHECKED struct pc_error *cache_keep(struct cache *cache, const struct binary_id *id, int fd);
+
+/** Keeps a copy of the debug file of the version of id that has this content. Errors: as above. */
+PC_CHECKED struct pc_error *cache_keep_debug(
+	struct cache *cache, const struct binary_id *id, uint64_t content, int fd);
 
 /** Keeps the symbols of the running kernel and of the modules that are loaded now, if this user
  * may see them. That takes 60 ms of CPU time once in each boot, and again after a module has been

@@ -214,6 +214,11 @@ static uint64_t wall_time_of(const struct binary *binary, uint64_t mapped_ns)
 /** A file that changed after this is not the one that was mapped. */
 static uint64_t change_deadline_ns(const struct binary *binary)
 {
+	/* perf inject makes these after the run, and then finishes the recording that maps them. */
+	const char *name = text_base_name(binary->id.path);
+	if (text_starts_with(name, "jitted-") && text_ends_with(name, ".so") &&
+		binary->store->written_wall_ns)
+		return binary->store->written_wall_ns;
 	return wall_time_of(binary, binary->id.first_mapped_ns) ?:
 		binary->store->options.ended_wall_ns		?:
 								  UINT64_MAX;

@@ -135,11 +135,11 @@ void locate_debug(struct binary *binary, bool fetch)
 	struct wanted wanted = { .build_id = binary->file_build_id, .found = &binary->debug };
 	if (!binary->debug.sought) {
 		binary->debug.sought = true;
-		const char *folder = binary->store->own_folder;
-		if (wanted.build_id.size && folder &&
-			locate_try(binary, consider, &wanted, "%s/%s", folder,
-				locate_debug_name(binary).text))
-			return;
+		vec_for_each (folder, &binary->store->folders)
+			if (wanted.build_id.size &&
+				locate_try(binary, consider, &wanted, "%s/%s", *folder,
+					locate_debug_name(binary).text))
+				return;
 		if ((wanted.build_id.size &&
 			    locate_by_build_id(binary, &wanted.build_id, consider, &wanted)) ||
 			follow_debuglink(binary, &wanted))

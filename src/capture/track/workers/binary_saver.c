@@ -57,6 +57,7 @@ struct saved_file {
 	uint64_t kept_until_ns; /* the cache need not be asked about that version before then */
 	uint64_t last_look_ns;	/* when that is due; 0 unless it awaits one */
 	bool sampled, in_last_look;
+	bool contained, debug_sought; /* a container may have a debug file for that version */
 };
 
 /** A job of which there is only one. */
@@ -198,16 +199,19 @@ static void open_file(struct job *job)
 	PC_AUTO_CLOSE int fd = open_and_see(file, &where, &content);
 	PC_AUTO_CLOSE int outdated_fd = -1;
 
-	/* Only the file's own job touches content and kept_until_ns. */
+	/* Only the file's own job touches what tells of the version. */
 	bool is_other = content && content != file->content;
 	if (is_other) {
 		file->content = content;
 		file->kept_until_ns = 0;
+		file->debug_sought = false;
 	}
+	file->contained = saver->cache && content && !file->debug_sought &&
+		mapped_file_is_contained(saver->options.guard, &where);
 	if (saver->cache && now_ns >= file->kept_until_ns && (content || fd < 0) &&
 		cache_has(saver->cache, &file->object->id->build_id, file->content))
 		file->kept_until_ns = now_ns + KEPT_NS;
-	bool cached = now_ns < file->kept_until_ns;
+	bool cached = now_ns < file->kept_until_ns && !file->contained;
 
 	pthread_mutex_lock(&saver->lock);
 	file->looked_ns = now_ns;
@@ -237,7 +241,13 @@ static struct pc_error *copy_from(
 	*ret_found = fd >= 0 && (!error || error->code != PC_ERROR_NOT_FOUND);
 	if (*ret_found && id->build_id.size)
 		file->kept_until_ns = clock_now_ns() + KEPT_NS;
-	return error;
+	if (error || fd < 0 || !file->contained)
+		return error;
+	file->contained = false;
+	PC_AUTO_CLOSE int debug_fd = mapped_file_open_debug(saver->options.guard, where, id, fd);
+	/* If that process has ended, a later one may show it. */
+	file->debug_sought = debug_fd >= 0 || mapped_file_is_contained(saver->options.guard, where);
+	return debug_fd < 0 ? NULL : cache_keep_debug(saver->cache, id, file->content, debug_fd);
 }
 
 static void copy_file(struct job *job)
