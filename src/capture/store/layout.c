@@ -76,8 +76,9 @@ static enum occupant examine_file(int parent_fd, const char *name)
 	uint64_t magic = 0;
 	if (read(fd, &magic, sizeof(magic)) == 0)
 		return OCCUPANT_EMPTY_FILE;
-	return magic == PERF_MAGIC || magic == __builtin_bswap64(PERF_MAGIC) ? OCCUPANT_RECORDING :
-									       OCCUPANT_OTHER;
+	bool known = magic == PERF_MAGIC || magic == __builtin_bswap64(PERF_MAGIC) ||
+		memcmp(&magic, PERF_FIRST_MAGIC, sizeof(magic)) == 0;
+	return known ? OCCUPANT_RECORDING : OCCUPANT_OTHER;
 }
 
 struct entry_counts {
