@@ -147,6 +147,7 @@ static struct pc_error *put_last_entries(struct capture *capture,
 	const struct capture_result *result = capture->result;
 	PC_TRY(timeline_feed_totals(&capture->chain, &capture->lane_table, result->end_ns, true));
 	PC_TRY(capture_tell_lost_sideband(capture));
+	PC_TRY(capture_tell_files(capture, result->end_ns, false));
 	if (!failure)
 		PC_TRY(put_workload(capture, totals));
 	return timeline_feed_put(&capture->chain,

@@ -43,6 +43,11 @@ PC_CHECKED struct pc_error *capture_visit_lanes(
  * a second. Threads: as above. */
 PC_CHECKED struct pc_error *capture_tell_lost_sideband(struct capture *capture);
 
+/** The same for the fingerprints of mapped files, at a time. With again, the latest thousands are
+ * told once more the next time: a new piece needs them too. Threads: as above. */
+PC_CHECKED struct pc_error *capture_tell_files(
+	struct capture *capture, uint64_t time_ns, bool again);
+
 /** When events were, or will be, first enabled: the timers count from here. From started on. */
 uint64_t capture_start_ns(const struct capture *capture);
 

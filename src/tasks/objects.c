@@ -166,7 +166,8 @@ static struct pc_error *find_or_add(
 	struct objects *objects, struct binary_id *id, uint64_t time, struct object_entry **ret)
 {
 	const uint64_t numbers[] = { (uint64_t)id->kind << 32 | id->pid,
-		(uint64_t)id->major << 32 | id->minor, id->inode, id->generation,
+		(uint64_t)id->major << 32 | id->minor, id->inode, id->generation, id->mapped.start,
+		id->mapped.end, id->version,
 		id->kind == BINARY_VDSO ? id->load_address >> 32 != 0 : id->load_address };
 	struct buf *key = &objects->key;
 	key->size = 0;
@@ -336,6 +337,10 @@ struct pc_error *objects_map(
 		return NULL;
 
 	struct binary_id id = identify(objects, record);
+	if (id.kind == BINARY_FILE && id.build_id.size)
+		PC_TRY(file_versions_identify(objects->versions,
+			file_range_of(record->mmap.pgoff, ret->executable ? size : 0), record->time,
+			&id));
 	struct object_entry *entry;
 	PC_TRY(find_or_add(objects, &id, record->time, &entry));
 	ret->object = &entry->object;
@@ -386,6 +391,7 @@ void objects_deinit(struct objects *objects)
 	vec_deinit(&objects->numbers);
 	buf_deinit(&objects->key);
 	arena_deinit(&objects->arena);
+	file_versions_destroy(objects->versions);
 	intern_deinit(&objects->listed_paths);
 	vec_deinit(&objects->listed_ids);
 }

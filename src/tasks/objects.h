@@ -1,6 +1,7 @@
 /* The distinct things that were mapped, and the names that reports give them.
  *
- * A zeroed table is empty. Threads: one writer; any may call objects_count() and objects_at().
+ * A zeroed table is empty, and needs its versions. Threads: one writer; any may call
+ * objects_count() and objects_at().
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "perfdata/sideband.h"
-#include "symbols/binary.h"
+#include "symbols/files/versions.h"
 #include "tasks/tasks.h"
 
 #define OBJECTS_PER_PAGE 4096
@@ -56,6 +57,8 @@ struct objects {
 	struct map transient_by_key; /* the hash of a key -> struct transient_entry */
 	struct u32_vec free_numbers;
 	uint64_t serial; /* of the last transient object */
+
+	struct file_versions *versions;
 
 	/* A recording's build-id table. */
 	struct intern listed_paths;

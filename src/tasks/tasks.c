@@ -68,6 +68,7 @@ struct pc_error *tasks_create(bool live, struct tasks **ret)
 		.shared = live, .release = release_space, .context = &tasks->pool
 	};
 	tasks->objects.shared = live;
+	PC_TRY(file_versions_create(live, &tasks->objects.versions));
 	struct moment idle = { .held = name_create("swapper") };
 	PC_TRY_ALLOC(idle.held);
 	PC_TRY(history_add(&tasks->threads, 0, idle));
@@ -136,6 +137,11 @@ const struct space *tasks_guest_kernel(const struct tasks *tasks, uint64_t time)
 {
 	const struct moment *found = moment_at(&tasks->kernels, GUEST_KERNEL, time);
 	return found ? found->held : NULL;
+}
+
+struct file_versions *tasks_file_versions(const struct tasks *tasks)
+{
+	return tasks->objects.versions;
 }
 
 uint32_t tasks_object_count(const struct tasks *tasks)

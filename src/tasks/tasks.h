@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 struct binary_id;
+struct file_versions;
 struct sideband;
 
 /** The most distinct objects. One more is a PC_ERROR_LIMIT. */
@@ -107,6 +108,9 @@ void tasks_find_without_kernel(
 
 /** The space of the guest kernel, for samples taken inside a virtual machine. */
 const struct space *tasks_guest_kernel(const struct tasks *tasks, uint64_t time);
+
+/** What tells apart files with one path and build id. It has thread rules of its own. */
+struct file_versions *tasks_file_versions(const struct tasks *tasks);
 
 uint32_t tasks_object_count(const struct tasks *tasks);
 const struct object *tasks_object(const struct tasks *tasks, uint32_t number);

@@ -14,6 +14,7 @@
 #define TARGET_CHECK_NS (250 * NS_PER_MS)
 #define CHECKS_PER_RING 3    /* in the time that the busiest CPU takes to fill its ring */
 #define RECHECKS_PER_CHECK 4 /* while a lane is behind */
+#define FILES_TOLD_AGAIN 4096
 #define LOSSES_NS NS_PER_S
 
 /* A wait that was shorter than this did not sleep, and one that is this late was held up. */
@@ -140,12 +141,27 @@ struct pc_error *capture_tell_lost_sideband(struct capture *capture)
 	return timeline_feed_put(&capture->chain, entry);
 }
 
+struct pc_error *capture_tell_files(struct capture *capture, uint64_t time_ns, bool again)
+{
+	if (!capture->setup.tracker)
+		return NULL;
+	PC_TRY(timeline_feed_files(&capture->chain,
+		tasks_file_versions(tracker_tasks(capture->setup.tracker)), time_ns,
+		&capture->file_versions));
+	if (again)
+		capture->file_versions -= PC_MIN(capture->file_versions, FILES_TOLD_AGAIN);
+	return NULL;
+}
+
 /* Losses go on record as they happen, so that they have a time and outlive a crash. */
 static struct pc_error *record_losses(struct capture *capture, uint64_t now_ns)
 {
 	struct cpuset lossy = { 0 };
 	capture->losses_due_ns = now_ns + LOSSES_NS;
 	PC_TRY(capture_tell_lost_sideband(capture));
+	/* A flight recorder writes nothing until it is asked to. */
+	if (!capture->plan->request.sampling.overwrite)
+		PC_TRY(capture_tell_files(capture, now_ns, false));
 	lane_table_for_each (engine, &capture->lane_table)
 		if (gauge_read(&engine->has_new_losses) &&
 			shared_swap(&engine->has_new_losses, false))

@@ -39,6 +39,7 @@ struct capture {
 	uint64_t enable_due_ns, checked_ns, check_due_ns, losses_due_ns;
 	uint64_t *timer_due_ns; /* for each member of the chain */
 	uint64_t sideband_lost; /* as far as the timeline has been told */
+	size_t file_versions;	/* the same */
 	bool was_paused;	/* the workload has run unwatched */
 	enum ending ending;
 

@@ -84,3 +84,19 @@ struct pc_error *timeline_feed_totals(
 		PC_TRY(put_lane_totals(chain, engine, time_ns, last));
 	return NULL;
 }
+
+struct pc_error *timeline_feed_files(
+	const struct chain *chain, struct file_versions *versions, uint64_t time_ns, size_t *told)
+{
+	for (size_t count = file_versions_count(versions); *told < count; ++*told) {
+		struct file_version version = file_versions_at(versions, *told);
+		struct build_id_text build_id = build_id_hex(&version.build_id);
+		struct fingerprint_text fingerprint = fingerprint_text(&version.fingerprint);
+		PC_TRY(timeline_feed_put(chain,
+			(struct timeline_entry){ .kind = TIMELINE_FILE,
+				.time_ns = time_ns,
+				.file = { version.path, build_id.text, fingerprint.text,
+					version.from_ns, version.beside } }));
+	}
+	return NULL;
+}

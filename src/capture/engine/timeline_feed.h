@@ -3,6 +3,7 @@
 
 #include "capture/engine/lane_table.h"
 #include "perfdata/timeline.h"
+#include "symbols/files/versions.h"
 
 static inline struct pc_error *timeline_feed_put(
 	const struct chain *chain, struct timeline_entry entry)
@@ -18,3 +19,7 @@ PC_CHECKED struct pc_error *timeline_feed_start(
  * watched its CPU gets an entry, even for nothing. */
 PC_CHECKED struct pc_error *timeline_feed_totals(
 	const struct chain *chain, struct lane_table *table, uint64_t time_ns, bool last);
+
+/** The versions from number *told on, which then moves past them. */
+PC_CHECKED struct pc_error *timeline_feed_files(
+	const struct chain *chain, struct file_versions *versions, uint64_t time_ns, size_t *told);

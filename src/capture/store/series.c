@@ -263,6 +263,7 @@ struct pc_error *series_switch(struct series *series)
 	struct timeline_entry end = { .kind = TIMELINE_END, .end.reason = "rotation" };
 	PC_TRY(cross_seam(series, &end.time_ns));
 	PC_TRY(capture_tell_lost_sideband(series->setup->capture));
+	PC_TRY(capture_tell_files(series->setup->capture, end.time_ns, true));
 	PC_TRY(save_jit_files(series));
 	PC_TRY(write_entry(series->piece, &end));
 	struct pc_error *error = series_finish_piece(series, true);
