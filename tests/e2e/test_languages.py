@@ -8,7 +8,8 @@ from support.made_up import counts
 
 
 def shown_for(percore, folder, program, part):
-    starts = sorted({at for at, name in code_symbols(program) if part in name and "code_" not in name})
+    starts = sorted({at for at, name in code_symbols(program)
+                     if part in name and "code_" not in name})
     return sorted(names_at(percore, folder, program, starts))
 
 

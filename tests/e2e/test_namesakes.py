@@ -54,8 +54,8 @@ def test_typed_name_stands_for_all_its_overloads(percore, overloads, typed, expe
 
 def changes(percore, before, after):
     """Samples on either side, by function."""
-    found = percore.json("diff", "--json", "--percent-limit", "0", before, after)["events"][0]["rows"]
-    return [by("sym", [{"sym": row["sym"], **row[side]} for row in found])
+    event, = percore.json("diff", "--json", "--percent-limit", "0", before, after)["events"]
+    return [by("sym", [{"sym": row["sym"], **row[side]} for row in event["rows"]])
             for side in ("before", "after")]
 
 
@@ -71,8 +71,9 @@ def test_diff_pairs_overloads(percore, workload):
 
 def test_diff_keeps_only_the_tags_that_last(percore, folder):
     for name, stamp, hash in (("old", 10, "a"), ("new", 20, "b")):
-        text = "".join(function(f"camlA__f_{stamp + i}") + function(f"_ZN1a1g17h{i}{hash * 7}01234567E")
-                       + function(f"_ZN1a1h17h{i}123456789abcdefE") for i in range(2))
+        text = "".join(function(raw) for i in range(2) for raw in (
+            f"camlA__f_{stamp + i}", f"_ZN1a1g17h{i}{hash * 7}01234567E",
+            f"_ZN1a1h17h{i}123456789abcdefE"))
         program = link(folder, {"a.s": text}, output=f"{name}.so")
         MadeUp().run(program, [at for at, _ in code_symbols(program)]).save(folder, name)
     expected = {"A.f": 2, "a::g": 2, "a::h [h01234567]": 1, "a::h [h11234567]": 1}
@@ -144,15 +145,15 @@ def test_jitted_overloads(percore, folder):
 
 def test_folded_functions_are_all_named(percore, folder):
     need("ld.lld")
-    program = link(folder, {"a.c": """
+    text = """
         int erase(int x) { return x + 1; }
         int hash(int x) { return x + 1; }
         int mix(int x) { return x + 1; }
         int take(int x) { return x + 2; }
         int take64(int) __attribute__((alias("take")));
         int grab(int x) { return x + 3; }
-        int seize(int) __attribute__((weak, alias("grab")));"""},
-        "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
+        int seize(int) __attribute__((weak, alias("grab")));"""
+    program = link(folder, {"a.c": text}, "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
     assert names_in_order(percore, folder, program) == [
         "erase [or hash and 1 more]", "take64", "grab"]
     assert len(counts(percore, "--symbols", "erase")[0]) == 1

@@ -62,14 +62,15 @@ static void names_that_only_look_mangled_stay(void **state)
 	static const struct forms names[] = { { "" }, { "_Z" }, { "_Reset" }, { "_Zero" },
 		{ "_DYNAMIC" }, { "_D3" }, { "foo__bar" }, { "camlSomething" }, { "camlSome_2" },
 		{ "camlSome__thing" }, { "camlSome.part.0" }, { "caml_call_gc" }, { "camlA__" },
-		{ "camlA__reentry" }, { "camlA_code" } };
+		{ "camlA__reentry" }, { "camlA_code" }, { "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g" } };
 	assert_forms(demangle_symbol, names, PC_COUNT(names));
 }
 
-static void rusts_v0_names_keep_their_constants(void **state)
+static void rusts_v0_names_are_demangled(void **state)
 {
 	static const char *const names[][2] = { { "_RNvNtCs1234_7mycrate3foo3bar",
 							"mycrate::foo::bar" },
+		{ "_RNvCsaFGbcdef_1a1f", "a::f" },
 		{ "_RINvC1a4wideKo123456789abcdef01122_E", "a::wide::<0x123456789abcdef01122>" } };
 	for (size_t i = 0; i < PC_COUNT(names); i++) {
 		PC_DEINIT(buf) struct buf out = { 0 };
@@ -283,7 +284,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(linkers_names_are_demangled),
 		cmocka_unit_test(names_that_only_look_mangled_stay),
-		cmocka_unit_test(rusts_v0_names_keep_their_constants),
+		cmocka_unit_test(rusts_v0_names_are_demangled),
 		cmocka_unit_test(only_symbol_versions_are_cut),
 		cmocka_unit_test(runtimes_names_are_demangled),
 		cmocka_unit_test(jitted_overloads_get_their_parameters),

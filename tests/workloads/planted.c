@@ -5,6 +5,10 @@
 
 #include "workload.h"
 
+#ifndef PADDING
+#define PADDING ""
+#endif
+
 __asm__(".text; .type never_runs,@function; never_runs: ret; .size never_runs,1;" PADDING
 	"; .type restorer,@function; restorer: mov $15,%eax; syscall; .size restorer,.-restorer");
 void restorer(void);

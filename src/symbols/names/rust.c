@@ -30,10 +30,41 @@ bool rust_claims(const char *name, size_t length)
 	return part && strspn(part + 3, "0123456789abcdef") == 16;
 }
 
+/** Whether a binder such as for<'a> is announced here, with a count of over three digits in
+ * base 62. */
+static bool is_huge_binder(const char *at)
+{
+	size_t digits = 0;
+	while (*at == 'G' && isalnum((unsigned char)at[1 + digits]))
+		digits++;
+	return digits > 3 && at[1 + digits] == '_' && (at[-1] == 'F' || at[-1] == 'D');
+}
+
+/** libiberty counts through a binder's lifetimes even where it prints nothing. The same letters may
+ * be part of a hash or an identifier: only then is the name still valid with a digit for the "G".
+ */
+static bool has_huge_binder(const char *name)
+{
+	PC_DEINIT(buf) struct buf trial = { 0 };
+	PC_DEINIT(buf) struct buf ignored = { 0 };
+	for (const char *at = name; (at = strchr(at + 1, 'G'));) {
+		if (!is_huge_binder(at))
+			continue;
+		if (!trial.size)
+			buf_add(&trial, name, strlen(name) + 1);
+		if (trial.failed)
+			return true;
+		trial.bytes[at - name] = '9';
+	}
+	return trial.size &&
+		!libiberty_run(rust_demangle_callback, trial.bytes, DMGL_NO_OPTS, 0, &ignored);
+}
+
 /** libiberty bounds its own depth for Rust. */
 static bool put_with_options(const char *name, int options, struct buf *out)
 {
-	return libiberty_run(rust_demangle_callback, name, options, 0, out);
+	return !has_huge_binder(name) &&
+		libiberty_run(rust_demangle_callback, name, options, 0, out);
 }
 
 /** libiberty 2.40 prints a constant of over 64 bits from one byte too late: as "0x23..._" for
