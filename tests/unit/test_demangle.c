@@ -43,6 +43,7 @@ static void linkers_names_are_demangled(void **state)
 			"h01234567" },
 		{ "_D4shop4Cart5totalMxFilZv.part.0", "shop.Cart.total",
 			"shop.Cart.total(int, long) const" },
+		{ "_D4shop4Cart10__postblitMFZv", "shop.Cart.this(this)" },
 		{ "_Dmain", "D main" },
 		{ "camlChurn__mix_up_81", "Churn.mix_up", NULL, "81" },
 		{ "camlStdlib__List__map_233", "Stdlib.List.map", NULL, "233" },

@@ -3,6 +3,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "symbols/names/languages.h"
 #include "symbols/names/shown.h"
 
@@ -38,7 +39,9 @@ static int demangle_whole(const char *name, int options, demangle_callbackref ta
 	/* Past the limit, take would not return, and the text would not be freed. */
 	if (!text || strlen(text) > DEMANGLED_LIMIT)
 		return false;
-	take(text, options & DMGL_PARAMS ? strlen(text) : shown_name_split(text).brief, context);
+	/* The brackets of a postblit are a part of its name. */
+	bool whole = options & DMGL_PARAMS || text_ends_with(text, ".this(this)");
+	take(text, whole ? strlen(text) : shown_name_split(text).brief, context);
 	return true;
 }
 
