@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.made_up import BASE, MadeUp, code_segment, functions, tool
+from support.made_up import BASE, MadeUp, code_segment, counts, functions, tool
 from test_names_files import WORKLOADS, inline_stacks, needs
 
 pytestmark = pytest.mark.slow
@@ -81,3 +81,11 @@ def test_damaged_tables_never_crash(percore, gopher, folder):
         recording.sample(*(start + each - address + 40 for each in at))
     recording.save(folder)
     assert "(inlined)" in percore("script", "--inline", "-F", "+srcline").stdout
+
+
+def test_go_functions_that_the_symbol_table_has_lost(percore, gopher):
+    path = gopher("-ldflags=-w -linkmode=external")
+    tool("strip", "-x", path)
+    assert "main.main" not in functions(path) and "main" in functions(path)
+    percore("record", "-e", "page-faults:u", "-c", "1", path)
+    assert counts(percore)[0]["main.(*pages).touch"] >= 1000

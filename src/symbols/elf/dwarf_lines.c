@@ -2,13 +2,10 @@
 #include "symbols/elf/dwarf_lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <stdio.h>
 
-#include "base/arena.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "symbols/elf/file.h"
+#include "symbols/elf/dwarf_names.h"
+#include "symbols/elf/dwarf_rows.h"
+#include "symbols/elf/split_search.h"
 
 enum { DEPTH_LIMIT = 256 };
 
@@ -23,36 +20,68 @@ struct scope {
 	Dwarf_Die die;
 	struct span *spans; /* by start */
 	size_t span_count;
+	struct unit *unit; /* of a unit, once it is open */
 	bool indexed, deeply;
 	bool named;
 	struct source_frame call; /* its own name, and the place that it is called from */
 };
 
+/** What is read of a unit once an address has led into it. */
+struct unit {
+	struct scope functions; /* its entry is the split unit's, if that was found */
+	Dwarf_Die *own;		/* the entry in the binary's own file */
+	struct split_candidate split_file;
+	struct split_unit split;
+	bool is_cxx, lines_sought;
+	Dwarf_Files *files; /* NULL if they cannot be read */
+	struct dwarf_rows rows;
+};
+
 struct dwarf_lines {
 	struct elf_file own_file, shared_file;
 	Dwarf *own, *shared;
-	char *own_path; /* as libdw knows it, or NULL */
-	bool is_split, lacks_split;
+	struct split_search *search;
+	const struct symtab *symbols;
+	bool lacks_split;
 	struct scope root;
+	VEC(struct scope *) units; /* those in root, each once */
+	struct dwarf_names names;
+	struct address_ranges ranges;
 	VEC(struct span) gathered;
 	struct map paths; /* libdw's relative name of a file -> its whole path */
 	struct arena arena;
 };
 
-static struct pc_error *gather_ranges(struct dwarf_lines *lines, Dwarf_Die *die)
+static struct pc_error *read_ranges(
+	const struct unit *unit, Dwarf_Die *die, struct address_ranges *out)
+{
+	out->count = 0;
+	if (unit && unit->split.dwarf)
+		return split_unit_ranges(&unit->split, die, out);
+	struct address_range range;
+	Dwarf_Addr base;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
+		PC_TRY_ALLOC(vec_push(out, range));
+	return NULL;
+}
+
+/** unit is NULL for the entry of a unit itself. */
+static struct pc_error *gather_ranges(
+	struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *die)
 {
 	struct scope *scope = NULL;
-	Dwarf_Addr base, start, end;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		/* Linkers leave the functions that they discard at 0 or 1. */
-		if (start <= 1 || start >= end)
+	PC_TRY(read_ranges(unit, die, &lines->ranges));
+	vec_for_each (range, &lines->ranges) {
+		if (dwarf_is_discarded(range->start) || range->start >= range->end)
 			continue;
 		if (!scope) {
 			scope = arena_alloc(&lines->arena, 1, sizeof(*scope));
 			PC_TRY_ALLOC(scope);
 			scope->die = *die;
+			PC_TRY_ALLOC(unit || vec_push(&lines->units, scope));
 		}
-		PC_TRY_ALLOC(vec_push(&lines->gathered, (struct span){ start, end, 0, scope }));
+		PC_TRY_ALLOC(vec_push(
+			&lines->gathered, (struct span){ range->start, range->end, 0, scope }));
 	}
 	return NULL;
 }
@@ -71,7 +100,8 @@ static bool leads_to_more(enum gathering what, int tag)
 	return what == GATHER_ALL_FUNCTIONS || tag == DW_TAG_namespace || tag == DW_TAG_module;
 }
 
-static struct pc_error *gather(struct dwarf_lines *lines, Dwarf_Die *parent, enum gathering what)
+static struct pc_error *gather(
+	struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *parent, enum gathering what)
 {
 	int wanted = what == GATHER_CALLS ? DW_TAG_inlined_subroutine : DW_TAG_subprogram;
 	Dwarf_Die path[DEPTH_LIMIT];
@@ -81,7 +111,7 @@ static struct pc_error *gather(struct dwarf_lines *lines, Dwarf_Die *parent, enu
 		int tag = dwarf_tag(die);
 		if (tag == wanted &&
 			(dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)))
-			PC_TRY(gather_ranges(lines, die));
+			PC_TRY(gather_ranges(lines, unit, die));
 		if (depth + 1 < DEPTH_LIMIT && leads_to_more(what, tag) &&
 			dwarf_child(die, die + 1) == 0) {
 			depth++;
@@ -137,36 +167,34 @@ static struct scope *scope_at(const struct scope *scope, uint64_t address)
 	return NULL;
 }
 
-static struct pc_error *index_scope(
-	struct dwarf_lines *lines, struct scope *scope, Dwarf_Die *contents, enum gathering what)
+static struct pc_error *index_scope(struct dwarf_lines *lines, const struct unit *unit,
+	struct scope *scope, enum gathering what)
 {
 	lines->gathered.count = 0;
-	PC_TRY(gather(lines, contents, what));
+	PC_TRY(gather(lines, unit, &scope->die, what));
 	return settle(lines, scope);
 }
 
-/* Not from .debug_aranges, which clang leaves out. */
+/* Not from .debug_aranges, which clang leaves out. libdw takes a skeleton of DWARF 4 for a split
+ * unit if it has children, as rustc's have. */
 static struct pc_error *index_units(struct dwarf_lines *lines)
 {
 	Dwarf_Die die;
 	uint8_t type;
 	for (Dwarf_CU *unit = NULL;
-		dwarf_get_units(lines->own, unit, &unit, NULL, &type, &die, NULL) == 0;) {
-		lines->is_split |= type == DW_UT_skeleton;
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			PC_TRY(gather_ranges(lines, &die));
-	}
+		dwarf_get_units(lines->own, unit, &unit, NULL, &type, &die, NULL) == 0;)
+		if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile)
+			PC_TRY(gather_ranges(lines, NULL, &die));
 	return settle(lines, &lines->root);
 }
 
 /** Older versions of libdw hand out strings that run past the end of their section. */
 static bool strings_are_terminated(const struct elf_file *file)
 {
-	static const char *const sections[] = { ".debug_str", ".debug_line_str", ".zdebug_str",
-		".zdebug_line_str", ".debug_str.dwo", ".zdebug_str.dwo" };
+	static const char *const sections[] = { ".debug_str", ".debug_line_str" };
 	for (size_t i = 0; i < PC_COUNT(sections); i++) {
-		const Elf_Data *data = elf_file_data(elf_file_section(file, sections[i]));
-		if (data && ((const char *)data->d_buf)[data->d_size - 1])
+		struct cursor strings = elf_file_debug_bytes(file, sections[i]);
+		if (cursor_left(&strings) && strings.end[-1])
 			return false;
 	}
 	return true;
@@ -185,62 +213,134 @@ static Dwarf *begin(struct elf_file *file, struct dwarf_input input)
 	return dwarf;
 }
 
-struct pc_error *dwarf_lines_create(
-	struct dwarf_input own, struct dwarf_input shared, struct dwarf_lines **ret)
+struct pc_error *dwarf_lines_create(const struct dwarf_sources *sources, struct dwarf_lines **ret)
 {
 	*ret = NULL;
+	PC_SCOPED(split_search) struct split_search *search = sources->search;
 	PC_SCOPED(dwarf_lines) struct dwarf_lines *lines = calloc(1, sizeof(*lines));
 	PC_TRY_ALLOC(lines);
-	lines->own = begin(&lines->own_file, own);
-	lines->shared = begin(&lines->shared_file, shared);
+	lines->search = PC_MOVE(search);
+	lines->symbols = sources->symbols;
+	lines->own = begin(&lines->own_file, sources->own);
+	lines->shared = lines->names.shared = begin(&lines->shared_file, sources->shared);
 	/* Left without its shared file, libdw would open whatever path the binary names. */
-	if (!lines->own || (shared.fd >= 0 && !lines->shared))
+	if (!lines->own || (sources->shared.fd >= 0 && !lines->shared))
 		return NULL;
 	if (lines->shared)
 		dwarf_setalt(lines->own, lines->shared);
-	char link[32];
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", own.fd);
-	lines->own_path = realpath(link, NULL);
 	PC_TRY(index_units(lines));
 	*ret = PC_MOVE(lines);
 	return NULL;
+}
+
+static void unit_deinit(struct unit *unit)
+{
+	split_unit_deinit(&unit->split);
+	split_candidate_deinit(&unit->split_file);
+	dwarf_rows_deinit(&unit->rows);
 }
 
 void dwarf_lines_destroy(struct dwarf_lines *lines)
 {
 	if (!lines)
 		return;
+	vec_for_each (scope, &lines->units)
+		if ((*scope)->unit)
+			unit_deinit((*scope)->unit);
+	vec_deinit(&lines->units);
+	split_search_destroy(lines->search);
 	dwarf_end(lines->own);
 	dwarf_end(lines->shared);
 	elf_file_deinit(&lines->own_file);
 	elf_file_deinit(&lines->shared_file);
-	free(lines->own_path);
+	dwarf_names_deinit(&lines->names);
+	vec_deinit(&lines->ranges);
 	vec_deinit(&lines->gathered);
 	map_deinit(&lines->paths);
 	arena_deinit(&lines->arena);
 	free(lines);
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned attribute)
+/** A split unit of another build may have the right id, but seldom functions of the right sizes. */
+static bool agrees_with_symbols(const struct dwarf_lines *lines, const struct scope *functions)
 {
-	Dwarf_Attribute value;
-	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+	for (size_t i = 0; lines->symbols && i < functions->span_count; i++) {
+		const struct span *span = &functions->spans[i];
+		const struct symtab_entry *symbol = symtab_find(lines->symbols, span->start);
+		if (symbol && !symbol->open && symbol->start == span->start &&
+			symbol->size != span->end - span->start)
+			return false;
+	}
+	return true;
 }
 
-static bool number_of(Dwarf_Die *die, unsigned attribute, Dwarf_Word *ret)
+/** Indexes the functions of a unit, which with -gsplit-dwarf are in another file. */
+static struct pc_error *index_functions(struct dwarf_lines *lines, struct unit *unit)
 {
-	Dwarf_Attribute value;
-	return dwarf_formudata(dwarf_attr(die, attribute, &value), ret) == 0;
+	struct skeleton skeleton;
+	while (skeleton_read(&lines->own_file, unit->own, &skeleton)) {
+		PC_TRY(split_search_next(lines->search, &skeleton, &unit->split_file));
+		lines->lacks_split |= !unit->split_file.file;
+		if (!unit->split_file.file)
+			break;
+		if (!split_unit_init(&unit->split, unit->split_file.file, &skeleton))
+			continue;
+		unit->functions.die = unit->split.die;
+		PC_TRY(index_scope(lines, unit, &unit->functions, GATHER_FUNCTIONS));
+		if (agrees_with_symbols(lines, &unit->functions))
+			return NULL;
+		split_unit_deinit(&unit->split);
+	}
+	unit->functions.die = *unit->own;
+	return index_scope(lines, unit, &unit->functions, GATHER_FUNCTIONS);
+}
+
+static bool is_cxx(Dwarf_Die *unit)
+{
+	enum { CXX_17 = 0x2a, CXX_20 = 0x2b };
+	Dwarf_Word language = 0;
+	dwarf_own_number(unit, DW_AT_language, &language);
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+		language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+		language == CXX_17 || language == CXX_20;
+}
+
+/** dwarf_getsrcfiles() would refuse a skeleton that libdw takes for a split unit. */
+static struct pc_error *read_lines(const struct dwarf_lines *lines, struct unit *unit)
+{
+	Dwarf_Word offset;
+	Dwarf_Off next;
+	Dwarf_CU *owner = unit->own->cu;
+	unit->lines_sought = true;
+	if (!dwarf_own_number(unit->own, DW_AT_stmt_list, &offset) ||
+		dwarf_next_lines(lines->own, offset, &next, &owner, &unit->files, NULL, NULL, NULL))
+		return NULL;
+	return dwarf_rows_read(
+		&unit->rows, elf_file_debug_bytes(&lines->own_file, ".debug_line"), offset);
+}
+
+/** Makes scope->unit, once. */
+static struct pc_error *open_unit(struct dwarf_lines *lines, struct scope *scope)
+{
+	if (scope->unit)
+		return NULL;
+	struct unit *unit = scope->unit = arena_alloc(&lines->arena, 1, sizeof(*unit));
+	PC_TRY_ALLOC(unit);
+	unit->own = &scope->die;
+	PC_TRY(index_functions(lines, unit));
+	unit->is_cxx = is_cxx(&unit->functions.die);
+	return NULL;
 }
 
 /** The whole path of one of a unit's files; without memory, the name as it is. */
-static const char *whole_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
+static const char *file_path(struct dwarf_lines *lines, const struct unit *unit, uint64_t number)
 {
+	const char *name = dwarf_filesrc(unit->files, number, NULL, NULL);
 	if (!name || *name == '/')
 		return name;
 	struct map_entry *entry = map_insert(&lines->paths, (uintptr_t)name, NULL);
 	if (entry && !entry->pointer) {
-		const char *folder = string_of(unit, DW_AT_comp_dir);
+		const char *folder = dwarf_own_string(unit->own, DW_AT_comp_dir);
 		entry->pointer = folder && *folder == '/' ?
 			arena_printf(&lines->arena, "%s/%s", folder, name) :
 			(void *)name;
@@ -249,138 +349,103 @@ static const char *whole_path(struct dwarf_lines *lines, Dwarf_Die *unit, const 
 }
 
 static const struct source_frame *call_of(
-	struct dwarf_lines *lines, Dwarf_Die *unit, struct scope *scope)
+	struct dwarf_lines *lines, const struct unit *unit, struct scope *scope)
 {
 	if (scope->named)
 		return &scope->call;
 	scope->named = true;
-	Dwarf_Die *die = &scope->die;
-	scope->call.function = string_of(die, DW_AT_linkage_name) ?:
-		string_of(die, DW_AT_MIPS_linkage_name)		  ?:
-								    string_of(die, DW_AT_name);
+	scope->call.function = dwarf_names_of(&lines->names, &scope->die, unit->is_cxx);
 	Dwarf_Word number;
-	Dwarf_Files *files;
-	if (number_of(die, DW_AT_call_line, &number))
+	if (dwarf_own_number(&scope->die, DW_AT_call_line, &number))
 		scope->call.line = (uint32_t)number;
-	if (number_of(die, DW_AT_call_file, &number) && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-		scope->call.file =
-			whole_path(lines, unit, dwarf_filesrc(files, number, NULL, NULL));
+	if (dwarf_own_number(&scope->die, DW_AT_call_file, &number))
+		scope->call.file = file_path(lines, unit, number);
 	return &scope->call;
 }
 
-static struct source_frame line_at(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t address)
+static struct pc_error *index_deeply(struct dwarf_lines *lines, struct unit *unit)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-	int line = 0;
-	if (!row || dwarf_lineno(row, &line) != 0)
-		return (struct source_frame){ 0 };
-	return (struct source_frame){ .line = (uint32_t)line,
-		.file = whole_path(lines, unit, dwarf_linesrc(row, NULL, NULL)) };
-}
-
-/** False if a path leads to something that libdw must not open, such as a FIFO. */
-static bool is_harmless(const char *folder, size_t folder_length, const char *name)
-{
-	PC_DEINIT(buf) struct buf path = { 0 };
-	if (*name != '/') {
-		buf_add(&path, folder, folder_length);
-		buf_putc(&path, '/');
-	}
-	buf_puts(&path, name);
-	struct stat status;
-	if (stat(buf_string(&path), &status) < 0)
-		return !path.failed;
-	PC_AUTO_CLOSE int fd = -1;
-	PC_DEINIT(elf_file) struct elf_file file = { 0 };
-	return status.st_size &&
-		!pc_failed(file_open_regular(AT_FDCWD, path.bytes, 0, NULL, &fd)) &&
-		elf_file_init(&file, fd, true) && strings_are_terminated(&file);
-}
-
-/** Whether libdw may seek a .dwo file. It tries the paths that the binary names, unchecked. */
-static bool may_seek_split(const struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
-{
-	const char *own = lines->own_path ?: "", *built_in = string_of(unit, DW_AT_comp_dir) ?: "";
-	size_t folder_length = (size_t)(text_base_name(own) - own);
-	PC_DEINIT(buf) struct buf package = { 0 };
-	PC_DEINIT(buf) struct buf as_built = { 0 };
-	buf_printf(&package, "%s.dwp", own);
-	buf_printf(&as_built, "%s/%s", *name == '/' ? "" : built_in, name);
-	return is_harmless("", 0, buf_string(&package)) && is_harmless(own, folder_length, name) &&
-		is_harmless(
-			own, folder_length, buf_string(&as_built) + (!*built_in && *name != '/'));
-}
-
-/** With -gsplit-dwarf, a unit keeps only its lines, and its functions are in a .dwo file. */
-static Dwarf_Die contents_of(struct dwarf_lines *lines, Dwarf_Die *unit)
-{
-	const char *name = string_of(unit, DW_AT_dwo_name) ?: string_of(unit, DW_AT_GNU_dwo_name);
-	Dwarf_Die split = { 0 };
-	if (!name)
-		return *unit;
-	if (may_seek_split(lines, unit, name) &&
-		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
-		split.addr)
-		return split;
-	lines->lacks_split = true;
-	return *unit;
-}
-
-static struct pc_error *index_unit(
-	struct dwarf_lines *lines, struct scope *unit, enum gathering what)
-{
-	Dwarf_Die contents = contents_of(lines, &unit->die);
-	return index_scope(lines, unit, &contents, what);
-}
-
-bool dwarf_lines_is_split(const struct dwarf_lines *lines)
-{
-	return lines->is_split;
-}
-
-bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)
-{
-	return lines->lacks_split;
-}
-
-static struct pc_error *function_at(
-	struct dwarf_lines *lines, struct scope *unit, uint64_t address, struct scope **ret)
-{
-	if (!unit->indexed)
-		PC_TRY(index_unit(lines, unit, GATHER_FUNCTIONS));
-	*ret = scope_at(unit, address);
-	if (*ret || unit->deeply)
+	if (unit->functions.deeply)
 		return NULL;
-	unit->deeply = true;
-	PC_TRY(index_unit(lines, unit, GATHER_ALL_FUNCTIONS));
-	*ret = scope_at(unit, address);
-	return NULL;
+	unit->functions.deeply = true;
+	return index_scope(lines, unit, &unit->functions, GATHER_ALL_FUNCTIONS);
 }
 
 struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out)
 {
 	out->count = 0;
-	struct scope *unit = scope_at(&lines->root, address), *scope;
-	if (!unit)
+	struct scope *scope = scope_at(&lines->root, address);
+	if (!scope)
 		return NULL;
-	PC_TRY(function_at(lines, unit, address, &scope));
+	PC_TRY(open_unit(lines, scope));
+	struct unit *unit = scope->unit;
+	if (!unit->lines_sought)
+		PC_TRY(read_lines(lines, unit));
+	if (!scope_at(&unit->functions, address))
+		PC_TRY(index_deeply(lines, unit));
 	struct scope *chain[DEPTH_LIMIT];
 	size_t depth = 0;
-	for (; scope && depth < DEPTH_LIMIT; scope = scope_at(scope, address)) {
+	for (scope = scope_at(&unit->functions, address); scope && depth < DEPTH_LIMIT;
+		scope = scope_at(scope, address)) {
 		chain[depth++] = scope;
 		if (!scope->indexed)
-			PC_TRY(index_scope(lines, scope, &scope->die, GATHER_CALLS));
+			PC_TRY(index_scope(lines, unit, scope, GATHER_CALLS));
 	}
 
-	struct source_frame place = line_at(lines, &unit->die, address);
+	const struct dwarf_row *row = dwarf_rows_find(&unit->rows, address);
+	struct source_frame place = { .file = row ? file_path(lines, unit, row->file) : NULL,
+		.line = row ? row->line : 0 };
 	if (!depth && place.file)
 		PC_TRY_ALLOC(vec_push(out, place));
 	while (depth--) {
-		const struct source_frame *call = call_of(lines, &unit->die, chain[depth]);
+		const struct source_frame *call = call_of(lines, unit, chain[depth]);
 		place.function = call->function;
 		PC_TRY_ALLOC(vec_push(out, place));
 		place = *call;
 	}
 	return NULL;
+}
+
+static struct pc_error *add_symbols_of(
+	struct dwarf_lines *lines, struct unit *unit, struct symtab *out)
+{
+	PC_TRY(index_deeply(lines, unit));
+	for (size_t i = 0; i < unit->functions.span_count; i++) {
+		const struct span *span = &unit->functions.spans[i];
+		const char *name = dwarf_names_of(&lines->names, &span->scope->die, unit->is_cxx);
+		if (!name)
+			continue;
+		PC_TRY(symtab_add(
+			out, span->start, span->end - span->start, out->strings.size, 0, false));
+		buf_add(&out->strings, name, strlen(name) + 1);
+	}
+	return buf_check(&out->strings);
+}
+
+struct pc_error *dwarf_lines_add_symbols(struct dwarf_lines *lines, struct symtab *out)
+{
+	vec_for_each (scope, &lines->units)
+		PC_TRY(open_unit(lines, *scope) ?: add_symbols_of(lines, (*scope)->unit, out));
+	return NULL;
+}
+
+/* Units are closed one by one: the .dwo files of a large program need not fit in memory. */
+struct pc_error *dwarf_lines_visit_split(
+	struct dwarf_lines *lines, dwarf_split_fn *visit, void *context)
+{
+	vec_for_each (scope, &lines->units) {
+		PC_DEINIT(unit) struct unit unit = { .own = &(*scope)->die };
+		struct skeleton skeleton;
+		if (skeleton_read(&lines->own_file, unit.own, &skeleton))
+			PC_TRY(index_functions(lines, &unit));
+		if (unit.split.dwarf)
+			PC_TRY(visit(context, unit.split_file.path, unit.split_file.archived.text));
+	}
+	return NULL;
+}
+
+bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)
+{
+	return lines->lacks_split;
 }

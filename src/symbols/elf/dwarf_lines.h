@@ -9,6 +9,8 @@
 #include "symbols/binary.h"
 
 struct dwarf_lines;
+struct split_search;
+struct symtab;
 
 struct source_frame_vec {
 	VEC_FIELDS(struct source_frame);
@@ -20,19 +22,33 @@ struct dwarf_input {
 	bool mapped; /* as for elf_file_init() */
 };
 
-/** Sets *ret to NULL if libdw cannot read the file. shared is dwz's file, if it needs one. */
+struct dwarf_sources {
+	struct dwarf_input own;
+	struct dwarf_input shared;    /* dwz's file, if it needs one */
+	struct split_search *search;  /* taken over, whatever the result */
+	const struct symtab *symbols; /* borrowed, or NULL: a split unit must agree with them */
+};
+
+/** Sets *ret to NULL if libdw cannot read the file. */
 PC_CHECKED struct pc_error *dwarf_lines_create(
-	struct dwarf_input own, struct dwarf_input shared, struct dwarf_lines **ret);
+	const struct dwarf_sources *sources, struct dwarf_lines **ret);
 
 /** Replaces what out holds with the frames at address, innermost first. Functions have the linker's
  * names where DWARF gives them. The strings live as long as lines. */
 PC_CHECKED struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out);
 
-/** Whether some of its functions are described in .dwo files. */
-bool dwarf_lines_is_split(const struct dwarf_lines *lines);
+/** Adds a symbol for each stretch of each function. This reads all units. */
+PC_CHECKED struct pc_error *dwarf_lines_add_symbols(struct dwarf_lines *lines, struct symtab *out);
 
-/** Whether a search has needed a .dwo file in vain. */
+/** Is given a file's path, and its name in an archive. */
+typedef struct pc_error *dwarf_split_fn(void *context, const char *path, const char *archived);
+
+/** Calls visit for each split unit with the .dwo file or the package that has it, if one does. */
+PC_CHECKED struct pc_error *dwarf_lines_visit_split(
+	struct dwarf_lines *lines, dwarf_split_fn *visit, void *context);
+
+/** Whether a search has needed a split unit in vain. */
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines);
 
 void dwarf_lines_destroy(struct dwarf_lines *lines);

@@ -1,6 +1,7 @@
 /* An ELF file open in libelf: its sections and segments. */
 #include "symbols/elf/file.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 /** Whether the file has code, and all else that is loaded with it. */
@@ -94,6 +95,19 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 	return data && data->d_buf && data->d_size ? data : NULL;
 }
 
+struct cursor elf_file_debug_bytes(const struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = elf_file_section(file, name);
+	if (!section) {
+		char packed[64];
+		snprintf(packed, sizeof(packed), ".z%s", name + 1);
+		section = elf_file_section(file, packed);
+		elf_compress_gnu(section, 0, 0); /* it fails if that was done before */
+	}
+	const Elf_Data *data = elf_file_data(section);
+	return cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0, name);
+}
+
 struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
 {
 	GElf_Shdr header;
@@ -117,6 +131,21 @@ uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
 		if (entry.d_tag == tag)
 			return entry.d_un.d_val;
 	return 0;
+}
+
+bool elf_file_supplement(
+	const struct elf_file *file, const char **ret_name, struct build_id *ret_id)
+{
+	enum { NAME_AT = 3 };
+	struct cursor link = elf_file_debug_bytes(file, ".debug_sup");
+	const void *checksum;
+	uint64_t size;
+	if (!cursor_left(&link) ||
+		pc_failed(cursor_skip(&link, NAME_AT) ?: cursor_string(&link, ret_name)) ||
+		pc_failed(cursor_uleb(&link, &size) ?: cursor_bytes(&link, size, &checksum)))
+		return false;
+	*ret_id = build_id_from(checksum, size);
+	return true;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

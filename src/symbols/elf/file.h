@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "symbols/build_id.h"
 #include "symbols/symtab.h"
 
 /** A zeroed one is closed. */
@@ -54,11 +55,19 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /** The contents of a section, inflated; NULL if there are none. section may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 
+/** The same for a section such as .debug_line, which old tools pack as .zdebug_line; or empty. */
+struct cursor elf_file_debug_bytes(const struct elf_file *file, const char *name);
+
 /** What is loaded from an address to the end of its section; empty if there is nothing. */
 struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 
 /** The value of a DT_* tag, or 0. */
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
+
+/** Reads .debug_sup, by which DWARF 5 names dwz's shared file. Its checksum serves as a build id,
+ * and is in the shared file too, where the name is empty. The name is borrowed. */
+bool elf_file_supplement(
+	const struct elf_file *file, const char **ret_name, struct build_id *ret_id);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 

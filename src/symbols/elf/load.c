@@ -1,6 +1,7 @@
 /* Gathers a binary's symbols from its file, its debug file and its MiniDebugInfo. */
 #include "config.h"
 
+#include "symbols/elf/dwarf_lines.h"
 #include "symbols/store.h"
 
 static struct pc_error *add_debug_symbols(struct binary *binary, struct elf_symbols *symbols)
@@ -10,6 +11,22 @@ static struct pc_error *add_debug_symbols(struct binary *binary, struct elf_symb
 	if (!elf_file_init(&file, fd, binary->debug.stable))
 		return NULL;
 	return elf_symbols_add(symbols, &file, SHT_SYMTAB);
+}
+
+/** strip -x takes Go's functions from the table of a cgo program, and leaves C's. */
+static bool lacks_go_symbols(const struct elf_file *file, const struct symtab *table)
+{
+	uint64_t address;
+	return elf_file_section(file, ".go.buildinfo") &&
+		!symtab_address_of(table, "runtime.main", &address);
+}
+
+static struct pc_error *add_dwarf_symbols(struct binary *binary, struct symtab *table)
+{
+	PC_SCOPED(dwarf_lines) struct dwarf_lines *lines = NULL;
+	if (binary->id.kind == BINARY_FILE && (binary->file.has_dwarf || binary->debug.has_dwarf))
+		PC_TRY(source_open_lines(binary, &lines));
+	return lines ? dwarf_lines_add_symbols(lines, table) : NULL;
 }
 
 static struct pc_error *add_symbols(
@@ -25,13 +42,16 @@ static struct pc_error *add_symbols(
 	if (!HAVE_LZMA && !table->entries.count && elf_file_section(file, ".gnu_debugdata"))
 		binary_complain(
 			binary, "it has MiniDebugInfo, but percore was built without liblzma");
+	bool has_symtab = binary->file.has_symtab || binary->debug.has_symtab;
+	if (!has_symtab && !table->entries.count)
+		PC_TRY(add_dwarf_symbols(binary, table));
 	binary->stripped = !table->entries.count && binary->id.kind == BINARY_FILE;
 	PC_DEINIT(elf_file) struct elf_file spare = { 0 };
 	file = elf_file_with_sections(file, &spare);
-	if (!binary->file.has_symtab && !binary->debug.has_symtab) {
+	if (!has_symtab)
 		PC_TRY(elf_symbols_add(&symbols, file, SHT_DYNSYM));
+	if (!has_symtab || lacks_go_symbols(file, table))
 		PC_TRY(elf_symbols_add_go(&symbols, file));
-	}
 	return elf_symbols_add_plt(&symbols, file);
 }
 

@@ -2,6 +2,9 @@ sources += files(
   'assembled.c',
   'bounds.c',
   'dwarf_lines.c',
+  'dwarf_names.c',
+  'dwarf_rows.c',
+  'dwarf_split.c',
   'file.c',
   'go.c',
   'go_lines.c',
@@ -10,5 +13,6 @@ sources += files(
   'plt.c',
   'restore.c',
   'source.c',
+  'split_search.c',
   'symbols.c',
 )

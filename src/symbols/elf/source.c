@@ -1,6 +1,7 @@
 /* The source frames of a binary's offsets, each worked out once. */
 #include "symbols/elf/dwarf_lines.h"
 #include "symbols/elf/go_lines.h"
+#include "symbols/elf/split_search.h"
 #include "symbols/jit/files.h"
 #include "symbols/store.h"
 
@@ -59,9 +60,13 @@ struct pc_error *source_open_lines(struct binary *binary, struct dwarf_lines **r
 	bool whole = locate_shared_debug(binary, own, &shared);
 	PC_AUTO_CLOSE int own_fd = located_open(own);
 	PC_AUTO_CLOSE int shared_fd = located_open(&shared);
+	struct dwarf_sources sources = { .own = { own_fd, own->stable },
+		.shared = { shared_fd, shared.stable },
+		.symbols =
+			binary->loaded && binary->id.kind == BINARY_FILE ? &binary->table : NULL };
 	if (whole && (!shared.path || shared_fd >= 0))
-		PC_TRY(dwarf_lines_create((struct dwarf_input){ own_fd, own->stable },
-			(struct dwarf_input){ shared_fd, shared.stable }, ret));
+		PC_TRY(split_search_create(binary, own->path, &sources.search) ?:
+				dwarf_lines_create(&sources, ret));
 	if (!*ret)
 		note_no_lines(binary,
 			whole ? "libdw cannot read its debug information" :
@@ -89,7 +94,7 @@ static struct pc_error *find_in_dwarf(
 	PC_TRY(dwarf_lines_find(binary->lines, address, out));
 	if (!warned && dwarf_lines_lacks_split(binary->lines))
 		notes_add(binary->store->options.notes, NOTE_WARNING,
-			"%s lacks inlined functions: its .dwo files are missing, damaged or of another build",
+			"%s lacks inlined functions: its .dwp or .dwo files are missing, damaged or of another build",
 			binary->id.path);
 	return NULL;
 }

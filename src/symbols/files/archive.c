@@ -24,23 +24,35 @@ static struct pc_error *add_debug_file(
 		return NULL;
 	PC_AUTO_CLOSE int fd = located_open(file);
 	struct build_id id;
-	by_id &= build_id_read(fd, &id) && id.size;
+	PC_DEINIT(elf_file) struct elf_file shared = { 0 };
+	const char *link;
+	by_id &= build_id_read(fd, &id);
+	if (by_id && !id.size && elf_file_init(&shared, fd, false))
+		elf_file_supplement(&shared, &link, &id);
+	by_id = by_id && id.size;
 	struct cache_name name =
 		by_id ? cache_name_by_id(CACHE_DEBUG, &id) : archived_name(binary, CACHE_DEBUG);
 	return add_file(folder, name.text, fd);
 }
 
-/** libdw seeks .dwo files only where the compiler left them, so it would not find copies. */
-static struct pc_error *warn_of_split_dwarf(struct binary *binary)
+static struct pc_error *add_split_file(void *folder, const char *path, const char *archived)
 {
-	if (binary->id.kind != BINARY_FILE)
-		return NULL;
+	PC_AUTO_CLOSE int fd = locate_open(path, NULL);
+	return add_file(folder, archived, fd);
+}
+
+static struct pc_error *add_split_files(struct binary *binary, struct cache *folder)
+{
 	PC_SCOPED(dwarf_lines) struct dwarf_lines *lines = NULL;
-	PC_TRY(source_open_lines(binary, &lines));
-	if (lines && dwarf_lines_is_split(lines))
+	if (binary->id.kind == BINARY_FILE)
+		PC_TRY(source_open_lines(binary, &lines));
+	if (!lines)
+		return NULL;
+	PC_TRY(dwarf_lines_visit_split(lines, add_split_file, folder));
+	if (dwarf_lines_lacks_split(lines))
 		notes_add(binary->store->options.notes, NOTE_WARNING,
-			"left out the .dwo files of %s: for its inlined functions, copy them to the "
-			"same paths, or build it without -gsplit-dwarf",
+			"left out some inlined functions of %s: its .dwp or .dwo files are missing, "
+			"damaged or of another build",
 			binary->id.path);
 	return NULL;
 }
@@ -49,7 +61,7 @@ static struct pc_error *add_debug_files(struct binary *binary, struct cache *fol
 {
 	locate_debug(binary, binary->id.kind == BINARY_FILE);
 	PC_TRY(add_debug_file(binary, folder, &binary->debug, binary->file_build_id.size));
-	PC_TRY(warn_of_split_dwarf(binary));
+	PC_TRY(add_split_files(binary, folder));
 	struct located shared;
 	if (!locate_shared_debug(
 		    binary, binary->debug.has_dwarf ? &binary->debug : &binary->file, &shared))

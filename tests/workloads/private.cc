@@ -1,0 +1,52 @@
+// Page faults in inlined functions that gcc gives no linker's name, and whose own names are alike.
+// The function that nothing calls is larger than the addresses of all the others.
+#include "workload.h"
+
+#define INLINED __attribute__((always_inline))
+
+namespace
+{
+struct Reader {
+	INLINED void step()
+	{
+		FAULT_PAGES(100);
+	}
+};
+
+struct Writer {
+	INLINED void step();
+};
+
+inline void Writer::step()
+{
+	FAULT_PAGES(200);
+}
+} // namespace
+
+namespace work
+{
+WHOLE void all()
+{
+	Reader().step();
+	Writer().step();
+	[]() INLINED { FAULT_PAGES(300); }();
+	[]() INLINED { FAULT_PAGES(400); }();
+}
+} // namespace work
+
+volatile int sink;
+
+#define TIMES_16(x) x x x x x x x x x x x x x x x x
+#define STEP      \
+	sink = 1; \
+	__asm__ volatile("nop");
+
+void never_called()
+{
+	TIMES_16(TIMES_16(TIMES_16(STEP)))
+}
+
+int main()
+{
+	work::all();
+}
