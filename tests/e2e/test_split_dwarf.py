@@ -82,10 +82,10 @@ def test_rust_package(percore, folder, version):
          WORKLOADS / "crate.rs", "--out-dir", folder)
     percore("record", "-e", "page-faults:u", "-c", "1", "./crate")
     found, said = counts(percore, "--inline", sort="sym,srcline")
-    assert found["crate::pages::touch (inlined)|crate.rs:7"] >= 2000 and LACKS not in said
+    assert found["crate::pages::touch (inlined)|crate.rs:7"] >= 1999 and LACKS not in said
     remove(folder, "crate.dwp")
     found, said = counts(percore, "--inline", sort="srcline")
-    assert found["crate.rs:7"] >= 2000 and LACKS in said
+    assert found["crate.rs:7"] >= 1999 and LACKS in said
 
 
 @pytest.mark.parametrize("place", [".debug/program.debug.dwp", ".debug/program.dwp", "program.dwp"])

@@ -33,7 +33,7 @@ struct unit {
 	struct split_candidate split_file;
 	struct split_unit split;
 	bool is_cxx, lines_sought;
-	Dwarf_Files *files; /* NULL if they cannot be read */
+	const char *built_in; /* the folder that the compiler ran in, or NULL */
 	struct dwarf_rows rows;
 };
 
@@ -48,7 +48,6 @@ struct dwarf_lines {
 	struct dwarf_names names;
 	struct address_ranges ranges;
 	VEC(struct span) gathered;
-	struct map paths; /* libdw's relative name of a file -> its whole path */
 	struct arena arena;
 };
 
@@ -256,7 +255,6 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	dwarf_names_deinit(&lines->names);
 	vec_deinit(&lines->ranges);
 	vec_deinit(&lines->gathered);
-	map_deinit(&lines->paths);
 	arena_deinit(&lines->arena);
 	free(lines);
 }
@@ -305,18 +303,18 @@ static bool is_cxx(Dwarf_Die *unit)
 		language == CXX_17 || language == CXX_20;
 }
 
-/** dwarf_getsrcfiles() would refuse a skeleton that libdw takes for a split unit. */
 static struct pc_error *read_lines(const struct dwarf_lines *lines, struct unit *unit)
 {
+	const struct elf_file *file = &lines->own_file;
+	const struct line_sections sections = { elf_file_debug_bytes(file, ".debug_line"),
+		elf_file_debug_bytes(file, ".debug_line_str"),
+		elf_file_debug_bytes(file, ".debug_str") };
 	Dwarf_Word offset;
-	Dwarf_Off next;
-	Dwarf_CU *owner = unit->own->cu;
 	unit->lines_sought = true;
-	if (!dwarf_own_number(unit->own, DW_AT_stmt_list, &offset) ||
-		dwarf_next_lines(lines->own, offset, &next, &owner, &unit->files, NULL, NULL, NULL))
+	unit->built_in = dwarf_own_string(unit->own, DW_AT_comp_dir);
+	if (!dwarf_own_number(unit->own, DW_AT_stmt_list, &offset))
 		return NULL;
-	return dwarf_rows_read(
-		&unit->rows, elf_file_debug_bytes(&lines->own_file, ".debug_line"), offset);
+	return dwarf_rows_read(&unit->rows, &sections, offset);
 }
 
 /** Makes scope->unit, once. */
@@ -332,24 +330,13 @@ static struct pc_error *open_unit(struct dwarf_lines *lines, struct scope *scope
 	return NULL;
 }
 
-/** The whole path of one of a unit's files; without memory, the name as it is. */
-static const char *file_path(struct dwarf_lines *lines, const struct unit *unit, uint64_t number)
+static const char *file_path(struct dwarf_lines *lines, struct unit *unit, uint64_t number)
 {
-	const char *name = dwarf_filesrc(unit->files, number, NULL, NULL);
-	if (!name || *name == '/')
-		return name;
-	struct map_entry *entry = map_insert(&lines->paths, (uintptr_t)name, NULL);
-	if (entry && !entry->pointer) {
-		const char *folder = dwarf_own_string(unit->own, DW_AT_comp_dir);
-		entry->pointer = folder && *folder == '/' ?
-			arena_printf(&lines->arena, "%s/%s", folder, name) :
-			(void *)name;
-	}
-	return entry && entry->pointer ? entry->pointer : name;
+	return dwarf_files_path(&unit->rows.files, number, unit->built_in, &lines->arena);
 }
 
 static const struct source_frame *call_of(
-	struct dwarf_lines *lines, const struct unit *unit, struct scope *scope)
+	struct dwarf_lines *lines, struct unit *unit, struct scope *scope)
 {
 	if (scope->named)
 		return &scope->call;

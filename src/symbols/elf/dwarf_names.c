@@ -44,13 +44,17 @@ static bool follow(const struct dwarf_names *names, Dwarf_Die *die)
 	return true;
 }
 
-static struct declaration declaration_of(const struct dwarf_names *names, const Dwarf_Die *die)
+/** With until_linked it stops at the linker's name, if there is one. */
+static struct declaration declaration_of(
+	const struct dwarf_names *names, const Dwarf_Die *die, bool until_linked)
 {
 	struct declaration found = { .die = *die };
 	for (int i = 0; i < REFERENCE_LIMIT && (!i || follow(names, &found.die)); i++) {
-		found.linked = found.linked				 ?:
-			dwarf_own_string(&found.die, DW_AT_linkage_name) ?:
-			dwarf_own_string(&found.die, DW_AT_MIPS_linkage_name);
+		if (until_linked)
+			found.linked = dwarf_own_string(&found.die, DW_AT_linkage_name) ?:
+				dwarf_own_string(&found.die, DW_AT_MIPS_linkage_name);
+		if (found.linked)
+			break;
 		found.name = found.name ?: dwarf_own_string(&found.die, DW_AT_name);
 	}
 	return found;
@@ -117,7 +121,7 @@ static const char *qualify(struct dwarf_names *names, struct declaration inner)
 			count--;
 		if (!count)
 			break;
-		struct declaration outer = declaration_of(names, &scopes[count - 1]);
+		struct declaration outer = declaration_of(names, &scopes[count - 1], false);
 		struct buf longer = { 0 };
 		if (outer.name)
 			buf_puts(&longer, outer.name);
@@ -134,7 +138,7 @@ static const char *qualify(struct dwarf_names *names, struct declaration inner)
 
 const char *dwarf_names_of(struct dwarf_names *names, Dwarf_Die *function, bool in_scopes)
 {
-	struct declaration declaration = declaration_of(names, function);
+	struct declaration declaration = declaration_of(names, function, true);
 	if (declaration.linked || !declaration.name || !in_scopes)
 		return declaration.linked ?: declaration.name;
 	struct map_entry *entry =

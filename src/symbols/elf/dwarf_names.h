@@ -25,7 +25,10 @@ void dwarf_names_deinit(struct dwarf_names *names);
 static inline const char *dwarf_own_string(Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute value;
-	return dwarf_formstring(dwarf_attr(die, attribute, &value));
+	/* Asking whether it is there costs less than seeking it in vain. */
+	return dwarf_hasattr(die, attribute) ?
+		dwarf_formstring(dwarf_attr(die, attribute, &value)) :
+		NULL;
 }
 
 static inline bool dwarf_own_number(Dwarf_Die *die, unsigned attribute, Dwarf_Word *ret)

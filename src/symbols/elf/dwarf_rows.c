@@ -15,11 +15,12 @@ struct machine {
 
 static const struct dwarf_row first_state = { .file = 1, .line = 1 };
 
-static struct pc_error *read_header(struct machine *machine, struct cursor section, uint64_t offset)
+static struct pc_error *read_header(
+	struct machine *machine, const struct line_sections *sections, uint64_t offset)
 {
 	uint64_t length = 0, header_length = 0;
 	uint16_t version;
-	struct cursor header, *unit = &machine->program;
+	struct cursor section = sections->lines, header, *unit = &machine->program;
 	PC_TRY(cursor_seek(&section, offset) ?: cursor_copy(&section, 4, &length));
 	size_t offset_size = length == UINT32_MAX ? 8 : 4;
 	if (offset_size == 8)
@@ -38,7 +39,8 @@ static struct pc_error *read_header(struct machine *machine, struct cursor secti
 	if (!machine->line_range || !machine->first_special)
 		return cursor_error(&header, "the special operations are not defined");
 	machine->operand_counts = header.at;
-	return cursor_skip(&header, machine->first_special - 1U);
+	PC_TRY(cursor_skip(&header, machine->first_special - 1U));
+	return dwarf_files_read(&machine->out->files, header, version, offset_size, sections);
 }
 
 /** Of several rows at one address, the last holds. */
@@ -147,11 +149,12 @@ static int compare_sequences(const void *left, const void *right)
 	return PC_COMPARE(a->start, b->start) ?: PC_COMPARE(b->first_row, a->first_row);
 }
 
-struct pc_error *dwarf_rows_read(struct dwarf_rows *rows, struct cursor section, uint64_t offset)
+struct pc_error *dwarf_rows_read(
+	struct dwarf_rows *rows, const struct line_sections *sections, uint64_t offset)
 {
 	struct machine machine = { .out = rows, .row = first_state };
 	PC_SCOPED(pc_error)
-	struct pc_error *error = read_header(&machine, section, offset) ?: run(&machine);
+	struct pc_error *error = read_header(&machine, sections, offset) ?: run(&machine);
 	vec_sort(&rows->sequences, compare_sequences);
 	return error && error->code == PC_ERROR_NO_MEMORY ? PC_MOVE(error) : NULL;
 }
@@ -173,4 +176,5 @@ void dwarf_rows_deinit(struct dwarf_rows *rows)
 {
 	vec_deinit(&rows->rows);
 	vec_deinit(&rows->sequences);
+	dwarf_files_deinit(&rows->files);
 }

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
-#include "base/vec.h"
+#include "symbols/elf/dwarf_files.h"
 
 struct dwarf_row {
 	uint64_t address;
@@ -23,6 +22,7 @@ struct dwarf_sequence {
 struct dwarf_rows {
 	VEC(struct dwarf_row) rows;
 	VEC(struct dwarf_sequence) sequences; /* by start */
+	struct dwarf_files files;
 };
 
 /** Linkers leave the code that they discard at 0 or 1. */
@@ -34,7 +34,7 @@ static inline bool dwarf_is_discarded(uint64_t address)
 /** Runs the line program at an offset in .debug_line. The sequences before any damage are kept, so
  * it fails only without memory. */
 PC_CHECKED struct pc_error *dwarf_rows_read(
-	struct dwarf_rows *rows, struct cursor section, uint64_t offset);
+	struct dwarf_rows *rows, const struct line_sections *sections, uint64_t offset);
 
 /** NULL if no sequence holds the address. */
 const struct dwarf_row *dwarf_rows_find(const struct dwarf_rows *rows, uint64_t address);

@@ -1,6 +1,7 @@
 sources += files(
   'assembled.c',
   'bounds.c',
+  'dwarf_files.c',
   'dwarf_lines.c',
   'dwarf_names.c',
   'dwarf_rows.c',
