@@ -139,7 +139,7 @@ def test_files_of_another_build_are_not_used(percore, run, build, folder, compil
         for each in folder.glob("*.dw?"):
             os.utime(each, (1, 1))
     found, said = counts(percore, "--inline")
-    assert found["outer"] == 1000 and LACKS in said
+    assert max(found.values()) == 1000 and "inner (inlined)" not in found and LACKS in said
 
 
 @pytest.mark.sanitize

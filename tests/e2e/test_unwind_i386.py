@@ -54,6 +54,9 @@ def test_each_kind_of_process_has_its_own_vdso_in_an_archive(percore, i386, work
     inside = [stack for stack in stacks(percore, fields="ip,sym,dso") if "[vdso]" in stack[0]]
     assert all(any(frame.startswith("main ") for frame in stack) for stack in inside)
     assert any(stack[0].startswith("__kernel_vsyscall ") for stack in inside)
+    percore("archive")
+    classes = [path.read_bytes()[4] for path in folder.glob("perf.data/binaries/vdso-*")]
+    assert sorted(classes) == [1, 2]
 
 
 def test_top(percore, i386):

@@ -11,6 +11,9 @@
 
 #include "symbols/store.h"
 
+/* The places of a .dwo file, in order. */
+enum { PLACE_ARCHIVE, PLACE_AS_BUILT, PLACES_BESIDE };
+
 struct package {
 	struct split_file *file;
 	const char *path;
@@ -62,9 +65,7 @@ void split_search_destroy(struct split_search *search)
 
 static struct cache_name archived_as(const struct binary *binary, const struct skeleton *skeleton)
 {
-	struct cache_name name = binary->file_build_id.size ?
-		cache_name_by_id(CACHE_DEBUG, &binary->file_build_id) :
-		archived_name(binary, CACHE_DEBUG);
+	struct cache_name name = locate_debug_name(binary);
 	size_t used = strlen(name.text), left = sizeof(name.text) - used;
 	if (skeleton)
 		snprintf(name.text + used, left, "-%016" PRIx64 ".dwo", skeleton->id);
@@ -123,8 +124,9 @@ static struct pc_error *find_packages(struct split_search *search)
 	const char *program = search->beside[0], *owner = search->beside[1];
 	char name[sizeof(struct cache_name) + 1];
 	snprintf(name, sizeof(name), "/%s", archived_as(binary, NULL).text);
-	vec_for_each (folder, &binary->store->folders)
-		PC_TRY(add_package(search, true, *folder, strlen(*folder), name));
+	const char *archive = binary->store->own_folder;
+	if (archive)
+		PC_TRY(add_package(search, true, archive, strlen(archive), name));
 	PC_TRY(add_package(search, false, program, strlen(program), ".dwp"));
 	if (strcmp(owner, program) == 0)
 		return NULL;
@@ -140,26 +142,23 @@ static struct pc_error *find_packages(struct split_search *search)
 static bool try_place(struct attempt *attempt, const struct skeleton *skeleton, size_t place)
 {
 	struct binary *binary = attempt->search->binary;
-	const struct string_vec *folders = &binary->store->folders;
-	const char *name = skeleton->name, *symfs = binary->store->options.symfs ?: "";
-	attempt->archived = place < folders->count;
-	if (attempt->archived) {
-		locate_try(binary, try_path, attempt, "%s/%s", folders->items[place],
-			archived_as(binary, skeleton).text);
-		return true;
-	}
-	place -= folders->count;
-	const char *built_in = *name == '/' ? "" : skeleton->folder ?: ".";
+	const char *archive = binary->store->own_folder,
+		   *symfs = binary->store->options.symfs ?: "";
+	const char *name = skeleton->name, *built_in = *name == '/' ? "" : skeleton->folder ?: ".";
 	bool is_whole = *name == '/' || *built_in == '/';
-	if (!place) {
-		if (is_whole)
-			locate_try(binary, try_path, attempt, "%s%s/%s", symfs, built_in, name);
+	attempt->archived = place == PLACE_ARCHIVE;
+	if (place == PLACE_ARCHIVE && archive)
+		locate_try(binary, try_path, attempt, "%s/%s", archive,
+			archived_as(binary, skeleton).text);
+	if (place == PLACE_AS_BUILT && is_whole)
+		locate_try(binary, try_path, attempt, "%s%s/%s", symfs, built_in, name);
+	if (place < PLACES_BESIDE)
 		return true;
-	}
+	place -= PLACES_BESIDE;
 	/* Beside either file: as the compiler had it, without its folder, and by the name alone. */
 	const char *const ways[][2] = { { is_whole ? NULL : built_in, name },
 		{ *name == '/' ? NULL : ".", name }, { ".", text_base_name(name) } };
-	if (--place >= 2 * PC_COUNT(ways))
+	if (place >= 2 * PC_COUNT(ways))
 		return false;
 	const char *neighbour = attempt->search->beside[place % 2], *const *way = ways[place / 2];
 	if (way[0])

@@ -18,21 +18,10 @@ static struct pc_error *add_file(struct cache *folder, const char *name, int fd)
 }
 
 static struct pc_error *add_debug_file(
-	struct binary *binary, struct cache *folder, const struct located *file, bool by_id)
+	struct cache *folder, const struct located *file, struct cache_name name)
 {
-	if (!file->path)
-		return NULL;
 	PC_AUTO_CLOSE int fd = located_open(file);
-	struct build_id id;
-	PC_DEINIT(elf_file) struct elf_file shared = { 0 };
-	const char *link;
-	by_id &= build_id_read(fd, &id);
-	if (by_id && !id.size && elf_file_init(&shared, fd, false))
-		elf_file_supplement(&shared, &link, &id);
-	by_id = by_id && id.size;
-	struct cache_name name =
-		by_id ? cache_name_by_id(CACHE_DEBUG, &id) : archived_name(binary, CACHE_DEBUG);
-	return add_file(folder, name.text, fd);
+	return file->path ? add_file(folder, name.text, fd) : NULL;
 }
 
 static struct pc_error *add_split_file(void *folder, const char *path, const char *archived)
@@ -60,13 +49,13 @@ static struct pc_error *add_split_files(struct binary *binary, struct cache *fol
 static struct pc_error *add_debug_files(struct binary *binary, struct cache *folder)
 {
 	locate_debug(binary, binary->id.kind == BINARY_FILE);
-	PC_TRY(add_debug_file(binary, folder, &binary->debug, binary->file_build_id.size));
+	PC_TRY(add_debug_file(folder, &binary->debug, locate_debug_name(binary)));
 	PC_TRY(add_split_files(binary, folder));
 	struct located shared;
 	if (!locate_shared_debug(
 		    binary, binary->debug.has_dwarf ? &binary->debug : &binary->file, &shared))
 		return NULL;
-	return add_debug_file(binary, folder, &shared, true);
+	return add_debug_file(folder, &shared, cache_name_by_id(CACHE_DEBUG, &shared.build_id));
 }
 
 static struct pc_error *add_elf(struct binary *binary, struct cache *folder, bool debug_files)
@@ -79,6 +68,9 @@ static struct pc_error *add_elf(struct binary *binary, struct cache *folder, boo
 		name = cache_name_of_vdso(&binary->store->options.kernel_build_id, &binary->id);
 	else if (binary->id.kind == BINARY_FILE && !binary->id.build_id.size)
 		name = archived_name(binary, CACHE_ELF);
+	else if (binary->id.kind == BINARY_FILE)
+		name = cache_choose_name(folder, &binary->id.build_id,
+			binary->file.fingerprint.content, locate_version_name(binary));
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);
 	PC_TRY(add_file(folder, name.text, fd));
 	return debug_files ? add_debug_files(binary, folder) : NULL;
