@@ -432,6 +432,13 @@ struct pc_error *dwarf_lines_visit_split(
 	return NULL;
 }
 
+const char *dwarf_lines_strings(const struct dwarf_lines *lines, size_t *ret_size)
+{
+	struct cursor strings = elf_file_debug_bytes(&lines->own_file, ".debug_str");
+	*ret_size = cursor_left(&strings);
+	return (const char *)strings.at;
+}
+
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)
 {
 	return lines->lacks_split;

@@ -48,6 +48,9 @@ typedef struct pc_error *dwarf_split_fn(void *context, const char *path, const c
 PC_CHECKED struct pc_error *dwarf_lines_visit_split(
 	struct dwarf_lines *lines, dwarf_split_fn *visit, void *context);
 
+/** The strings of its own file, end to end and each terminated. They live as long as lines. */
+const char *dwarf_lines_strings(const struct dwarf_lines *lines, size_t *ret_size);
+
 /** Whether a search has needed a split unit in vain. */
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines);
 
