@@ -108,6 +108,14 @@ static uint64_t tell_load(struct rig *rig, uint32_t pid, const char *plugin)
 	return tell(rig, mapping(pid, PLUGIN_AT, rig->processes[pid].plugin = plugin));
 }
 
+static void tell_exec(struct rig *rig, uint32_t pid, const char *program)
+{
+	struct sideband record = made_up_comm(pid, pid, program + 1, 0);
+	record.comm.exec = true;
+	tell(rig, record);
+	tell(rig, mapping(pid, PROGRAM_AT, rig->processes[pid].program = program));
+}
+
 static void tell_exit(struct rig *rig, uint32_t pid)
 {
 	rig->processes[pid].program = NULL;
@@ -207,6 +215,17 @@ static void repeated_mapping_does_not_undo_a_late_gap(void **state)
 	assert_named(rig, PARENT, tick(rig), "sh a");
 }
 
+/* The tracker was held up from the start, so it hears of the exec and of the loss together. */
+static void plugin_keeps_its_names_from_an_exec_up_to_the_doubt(void **state)
+{
+	struct rig *rig = *state;
+	tell_exec(rig, CHILD, "/cc");
+	uint64_t loaded_ns = tell_load(rig, CHILD, "/b"), from_ns = tick(rig);
+	uint64_t inside_ns = doubt_since(rig, from_ns);
+	assert_named(rig, CHILD, loaded_ns + 1, "cc b");
+	assert_named(rig, CHILD, inside_ns, "cc [unknown]");
+}
+
 /* So it is when many CPUs come up at once, and each check names the plugin again. */
 static void gaps_with_one_start_cost_nothing_before_it(void **state)
 {
@@ -283,9 +302,7 @@ static void exec_ends_the_sharing(void **state)
 	tell_load(rig, CHILD, "/b");
 	share_plugin(rig, "/b");
 	settle(rig);
-	struct sideband exec = made_up_comm(CHILD, CHILD, "cc", 0);
-	exec.comm.exec = true;
-	tell(rig, exec);
+	tell_exec(rig, CHILD, "/cc");
 	tell_load(rig, CHILD, "/c");
 	assert_named(rig, PARENT, sample(rig, PARENT), "sh b");
 }
@@ -328,6 +345,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(repeated_mapping_does_not_undo_a_late_gap),
+		rig_test(plugin_keeps_its_names_from_an_exec_up_to_the_doubt),
 		rig_test(gaps_with_one_start_cost_nothing_before_it),
 		rig_test(child_is_described_anew_if_its_parent_loses_names_from_before_the_fork),
 		rig_test(pid_is_read_again_only_long_after_its_exit),

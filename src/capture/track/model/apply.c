@@ -136,6 +136,9 @@ static struct pc_error *follow_exec(struct model *model, struct process *process
 	process->knowledge = PROCESS_KNOWN;
 	process->expected = process->may_have_kin = process->has_shared = false;
 	process->kin_pid = 0;
+	/* A check also covers time before and between doubts, and would cost the plugins' names. */
+	if (!model_doubts_time(model, time_ns))
+		process->check.until_ns = 0;
 	process->has_holes = process->check.until_ns;
 	process->since_ns = process->exec_ns = time_ns;
 	process->exit_ns = 0;

@@ -105,6 +105,14 @@ struct pc_error *model_take_doubt(struct model *model, uint64_t from_ns, uint64_
 	return NULL;
 }
 
+bool model_doubts_time(const struct model *model, uint64_t time_ns)
+{
+	for (size_t at = model->doubt_count; at-- > 0 && time_ns <= model->doubts[at].until_ns;)
+		if (time_ns >= model->doubts[at].from_ns)
+			return true;
+	return false;
+}
+
 bool process_is_doubted(const struct model *model, const struct process *process, uint64_t time_ns)
 {
 	uint64_t doubt_ns = process_is_new(process) ? model->doubt_from_ns : process->doubt_ns;

@@ -196,6 +196,9 @@ enum readiness { READY, LACKS_SNAPSHOT, LACKS_MARK };
 PC_CHECKED struct pc_error *process_settle(
 	struct model *model, struct process *process, uint64_t time_ns, enum readiness *ret);
 
+/** Whether the time lies in a doubt. */
+bool model_doubts_time(const struct model *model, uint64_t time_ns);
+
 /** Whether its names at that time have yet to be checked. */
 bool process_is_doubted(const struct model *model, const struct process *process, uint64_t time_ns);
 
