@@ -38,7 +38,7 @@ struct located {
 	int held_fd;	  /* else -1 */
 	struct stat status;
 	struct build_id build_id;
-	struct fingerprint fingerprint; /* only for a BINARY_FILE */
+	struct fingerprint fingerprint; /* only for the program of a BINARY_FILE */
 	bool sought, has_symtab, has_dwarf;
 	bool stable; /* in a cache, where nothing is truncated, so it may be mapped */
 };

@@ -12,7 +12,7 @@
 enum { PAGE_BYTES = 4096 };
 
 /* Of a part that is larger than WHOLE_BYTES, this many pieces are read, spread evenly. */
-enum { WHOLE_BYTES = 128 << 10, PIECES = 8, PIECE_BYTES = 2048 };
+enum { WHOLE_BYTES = 32 << 10, PIECES = 8, PIECE_BYTES = 2048 };
 
 /* The names of a larger table are not compared. */
 enum { SYMBOL_BYTES_LIMIT = 128 << 10, STRING_BYTES_LIMIT = 512 << 10 };
@@ -36,7 +36,7 @@ static uint64_t mix(uint64_t a, uint64_t b)
 
 static uint64_t hash_part(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
-	char bytes[WHOLE_BYTES / 4];
+	char bytes[WHOLE_BYTES];
 	uint64_t length = size > WHOLE_BYTES ? PIECE_BYTES : sizeof(bytes);
 	uint64_t step = size > WHOLE_BYTES ? (size - length) / (PIECES - 1) : length;
 	uint64_t hash = mix(size, 0);
@@ -93,31 +93,41 @@ static bool gives_names(const char *section)
 	return false;
 }
 
+/* All that fingerprints_agree() looks at. Gives the header of the largest code section. */
+static GElf_Shdr take_outline(const struct elf_file *file, bool functions, struct fingerprint *out)
+{
+	GElf_Shdr header, code = { 0 };
+	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);) {
+		if ((header.sh_flags & SHF_EXECINSTR) && header.sh_size > code.sh_size)
+			code = header;
+		if (functions && header.sh_type == SHT_SYMTAB) {
+			hash_functions(file, section, &header, out);
+			functions = false;
+		}
+	}
+	if (code.sh_size)
+		out->layout = mix(code.sh_addr, code.sh_size);
+	if (code.sh_size && code.sh_type != SHT_NOBITS)
+		out->code = hash_part(file, code.sh_offset, code.sh_size);
+	return code;
+}
+
 struct fingerprint fingerprint_of(const struct elf_file *file)
 {
 	enum { NAMING_SECTIONS_LIMIT = 8 };
 	struct stat status = { 0 };
 	fstat(file->fd, &status);
 	struct fingerprint made = { (uint64_t)status.st_size, executable_range(file) };
-	GElf_Shdr header, code = { 0 };
+	GElf_Shdr header, code = take_outline(file, true, &made);
 	unsigned naming = 0;
-	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);) {
-		if ((header.sh_flags & SHF_EXECINSTR) && header.sh_size > code.sh_size)
-			code = header;
-		if (header.sh_type == SHT_NOBITS ||
-			!gives_names(elf_file_section_name(file, &header)) ||
-			++naming > NAMING_SECTIONS_LIMIT)
-			continue;
-		made.content = mix(made.content, hash_part(file, header.sh_offset, header.sh_size));
-		if (header.sh_type == SHT_SYMTAB)
-			hash_functions(file, section, &header, &made);
-	}
+	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);)
+		if (header.sh_type != SHT_NOBITS &&
+			gives_names(elf_file_section_name(file, &header)) &&
+			++naming <= NAMING_SECTIONS_LIMIT)
+			made.content = mix(
+				made.content, hash_part(file, header.sh_offset, header.sh_size));
 	if (!code.sh_size)
 		made.content = hash_part(file, 0, (uint64_t)status.st_size);
-	else
-		made.layout = mix(code.sh_addr, code.sh_size);
-	if (code.sh_size && code.sh_type != SHT_NOBITS)
-		made.code = hash_part(file, code.sh_offset, code.sh_size);
 	made.content = mix(code.sh_offset, hash_bytes(&made, sizeof(made)));
 	return made;
 }
@@ -141,6 +151,16 @@ bool fingerprints_agree(const struct fingerprint *a, const struct fingerprint *b
 {
 	return equal_if_known(a->layout, b->layout) && equal_if_known(a->code, b->code) &&
 		(a->function_count != b->function_count || a->function_names == b->function_names);
+}
+
+bool fingerprint_agrees_with(const struct fingerprint *known, int fd)
+{
+	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	struct fingerprint outline = { 0 };
+	if (!elf_file_init(&file, fd, false))
+		return false;
+	take_outline(&file, known->function_count, &outline);
+	return fingerprints_agree(known, &outline);
 }
 
 struct fingerprint_text fingerprint_text(const struct fingerprint *fingerprint)

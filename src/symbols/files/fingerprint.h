@@ -44,6 +44,9 @@ bool fingerprint_read(int fd, struct fingerprint *ret);
  * patched or not, or its debug file. */
 bool fingerprints_agree(const struct fingerprint *a, const struct fingerprint *b);
 
+/** The same, reading no more of the second file than that takes. */
+bool fingerprint_agrees_with(const struct fingerprint *known, int fd);
+
 struct fingerprint_text {
 	char text[17 * sizeof(struct fingerprint) / sizeof(uint64_t)];
 };

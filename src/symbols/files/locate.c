@@ -49,7 +49,7 @@ static bool describe(
 		(needs_code && !elf_file_has_code(&file)))
 		return false;
 	build_id_read(fd, &found.build_id);
-	if (binary->id.kind == BINARY_FILE)
+	if (needs_code && binary->id.kind == BINARY_FILE)
 		found.fingerprint = fingerprint_of(&file);
 	found.has_symtab = elf_file_section(&file, ".symtab");
 	found.has_dwarf = elf_file_has_dwarf(&file);

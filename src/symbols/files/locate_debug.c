@@ -63,7 +63,7 @@ static bool consider(struct binary *binary, const char *path, void *context)
 		return refuse(binary, path, "is damaged, or a read failed");
 	if (!matches(fd, wanted))
 		return refuse(binary, path, "is of another build");
-	if (!fingerprints_agree(&binary->file.fingerprint, &candidate.fingerprint))
+	if (!fingerprint_agrees_with(&binary->file.fingerprint, fd))
 		return refuse(binary, path, "is of another program with the same build id");
 	bool adds_symbols =
 		candidate.has_symtab && !binary->file.has_symtab && !wanted->found->path;
