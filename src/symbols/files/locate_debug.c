@@ -153,12 +153,26 @@ void locate_debug(struct binary *binary, bool fetch)
 	}
 }
 
+/** With DWARF 5, dwz gives its file a checksum in place of a build id. */
+static bool has_checksum(int fd, const struct build_id *wanted)
+{
+	PC_DEINIT(elf_file) struct elf_file file = { 0 };
+	const char *name;
+	struct build_id checksum;
+	return elf_file_init(&file, fd, false) && elf_file_supplement(&file, &name, &checksum) &&
+		!*name && checksum.size && build_id_equal(&checksum, wanted);
+}
+
 /* dwz's file may hold nothing but strings. */
 static bool take_shared(struct binary *binary, const char *path, void *context)
 {
 	struct wanted *wanted = context;
 	PC_AUTO_CLOSE int fd = locate_open(path, NULL);
-	return fd >= 0 && matches(fd, wanted) && located_init(binary, wanted->found, path, fd);
+	if (fd < 0 || !(matches(fd, wanted) || has_checksum(fd, &wanted->build_id)) ||
+		!located_init(binary, wanted->found, path, fd))
+		return false;
+	wanted->found->build_id = wanted->build_id;
+	return true;
 }
 
 static bool try_beside(
@@ -178,11 +192,12 @@ bool locate_shared_debug(struct binary *binary, const struct located *owner, str
 	struct cursor rest;
 	if (!elf_file_init(&file, fd, false))
 		return false;
-	if (!read_link(&file, ".gnu_debugaltlink", &name, &rest))
+	struct wanted wanted = { .found = ret };
+	if (read_link(&file, ".gnu_debugaltlink", &name, &rest))
+		wanted.build_id = build_id_from(rest.at, cursor_left(&rest));
+	else if (!elf_file_supplement(&file, &name, &wanted.build_id))
 		return true;
 
-	struct wanted wanted = { .build_id = build_id_from(rest.at, cursor_left(&rest)),
-		.found = ret };
 	const char *symfs = binary->store->options.symfs;
 	if (*name == '/' ? locate_try(binary, take_shared, &wanted, "%s%s", symfs ?: "", name) :
 			   try_beside(binary, owner->path, name, &wanted) ||
