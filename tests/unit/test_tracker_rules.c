@@ -317,6 +317,18 @@ static void parent_that_loads_the_same_by_itself_does_not_share(void **state)
 	assert_named(rig, PARENT, childs_ns, "sh a");
 }
 
+/* The parent has put it there by mremap, before the fork. */
+static void anonymous_code_over_a_library_proves_no_sharing(void **state)
+{
+	struct rig *rig = *state;
+	rig->processes[PARENT].plugin = "//anon";
+	tell_fork(rig, CHILD);
+	tell_load(rig, CHILD, "//anon");
+	settle(rig);
+	tell(rig, mapping(CHILD, PROGRAM_AT, "/cc"));
+	assert_named(rig, PARENT, sample(rig, PARENT), "sh a");
+}
+
 static void forked_pair_is_read_once(void **state)
 {
 	struct rig *rig = *state;
@@ -352,6 +364,7 @@ int main(void)
 		rig_test(children_in_shared_memory_get_what_any_of_them_maps),
 		rig_test(exec_ends_the_sharing),
 		rig_test(parent_that_loads_the_same_by_itself_does_not_share),
+		rig_test(anonymous_code_over_a_library_proves_no_sharing),
 		rig_test(forked_pair_is_read_once),
 		rig_test(parent_that_has_gone_counts_as_forked),
 	};

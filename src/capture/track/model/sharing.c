@@ -6,6 +6,7 @@
  * code that both have, the queue waits for a snapshot of the other. If that shows the new code, and
  * no record of its own accounts for it, they share. If it shows the old code, they do not.
  */
+#include "base/text.h"
 #include "capture/track/model/state.h"
 #include "symbols/binary.h"
 
@@ -102,9 +103,13 @@ static struct pc_error *judge(
 	PC_TRY(find_doings(model, other, snapshot, address, &others));
 	if (others.change_it)
 		return NULL;
+	/* Text that was copied onto huge pages differs from the view without any sharing. */
+	const char *path = snapshot->maps.items[at].mmap.path;
+	bool shows_new = !shows_old && path[0] == '/' && path[1] != '/' &&
+		!text_ends_with(path, " (deleted)");
 	if (shows_old && !mappers.map_what_is_shown) {
 		child->kin_pid = 0;
-	} else if (!shows_old && mappers.map_what_is_shown) {
+	} else if (shows_new && mappers.map_what_is_shown) {
 		child->shares_since_ns = mapper->record->time;
 		other->has_shared = mapper->process->has_shared = true;
 		/* A gap that is told later may have hidden a record of the other's own. */
