@@ -9,7 +9,7 @@
 #include "profile/filter.h"
 #include "profile/unwind_tables.h"
 #include "profile/waits.h"
-#include "symbols/binary.h"
+#include "symbols/files/versions.h"
 #include "tasks/tasks.h"
 
 static struct pc_error *apply_sideband(void *tasks, const struct sideband *record)
@@ -17,9 +17,29 @@ static struct pc_error *apply_sideband(void *tasks, const struct sideband *recor
 	return tasks_apply(tasks, record);
 }
 
+/** An entry that cannot be read leaves its file to be judged without it. */
+static struct pc_error *add_file_versions(struct tasks *tasks, const struct timeline *timeline)
+{
+	if (!timeline || !timeline->start)
+		return NULL;
+	vec_for_each (entry, &timeline->entries) {
+		const struct timeline_file *file = &entry->file;
+		if (entry->kind != TIMELINE_FILE || !file->path || !file->build_id ||
+			!file->fingerprint)
+			continue;
+		struct file_version version = { file->path, build_id_parse(file->build_id),
+			.from_ns = file->from_ns, .beside = file->beside };
+		if (fingerprint_parse(file->fingerprint, &version.fingerprint))
+			PC_TRY(file_versions_add(
+				tasks_file_versions(tasks), &version, timeline->start->time_ns));
+	}
+	return NULL;
+}
+
 static struct pc_error *read_tasks(struct input *input)
 {
 	PC_TRY(tasks_create(false, &input->tasks));
+	PC_TRY(add_file_versions(input->tasks, input->timeline));
 	vec_for_each (row, &input->header->build_ids)
 		PC_TRY(tasks_add_build_id(input->tasks, row->path,
 			row->cpumode == PERF_RECORD_MISC_KERNEL, row->bytes, row->size));

@@ -1,0 +1,253 @@
+"""Different files that have one build id: each gets its own names, or none."""
+import collections
+import os
+import re
+import shutil
+
+import pytest
+
+from support.debug_files import served_by, split
+from support.made_up import build_id, code_segment, counts, tool
+from support.page_faults import FAULTS, TOP_FAULTS, about, top_counts
+from support.profile_store import ProfileStore
+from support.recordings import pieces
+
+FIXED_ID = "-Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567"
+NO_FRAMES = "-fomit-frame-pointer"
+MOVED, FIXED = ["patched", "patched-with-headers"], ["renamed", "rebuilt"]
+
+# Runs ./one, puts two in its place while it waits, and runs that. The first ends last, and is
+# replaced only when percore holds it open or has kept it.
+REPLACE = """
+mkfifo line; ./one wait <> line > /dev/null & first=$!
+until { ls -l /proc/$PPID/fd | grep /one || ls ~/.cache/percore/elf-$0*; } > /dev/null 2>&1
+do sleep 0.02; done
+mv two one; ./one; echo > line; wait"""
+
+
+def patch(path):
+    if not shutil.which("patchelf"):
+        pytest.skip("patchelf is not installed")
+    before = code_segment(path)
+    tool("patchelf", "--set-rpath", "/opt/elsewhere" * 40, path)
+    assert code_segment(path)[0] != before[0]
+
+
+@pytest.fixture(params=MOVED + FIXED)
+def second(request, workload, folder):
+    """Makes ./one, which faults in first(), and ./two. Gives the function that two faults in."""
+    moved = ("-no-pie", NO_FRAMES)
+    flags = {"patched": [moved] * 2,
+             "patched-with-headers": [(*moved, "-Wl,-z,noseparate-code")] * 2,
+             "renamed": [(FIXED_ID,), (FIXED_ID, "-DNAME=other")],
+             "rebuilt": [(FIXED_ID, NO_FRAMES), (FIXED_ID, "-DNAME=other", "-O0")]}[request.param]
+    for name, each in zip(("one", "two"), flags):
+        shutil.copy(workload("named", *each), folder / name)
+    if request.param in MOVED:
+        patch(folder / "two")
+    assert build_id(folder / "one") == build_id(folder / "two")
+    return "first" if request.param in MOVED else "other"
+
+
+def only(kinds):
+    return pytest.mark.parametrize("second", kinds, indirect=True)
+
+
+def has_both(found, second):
+    expected = collections.Counter(["first", second] * 1000)
+    return all(0 <= found.get(name, 0) - count <= 6 for name, count in expected.items())
+
+
+def has_none(percore, *options, **more):
+    found, said = counts(percore, *options, **more)
+    assert not {"first", "other", "exported", "main"} & set(found)
+    return said
+
+
+def replace_during(percore, folder, *command):
+    return percore(*command, "sh", "-c", REPLACE, build_id(folder / "one").hex()[:16])
+
+
+def remove(folder, *names):
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+
+
+@pytest.mark.sanitize
+def test_recordings_that_share_the_cache(percore, folder, second):
+    for name in "one", "two", "one":
+        shutil.copy(folder / name, folder / "program")
+        percore(*FAULTS, "-o", f"{name}.data", "./program")
+    remove(folder, "one", "two", "program")
+    assert about(counts(percore, "-i", "one.data")[0], {"first": 1000, "other": 0})
+    assert about(counts(percore, "-i", "two.data")[0], {second: 1000})
+    assert counts(percore, "-i", "two.data", sort="srcfile")[0]["named.c"] >= 1000
+
+
+@pytest.mark.parametrize("form", [(), ("--single-file",), ("-N",)])
+def test_two_paths_and_their_archive(anyone, folder, second, form):
+    anyone(*FAULTS, *form, "sh", "-c", "./one; ./two")
+    assert has_both(counts(anyone)[0], second)
+    anyone("archive")
+    anyone("cache", "--clear")
+    remove(folder, "one", "two")
+    assert has_both(counts(anyone)[0], second)
+
+
+@pytest.mark.sanitize
+def test_replaced_during_the_run(anyone, folder, second):
+    replace_during(anyone, folder, *FAULTS)
+    remove(folder, "one")
+    assert has_both(counts(anyone)[0], second)
+
+
+@only(FIXED)
+def test_replaced_before_it_was_seen(percore, folder, second):
+    """The recorder is stopped meanwhile, so it never sees the first file."""
+    percore(*FAULTS, "sh", "-c",
+            "kill -STOP $PPID; ./one; sleep 0.05; cp two one; ./one; kill -CONT $PPID")
+    found, said = counts(percore)
+    assert about(found, {"first": 0, "other": 1000}) and "replaced during the run" in said
+
+
+@pytest.mark.parametrize("place", ["path", "cache", "perf's cache", "symfs", "debuginfod"])
+def test_the_other_file_is_refused_in_every_place(percore, folder, second, place, server):
+    percore(*FAULTS, "-N", "./two")
+    remove(folder, "two")
+    hex_id, home = build_id(folder / "one").hex(), folder / f"home-{os.geteuid()}"
+    path = {"path": folder / "two",
+            "cache": home / ".cache" / "percore" / f"elf-{re.sub('(00)*$', '', hex_id)}",
+            "perf's cache": home / ".debug" / ".build-id" / hex_id[:2] / hex_id[2:] / "elf",
+            "symfs": folder / "root" / "two", "debuginfod": folder / "served"}[place]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(folder / "one", path)
+    server.files = {"executable": path.read_bytes()} if place == "debuginfod" else {}
+    said = has_none(percore, *(("--symfs", "root") if place == "symfs" else ()),
+                    env=served_by(server.server_port, folder))
+    assert "only other files with its build id" in said
+
+
+@pytest.mark.parametrize("change", [("strip",), ("strip", "--strip-debug"), ("strip", "-x"),
+                                    ("patchelf", "--set-rpath", "/opt/elsewhere" * 40)])
+def test_the_original_serves_for_a_file_whose_code_stayed(percore, workload, folder, change):
+    if not shutil.which(change[0]):
+        pytest.skip(f"{change[0]} is not installed")
+    tool(*change, shutil.copy(workload("named"), folder))
+    percore(*FAULTS, "./named")
+    assert about(counts(percore, "--symfs", workload("named").parent)[0], {"first": 1000})
+
+
+@only(MOVED)
+def test_debug_file_from_before_patchelf(percore, folder, second):
+    split(folder / "one", folder / "one.debug")
+    patch(folder / "one")
+    percore(*FAULTS, "./one")
+    assert about(counts(percore)[0], {"first": 1000})
+    assert counts(percore, sort="srcfile")[0]["named.c"] >= 1000
+
+
+@only(["rebuilt"])
+def test_debug_file_of_the_other_program_is_refused(percore, folder, second):
+    percore(*FAULTS, "./one")
+    tool("strip", folder / "two")
+    percore(*FAULTS, "./two")
+    assert "of another program with the same build id" in has_none(percore)
+
+
+@only(FIXED)
+def test_each_debug_file_is_archived(percore, folder, second):
+    for name in "one", "two":
+        split(folder / name, folder / f"{name}.debug")
+    percore(*FAULTS, "sh", "-c", "./one; ./two")
+    percore("archive")
+    remove(folder, "one", "two", "one.debug", "two.debug")
+    assert has_both(counts(percore)[0], second)
+
+
+def whole_stacks(percore):
+    text = percore("script", "-F", "ip,sym").stdout
+    return collections.Counter(re.findall(r" (\w+)\n.* exported\n.* main\n", text))
+
+
+def test_lanes_unwind_each_by_its_own_rules(percore, second):
+    percore(*FAULTS, "-m", "16M", "--call-graph", "dwarf,2048", "sh", "-c", "./one; ./two")
+    assert has_both(whole_stacks(percore), second)
+
+
+@only(MOVED)
+def test_lanes_unwind_a_replaced_file(percore, folder, second):
+    replace_during(percore, folder, *FAULTS, "-m", "16M", "--call-graph", "dwarf,2048")
+    assert has_both(whole_stacks(percore), second)
+
+
+def test_top_with_two_paths(percore, second):
+    percore(*FAULTS, "./one")
+    assert has_both(top_counts(percore(*TOP_FAULTS, "sh", "-c", "./one; ./two").stdout), second)
+
+
+def test_top_with_a_replaced_file(percore, folder, second):
+    """Where only the content differs, top learns of it too late for some names."""
+    found = top_counts(replace_during(percore, folder, *TOP_FAULTS).stdout)
+    assert has_both(found, second) or (second == "other" and "first" not in found
+                                       and found.get("other", 0) <= 1003)
+
+
+def test_push(percore, folder, second):
+    percore(*FAULTS, "./one")
+    with ProfileStore() as store:
+        percore(*FAULTS, "--push", store.url, "sh", "-c", "./two; ./one", env={"no_proxy": "*"})
+        found = collections.Counter()
+        for sample in store.stored[0].profile.samples:
+            found[sample.stack[0]] += sample.values[0]
+    assert has_both(found, second)
+
+
+@only(["renamed"])
+def test_a_later_piece_and_a_stream_have_the_fingerprints(percore, folder, second):
+    percore(*FAULTS, "./one")
+    shutil.copy(folder / "two", folder / "one")
+    with open(folder / "stream", "wb") as stream:
+        percore(*FAULTS, "-o", "-", "./one", stdout=stream)
+    percore(*FAULTS, "-o", "parts", "--switch-output", "sh", "-c",
+            "mkfifo line; ./one wait <> line & until grep -qs $PWD/one parts/timeline.jsonl; "
+            "do sleep 0.02; done; kill -USR2 $PPID; until ls parts.2*; do sleep 0.02; done; "
+            "echo > line; wait")
+    remove(folder, "one")
+    for path in "stream", pieces(folder, "parts")[-1]:
+        assert about(counts(percore, "-i", path)[0], {"first": 0, "other": 1000})
+
+
+def test_perfs_recordings(percore, perfs, folder, second):
+    """They have no fingerprints. percore's cache holds the other file."""
+    percore(*FAULTS, "-o", "one.data", "./one")
+    for perf in perfs:
+        shutil.copy(folder / "two", folder / "program")
+        perf(*FAULTS, "-o", "perf.data", "-N", "./program")
+        assert about(counts(percore)[0], {second: 1000})
+        shutil.copy(folder / "two", folder / "copy")
+        os.rename(folder / "copy", folder / "program")
+        if second == "first":
+            assert about(counts(percore)[0], {"first": 1000})
+            remove(folder, "program")
+            assert "only other files with its build id" in has_none(percore)
+        else:
+            assert "different programs have its build id" in has_none(percore)
+
+
+@only(["renamed"])
+def test_damaged_entries_are_passed_over(percore, folder, second):
+    percore(*FAULTS, "./two")
+    timeline = folder / "perf.data" / "timeline.jsonl"
+    whole = timeline.read_text()
+    for key in "path", "build_id", "fingerprint":
+        for damage in '"unknown":"', f'"{key}":"-':
+            assert f'"{key}":"' in whole
+            timeline.write_text(whole.replace(f'"{key}":"', damage))
+            assert about(counts(percore)[0], {"other": 1000})
+
+
+def test_growth_of_the_cache_is_told(percore, workload, folder):
+    os.truncate(shutil.copy(workload("named"), folder), 210_000_000)
+    record = ("record", *FAULTS[2:], "./named")
+    assert re.search(r"copied 2\d\d MB .*percore cache --trim.* -N", percore(*record).stderr)
+    assert "copied" not in percore(*record).stderr
