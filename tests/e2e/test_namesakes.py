@@ -28,6 +28,18 @@ def test_overloads_in_report_and_script(percore, overloads):
     assert re.search(r"--work\(int\)\n", graph) and re.search(r"--work\(double\)\n", graph)
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("flags, alone", [((), "cart::clear"), (("-gz",), "cart::clear"),
+                                          (("-gsplit-dwarf",), "cart::clear(int)")])
+def test_inlined_overloads(percore, workload, flags, alone):
+    percore(*FAULTS, workload("overloads", *flags))
+    assert about(counts(percore, "--inline")[0], {
+        "cart::add(int) (inlined)": 110, "cart::add(int, long) (inlined)": 120,
+        f"{alone} (inlined)": 130})
+    assert set(counts(percore, "--inline", "--symbols", "cart::add")[0]) == {
+        "cart::add(int) (inlined)", "cart::add(int, long) (inlined)"}
+
+
 def test_overloads_in_top(percore, workload):
     assert about(top_counts(percore(*TOP_FAULTS, workload("overloads")).stdout), OVERLOADS)
 

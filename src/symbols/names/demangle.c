@@ -80,6 +80,11 @@ bool demangle_symbol(const char *raw, enum name_form form, struct buf *out)
 	return mangled;
 }
 
+bool demangle_may_apply(const char *raw)
+{
+	return (*raw == '_' || *raw == 'c') && language_of(raw, strlen(raw));
+}
+
 uint64_t demangle_key(const char *raw)
 {
 	size_t length = bare_length(raw);
@@ -127,7 +132,7 @@ bool demangle_jit(const char *raw, enum name_form form, struct buf *out)
 		jvm_trim_hidden_class(form, out, start);
 		return true;
 	}
-	if (language_of(raw, strlen(raw)))
+	if (demangle_may_apply(raw))
 		return demangle_symbol(raw, form, out);
 	if (form == NAME_VARIANT)
 		return false;

@@ -20,6 +20,9 @@ bool demangle_symbol(const char *raw, enum name_form form, struct buf *out);
  * of a compiler tier is left out. */
 bool demangle_jit(const char *raw, enum name_form form, struct buf *out);
 
+/** False for most names that are not mangled, and cheap. */
+bool demangle_may_apply(const char *raw);
+
 /** A number that is equal for linker's names whose brief forms are equal, and seldom for others. It
  * costs a small part of what demangling does. */
 uint64_t demangle_key(const char *raw);

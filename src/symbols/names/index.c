@@ -2,9 +2,11 @@
 #include "symbols/names/index.h"
 
 #include "base/atomics.h"
+#include "symbols/elf/dwarf_lines.h"
 #include "symbols/names/ada.h"
 #include "symbols/names/demangle.h"
 #include "symbols/names/folded.h"
+#include "symbols/names/inlined.h"
 #include "symbols/names/namesakes.h"
 
 /** It lives in the binary's arena. All but next is guarded by the binary's lock. */
@@ -12,6 +14,7 @@ struct name_index {
 	uint32_t *next; /* by entry: see namesakes_link(); NULL if each name stands alone */
 	struct ada_units ada_units;
 	bool ada_sought;
+	struct inlined_names *inlined; /* NULL until one is mangled */
 };
 
 /** NULL without memory. */
@@ -126,9 +129,16 @@ const char *name_index_show(struct binary *binary, const struct symtab_entry *en
 const char *binary_display_name(struct binary *binary, const char *raw)
 {
 	struct name_index *index = binary->store->options.no_demangle ? NULL : make_index(binary);
-	PC_DEINIT(namesakes) struct namesakes list = { 0 };
-	if (!index || !vec_push(&list, (struct namesake){ .raw = raw }) ||
-		pc_failed(namesakes_tell_apart(&list)))
+	if (!index)
 		return raw;
-	return keep(binary, index, list.items);
+	if (!demangle_may_apply(raw))
+		return decode_if_ada(binary, index, raw);
+	if (!index->inlined) {
+		size_t size = 0;
+		const char *strings =
+			binary->lines ? dwarf_lines_strings(binary->lines, &size) : "";
+		index->inlined = inlined_names_create(strings, size, &binary->arena);
+	}
+	return (index->inlined ? inlined_names_show(index->inlined, raw, &binary->arena) : NULL) ?:
+		raw;
 }

@@ -8,6 +8,7 @@ sources += files(
   'flow.c',
   'folded.c',
   'index.c',
+  'inlined.c',
   'jit_names.c',
   'jvm.c',
   'libiberty.c',
