@@ -18,7 +18,7 @@ static bool is_clone_ending(const char *text, const char *end)
 		"__uniq", "cold", "localalias" };
 	enum { NUMBERED_WORDS = 6 };
 	while (*text == '.') {
-		size_t length = strcspn(++text, ". @"), word = 0;
+		size_t length = strcspn(++text, ".{@("), word = 0;
 		while (word < PC_COUNT(words) &&
 			(strlen(words[word]) != length || strncmp(text, words[word], length) != 0))
 			word++;
@@ -68,7 +68,7 @@ struct piece {
 static bool is_positional(struct piece tag)
 {
 	return tag.length &&
-		(isdigit((unsigned char)tag.text[strlen(" [")]) ||
+		(isdigit((unsigned char)tag.text[strlen("{")]) ||
 			memchr(tag.text, '#', tag.length) || memchr(tag.text, ':', tag.length));
 }
 

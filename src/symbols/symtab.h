@@ -30,6 +30,7 @@ struct symtab {
 	VEC(struct symtab_entry) aliases; /* once it is finished: the names that are not shown */
 	struct buf strings;		  /* terminated names */
 	struct u32_vec unit_names;	  /* offsets in strings, from SYMTAB_UNIT_FIRST on */
+	bool may_be_folded;		  /* its linker can fold equal functions into one */
 };
 
 /** Adds an entry with this size and name, unless the name lies past the 4 GiB that an offset can

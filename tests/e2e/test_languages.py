@@ -24,7 +24,7 @@ def test_ocaml(percore, folder):
     subprocess.run(["ocamlopt", "churn.ml", "-o", "churn"], cwd=folder, check=True)
     plus, entry, mix_up, *steps = shown_for(percore, folder, folder / "churn", "camlChurn")
     assert (plus, entry, mix_up) == ("Churn.++", "Churn.entry", "Churn.mix_up")
-    assert len(set(steps)) == 2 and all(name.startswith("Churn.step [") for name in steps)
+    assert len(set(steps)) == 2 and all(name.startswith("Churn.step{") for name in steps)
     raw, = (name for _, name in code_symbols(folder / "churn") if "mix_up" in name)
     assert counts(percore, "--symbols", raw)[0] == {"Churn.mix_up": 1}
 
@@ -43,7 +43,7 @@ def test_ada_beside_c(percore, folder):
     subprocess.run("gcc -c plain.c && gnatmake -q shop_main.adb -largs plain.o", shell=True,
                    cwd=folder, check=True)
     assert shown_for(percore, folder, folder / "shop_main", "shop") == [
-        "shop.work", "shop.work [2]", "shop_main", "shopping__list"]
+        "shop.work", "shop.work{2}", "shop_main", "shopping__list"]
 
 
 @pytest.mark.sanitize

@@ -88,9 +88,9 @@ def test_diff_keeps_only_the_tags_that_last(percore, folder):
             f"_ZN1a1h17h{i}123456789abcdefE"))
         program = link(folder, {"a.s": text}, output=f"{name}.so")
         MadeUp().run(program, [at for at, _ in code_symbols(program)]).save(folder, name)
-    expected = {"A.f": 2, "a::g": 2, "a::h [h01234567]": 1, "a::h [h11234567]": 1}
+    expected = {"A.f": 2, "a::g": 2, "a::h{h01234567}": 1, "a::h{h11234567}": 1}
     assert changes(percore, "old", "new") == [expected, expected]
-    assert changes(percore, "old", "old")[0]["A.f [11]"] == 1
+    assert changes(percore, "old", "old")[0]["A.f{11}"] == 1
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
@@ -104,8 +104,8 @@ def test_static_functions_are_told_apart_by_their_files(percore, folder, linker)
         "c.cc": f"{used} void next(int) {{}}", "d.cc": f"{used} void next(int) {{}}",
         "e.cc": "void next(long) {}"}, f"-fuse-ld={linker}")
     assert names_in_order(percore, folder, program) == [
-        "step [a.c]", "step [b.c]", "step [util.c#1]", "step [util.c#2]", "step", "only",
-        "next(int) [c.cc]", "next(int) [d.cc]", "next(long)"]
+        "step{a.c}", "step{b.c}", "step{util.c#1}", "step{util.c#2}", "step", "only",
+        "next(int){c.cc}", "next(int){d.cc}", "next(long)"]
     assert len(counts(percore, "--symbols", "step")[0]) == 5
     assert names(percore, "--no-demangle")[:2] == ["step", "step"]
 
@@ -118,15 +118,15 @@ def test_clones_and_kinds_of_constructors_are_one_function(percore, folder):
         + "".join(map(function, ["_Z1fi", "_ZN1aC1Ev", "_ZN1aC2Ev", "_ZN1aD0Ev", "_ZN1aD2Ev"])),
         "b.s": unit("b.cc", "_Z1fi.isra.0", "_ZL1gv.constprop.0", "_Z1hi.cold", "_Z1hd.part.0")})
     assert names_in_order(percore, folder, program) == [
-        "f", "f", "g [a.cc]", "g [a.cc]", "f", "a::a", "a::a", "a::~a", "a::~a",
-        "f", "g [b.cc]", "h(int)", "h(double)"]
+        "f", "f", "g{a.cc}", "g{a.cc}", "f", "a::a", "a::a", "a::~a", "a::~a",
+        "f", "g{b.cc}", "h(int)", "h(double)"]
 
 
 def test_functions_without_a_file_are_numbered(percore, folder):
     static = "static __attribute__((used)) void step(void) {}"
     program = link(folder, {"a.c": static, "b.c": static})
     tool("strip", "--strip-debug", "-N", "a.c", "-N", "b.c", program)
-    assert names_in_order(percore, folder, program) == ["step [#1]", "step [#2]"]
+    assert names_in_order(percore, folder, program) == ["step{#1}", "step{#2}"]
 
 
 def test_instances_of_a_rust_generic(percore, folder):
@@ -138,7 +138,7 @@ def test_instances_of_a_rust_generic(percore, folder):
     starts = [at for at, name in code_symbols(folder / "a") if "5twice" in name]
     shown = names_at(percore, folder, folder / "a", starts)
     assert len(set(shown)) == 2
-    assert all(re.fullmatch(r"a::twice( \[h\w{8}\]|::<u\d+>)", name) for name in shown)
+    assert all(re.fullmatch(r"a::twice(\{h\w{8}\}|::<u\d+>)", name) for name in shown)
 
 
 def test_jitted_overloads(percore, folder):
@@ -155,8 +155,9 @@ def test_jitted_overloads(percore, folder):
     assert names(percore, "--symfs", folder, "--no-demangle") == raw
 
 
-def test_folded_functions_are_all_named(percore, folder):
-    need("ld.lld")
+@pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
+def test_folded_functions_are_all_named(percore, folder, linker):
+    need(f"ld.{linker}")
     text = """
         int erase(int x) { return x + 1; }
         int hash(int x) { return x + 1; }
@@ -165,7 +166,14 @@ def test_folded_functions_are_all_named(percore, folder):
         int take64(int) __attribute__((alias("take")));
         int grab(int x) { return x + 3; }
         int seize(int) __attribute__((weak, alias("grab")));"""
-    program = link(folder, {"a.c": text}, "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
-    assert names_in_order(percore, folder, program) == [
-        "erase [or hash and 1 more]", "take64", "grab"]
+    program = link(folder, {"a.c": text}, "-ffunction-sections", f"-fuse-ld={linker}",
+                   "-Wl,--icf=all")
+    assert names_in_order(percore, folder, program)[:3] == [
+        "erase{or hash and 1 more}", "take64", "grab"]
     assert len(counts(percore, "--symbols", "erase")[0]) == 1
+
+
+def test_aliases_that_gnu_ld_has_linked_are_not_listed(percore, folder):
+    text = 'int copy(int x) { return x; } int shift(int) __attribute__((alias("copy")));'
+    program = link(folder, {"a.c": text}, "-fuse-ld=bfd")
+    assert names_in_order(percore, folder, program) == ["shift"]

@@ -135,7 +135,7 @@ static void jitted_overloads_get_their_parameters(void **state)
 static void ada_names_are_decoded(void **state)
 {
 	static const char *const names[][2] = { { "_ada_hello", "hello" },
-		{ "pkg__work__2", "pkg.work [2]" }, { "hello__inner.0", "hello.inner" },
+		{ "pkg__work__2", "pkg.work{2}" }, { "hello__inner.0", "hello.inner" },
 		{ "pkg__Oadd", "pkg.\"+\"" }, { "pkg___elabb", "pkg'Elab_Body" },
 		{ "pkg__tSR", "pkg.t'Read" }, { "Pkg__work", "" }, { "aSO__aSO__aSO__aSO", "" } };
 	for (size_t i = 0; i < PC_COUNT(names); i++) {
@@ -178,10 +178,10 @@ static void typed_names_match_with_or_without_their_additions(void **state)
 	} pairs[] = {
 		{ "f", "f", true },
 		{ "f(int) const &&", "f", true },
-		{ "f(void (*)(int)) [a.c#2]", "f", true },
-		{ "f(int) [a.c]", "f(int)", true },
-		{ "f [a.c] [or g[abi:x] and 2 more]", "f", true },
-		{ "f [a.c] [or g]", "f [a.c]", true },
+		{ "f(void (*)(int)){a.c#2}", "f", true },
+		{ "f(int){a.c}", "f(int)", true },
+		{ "f{a.c}{or g[abi:x] and 2 more}", "f", true },
+		{ "f{a.c}{or g}", "f{a.c}", true },
 		{ "f(int)@plt", "f@plt", true },
 		{ "a::operator()(int)", "a::operator()", true },
 		{ "a::operator()() const", "a::operator()", true },
@@ -190,6 +190,8 @@ static void typed_names_match_with_or_without_their_additions(void **state)
 		{ "f(int)@plt", "f", false },
 		{ "f(int)", "f(long)", false },
 		{ "f(int)::{lambda()#1}::operator()", "f", false },
+		{ "f::{closure#0}", "f::", false },
+		{ "f::{{closure}}{h01234567}", "f::{{closure}}", true },
 		{ "fg(int)", "f", false },
 		{ "f", "f(int)", false },
 		{ "operator new[]", "operator", false },

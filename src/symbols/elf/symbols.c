@@ -117,6 +117,16 @@ static size_t first_code_section(const struct elf_file *file)
 	return SIZE_MAX;
 }
 
+/** gold, lld and mold can, and each signs its work. GNU ld cannot. */
+static bool linker_can_fold(const struct elf_file *file)
+{
+	const Elf_Data *comment = elf_file_data(elf_file_section(file, ".comment"));
+	return elf_file_section(file, ".note.gnu.gold-version") ||
+		(comment &&
+			(memmem(comment->d_buf, comment->d_size, "LLD ", strlen("LLD ")) ||
+				memmem(comment->d_buf, comment->d_size, "mold ", strlen("mold "))));
+}
+
 static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, size_t names_section)
 {
 	Elf_Data *entries = elf_file_data(section);
@@ -132,6 +142,7 @@ static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, siz
 	PC_TRY_ALLOC(vec_reserve(&table->entries, entries->d_size / sizeof(Elf64_Sym)));
 
 	PC_TRY(find_unloaded(reading));
+	table->may_be_folded |= linker_can_fold(reading->file);
 
 	GElf_Sym symbol;
 	for (int i = 1; i < INT32_MAX && gelf_getsym(entries, i, &symbol); i++)

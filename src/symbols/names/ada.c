@@ -85,7 +85,7 @@ bool ada_decode(const char *raw, struct buf *out)
 	/* The second overload and those after it end with their number. */
 	const char *number = strrchr(stem, '_');
 	if (number && number > stem && number[-1] == '_' && isdigit((unsigned char)number[1]))
-		buf_printf(out, " [%.*s]", (int)strspn(number + 1, "0123456789"), number + 1);
+		buf_printf(out, "{%.*s}", (int)strspn(number + 1, "0123456789"), number + 1);
 	if (strstr(raw, "@plt"))
 		buf_puts(out, "@plt");
 	return true;

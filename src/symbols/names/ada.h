@@ -20,5 +20,5 @@ struct ada_units ada_units_find(const struct symtab *table, struct arena *arena)
 /** Whether the first part of a linker's name is one of the units. */
 bool ada_units_hold(const struct ada_units *units, const char *raw);
 
-/** Appends "pkg.work", or "pkg.work [2]" for its second overload. False if it is not valid. */
+/** Appends "pkg.work", or "pkg.work{2}" for its second overload. False if it is not valid. */
 bool ada_decode(const char *raw, struct buf *out);

@@ -24,13 +24,13 @@ static bool add_brief(struct intern *briefs, const char *raw)
 	return intern_string(briefs, buf_string(&brief)) != INTERN_NONE && !brief.failed;
 }
 
-void folded_put_others(const struct symtab *table, const struct symtab_entry *entry,
-	bool only_exports, struct buf *out)
+void folded_put_others(
+	const struct symtab *table, const struct symtab_entry *entry, struct buf *out)
 {
 	const char *own = symtab_name(table, entry);
 	struct symtab_aliases aliases = symtab_aliases_at(table, entry->start);
 	if (!aliases.count || entry->open || is_spare_name(table, entry) ||
-		(only_exports && !is_mangled(own)))
+		!(table->may_be_folded || is_mangled(own)))
 		return;
 	/* The kinds of one constructor have one brief name, and so count once. */
 	PC_DEINIT(intern) struct intern briefs = { 0 };

@@ -5,6 +5,6 @@
 #include "symbols/symtab.h"
 
 /** Appends a tag's text such as "or hash_key and 2 more"; nothing if its other names are plain
- * aliases. In a table of only exports, all C names are taken for aliases. */
-void folded_put_others(const struct symtab *table, const struct symtab_entry *entry,
-	bool only_exports, struct buf *out);
+ * aliases. */
+void folded_put_others(
+	const struct symtab *table, const struct symtab_entry *entry, struct buf *out);

@@ -94,12 +94,10 @@ static const char *add_folded(struct binary *binary, uint32_t number, const char
 	if (binary->id.kind != BINARY_FILE)
 		return shown;
 	PC_DEINIT(buf) struct buf others = { 0 };
-	bool only_exports = !binary->file.has_symtab && !binary->debug.has_symtab;
-	folded_put_others(
-		&binary->table, &binary->table.entries.items[number], only_exports, &others);
+	folded_put_others(&binary->table, &binary->table.entries.items[number], &others);
 	if (!others.size || others.failed)
 		return shown;
-	return arena_printf(&binary->arena, "%s [%s]", shown, buf_string(&others)) ?: shown;
+	return arena_printf(&binary->arena, "%s{%s}", shown, buf_string(&others)) ?: shown;
 }
 
 /* Several threads name one binary's addresses at once, so they demangle outside the lock. */

@@ -14,7 +14,7 @@ static void add_variant(const char *raw, struct buf *full)
 	PC_DEINIT(buf) struct buf variant = { 0 };
 	demangle_jit(raw, NAME_VARIANT, &variant);
 	if (variant.size)
-		buf_printf(full, " [%s]", buf_string(&variant));
+		buf_printf(full, "{%s}", buf_string(&variant));
 	full->failed |= variant.failed;
 }
 

@@ -89,7 +89,7 @@ static struct pc_error *sort_by_form(struct run run, enum name_form form, struct
 static struct pc_error *add_tag(struct draft *draft, const char *tag, struct arena *arena)
 {
 	const char *stub = text_ends_with(draft->text, "@plt") ? "@plt" : "";
-	PC_TRY_ALLOC(draft->text = arena_printf(arena, "%.*s [%s]%s",
+	PC_TRY_ALLOC(draft->text = arena_printf(arena, "%.*s{%s}%s",
 			     (int)(strlen(draft->text) - strlen(stub)), draft->text, tag, stub));
 	return NULL;
 }

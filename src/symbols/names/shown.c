@@ -43,10 +43,12 @@ struct shown_name shown_name_split(const char *name)
 	struct shown_name parts = { .tag = strlen(name) };
 	drop_ending(name, &parts.tag, "@plt");
 	for (parts.parameters = parts.tag;;) {
-		size_t bracket = start_of_brackets(name, parts.parameters, '[', ']');
-		if (bracket == parts.parameters || name[bracket - 1] != ' ')
+		size_t bracket = start_of_brackets(name, parts.parameters, '{', '}');
+		/* A closure is a part of a path, as in "f::{closure#0}". */
+		if (bracket == parts.parameters || name[bracket - 1] == ':' ||
+			name[bracket - 1] == ' ')
 			break;
-		parts.parameters = bracket - 1;
+		parts.parameters = bracket;
 	}
 	parts.brief = start_of_parameters(name, parts.parameters);
 	return parts;
@@ -58,10 +60,10 @@ bool shown_name_matches(const char *name, const char *typed)
 	size_t same = 0;
 	while (name[same] && name[same] == typed[same])
 		same++;
-	if (name[same] != '(' && name[same] != ' ')
+	if (name[same] != '(' && name[same] != '{')
 		return name[same] == typed[same];
 	struct shown_name parts = shown_name_split(name);
-	bool ends_part = same == parts.brief || (same >= parts.parameters && name[same + 1] == '[');
+	bool ends_part = same == parts.brief || (same >= parts.parameters && name[same] == '{');
 	return ends_part && strcmp(typed + same, name + parts.tag) == 0;
 }
 

@@ -1,8 +1,9 @@
 /* The parts of a function's name as it is shown. Threads: any.
  *
  * A brief name is followed by what tells it from others in its binary, if any read alike: first its
- * parameters, and then a tag, as in "Cart::total(int) const [cart.cc]". One more tag may name other
- * functions that have the same code. A stub has "@plt" last. */
+ * parameters, and then a tag, as in "total(int){cart.cc}". No blank comes before a tag, since tools
+ * that read script's text take a C name for one word. One more tag may name other functions that
+ * have the same code. A stub has "@plt" last. */
 #pragma once
 
 #include "base/arena.h"
