@@ -216,6 +216,12 @@ struct pc_error *profile_note_faults(struct invocation *call, const struct profi
 		notes_add(call->notes, NOTE_INFO,
 			"%" PRIu64 " samples (%.1f%%) were lost while recording", account.lost,
 			percent_of(account.lost, account.lost + account.samples));
+	if (account.names_withheld)
+		notes_add(call->notes, NOTE_INFO,
+			"records of mappings may have been lost, so some code is [unknown]");
+	if (account.names_unchecked)
+		notes_add(call->notes, NOTE_WARNING,
+			"perf lost records, and if mappings were among them, some names are wrong");
 	const struct unnamed_object *worst = account.unnamed.items;
 	if (account.unnamed.count && worst->samples > account.samples / 100)
 		notes_add(call->notes, NOTE_INFO, "no names for %s (%.1f%%): %s",

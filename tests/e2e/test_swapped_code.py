@@ -165,6 +165,7 @@ def test_report_warns_of_records_that_perf_lost(percore, folder, lost):
     (folder / "perf.data").write_bytes(
         as_file([event], [event.mmap("/a"), *losses, event.sample(2)]))
     assert ("some names are wrong" in percore("report", "--stdio").stdout) == lost
+    assert ("some names are wrong" in percore("export", "--format", "folded").stderr) == lost
 
 
 def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader, folder):
