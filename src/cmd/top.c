@@ -117,7 +117,7 @@ static const struct option_spec view_options[] = {
 	{ .name = "no-demangle",
 		.parse = option_flag,
 		.offset = AT(live.names.no_demangle),
-		.help = "show C++ and Rust names as the linker has them" },
+		.help = "show names as the linker has them" },
 	{ 0 },
 };
 
