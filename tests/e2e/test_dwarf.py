@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.made_up import counts, tool
-from test_names_files import WORKLOADS, needs
+from test_names_files import WORKLOADS, inline_stacks, needs, sample_every_instruction
 
 FAULTS = ("record", "-e", "page-faults:u", "-c", "1")
 LINES = {int(found[1]): number for number, line
@@ -46,3 +46,36 @@ def test_dwarf_names_functions_where_the_symbols_are_gone(percore, workload, fol
     percore(*FAULTS, path)
     assert ".symtab" not in tool("readelf", "-SW", path)
     assert counts(percore)[0]["work::all"] == 1000
+
+
+@pytest.mark.sanitize
+def test_supplementary_file_of_dwarf_5_is_found_and_archived(percore, run, workload, folder):
+    needs("dwz")
+    for name, flag in ("a", "-O1"), ("b", "-O2"):
+        shutil.copy(workload("private", flag), folder / name)
+    sample_every_instruction(folder / "a", folder, "_ZN4work3allEv")
+    expected = inline_stacks(percore)
+    run("dwz", "-5", "-m", "common", "a", "b")
+    assert ".debug_sup" in tool("readelf", "-SW", folder / "a") and "Reader::step" in str(expected)
+    assert inline_stacks(percore) == expected
+    (folder / "common").rename(folder / "aside")
+    assert "dwz" in percore("script", "--inline").stderr
+    (folder / "aside").rename(folder / "common")
+    percore("archive")
+    (folder / "common").unlink()
+    assert inline_stacks(percore) == expected
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("version", [(), ("-5",)])
+def test_shared_file_that_has_only_strings(percore, run, folder, version):
+    needs("dwz")
+    for name in "a", "b":
+        (folder / f"{name}.c").write_text(
+            "static inline __attribute__((always_inline)) void tucked_in(void) { __asm__(\"nop\"); }"
+            "void _start(void) { tucked_in(); }")
+        run("gcc", "-g", "-nostdlib", f"{name}.c", "-o", name)
+    run("dwz", *version, "-m", "common", "a", "b")
+    assert ".debug_info" not in tool("readelf", "-SW", folder / "common")
+    sample_every_instruction(folder / "a", folder, "_start")
+    assert "tucked_in (inlined)" in counts(percore, "--inline")[0]

@@ -61,3 +61,9 @@ size_t elf_file_add_section(
 		add_data(section, contents, 0) && gelf_update_shdr(section, &header);
 	return added ? elf_ndxscn(section) : 0;
 }
+
+void elf_file_add_bytes(struct elf_file *file, const char *name, struct cursor bytes)
+{
+	const Elf_Data data = { .d_buf = (void *)bytes.at, .d_size = cursor_left(&bytes) };
+	elf_file_add_section(file, name, (GElf_Shdr){ .sh_type = SHT_PROGBITS }, &data);
+}

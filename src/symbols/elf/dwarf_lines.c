@@ -38,7 +38,7 @@ struct unit {
 };
 
 struct dwarf_lines {
-	struct elf_file own_file, shared_file;
+	struct elf_file own_file, shared_file, shared_strings;
 	Dwarf *own, *shared;
 	struct split_search *search;
 	const struct symtab *symbols;
@@ -204,12 +204,24 @@ static Dwarf *begin(struct elf_file *file, struct dwarf_input input)
 	if (!elf_file_init(file, input.fd, input.mapped))
 		return NULL;
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (dwarf && !strings_are_terminated(file)) {
-		dwarf_end(dwarf);
-		return NULL;
-	}
+	if (!strings_are_terminated(file))
+		dwarf_end(PC_MOVE(dwarf));
 	elf_cntl(file->elf, ELF_C_FDDONE); /* libdw has read all its sections */
 	return dwarf;
+}
+
+/** libdw refuses a file that has nothing but strings, so those are shown to it beside a section
+ * that is never read. */
+static Dwarf *begin_strings(struct dwarf_lines *lines)
+{
+	const struct elf_file *file = &lines->shared_file;
+	if (!file->elf || !strings_are_terminated(file) ||
+		!elf_file_init_empty(&lines->shared_strings, file))
+		return NULL;
+	elf_file_add_bytes(
+		&lines->shared_strings, ".debug_str", elf_file_debug_bytes(file, ".debug_str"));
+	elf_file_add_bytes(&lines->shared_strings, ".debug_line", cursor_over("", 1, "a filler"));
+	return dwarf_begin_elf(lines->shared_strings.elf, DWARF_C_READ, NULL);
 }
 
 struct pc_error *dwarf_lines_create(const struct dwarf_sources *sources, struct dwarf_lines **ret)
@@ -221,7 +233,8 @@ struct pc_error *dwarf_lines_create(const struct dwarf_sources *sources, struct 
 	lines->search = PC_MOVE(search);
 	lines->symbols = sources->symbols;
 	lines->own = begin(&lines->own_file, sources->own);
-	lines->shared = lines->names.shared = begin(&lines->shared_file, sources->shared);
+	lines->shared = lines->names.shared =
+		begin(&lines->shared_file, sources->shared) ?: begin_strings(lines);
 	/* Left without its shared file, libdw would open whatever path the binary names. */
 	if (!lines->own || (sources->shared.fd >= 0 && !lines->shared))
 		return NULL;
@@ -251,6 +264,7 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	dwarf_end(lines->own);
 	dwarf_end(lines->shared);
 	elf_file_deinit(&lines->own_file);
+	elf_file_deinit(&lines->shared_strings);
 	elf_file_deinit(&lines->shared_file);
 	dwarf_names_deinit(&lines->names);
 	vec_deinit(&lines->ranges);

@@ -176,12 +176,6 @@ static struct pc_error *narrow_parts(struct cursor index, uint64_t id, struct cu
 	return NULL;
 }
 
-static void add_piece(struct split_unit *unit, const char *name, struct cursor bytes)
-{
-	const Elf_Data data = { .d_buf = (void *)bytes.at, .d_size = cursor_left(&bytes) };
-	elf_file_add_section(&unit->pieces, name, (GElf_Shdr){ .sh_type = SHT_PROGBITS }, &data);
-}
-
 static bool find_unit(struct split_unit *unit)
 {
 	uint8_t type;
@@ -211,8 +205,8 @@ bool split_unit_init(
 		return false;
 	for (int part = 0; part < PART_COUNT; part++)
 		if (parts[part].in_unit)
-			add_piece(unit, parts[part].in_unit, shares[part]);
-	add_piece(unit, ".debug_addr", skeleton->addresses);
+			elf_file_add_bytes(&unit->pieces, parts[part].in_unit, shares[part]);
+	elf_file_add_bytes(&unit->pieces, ".debug_addr", skeleton->addresses);
 	unit->dwarf = dwarf_begin_elf(unit->pieces.elf, DWARF_C_READ, NULL);
 	if (unit->dwarf && find_unit(unit))
 		return true;

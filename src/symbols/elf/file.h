@@ -31,6 +31,9 @@ bool elf_file_init_empty(struct elf_file *file, const struct elf_file *like);
 size_t elf_file_add_section(
 	struct elf_file *file, const char *name, GElf_Shdr header, const Elf_Data *contents);
 
+/** The same for a section that is not loaded. */
+void elf_file_add_bytes(struct elf_file *file, const char *name, struct cursor bytes);
+
 /** Gives file itself, unless its section headers are missing or damaged. Then it gives spare, with
  * the sections that the segments show: each whole segment as .text, .rodata or .data, and inside
  * them the dynamic symbols, the relocations, the PLT and .eh_frame. spare is closed at first, has
