@@ -46,6 +46,7 @@ def pack(run, packer="llvm-dwp"):
 @pytest.mark.parametrize("compiler, packer", [
     ("gcc -gdwarf-4", "dwp"), ("gcc -gdwarf-4", "llvm-dwp"), ("gcc -gdwarf-5 -gz", None),
     ("gcc -gdwarf-5", "llvm-dwp"), ("gcc -gdwarf-5 -gdwarf64", None),
+    ("gcc -gdwarf-4 -gz=zlib-gnu", None),
     ("clang -gdwarf-4", "dwp"), ("clang -gdwarf-4 -fsplit-dwarf-inlining", "llvm-dwp"),
     ("clang -gdwarf-5", "llvm-dwp")])
 def test_split_program_has_the_frames_of_the_whole_one(

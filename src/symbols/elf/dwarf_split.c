@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "base/text.h"
 #include "symbols/elf/dwarf_names.h"
 
 enum {
@@ -99,6 +100,11 @@ struct pc_error *split_file_create(int fd, bool mapped, struct split_file **ret)
 	PC_TRY_ALLOC(split);
 	if (!elf_file_init(&split->file, fd, mapped))
 		return NULL;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; elf_file_next(&split->file, &section, &header);)
+		if (text_starts_with(elf_file_section_name(&split->file, &header), ".zdebug_") &&
+			elf_compress_gnu(section, 0, 0) < 0)
+			return NULL;
 	split->index = elf_file_debug_bytes(&split->file, ".debug_cu_index");
 	for (int part = 0; part < PART_COUNT; part++)
 		split->parts[part] = part == PART_ENTRIES ?

@@ -97,14 +97,10 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 
 struct cursor elf_file_debug_bytes(const struct elf_file *file, const char *name)
 {
-	Elf_Scn *section = elf_file_section(file, name);
-	if (!section) {
-		char packed[64];
-		snprintf(packed, sizeof(packed), ".z%s", name + 1);
-		section = elf_file_section(file, packed);
-		elf_compress_gnu(section, 0, 0); /* it fails if that was done before */
-	}
-	const Elf_Data *data = elf_file_data(section);
+	char packed[64];
+	snprintf(packed, sizeof(packed), ".z%s", name + 1);
+	const Elf_Data *data =
+		elf_file_data(elf_file_section(file, name) ?: elf_file_section(file, packed));
 	return cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0, name);
 }
 

@@ -58,7 +58,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /** The contents of a section, inflated; NULL if there are none. section may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 
-/** The same for a section such as .debug_line, which old tools pack as .zdebug_line; or empty. */
+/** The same for a section such as .debug_line; or empty. Old tools pack that as .zdebug_line, which
+ * must have been inflated, as libdw does when it opens a file. */
 struct cursor elf_file_debug_bytes(const struct elf_file *file, const char *name);
 
 /** What is loaded from an address to the end of its section; empty if there is nothing. */
