@@ -1,4 +1,5 @@
-/* An ELF file that is put together in memory from borrowed bytes, and never written. */
+/* ELF files that are put together in memory from borrowed bytes, and never written. */
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "symbols/elf/file.h"
@@ -62,8 +63,57 @@ size_t elf_file_add_section(
 	return added ? elf_ndxscn(section) : 0;
 }
 
-void elf_file_add_bytes(struct elf_file *file, const char *name, struct cursor bytes)
+/* Newer versions of libdw ask for a section's raw data, which only a file that was read has. So an
+ * image is read in which each section has one byte, and their data is then pointed at the pieces.
+ */
+struct image {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[2 + ELF_PIECE_LIMIT];
+	char names[1 + ELF_PIECE_LIMIT][32];
+};
+
+static bool point_at(Elf_Data *data, struct cursor bytes)
 {
-	const Elf_Data data = { .d_buf = (void *)bytes.at, .d_size = cursor_left(&bytes) };
-	elf_file_add_section(file, name, (GElf_Shdr){ .sh_type = SHT_PROGBITS }, &data);
+	if (data) {
+		data->d_buf = (void *)bytes.at;
+		data->d_size = cursor_left(&bytes);
+	}
+	return data;
+}
+
+bool elf_file_init_pieces(struct elf_file *file, const struct elf_piece *pieces, size_t count)
+{
+	PC_AUTO_FREE struct image *image = calloc(1, sizeof(*image));
+	if (!image)
+		return false;
+	image->header = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			EV_CURRENT },
+		.e_version = EV_CURRENT,
+		.e_shoff = offsetof(struct image, sections),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = (Elf64_Half)(2 + count),
+		.e_shstrndx = 1,
+	};
+	image->sections[1] = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
+		.sh_offset = offsetof(struct image, names),
+		.sh_size = sizeof(image->names) };
+	for (size_t i = 0; i < count; i++) {
+		snprintf(image->names[1 + i], sizeof(*image->names), "%s", pieces[i].name);
+		image->sections[2 + i] = (Elf64_Shdr){ .sh_type = SHT_PROGBITS,
+			.sh_name = (Elf64_Word)((1 + i) * sizeof(*image->names)),
+			.sh_size = 1 };
+	}
+	if (!elf_file_init_memory(file, image, sizeof(*image)))
+		return false;
+	file->image = PC_MOVE(image);
+	for (size_t i = 0; i < count; i++) {
+		Elf_Scn *section = elf_getscn(file->elf, 2 + i);
+		if (!point_at(elf_getdata(section, NULL), pieces[i].bytes) ||
+			!point_at(elf_rawdata(section, NULL), pieces[i].bytes)) {
+			elf_file_deinit(file);
+			return false;
+		}
+	}
+	return true;
 }

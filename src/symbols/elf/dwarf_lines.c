@@ -215,12 +215,14 @@ static Dwarf *begin(struct elf_file *file, struct dwarf_input input)
 static Dwarf *begin_strings(struct dwarf_lines *lines)
 {
 	const struct elf_file *file = &lines->shared_file;
-	if (!file->elf || !strings_are_terminated(file) ||
-		!elf_file_init_empty(&lines->shared_strings, file))
+	if (!file->elf || !strings_are_terminated(file))
 		return NULL;
-	elf_file_add_bytes(
-		&lines->shared_strings, ".debug_str", elf_file_debug_bytes(file, ".debug_str"));
-	elf_file_add_bytes(&lines->shared_strings, ".debug_line", cursor_over("", 1, "a filler"));
+	const struct elf_piece pieces[] = {
+		{ ".debug_str", elf_file_debug_bytes(file, ".debug_str") },
+		{ ".debug_line", cursor_over("", 1, "a filler") },
+	};
+	if (!elf_file_init_pieces(&lines->shared_strings, pieces, PC_COUNT(pieces)))
+		return NULL;
 	return dwarf_begin_elf(lines->shared_strings.elf, DWARF_C_READ, NULL);
 }
 

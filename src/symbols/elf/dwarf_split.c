@@ -17,14 +17,14 @@ enum {
 enum { COLUMN_LIMIT = 16 };
 
 static const struct {
-	const char *in_file, *in_unit;
+	const char *name;
 	uint32_t column; /* its number in a package's index; 0 if all units share it */
 } parts[PART_COUNT] = {
-	{ ".debug_info.dwo", ".debug_info", DW_SECT_INFO },
-	{ ".debug_abbrev.dwo", ".debug_abbrev", DW_SECT_ABBREV },
-	{ ".debug_str_offsets.dwo", ".debug_str_offsets", DW_SECT_STR_OFFSETS },
-	{ ".debug_rnglists.dwo", NULL, DW_SECT_RNGLISTS },
-	{ ".debug_str.dwo", ".debug_str", 0 },
+	{ ".debug_info.dwo", DW_SECT_INFO },
+	{ ".debug_abbrev.dwo", DW_SECT_ABBREV },
+	{ ".debug_str_offsets.dwo", DW_SECT_STR_OFFSETS },
+	{ ".debug_rnglists.dwo", DW_SECT_RNGLISTS },
+	{ ".debug_str.dwo", 0 },
 };
 
 struct split_file {
@@ -83,14 +83,14 @@ static struct cursor find_entries(const struct elf_file *file)
 	enum { VERSION_AT = 4, UNIT_TYPE_AT = 6 };
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);) {
-		if (strcmp(elf_file_section_name(file, &header), parts[PART_ENTRIES].in_file) != 0)
+		if (strcmp(elf_file_section_name(file, &header), parts[PART_ENTRIES].name) != 0)
 			continue;
 		const Elf_Data *data = elf_file_data(section);
 		const uint8_t *bytes = data && data->d_size > UNIT_TYPE_AT ? data->d_buf : NULL;
 		if (bytes && bytes[VERSION_AT] == 5 && bytes[UNIT_TYPE_AT] == DW_UT_split_compile)
-			return cursor_over(bytes, data->d_size, parts[PART_ENTRIES].in_file);
+			return cursor_over(bytes, data->d_size, parts[PART_ENTRIES].name);
 	}
-	return elf_file_debug_bytes(file, parts[PART_ENTRIES].in_file);
+	return elf_file_debug_bytes(file, parts[PART_ENTRIES].name);
 }
 
 struct pc_error *split_file_create(int fd, bool mapped, struct split_file **ret)
@@ -109,7 +109,7 @@ struct pc_error *split_file_create(int fd, bool mapped, struct split_file **ret)
 	for (int part = 0; part < PART_COUNT; part++)
 		split->parts[part] = part == PART_ENTRIES ?
 			find_entries(&split->file) :
-			elf_file_debug_bytes(&split->file, parts[part].in_file);
+			elf_file_debug_bytes(&split->file, parts[part].name);
 	elf_cntl(split->file.elf, ELF_C_FDDONE);
 	/* Older versions of libdw hand out strings that run past the end of their section. */
 	const struct cursor *strings = &split->parts[PART_STRINGS];
@@ -177,7 +177,7 @@ static struct pc_error *narrow_parts(struct cursor index, uint64_t id, struct cu
 		const void *bytes;
 		PC_TRY(cursor_skip(&shares[part], offset));
 		PC_TRY(cursor_bytes(&shares[part], size, &bytes));
-		shares[part] = cursor_over(bytes, size, parts[part].in_file);
+		shares[part] = cursor_over(bytes, size, parts[part].name);
 	}
 	return NULL;
 }
@@ -207,12 +207,15 @@ bool split_unit_init(
 	*unit = (struct split_unit){ .skeleton = *skeleton,
 		.entries = shares[PART_ENTRIES],
 		.range_lists = shares[PART_RANGE_LISTS] };
-	if (!elf_file_init_empty(&unit->pieces, &file->file))
+	const struct elf_piece pieces[] = {
+		{ ".debug_info", shares[PART_ENTRIES] },
+		{ ".debug_abbrev", shares[PART_ABBREVS] },
+		{ ".debug_str_offsets", shares[PART_STRING_OFFSETS] },
+		{ ".debug_str", shares[PART_STRINGS] },
+		{ ".debug_addr", skeleton->addresses },
+	};
+	if (!elf_file_init_pieces(&unit->pieces, pieces, PC_COUNT(pieces)))
 		return false;
-	for (int part = 0; part < PART_COUNT; part++)
-		if (parts[part].in_unit)
-			elf_file_add_bytes(&unit->pieces, parts[part].in_unit, shares[part]);
-	elf_file_add_bytes(&unit->pieces, ".debug_addr", skeleton->addresses);
 	unit->dwarf = dwarf_begin_elf(unit->pieces.elf, DWARF_C_READ, NULL);
 	if (unit->dwarf && find_unit(unit))
 		return true;

@@ -61,6 +61,7 @@ void elf_file_deinit(struct elf_file *file)
 {
 	elf_end(file->elf);
 	file->elf = NULL;
+	free(PC_MOVE(file->image));
 }
 
 bool elf_file_next(const struct elf_file *file, Elf_Scn **section, GElf_Shdr *ret)

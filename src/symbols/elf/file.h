@@ -14,6 +14,7 @@ struct elf_file {
 	int fd; /* borrowed; -1 for an image in memory */
 	GElf_Ehdr header;
 	size_t section_names;
+	void *image;   /* owned, or NULL */
 	bool restored; /* by elf_file_with_sections() */
 };
 
@@ -31,8 +32,15 @@ bool elf_file_init_empty(struct elf_file *file, const struct elf_file *like);
 size_t elf_file_add_section(
 	struct elf_file *file, const char *name, GElf_Shdr header, const Elf_Data *contents);
 
-/** The same for a section that is not loaded. */
-void elf_file_add_bytes(struct elf_file *file, const char *name, struct cursor bytes);
+#define ELF_PIECE_LIMIT 8
+
+struct elf_piece {
+	const char *name;
+	struct cursor bytes; /* borrowed; may be empty */
+};
+
+/** Makes a file for libdw whose sections are the pieces, up to the limit. False without memory. */
+bool elf_file_init_pieces(struct elf_file *file, const struct elf_piece *pieces, size_t count);
 
 /** Gives file itself, unless its section headers are missing or damaged. Then it gives spare, with
  * the sections that the segments show: each whole segment as .text, .rodata or .data, and inside
