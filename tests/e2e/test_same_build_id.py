@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.debug_files import served_by, split
-from support.made_up import build_id, code_segment, counts, tool
+from support.made_up import BASE, MadeUp, build_id, code_segment, counts, functions, names, tool
 from support.page_faults import FAULTS, TOP_FAULTS, about, top_counts
 from support.profile_store import ProfileStore
 from support.recordings import pieces
@@ -251,3 +251,15 @@ def test_growth_of_the_cache_is_told(percore, workload, folder):
     record = ("record", *FAULTS[2:], "./named")
     assert re.search(r"copied 2\d\d MB .*percore cache --trim.* -N", percore(*record).stderr)
     assert "copied" not in percore(*record).stderr
+
+
+def test_mappings_of_more_or_less_than_the_code_are_named(percore, workload, folder):
+    """A loader may first map the whole file, and mprotect() leaves parts."""
+    path = workload("named", "-static")
+    offset, address, size = code_segment(path)
+    at = functions(path)["first"] - address + offset
+    page = at & -4096
+    for start, end in (0, path.stat().st_size), (page, page + 4096), (offset, offset + size):
+        recording = MadeUp().map(path, BASE + start, end - start, start, build_id(path))
+        recording.sample(BASE + at).save(folder)
+        assert names(percore) == ["first"]

@@ -14,6 +14,7 @@ sources += files(
   'tracker.c',
   'workers/binary_saver.c',
   'workers/build_ids.c',
+  'workers/container.c',
   'workers/elf_links.c',
   'workers/fixed_maps.c',
   'workers/jit_saver.c',

@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "base/job_queue.h"
 #include "base/map.h"
+#include "capture/track/workers/container.h"
 #include "symbols/files/cache_files.h"
 #include "symbols/files/versions.h"
 
@@ -27,6 +28,7 @@
 /* A long recording outlasts what the cache holds. */
 #define KEPT_NS (600 * NS_PER_S)
 
+/* As long as the model keeps quiet about a file that is mapped again. */
 #define LOOK_AGAIN_NS (100 * NS_PER_MS)
 
 /* A file without a build id may be another at each mapping; one not found may turn up. */
@@ -145,15 +147,14 @@ static void open_file(struct job *job);
 static void copy_file(struct job *job);
 
 /* Called with the lock, which it gives up. Queues what the file needs next, if anything. */
-static void go_on(struct saved_file *file, bool needs_opening)
+static void go_on(struct saved_file *file, bool opens)
 {
 	struct binary_saver *saver = file->saver;
-	bool busy = file->busy = needs_opening || file->wanted;
-	file->job.run = needs_opening ? open_file : copy_file;
+	bool busy = file->busy = opens || file->wanted;
+	file->job.run = opens ? open_file : copy_file;
 	pthread_mutex_unlock(&saver->lock);
 	if (busy)
-		job_queue_add(
-			needs_opening ? saver->opening : saver->copying, &file->job, JOB_URGENT);
+		job_queue_add(opens ? saver->opening : saver->copying, &file->job, JOB_URGENT);
 }
 
 /* Called with the lock. Gives back the descriptor that there is no room for. */
@@ -207,8 +208,8 @@ static void open_file(struct job *job)
 		file->debug_sought = false;
 	}
 	file->contained = saver->cache && content && !file->debug_sought &&
-		mapped_file_is_contained(saver->options.guard, &where);
-	if (saver->cache && now_ns >= file->kept_until_ns && (content || fd < 0) &&
+		container_holds(saver->options.guard, &where);
+	if (saver->cache && now_ns >= file->kept_until_ns &&
 		cache_has(saver->cache, &file->object->id->build_id, file->content))
 		file->kept_until_ns = now_ns + KEPT_NS;
 	bool cached = now_ns < file->kept_until_ns && !file->contained;
@@ -244,9 +245,9 @@ static struct pc_error *copy_from(
 	if (error || fd < 0 || !file->contained)
 		return error;
 	file->contained = false;
-	PC_AUTO_CLOSE int debug_fd = mapped_file_open_debug(saver->options.guard, where, id, fd);
+	PC_AUTO_CLOSE int debug_fd = container_open_debug(saver->options.guard, where, id, fd);
 	/* If that process has ended, a later one may show it. */
-	file->debug_sought = debug_fd >= 0 || mapped_file_is_contained(saver->options.guard, where);
+	file->debug_sought = debug_fd >= 0 || container_holds(saver->options.guard, where);
 	return debug_fd < 0 ? NULL : cache_keep_debug(saver->cache, id, file->content, debug_fd);
 }
 
@@ -255,9 +256,9 @@ static void copy_file(struct job *job)
 	struct saved_file *file = PC_CONTAINER_OF(job, struct saved_file, job);
 	struct binary_saver *saver = file->saver;
 	const struct binary_id *id = file->object->id;
-	uint64_t rest_ns = id->kind == BINARY_VDSO ? KEPT_NS :
-		id->build_id.size		   ? LOOK_AGAIN_NS :
-						     UNSURE_NS;
+	uint64_t rest_ns = id->build_id.size ? LOOK_AGAIN_NS : UNSURE_NS;
+	if (id->kind == BINARY_VDSO)
+		rest_ns = KEPT_NS;
 	bool found;
 	pthread_mutex_lock(&saver->lock);
 	const struct sighting where = file->where;
@@ -315,6 +316,14 @@ static void start_last_looks(struct binary_saver *saver, uint64_t due_ns)
 	pthread_mutex_unlock(&saver->lock);
 }
 
+/* Called with the lock. */
+static bool needs_opening(const struct saved_file *file, uint64_t now_ns)
+{
+	const struct binary_id *id = file->object->id;
+	bool may_be_other = id->history && now_ns >= file->looked_ns + LOOK_AGAIN_NS;
+	return id->kind != BINARY_VDSO && (file->fd < 0 || may_be_other);
+}
+
 struct pc_error *binary_saver_note(struct binary_saver *saver, const struct object *object,
 	const struct sighting *where, uint64_t now_ns, bool keep)
 {
@@ -332,11 +341,7 @@ struct pc_error *binary_saver_note(struct binary_saver *saver, const struct obje
 	if (has_work)
 		file->wanted |= saver->cache && (keep || is_vdso);
 	if (has_work && !file->busy)
-		go_on(file,
-			!is_vdso &&
-				(file->fd < 0 ||
-					(object->id->history &&
-						now_ns >= file->looked_ns + LOOK_AGAIN_NS)));
+		go_on(file, needs_opening(file, now_ns));
 	else
 		pthread_mutex_unlock(&saver->lock);
 	PC_TRY_ALLOC(file);

@@ -12,11 +12,3 @@
  */
 int mapped_file_open(
 	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id);
-
-/** Whether the process has other mounts or another root than we have. */
-bool mapped_file_is_contained(struct mount_guard *guard, const struct sighting *where);
-
-/** A descriptor of the separate debug file of fd, which has id's build id, as the process sees it.
- * -1 if there is none, or if a report would find one anyway. */
-int mapped_file_open_debug(struct mount_guard *guard, const struct sighting *where,
-	const struct binary_id *id, int fd);
