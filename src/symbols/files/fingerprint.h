@@ -1,7 +1,7 @@
 /* Tells apart the ELF files that share a build id: patchelf moves a program's code, strip takes its
  * names away, and a linker can be told to give every program one id.
  *
- * A fingerprint is taken from at most about a megabyte, however large the file is. Recordings and
+ * A fingerprint is taken from at most a megabyte, however large the file is. Recordings and
  * the names in caches hold fingerprints, so the way they are taken must not change. Threads: any.
  */
 #pragma once
