@@ -72,8 +72,8 @@ def test_shared_file_that_has_only_strings(percore, run, folder, version):
     needs("dwz")
     for name in "a", "b":
         (folder / f"{name}.c").write_text(
-            "static inline __attribute__((always_inline)) void tucked_in(void) { __asm__(\"nop\"); }"
-            "void _start(void) { tucked_in(); }")
+            "static inline __attribute__((always_inline)) void tucked_in(void) "
+            '{ __asm__("nop"); } void _start(void) { tucked_in(); }')
         run("gcc", "-g", "-nostdlib", f"{name}.c", "-o", name)
     run("dwz", *version, "-m", "common", "a", "b")
     assert ".debug_info" not in tool("readelf", "-SW", folder / "common")

@@ -36,14 +36,22 @@ WHOLE void all()
 
 volatile int sink;
 
+static inline INLINED void two_lines()
+{
+	sink = 1;
+	sink = 2;
+}
+
 #define TIMES_16(x) x x x x x x x x x x x x x x x x
-#define STEP      \
-	sink = 1; \
-	__asm__ volatile("nop");
+
+static inline INLINED void many_lines()
+{
+	TIMES_16(two_lines(); two_lines();)
+}
 
 void never_called()
 {
-	TIMES_16(TIMES_16(TIMES_16(STEP)))
+	TIMES_16(many_lines(); many_lines();)
 }
 
 int main()

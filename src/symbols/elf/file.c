@@ -135,8 +135,8 @@ bool elf_file_supplement(
 {
 	enum { NAME_AT = 3 };
 	struct cursor link = elf_file_debug_bytes(file, ".debug_sup");
-	const void *checksum;
-	uint64_t size;
+	const void *checksum = NULL;
+	uint64_t size = 0;
 	if (!cursor_left(&link) ||
 		pc_failed(cursor_skip(&link, NAME_AT) ?: cursor_string(&link, ret_name)) ||
 		pc_failed(cursor_uleb(&link, &size) ?: cursor_bytes(&link, size, &checksum)))

@@ -40,7 +40,7 @@ static bool u32_at(struct cursor bytes, uint64_t offset, uint32_t *ret)
 /** NULL unless a string starts at this offset. */
 static const char *string_at(struct cursor strings, uint32_t offset)
 {
-	const char *string;
+	const char *string = "";
 	if (pc_failed(cursor_skip(&strings, offset) ?: cursor_string(&strings, &string)))
 		return NULL;
 	return *string && (!offset || !string[-1]) ? string : NULL;
@@ -76,7 +76,7 @@ static int32_t value_at(const struct go_table *table, uint32_t list, uint32_t of
 	if (!list || pc_failed(cursor_skip(&pairs, list)))
 		return -1;
 	uint32_t value = UINT32_MAX;
-	for (uint64_t end = 0, change, count; end <= offset;
+	for (uint64_t end = 0, change = 0, count = 0; end <= offset;
 		end += count * table->instruction_size) {
 		if (pc_failed(cursor_uleb(&pairs, &change) ?: cursor_uleb(&pairs, &count)) ||
 			(!change && end) || !count || count > UINT32_MAX ||
