@@ -22,12 +22,10 @@ struct capture_needs {
 	uint64_t aggregate_ns; /* samples get a weight field, which it fills this often */
 
 	/* These go to the tracker: see struct tracker_options. */
-	bool restatable, keep_binaries;
-	const char *jit_folder;
+	bool restatable, keep_binaries, keep_jit_files;
 };
 
-/** Adds one member's needs to those of the rest. At most one member may aggregate, and at most one
- * may name a folder. */
+/** Adds one member's needs to those of the rest. At most one member may aggregate. */
 static inline void capture_needs_add(struct capture_needs *all, const struct capture_needs *one)
 {
 	all->counting |= one->counting;
@@ -39,5 +37,5 @@ static inline void capture_needs_add(struct capture_needs *all, const struct cap
 	all->aggregate_ns = all->aggregate_ns ?: one->aggregate_ns;
 	all->restatable |= one->restatable;
 	all->keep_binaries |= one->keep_binaries;
-	all->jit_folder = all->jit_folder ?: one->jit_folder;
+	all->keep_jit_files |= one->keep_jit_files;
 }

@@ -8,7 +8,7 @@
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 #include "profile/waits.h"
-#include "symbols/binary.h"
+#include "symbols/jit/files.h"
 
 enum { SLICE_ENTRIES = 16384, OUTER_FRAMES = 4, NOISE_SIGMAS = 4 };
 
@@ -303,9 +303,16 @@ static struct pc_error *survey_entries(
 		.surveys = surveys,
 	};
 	PC_TRY_ALLOC(surveying.facts);
-	vec_for_each (object, &profile->objects)
-		surveying.has_jit |= surveying.judges_stacks && object->binary &&
-			binary_identity(object->binary)->kind == BINARY_JIT;
+	vec_for_each (object, &profile->objects) {
+		if (!object->binary || binary_identity(object->binary)->kind != BINARY_JIT)
+			continue;
+		surveying.has_jit = surveying.judges_stacks;
+		/* Of several runtimes, Java is the one whose code lacks frame pointers as a rule.
+		 */
+		if (account->jit_runtime != RUNTIME_JAVA)
+			account->jit_runtime =
+				jit_files_runtime(object->binary) ?: account->jit_runtime;
+	}
 	PC_TRY(parallel_for((profile->frames.count + SLICE_ENTRIES - 1) / SLICE_ENTRIES, pool,
 		learn_frames, &surveying));
 	PC_TRY(parallel_for(slices, pool, survey_slice, &surveying));

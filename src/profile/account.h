@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "profile/profile.h"
+#include "symbols/jit/runtime.h"
 
 struct unnamed_object {
 	const struct profile_object *object;
@@ -51,7 +52,8 @@ struct account {
 	uint64_t walked_stacks; /* user stacks that come from frame pointers */
 	uint64_t broken_stacks; /* those of them that reach no entry point, and are not cut */
 	uint64_t jit_stacks;	/* those of either kind that end in JIT code, less the too deep */
-	uint64_t go_stacks;	/* those that were unwound by DWARF, and end in Go's runtime */
+	enum jit_runtime jit_runtime; /* the likeliest to be behind those */
+	uint64_t go_stacks; /* those that were unwound by DWARF, and end in Go's runtime */
 
 	VEC(struct unnamed_object) unnamed; /* those that can say why, the most samples first */
 };

@@ -20,11 +20,13 @@ struct following {
 	size_t records_since_forgetting;
 	uint64_t forgot_ns;
 	struct map jit_objects; /* by number, while the tasks know of their process */
+	struct map examined;	/* files, by number */
 };
 
 static void following_deinit(struct following *following)
 {
 	map_deinit(&following->jit_objects);
+	map_deinit(&following->examined);
 }
 
 static struct pc_error *take_build_ids(struct following *following)
@@ -46,20 +48,39 @@ static struct pc_error *note_object(struct following *following, const struct ob
 	return NULL;
 }
 
+/* A process that maps only ELF files needs no object for listed code, and no search for its lists.
+ */
+static struct pc_error *examine_file(struct following *following, const struct sideband *record)
+{
+	struct mapping mapping;
+	struct binary *binary;
+	bool is_new;
+	PC_TRY(tasks_identify(following->input->tasks, record, &mapping));
+	if (object_form(mapping.object) != OBJECT_UNREAD)
+		return NULL;
+	PC_TRY_ALLOC(map_insert(&following->examined, mapping.object->number, &is_new));
+	if (!is_new)
+		return NULL;
+	PC_TRY(binary_store_get(following->input->binaries, mapping.object->id, &binary));
+	PC_AUTO_CLOSE int fd = binary_open(binary);
+	object_examine(mapping.object, fd);
+	return NULL;
+}
+
 static struct pc_error *apply_sideband(void *context, const struct sideband *record)
 {
 	struct following *following = context;
 	struct tasks *tasks = following->input->tasks;
+	uint32_t known = tasks_object_count(tasks);
 
 	PC_TRY(take_build_ids(following));
+	if (record->kind == SIDEBAND_MMAP && record->mmap.executable && record->pid &&
+		!record->mmap.build_id_size)
+		PC_TRY(examine_file(following, record));
 	PC_TRY(tasks_apply(tasks, record));
 	following->records_since_forgetting++;
-	if (record->kind == SIDEBAND_MMAP && record->mmap.executable && record->pid &&
-		!record->mmap.build_id_size) {
-		struct mapping mapping;
-		PC_TRY(tasks_identify(tasks, record, &mapping));
-		PC_TRY(note_object(following, mapping.object));
-	}
+	while (known < tasks_object_count(tasks))
+		PC_TRY(note_object(following, tasks_object(tasks, known++)));
 	return following->watcher->sideband(following->watcher->context, record);
 }
 
@@ -72,7 +93,10 @@ static struct pc_error *update_jit_code(struct following *following, struct u32_
 		const struct object *object = tasks_object(input->tasks, (uint32_t)entry->key);
 		struct binary *binary;
 		PC_TRY(binary_store_get(input->binaries, object->id, &binary));
-		if (tasks_has_process(input->tasks, object->id->pid)) {
+		uint64_t ended_ns = object->id->life->ended_ns;
+		if (tasks_has_process(input->tasks, object->id->pid) &&
+			(!ended_ns || ended_ns > following->forgot_ns)) {
+			jit_files_follow(binary_jit_files(binary), object->id->life);
 			PC_TRY(jit_files_read(binary_jit_files(binary)));
 		} else {
 			PC_TRY_ALLOC(vec_push(ended, object->number));

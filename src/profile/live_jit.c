@@ -40,6 +40,8 @@ static void find_binary(void *context, struct object_slot *slot, const struct ob
 	struct binary *binary;
 	if (!slot->data && !pc_failed(binary_store_get(jit->store, object->id, &binary)))
 		slot->data = binary;
+	if (slot->data)
+		jit_files_follow(binary_jit_files(slot->data), object->id->life);
 }
 
 /* A perf map has no times, so only regular readings tell when its code was replaced. They also
@@ -53,8 +55,8 @@ static bool read_files(void *context, struct object_slot *slot)
 	pc_error_destroy(jit_files_read(files));
 	shared_publish(&slot->result, files);
 	note_use(slot);
-	return (jit_files_path(binary, JIT_MAP) || jit_files_path(binary, JIT_DUMP)) &&
-		clock_now_ns() < slot->used_ns + WATCH_NS && !has_ended(binary);
+	return jit_files_exist(files) && clock_now_ns() < slot->used_ns + WATCH_NS &&
+		!has_ended(binary);
 }
 
 struct object_slot *live_jit_use(

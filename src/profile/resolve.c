@@ -13,10 +13,11 @@ enum { THREAD_SLOTS = 64, USER_WINDOWS = 4, KERNEL_WINDOWS = 2 };
 /** A mapping, as far as placing an address needs it. A zeroed one holds nothing. */
 struct window {
 	uint64_t start, size;
-	uint64_t delta; /* from an address to its offset */
-	struct jit_files *jit;
-	uint32_t object;
-	bool is_live_jit; /* its jit is NULL until the files have been read once */
+	uint64_t delta;	       /* from an address to its offset */
+	struct jit_files *jit; /* of the thread's life, if they may name what is here */
+	uint32_t object;       /* for what they do not name */
+	bool is_live_jit;      /* its jit is NULL until the files have been read once */
+	bool shared;
 };
 
 struct thread_slot {
@@ -32,6 +33,7 @@ struct resolver {
 	void *find_task_context;
 	struct unwinder *unwinder; /* NULL if no event copies stacks */
 	struct map jit_files;	   /* by object, for a recording */
+	struct map other_files;	   /* the objects that are not known to be ELF, likewise */
 	struct window other;	   /* for an address that no slot keeps */
 	char spare_name[TASK_NAME_SIZE];
 	uint64_t epoch;
@@ -57,6 +59,7 @@ void resolver_destroy(struct resolver *resolver)
 		return;
 	unwinder_destroy(resolver->unwinder);
 	map_deinit(&resolver->jit_files);
+	map_deinit(&resolver->other_files);
 	free(resolver);
 }
 
@@ -126,23 +129,51 @@ static bool find_jit(struct resolver *resolver, const struct object *object, str
 	return known && (*ret = known->pointer);
 }
 
-/** Looks the address up, and leaves window as it is if nothing is mapped there. */
-static bool open_window(struct resolver *resolver, const struct space *space, uint64_t address,
-	struct window *window)
+/** A file that cannot be opened may be a memfd. In live tasks, others look into the files. */
+static bool may_hold_no_elf(struct resolver *resolver, const struct object *file)
+{
+	struct binary *binary;
+	if (resolver->input->live_jit || map_find(&resolver->other_files, file->number))
+		return true;
+	PC_AUTO_CLOSE int fd =
+		pc_failed(binary_store_get(resolver->input->binaries, file->id, &binary)) ?
+		-1 :
+		binary_open(binary);
+	if (fd >= 0)
+		object_examine(file, fd);
+	return fd < 0 && map_insert(&resolver->other_files, file->number, NULL);
+}
+
+/** False without memory. */
+static bool open_listed(struct resolver *resolver, const struct object *life,
+	const struct mapping *mapping, struct window *window)
+{
+	bool anonymous = object_form(mapping->object) == OBJECT_ANONYMOUS;
+	if (!anonymous && !may_hold_no_elf(resolver, mapping->object))
+		return true;
+	if (anonymous)
+		window->object = life->number;
+	window->is_live_jit = life->transient;
+	window->shared = mapping->shared;
+	return find_jit(resolver, life, &window->jit);
+}
+
+/** Looks the address up, and leaves *ret as it is if nothing is mapped there. */
+static bool open_window(struct resolver *resolver, const struct space *space,
+	const struct object *life, uint64_t address, struct window *ret)
 {
 	const struct mapping *mapping = space_find(space, address);
-	if (!mapping)
-		return false;
 	/* A jitdump holds no code that runs, and a live tally could outlast its object. */
-	const struct object *object = mapping->object;
-	struct jit_files *jit = NULL;
-	if (object->id->kind == BINARY_JIT ? !find_jit(resolver, object, &jit) : object->transient)
+	if (!mapping || mapping->object->transient)
 		return false;
 	/* Some recorders let the kernel's mapping run to the top, over the context marks. */
 	uint64_t end = PC_MAX(PC_MIN(mapping->end, (uint64_t)PERF_CONTEXT_MAX), mapping->start);
-	*window = (struct window){ mapping->start, end - mapping->start,
-		mapping_offset(mapping, address) - address, jit, object->number,
-		object->transient };
+	struct window window = { mapping->start, end - mapping->start,
+		mapping_offset(mapping, address) - address, .object = mapping->object->number };
+	if (life && mapping_may_be_listed(mapping) &&
+		!open_listed(resolver, life, mapping, &window))
+		return false;
+	*ret = window;
 	return true;
 }
 
@@ -162,58 +193,93 @@ static PC_ALWAYS_INLINE struct window *find_window(struct resolver *resolver,
 			if (window_holds(&windows[i], address))
 				return &windows[i];
 		struct window *oldest = &windows[thread->misses % count];
-		if (open_window(resolver, user ? thread->task.space : thread->task.kernel, address,
-			    oldest)) {
+		if (open_window(resolver, user ? thread->task.space : thread->task.kernel,
+			    user ? thread->task.jit : NULL, address, oldest)) {
 			thread->misses++;
 			return oldest;
 		}
 	} else if (mode == PERF_RECORD_MISC_GUEST_KERNEL &&
-		open_window(resolver, tasks_guest_kernel(resolver->input->tasks, time), address,
-			&resolver->other)) {
+		open_window(resolver, tasks_guest_kernel(resolver->input->tasks, time), NULL,
+			address, &resolver->other)) {
 		return &resolver->other;
 	}
 	resolver->other = (struct window){ .object = OBJECT_NONE };
 	return &resolver->other;
 }
 
-static inline uint64_t offset_in(const struct window *window, uint64_t address, uint64_t time)
+static __attribute__((noinline)) void place_listed(struct resolver *resolver,
+	const struct object *life, struct jit_files *jit, bool shared, uint64_t time,
+	struct frame *frame)
 {
-	return PC_UNLIKELY(window->jit) ? jit_files_offset(window->jit, address, time) :
-					  address + window->delta;
+	struct jit_lineage lineage;
+	lineage.lives[0] = jit;
+	lineage.count = 1;
+	for (const struct object *parent = life->forked_from;
+		parent && find_jit(resolver, parent, &jit) && jit; parent = parent->forked_from)
+		lineage.lives[lineage.count++] = jit;
+	struct jit_place place = jit_place(&lineage, shared, frame->address, time);
+	if (!place.known && frame->object != life->number)
+		return;
+	while (place.life--)
+		life = life->forked_from;
+	frame->object = life->number;
+	frame->offset = place.offset;
+}
+
+static PC_ALWAYS_INLINE void place_in(struct resolver *resolver, const struct thread_slot *thread,
+	const struct window *window, uint64_t time, struct frame *frame)
+{
+	frame->offset = frame->address + window->delta;
+	frame->object = window->object;
+	if (PC_UNLIKELY(window->jit))
+		place_listed(resolver, thread->task.jit, window->jit, window->shared, time, frame);
 }
 
 struct frame resolver_place(
 	struct resolver *resolver, const struct sample *sample, uint8_t mode, uint64_t address)
 {
-	const struct window *window =
-		find_window(resolver, find_thread(resolver, sample), mode, address, sample->time);
-	return (struct frame){ address, offset_in(window, address, sample->time), window->object,
-		mode };
+	struct thread_slot *thread = find_thread(resolver, sample);
+	struct frame frame = { address, .mode = mode };
+	place_in(resolver, thread, find_window(resolver, thread, mode, address, sample->time),
+		sample->time, &frame);
+	return frame;
 }
 
-static bool window_lacks_names(struct resolver *resolver, struct window *window, uint64_t time,
-	bool hurried, struct missing_names *ret)
+/** *files is what was known of the life's files, and is brought up to date. */
+static bool life_lacks_names(struct live_jit *live_jit, const struct object *life,
+	struct jit_files **files, uint64_t time, bool hurried, struct missing_names *ret)
 {
-	if (window->jit && time <= jit_files_complete_ns(window->jit))
+	if (*files && time <= jit_files_complete_ns(*files))
 		return false;
 	/* The state is read first, so that a reading which ends meanwhile cuts the wait short. */
-	struct live_jit *live_jit = resolver->input->live_jit;
-	const struct object *object = tasks_object(resolver->input->tasks, window->object);
-	ret->slot = live_jit_use(live_jit, object, &window->jit);
-	ret->state = object_slot_state(ret->slot);
-	window->jit = shared_observe(&ret->slot->result);
-	if (ret->state & OBJECT_SLOT_OVERDUE ||
-		(window->jit && time <= jit_files_complete_ns(window->jit)))
+	struct object_slot *slot = live_jit_use(live_jit, life, files);
+	if (!slot)
 		return false;
-	live_jit_ask(live_jit, ret->slot, object, hurried);
+	uint32_t state = object_slot_state(slot);
+	*files = shared_observe(&slot->result);
+	if (state & OBJECT_SLOT_OVERDUE || (*files && time <= jit_files_complete_ns(*files)))
+		return false;
+	live_jit_ask(live_jit, slot, life, hurried);
+	*ret = (struct missing_names){ slot, state };
 	return true;
+}
+
+static bool window_lacks_names(struct resolver *resolver, const struct object *life,
+	struct window *window, uint64_t time, bool hurried, struct missing_names *ret)
+{
+	struct live_jit *live_jit = resolver->input->live_jit;
+	bool lacks = life_lacks_names(live_jit, life, &window->jit, time, hurried, ret);
+	while ((life = life->forked_from))
+		lacks |= life_lacks_names(
+			live_jit, life, &(struct jit_files *){ NULL }, time, hurried, ret);
+	return lacks;
 }
 
 bool resolver_lacks_jit_names(struct resolver *resolver, const struct sample *sample, bool hurried,
 	struct missing_names *ret)
 {
 	struct thread_slot *thread = find_thread(resolver, sample);
-	if (PC_LIKELY(!thread->task.has_jit))
+	if (PC_LIKELY(!thread->task.jit))
 		return false;
 	const struct window none = { 0 }, *checked = &none;
 	for (uint32_t i = 0; i <= sample->depth; i++) {
@@ -224,7 +290,8 @@ bool resolver_lacks_jit_names(struct resolver *resolver, const struct sample *sa
 		struct window *window =
 			find_window(resolver, thread, PERF_RECORD_MISC_USER, address, sample->time);
 		if (window->is_live_jit &&
-			window_lacks_names(resolver, window, sample->time, hurried, ret))
+			window_lacks_names(
+				resolver, thread->task.jit, window, sample->time, hurried, ret))
 			return true;
 		checked = window;
 	}
@@ -274,8 +341,8 @@ static PC_ALWAYS_INLINE struct frames place_chain(struct resolver *resolver,
 			}
 			window = *find_window(resolver, thread, mode, address, sample->time);
 		}
-		*out++ = (struct frame){ address, offset_in(&window, address, sample->time),
-			window.object, mode, is_return };
+		*out = (struct frame){ address, .mode = mode, .is_return = is_return };
+		place_in(resolver, thread, &window, sample->time, out++);
 		is_return = true;
 	}
 	uint32_t count = (uint32_t)(out - resolver->frames);
@@ -317,11 +384,12 @@ struct frames resolver_chain(
 struct frame resolver_place_in_range(struct resolver *resolver, const struct sample *sample,
 	uint8_t mode, uint64_t address, struct address_range *ret)
 {
-	const struct window *window =
-		find_window(resolver, find_thread(resolver, sample), mode, address, sample->time);
+	struct thread_slot *thread = find_thread(resolver, sample);
+	const struct window *window = find_window(resolver, thread, mode, address, sample->time);
 	bool varies = window == &resolver->other || window->jit || window->is_live_jit;
 	*ret = (struct address_range){ window->start, varies ? 0 : window->size, window->delta,
 		window->object };
-	return (struct frame){ address, offset_in(window, address, sample->time), window->object,
-		mode };
+	struct frame frame = { address, .mode = mode };
+	place_in(resolver, thread, window, sample->time, &frame);
+	return frame;
 }

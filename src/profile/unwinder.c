@@ -50,7 +50,7 @@ static PC_ALWAYS_INLINE enum unwind_outcome find_rule(struct unwinder *unwinder,
 {
 	const struct object *object = mapping->object;
 	if (PC_UNLIKELY(object->transient))
-		return UNWIND_WHOLE; /* JIT code has no rules, and its object must not be cached */
+		return UNWIND_WHOLE; /* a jitdump has no rules, and its object must not be cached */
 	uint64_t offset = mapping_offset(mapping, address),
 		 key = is_32_bit ? offset ^ KEY_32_BIT : offset;
 	struct cached_rule *slot =
@@ -64,9 +64,10 @@ static PC_ALWAYS_INLINE enum unwind_outcome find_rule(struct unwinder *unwinder,
 			}
 			/* Its frame pointer may be a caller's, and would then skip frames unseen.
 			 */
-			if (!table ||
-				unwind_table_arch(table) !=
-					(is_32_bit ? unwinder->arch_32_bit : unwinder->arch))
+			if (table ? unwind_table_arch(table) !=
+						(is_32_bit ? unwinder->arch_32_bit :
+							     unwinder->arch) :
+				    object_form(object) != OBJECT_NOT_ELF)
 				return UNWIND_LOST;
 		}
 		*slot = (struct cached_rule){ object, key,

@@ -13,6 +13,8 @@
 #include "symbols/build_id.h"
 #include "symbols/files/fingerprint.h"
 
+struct jit_life;
+
 enum binary_kind {
 	BINARY_FILE,
 	BINARY_VDSO,
@@ -20,7 +22,7 @@ enum binary_kind {
 	BINARY_MODULE,
 	BINARY_KSYMBOL, /* one function made by the kernel, such as a BPF program; path is its name
 			 */
-	BINARY_JIT,	/* all the executable anonymous memory of one process */
+	BINARY_JIT,	/* the code that one life of a process has listed */
 	BINARY_ANON,	/* anything else, a guest's kernel for one: it has no names */
 };
 
@@ -29,8 +31,7 @@ struct binary_id {
 	enum binary_kind kind;
 	uint32_t pid; /* JIT */
 	/** As recorded, " (deleted)" included. Kernel: "[kernel.kallsyms]_text", which ends with
-	 * the symbol that is at load_address. Module: its file, or "[name]".
-	 * JIT: the jitdump file that the process mapped, if it did. */
+	 * the symbol that is at load_address. Module: its file, or "[name]". */
 	const char *path;
 	struct build_id build_id;
 	uint32_t major, minor;
@@ -45,11 +46,12 @@ struct binary_id {
 	struct file_range mapped;
 	struct file_history *history; /* borrowed from the tasks; NULL in a store's own copy */
 	uint32_t version;
-	uint64_t serial; /* of a transient object in live tasks, where it is unique; else 0 */
+	uint64_t serial; /* of JIT code, or of a transient object, in its tasks; else 0 */
+	const struct jit_life *life; /* JIT; binary_store_get() copies what it needs */
 };
 
 /** The offset by which the functions below know an address in a mapping: the file offset for a
- * file or the vdso, and else the address itself. For JIT code, see jit_files_offset() too. */
+ * file or the vdso, and else the address itself. For JIT code, see jit_place() too. */
 static inline uint64_t binary_offset(
 	enum binary_kind kind, uint64_t address, uint64_t map_start, uint64_t map_pgoff)
 {

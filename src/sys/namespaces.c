@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "sys/proc.h"
 
 /* The kernel gives its first pid namespace a fixed inode. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -20,13 +22,28 @@ static bool is_foreign(int proc_fd)
 }
 
 /* The first line has the monotonic clock's name, and its offset in seconds and nanoseconds. */
-static bool is_shifted(int proc_fd)
+static int64_t read_clock_offset(int dir_fd, const char *path)
 {
-	PC_DEINIT(buf) struct buf text = { 0 };
-	if (pc_failed(file_load_value(proc_fd, "self/timens_offsets", &text)))
-		return false;
-	const char *line = buf_string(&text), *offset = line + strcspn(line, " ");
-	return strcspn(offset, "123456789") < strcspn(offset, "\n");
+	char text[128];
+	if (file_read_small(dir_fd, path, text, sizeof(text)) < 0)
+		return 0;
+	char *at = text + strcspn(text, " ");
+	int64_t seconds = strtoll(at, &at, 10);
+	return seconds * (int64_t)NS_PER_S + strtoll(at, NULL, 10);
+}
+
+int64_t namespaces_clock_offset(const struct sys_roots *roots, uint32_t pid)
+{
+	PC_AUTO_CLOSE int fd = -1;
+	struct stat own, children;
+	if (pc_failed(sys_open_folder(roots->proc, &fd, "%u", proc_living_thread(roots, pid))))
+		return 0;
+	/* The file tells of the namespace that the process's children get. */
+	if (fstatat(fd, "ns/time", &own, 0) == 0 &&
+		fstatat(fd, "ns/time_for_children", &children, 0) == 0 &&
+		own.st_ino != children.st_ino)
+		return 0;
+	return read_clock_offset(fd, "timens_offsets");
 }
 
 struct namespaces namespaces_read(const struct sys_roots *roots)
@@ -39,6 +56,6 @@ struct namespaces namespaces_read(const struct sys_roots *roots)
 		.hides_tasks = fstatat(fd, "self/ns/pid", &status, 0) == 0 &&
 			status.st_ino != FIRST_PID_NAMESPACE,
 		.foreign_proc = is_foreign(fd),
-		.shifted_clock = is_shifted(fd),
+		.shifted_clock = read_clock_offset(fd, "self/timens_offsets"),
 	};
 }

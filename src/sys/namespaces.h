@@ -11,3 +11,6 @@ struct namespaces {
 
 /** What cannot be read counts as false. */
 struct namespaces namespaces_read(const struct sys_roots *roots);
+
+/** A process's CLOCK_MONOTONIC less the one that samples carry; 0 if that cannot be read. */
+int64_t namespaces_clock_offset(const struct sys_roots *roots, uint32_t pid);

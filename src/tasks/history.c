@@ -79,7 +79,7 @@ static void dispose(struct history_table *table, void *memory, size_t dropped)
 {
 	const struct history *history = memory;
 	for (size_t at = 0; at < dropped; at++)
-		table->release(table->context, history->moments[at].held);
+		table->release(table->context, &history->moments[at]);
 	free(memory);
 }
 
@@ -140,7 +140,7 @@ static struct pc_error *append(struct history_table *table, uint32_t id, struct 
 		struct moment *last = &old->moments[old->count - 1];
 		moment.from = PC_MAX(moment.from, last->from);
 		if (moment.from == last->from && !table->shared) {
-			table->release(table->context, last->held);
+			table->release(table->context, last);
 			*last = moment;
 			return NULL;
 		}
@@ -167,7 +167,7 @@ struct pc_error *history_add(struct history_table *table, uint32_t id, struct mo
 {
 	struct pc_error *error = append(table, id, moment);
 	if (error)
-		table->release(table->context, moment.held);
+		table->release(table->context, &moment);
 	return error;
 }
 

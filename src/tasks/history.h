@@ -8,14 +8,20 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+struct object;
+
 /** A thread or a process, from one change until the next. */
 struct moment {
 	uint64_t from;
-	void *held;	  /* a reference: to a thread's name, or to a process's space */
-	uint64_t emptied; /* a process's last fork or exec */
-	uint32_t pid;	  /* a thread's process, or a process's parent */
+	void *held;		  /* a reference: to a thread's name, or to a process's space */
+	const struct object *jit; /* a reference: to the code of a process's life */
+	const char *program;	  /* the path of the first file in that space, or NULL */
+	uint64_t emptied;	  /* a process's last fork or exec */
+	uint32_t pid;		  /* a thread's process, or a process's parent */
 	uint32_t uid;
-	bool exited, followed, has_jit;
+	bool exited, followed;
+	bool is_born;	 /* that fork or exec was a real one */
+	uint8_t runtime; /* an enum jit_runtime, by the files that the process has mapped */
 };
 
 struct retired {
@@ -27,7 +33,7 @@ struct retired {
 struct history_table {
 	struct history_index *index;
 	bool shared; /* readers run beside the writer */
-	void (*release)(void *context, void *held);
+	void (*release)(void *context, const struct moment *moment);
 	void *context;
 	VEC(struct retired) retired;
 };
@@ -39,7 +45,7 @@ const struct moment *history_at(const struct history_table *table, uint32_t id, 
 /** The last moment of id, or NULL. */
 const struct moment *history_latest(const struct history_table *table, uint32_t id);
 
-/** Appends a moment, no earlier than the last. Takes over its reference, even on failure. */
+/** Appends a moment, no earlier than the last. Takes over its references, even on failure. */
 PC_CHECKED struct pc_error *history_add(
 	struct history_table *table, uint32_t id, struct moment moment);
 

@@ -1,5 +1,7 @@
 sources += files(
   'history.c',
+  'lives.c',
+  'moved_text.c',
   'objects.c',
   'space.c',
   'tasks.c',

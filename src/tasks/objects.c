@@ -1,7 +1,9 @@
 /* The distinct things that were mapped, and the names that reports give them. */
 #include "tasks/objects.h"
 
+#include <elf.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/text.h"
 
@@ -60,15 +62,34 @@ static bool give_names(struct objects *objects, struct object_entry *entry)
 	case BINARY_MODULE:
 		object->name = module_name(&objects->arena, id->path);
 		break;
-	case BINARY_JIT:
-		object->name = arena_printf(&objects->arena, JIT_NAME, (int)id->pid);
-		object->path = arena_printf(&objects->arena, JIT_PATH, (int)id->pid);
-		break;
 	default:
 		if (*text_base_name(id->path))
 			object->name = text_base_name(id->path);
 	}
 	return object->name && object->path;
+}
+
+static bool has_no_file(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+		"[stack", "[heap]",
+		"[anon:", "[anon_shmem:", "/memfd:doublemapper" /* .NET's code heap */ };
+	for (size_t at = 0; at < PC_COUNT(prefixes); at++)
+		if (path[1] == prefixes[at][1] && text_starts_with(path, prefixes[at]))
+			return true;
+	return false;
+}
+
+static enum object_form form_of(const struct binary_id *id)
+{
+	if (id->kind == BINARY_ANON && id->path[0] && has_no_file(id->path))
+		return OBJECT_ANONYMOUS;
+	/* Some recordings have no build ids, and it would cost much to doubt all their libraries.
+	 */
+	bool unread = id->kind == BINARY_FILE && !id->build_id.size &&
+		!jit_path_is_dump(id->path) && !text_ends_with(id->path, ".so") &&
+		!strstr(text_base_name(id->path), ".so.");
+	return unread ? OBJECT_UNREAD : OBJECT_PLAIN;
 }
 
 /** Makes room for an object with the next unused number. */
@@ -104,7 +125,10 @@ static struct pc_error *find_or_add_lasting(
 	struct object_entry *entry = arena_alloc(&objects->arena, 1, sizeof(*entry));
 	PC_TRY_ALLOC(entry && vec_reserve(&objects->numbers, 1));
 	entry->id = *id;
-	entry->object = (struct object){ .number = objects->count, .id = &entry->id };
+	entry->object =
+		(struct object){ .number = objects->count, .form = form_of(id), .id = &entry->id };
+	entry->runtime = jit_runtime_of(id->path);
+	entry->is_dump = id->kind == BINARY_FILE && jit_path_is_dump(id->path);
 	PC_TRY_ALLOC(entry->id.path = arena_string(&objects->arena, id->path));
 	PC_TRY_ALLOC(give_names(objects, entry));
 	PC_TRY_ALLOC(intern_add(&objects->keys, key->bytes, key->size) != INTERN_NONE);
@@ -113,83 +137,105 @@ static struct pc_error *find_or_add_lasting(
 	return NULL;
 }
 
-/** NULL without memory. */
-static struct transient_entry *transient_create(const struct binary_id *id, uint64_t serial)
+/** The caller completes the entry, and publishes it. */
+static struct pc_error *add_transient(
+	struct objects *objects, const struct binary_id *id, struct transient_entry **ret)
 {
-	size_t path_size = strlen(id->path) + 1;
-	struct transient_entry *made = calloc(1, sizeof(*made) + path_size);
-	if (!made)
-		return NULL;
-	struct object_entry *entry = &made->entry;
-	entry->id = *id;
-	entry->id.path = memcpy(made->path, id->path, path_size);
-	entry->id.serial = serial;
-	snprintf(made->jit_name, sizeof(made->jit_name), JIT_NAME, (int)id->pid);
-	snprintf(made->jit_path, sizeof(made->jit_path), JIT_PATH, (int)id->pid);
-	bool is_code = id->kind == BINARY_JIT;
-	entry->object = (struct object){ .transient = true,
-		.name = is_code ? made->jit_name : text_base_name(made->path),
-		.path = is_code ? made->jit_path : made->path,
-		.id = &entry->id };
-	return made;
-}
-
-/* JIT code goes by its pid, and a jitdump by a hash that lies above all pids. */
-static struct pc_error *find_or_add_transient(
-	struct objects *objects, const struct binary_id *id, struct object_entry **ret)
-{
-	uint64_t key = id->kind == BINARY_JIT ?
-		id->pid :
-		hash_bytes(objects->key.bytes, objects->key.size) | 1ULL << 63;
-	struct transient_entry *known = map_pointer(&objects->transient_by_key, key);
-	if (known) {
-		*ret = &known->entry;
-		return NULL;
-	}
 	struct u32_vec *free_numbers = &objects->free_numbers;
 	if (!free_numbers->count)
 		PC_TRY(reserve_number(objects));
-	PC_AUTO_FREE struct transient_entry *made = transient_create(id, ++objects->serial);
-	PC_TRY_ALLOC(made && vec_reserve(&objects->transients, 1));
+	PC_TRY_ALLOC(vec_reserve(&objects->transients, 1));
+	size_t path_size = strlen(id->path) + 1;
+	struct transient_entry *made = *ret = calloc(1, sizeof(*made) + path_size);
+	PC_TRY_ALLOC(made);
+	struct object_entry *entry = &made->entry;
+	entry->id = *id;
+	entry->id.path = memcpy(made->path, id->path, path_size);
+	entry->id.serial = ++objects->serial;
+	entry->object = (struct object){ .number = free_numbers->count ?
+			free_numbers->items[--free_numbers->count] :
+			objects->count,
+		.transient = objects->shared,
+		.name = text_base_name(made->path),
+		.path = made->path,
+		.id = &entry->id };
+	objects->transients.items[objects->transients.count++] = made;
+	return NULL;
+}
+
+struct pc_error *objects_add_life(
+	struct objects *objects, uint32_t pid, uint64_t born_ns, struct transient_entry **ret)
+{
+	PC_TRY(add_transient(
+		objects, &(struct binary_id){ BINARY_JIT, .pid = pid, .path = "" }, ret));
+	struct transient_entry *made = *ret;
+	made->key = pid;
+	made->life.born_ns = born_ns;
+	made->entry.id.life = &made->life;
+	snprintf(made->jit_name, sizeof(made->jit_name), JIT_NAME, (int)pid);
+	snprintf(made->jit_path, sizeof(made->jit_path), JIT_PATH, (int)pid);
+	made->entry.object.name = made->jit_name;
+	made->entry.object.path = made->jit_path;
+	publish(objects, &made->entry);
+	return NULL;
+}
+
+/* A jitdump that is made anew may get its old inode, so each mapping of one is an object. Its key
+ * lies above all pids. */
+static struct pc_error *find_or_add_dump(
+	struct objects *objects, const struct binary_id *id, struct object_entry **ret)
+{
+	buf_u64(&objects->key, id->first_mapped_ns);
+	PC_TRY(buf_check(&objects->key));
+	uint64_t key = hash_bytes(objects->key.bytes, objects->key.size) | 1ULL << 63;
 	struct map_entry *place = map_insert(&objects->transient_by_key, key, NULL);
 	PC_TRY_ALLOC(place);
-	made->key = key;
-	made->entry.object.number =
-		free_numbers->count ? free_numbers->items[--free_numbers->count] : objects->count;
-	publish(objects, *ret = &made->entry);
-	place->pointer = made;
-	objects->transients.items[objects->transients.count++] = PC_MOVE(made);
+	struct transient_entry *dump = place->pointer;
+	if (!dump) {
+		PC_TRY(add_transient(objects, id, &dump));
+		dump->key = key;
+		dump->entry.is_dump = true;
+		place->pointer = dump;
+		publish(objects, &dump->entry);
+	}
+	*ret = &dump->entry;
 	return NULL;
 }
 
 static struct pc_error *find_or_add(
 	struct objects *objects, struct binary_id *id, uint64_t time, struct object_entry **ret)
 {
-	const uint64_t numbers[] = { (uint64_t)id->kind << 32 | id->pid,
-		(uint64_t)id->major << 32 | id->minor, id->inode, id->generation, id->mapped.start,
-		id->mapped.end, id->version,
+	const uint64_t numbers[] = { id->kind, (uint64_t)id->major << 32 | id->minor, id->inode,
+		id->generation, id->mapped.start, id->mapped.end, id->version,
 		id->kind == BINARY_VDSO ? id->load_address >> 32 != 0 : id->load_address };
 	struct buf *key = &objects->key;
 	key->size = 0;
 	buf_add(key, numbers, sizeof(numbers));
 	buf_add(key, &id->build_id, sizeof(id->build_id));
-	if (id->kind != BINARY_JIT)
-		buf_puts(key, id->path);
+	buf_puts(key, id->path);
 	PC_TRY(buf_check(key));
 
 	id->first_mapped_ns = id->last_mapped_ns = time;
-	if (objects->shared &&
-		(id->kind == BINARY_JIT || (id->kind == BINARY_FILE && jit_path_is_dump(id->path))))
-		return find_or_add_transient(objects, id, ret);
+	if (objects->shared && id->kind == BINARY_FILE && jit_path_is_dump(id->path))
+		return find_or_add_dump(objects, id, ret);
 	PC_TRY(find_or_add_lasting(objects, id, ret));
 	if (!objects->shared)
 		(*ret)->id.last_mapped_ns = PC_MAX((*ret)->id.last_mapped_ns, time);
 	return NULL;
 }
 
-void objects_end_jit(struct objects *objects, uint32_t pid)
+void object_note_executed(const struct object *object)
 {
-	map_remove(&objects->transient_by_key, pid);
+	if (object_form(object) == OBJECT_UNREAD)
+		gauge_set(&object_entry_of(object)->object.form, OBJECT_PLAIN);
+}
+
+void object_examine(const struct object *object, int fd)
+{
+	char magic[SELFMAG];
+	if (object_form(object) == OBJECT_UNREAD && pread(fd, magic, SELFMAG, 0) == SELFMAG)
+		gauge_set(&object_entry_of(object)->object.form,
+			memcmp(magic, ELFMAG, SELFMAG) == 0 ? OBJECT_PLAIN : OBJECT_NOT_ELF);
 }
 
 void object_hold(const struct object *object)
@@ -211,15 +257,17 @@ bool object_is_mapped(const struct object *object)
  * left, each reader that met the object has either taken its hold or is done with it. */
 void objects_collect(struct objects *objects)
 {
-	for (size_t at = objects->transients.count; at-- > 0;) {
+	for (size_t at = objects->shared ? objects->transients.count : 0; at-- > 0;) {
 		struct transient_entry *old = objects->transients.items[at];
 		if (gauge_read(&old->mappings) || shared_observe(&old->holds) ||
 			!vec_push(&objects->free_numbers, old->entry.object.number))
 			continue;
 		if (map_pointer(&objects->transient_by_key, old->key) == old)
 			map_remove(&objects->transient_by_key, old->key);
-		if (old->described)
-			object_release(old->described);
+		if (old->entry.object.forked_from)
+			object_count_mappings(old->entry.object.forked_from, -1);
+		for (size_t dump = 0; dump < JIT_DUMP_LIMIT && old->dumps[dump]; dump++)
+			object_count_mappings(old->dumps[dump], -1);
 		objects->transients.items[at] =
 			objects->transients.items[--objects->transients.count];
 		free(old);
@@ -234,22 +282,13 @@ static struct build_id listed_build_id(const struct objects *objects, const char
 	return row == INTERN_NONE ? (struct build_id){ 0 } : objects->listed_ids.items[row];
 }
 
-static bool has_no_file(const char *path)
-{
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-		"[stack", "[heap]", "/memfd:doublemapper" /* .NET's code heap */ };
-	for (size_t at = 0; at < PC_COUNT(prefixes); at++)
-		if (path[1] == prefixes[at][1] && text_starts_with(path, prefixes[at]))
-			return true;
-	return false;
-}
-
 static struct binary_id identify_in_user(const struct sideband *record)
 {
 	const struct sideband_mmap *map = &record->mmap;
 	bool anonymous = map->path[0] && has_no_file(map->path);
-	if (map->executable && (anonymous || text_starts_with(map->path, "[anon:")))
-		return (struct binary_id){ .kind = BINARY_JIT, .pid = record->pid, .path = "" };
+	/* Programs make up such names without end, and code there is shown as their JIT code. */
+	if (map->executable && anonymous && !jit_runtime_of(map->path))
+		return (struct binary_id){ .kind = BINARY_ANON, .path = "//anon" };
 	if (strcmp(map->path, "[vdso]") == 0)
 		return (struct binary_id){
 			.kind = BINARY_VDSO, .path = map->path, .load_address = map->start
@@ -291,37 +330,13 @@ static struct binary_id identify(const struct objects *objects, const struct sid
 			.load_address = record->ksymbol.start };
 	struct binary_id id =
 		tasks_maps_kernel(record) ? identify_in_kernel(record) : identify_in_user(record);
-	if (id.kind == BINARY_JIT || id.kind == BINARY_ANON)
+	if (id.kind == BINARY_ANON)
 		return id;
 	id.build_id = build_id_from(record->mmap.build_id, record->mmap.build_id_size);
 	if (!id.build_id.size)
 		id.build_id = id.kind == BINARY_KERNEL ? objects->kernel_id :
 							 listed_build_id(objects, id.path);
 	return id;
-}
-
-/* A runtime maps its jitdump only so that profilers learn where it is. */
-static struct pc_error *note_jitdump(
-	struct objects *objects, const struct sideband *record, const struct object *dump)
-{
-	struct binary_id id = { .kind = BINARY_JIT, .pid = record->pid, .path = dump->id->path };
-	/* A transient object cannot be amended. One without a jitdump may have been made for a
-	 * later mapping, which was identified before its turn; while nothing maps it, it can be
-	 * replaced. */
-	const struct transient_entry *early = map_pointer(&objects->transient_by_key, record->pid);
-	if (early && !early->path[0] && !gauge_read(&early->mappings))
-		objects_end_jit(objects, record->pid);
-	struct object_entry *jit;
-	PC_TRY(find_or_add(objects, &id, record->time, &jit));
-	if (!dump->transient) {
-		jit->id.path = dump->id->path;
-		return NULL;
-	}
-	const struct object **described = &transient_entry_of(dump)->described;
-	if (*described)
-		object_release(*described);
-	object_hold(*described = &jit->object);
-	return NULL;
 }
 
 struct pc_error *objects_map(
@@ -332,7 +347,8 @@ struct pc_error *objects_map(
 	uint64_t size = symbol ? record->ksymbol.size : record->mmap.size;
 	*ret = (struct mapping){ .start = start,
 		.end = size > UINT64_MAX - start ? UINT64_MAX : start + size,
-		.executable = symbol || record->mmap.executable };
+		.executable = symbol || record->mmap.executable,
+		.shared = !symbol && record->mmap.flags & MAP_SHARED };
 	if (symbol && record->ksymbol.removed)
 		return NULL;
 
@@ -348,14 +364,12 @@ struct pc_error *objects_map(
 	/* A recorder that could not see the kernel's addresses wrote zeroes. */
 	if (id.kind == BINARY_KERNEL && !start && !size)
 		ret->end = UINT64_MAX;
-	if (id.kind == BINARY_FILE && object_is_jitdump(ret->object))
-		return note_jitdump(objects, record, ret->object);
 	return NULL;
 }
 
 bool object_is_jitdump(const struct object *object)
 {
-	return jit_path_is_dump(object->path);
+	return object_entry_of(object)->is_dump;
 }
 
 struct pc_error *objects_list_build_id(

@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "perfdata/sideband.h"
 #include "symbols/files/versions.h"
+#include "symbols/jit/life.h"
 #include "tasks/tasks.h"
 
 #define OBJECTS_PER_PAGE 4096
@@ -18,16 +19,28 @@
 struct object_entry {
 	struct object object;
 	struct binary_id id;
+	enum jit_runtime runtime; /* that it is a part of */
+	bool is_dump;		  /* see object_is_jitdump() */
 };
 
-/** A transient object is one block of memory, with its texts. */
+static inline struct object_entry *object_entry_of(const struct object *object)
+{
+	return PC_CONTAINER_OF((struct object *)object, struct object_entry, object);
+}
+
+/** A transient object, or JIT code in any table, is one block of memory with its texts. */
 struct transient_entry {
 	struct object_entry entry;
-	uint64_t key;			/* in the table's transient_by_key, unless replaced there */
-	uint32_t mappings;		/* a gauge: the nodes of spaces that point to it */
-	uint32_t holds;			/* shared: see object_hold() */
-	const struct object *described; /* a jitdump holds the code that it describes */
+	uint64_t key;	   /* in the table's transient_by_key, unless replaced there */
+	uint32_t mappings; /* a gauge: the nodes of spaces, moments and lives that point to it */
+	uint32_t holds;	   /* shared: see object_hold() */
+
+	/* JIT code. */
+	struct jit_life life;
+	const struct object *dumps[JIT_DUMP_LIMIT];
+	bool generates; /* it has mapped more than files that may well be ELF */
 	char jit_name[24], jit_path[32];
+
 	char path[];
 };
 
@@ -36,7 +49,7 @@ static inline struct transient_entry *transient_entry_of(const struct object *ob
 	return PC_CONTAINER_OF((struct object *)object, struct transient_entry, entry.object);
 }
 
-/** A node of a space has begun (1) or ceased (-1) to point to the object. */
+/** Something in the tasks has begun (1) or ceased (-1) to point to the object. */
 static inline void object_count_mappings(const struct object *object, int change)
 {
 	if (PC_UNLIKELY(object->transient))
@@ -54,7 +67,7 @@ struct objects {
 	struct arena arena;
 
 	VEC(struct transient_entry *) transients;
-	struct map transient_by_key; /* the hash of a key -> struct transient_entry */
+	struct map transient_by_key; /* a jitdump's hash, or a pid -> struct transient_entry */
 	struct u32_vec free_numbers;
 	uint64_t serial; /* of the last transient object */
 
@@ -74,8 +87,12 @@ PC_CHECKED struct pc_error *objects_map(
 PC_CHECKED struct pc_error *objects_list_build_id(
 	struct objects *objects, const char *path, bool kernel, struct build_id id);
 
-/** The pid has a new process or a new program, whose code will be another transient object. */
-void objects_end_jit(struct objects *objects, uint32_t pid);
+/** An exec has mapped the object, so it is surely ELF. */
+void object_note_executed(const struct object *object);
+
+/** Makes the object for the code of a new life. */
+PC_CHECKED struct pc_error *objects_add_life(
+	struct objects *objects, uint32_t pid, uint64_t born_ns, struct transient_entry **ret);
 
 /** Frees the transient objects that are neither mapped nor held. */
 void objects_collect(struct objects *objects);

@@ -159,7 +159,7 @@ static bool changes_nothing(const struct space *space, const struct mapping *map
 		return !old || old->start >= mapping->end;
 	return old && old->start == mapping->start && old->end == mapping->end &&
 		old->pgoff == mapping->pgoff && old->object == mapping->object &&
-		old->executable == mapping->executable;
+		old->executable == mapping->executable && old->shared == mapping->shared;
 }
 
 struct pc_error *space_map(

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "tasks/history.h"
+#include "tasks/lives.h"
+#include "tasks/moved_text.h"
 #include "tasks/objects.h"
 #include "tasks/space.h"
 
@@ -47,16 +49,17 @@ static struct name *name_create(const char *text)
 	return name;
 }
 
-static void release_name(void *unused, void *held)
+static void release_name(void *unused, const struct moment *thread)
 {
-	struct name *name = held;
+	struct name *name = thread->held;
 	if (name && --name->holders == 0)
 		free(name);
 }
 
-static void release_space(void *pool, void *held)
+static void release_space(void *pool, const struct moment *process)
 {
-	space_release(pool, held);
+	space_release(pool, process->held);
+	life_release(process->jit);
 }
 
 struct pc_error *tasks_create(bool live, struct tasks **ret)
@@ -113,7 +116,7 @@ void tasks_find_without_kernel(
 		ret->parent_pid = found->pid;
 		ret->uid = found->uid;
 		ret->followed = found->followed;
-		ret->has_jit = found->has_jit;
+		ret->jit = found->jit;
 		ret->start_seen = found->emptied;
 	}
 }
@@ -154,13 +157,14 @@ const struct object *tasks_object(const struct tasks *tasks, uint32_t number)
 	return objects_at(&tasks->objects, number);
 }
 
-/* The latest moment of a process or kernel, to be changed and added again. Holds its space. */
+/* The latest moment of a process or kernel, to be changed and added again. Holds its references. */
 static struct moment next_moment(const struct history_table *table, uint32_t id, uint64_t time)
 {
 	const struct moment *latest = history_latest(table, id);
 	struct moment next = latest ? *latest : (struct moment){ .pid = NO_ID, .uid = NO_ID };
 	next.from = time;
 	space_hold(next.held);
+	life_hold(next.jit);
 	return next;
 }
 
@@ -184,12 +188,19 @@ static struct pc_error *map_beneath(
 	return error;
 }
 
-static struct pc_error *map_one(
-	struct tasks *tasks, struct space **space, const struct sideband *record, bool *has_jit)
+static struct pc_error *map_one(struct tasks *tasks, struct space **space,
+	const struct sideband *record, struct moment *process)
 {
 	struct mapping mapping;
 	PC_TRY(objects_map(&tasks->objects, record, &mapping));
-	*has_jit |= mapping.object && mapping.object->id->kind == BINARY_JIT;
+	if (!tasks_maps_kernel(record)) {
+		if (!*space)
+			process->program = mapping.object->transient ? NULL : mapping.object->path;
+		if (!*space && process->is_born)
+			object_note_executed(mapping.object);
+		PC_TRY(moved_text_map(&tasks->pool, space, process->program, &mapping));
+		return life_note_mapping(&tasks->objects, record->pid, process, &mapping);
+	}
 	if (tasks->kernel_mapped || !mapping.object || mapping.object->id->kind != BINARY_KERNEL)
 		return space_map(&tasks->pool, space, &mapping);
 	tasks->kernel_mapped = true;
@@ -226,12 +237,13 @@ static struct pc_error *apply_maps(
 	struct space *space = next.held;
 	struct pc_error *error = NULL;
 	for (size_t at = 0; at < count && !error; at++)
-		error = map_one(tasks, &space, &records[at], &next.has_jit);
-	if (error || space == next.held) {
-		space_release(&tasks->pool, space);
+		error = map_one(tasks, &space, &records[at], &next);
+	bool same = space == next.held && (!latest || next.jit == latest->jit);
+	next.held = space;
+	if (error || same) {
+		release_space(&tasks->pool, &next);
 		return error;
 	}
-	next.held = space;
 	return history_add(table, id, next);
 }
 
@@ -245,9 +257,11 @@ static struct pc_error *apply_comm(struct tasks *tasks, const struct sideband *r
 		return NULL;
 	struct moment process = next_moment(&tasks->processes, record->pid, record->time);
 	space_release(&tasks->pool, PC_MOVE(process.held));
+	life_end(process.jit, record->time);
+	life_release(PC_MOVE(process.jit));
 	process.emptied = record->time;
-	process.has_jit = false;
-	objects_end_jit(&tasks->objects, record->pid);
+	process.is_born = true;
+	process.runtime = RUNTIME_UNKNOWN;
 	return history_add(&tasks->processes, record->pid, process);
 }
 
@@ -266,16 +280,23 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 		&tasks->processes, real ? record->task.parent_pid : record->pid, record->time);
 	process.pid = record->task.parent_pid;
 	process.emptied = record->time;
-	if (real)
-		objects_end_jit(&tasks->objects, record->pid);
-	else
+	process.is_born = real;
+	if (!real) {
 		space_release(&tasks->pool, PC_MOVE(process.held));
-	return history_add(&tasks->processes, record->pid, process);
+		return history_add(&tasks->processes, record->pid, process);
+	}
+	const struct moment *former = history_latest(&tasks->processes, record->pid);
+	life_end(former ? former->jit : NULL, record->time);
+	struct pc_error *error = life_fork(&tasks->objects, record->pid, &process);
+	return pc_error_first(error, history_add(&tasks->processes, record->pid, process));
 }
 
 static struct pc_error *apply_exit(struct tasks *tasks, const struct sideband *record)
 {
-	const struct moment *latest = history_latest(&tasks->threads, record->tid);
+	const struct moment *latest = history_latest(&tasks->processes, record->pid);
+	if (latest && latest->jit)
+		life_note_exit(latest->jit, record);
+	latest = history_latest(&tasks->threads, record->tid);
 	if (!latest || latest->exited || !record->tid)
 		return NULL;
 	struct moment thread = *latest;

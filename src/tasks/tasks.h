@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/atomics.h"
 #include "base/error.h"
 
 struct binary_id;
@@ -16,35 +17,64 @@ struct sideband;
 /** The most distinct objects. One more is a PC_ERROR_LIMIT. */
 #define TASKS_OBJECT_LIMIT (1U << 22)
 
-/** A file, the kernel, a module or other code that is or was mapped. */
+/** Whether code in an object can be what a runtime lists in a perf map or a jitdump. */
+enum object_form {
+	OBJECT_PLAIN,	  /* no: it is ELF, or the kernel's */
+	OBJECT_UNREAD,	  /* a file without a build id, which nobody has looked into */
+	OBJECT_NOT_ELF,	  /* a file */
+	OBJECT_ANONYMOUS, /* memory without a file */
+};
+
+/** A file, the kernel, a module or other code that is or was mapped; or a BINARY_JIT, the code that
+ * one life has listed. Nothing maps that: see struct task. */
 struct object {
 	uint32_t number; /* 0, 1, 2... in order of appearance */
-	/* In a live view, each JIT process brings objects of its own: its code and its jitdump.
-	 * tasks_forget() frees them once no space maps them and nobody holds them, and later
+	/* In a live view, each JIT process brings objects of its own: its code and its jitdumps.
+	 * tasks_forget() frees them once no task has them and nobody holds them, and later
 	 * transient objects take their numbers. */
 	bool transient;
+	uint8_t form;	  /* see object_form() */
 	const char *name; /* as reports show it: "libc.so.6", "[ext4]", "[JIT] tid 7" */
 	const char *path; /* as script shows it: "/usr/lib/libc.so.6", "/tmp/perf-7.map" */
-	const struct binary_id *id; /* for finding its symbols */
+	const struct binary_id *id;	  /* for finding its symbols */
+	const struct object *forked_from; /* of JIT code: the parent's; it lasts as long */
 };
+
+static inline enum object_form object_form(const struct object *object)
+{
+	return gauge_read(&object->form);
+}
+
+/** For whoever has opened an OBJECT_UNREAD, on any thread. */
+void object_examine(const struct object *object, int fd);
 
 /** Keeps a transient object and its number until object_release(). Any thread may call these, if
  * it has the object from a space that is still valid, or holds it already. */
 void object_hold(const struct object *object);
 void object_release(const struct object *object);
 
-/** Whether some version of a space still maps a transient object that the caller holds. */
+/** Whether some version of a task still has a transient object that the caller holds. */
 bool object_is_mapped(const struct object *object);
 
 /** Whether a file is a JIT runtime's log of its code. */
 bool object_is_jitdump(const struct object *object);
+
+/** The jitdumps that JIT code's life has mapped, by index; then NULL. For the writer. */
+const struct object *object_jitdump(const struct object *life, unsigned index);
 
 struct mapping {
 	uint64_t start, end; /* end is not part of it */
 	uint64_t pgoff;	     /* what start is in the object: see mapping_offset() */
 	const struct object *object;
 	bool executable;
+	bool shared; /* a fork does not copy it */
 };
+
+/** Whether the task's JIT code may name what is here. */
+static inline bool mapping_may_be_listed(const struct mapping *mapping)
+{
+	return object_form(mapping->object) != OBJECT_PLAIN && mapping->executable;
+}
 
 /** The offset in the object's file. It is the address itself in the kernel, in modules, in BPF
  * programs and in anonymous memory, whose symbols are listed by address. */
@@ -71,11 +101,11 @@ struct task {
 	const char *comm;	    /* NULL if it has no name: see task_name() */
 	const struct space *space;  /* of its process */
 	const struct space *kernel; /* with modules and BPF programs */
+	const struct object *jit;   /* its process's listed code; NULL if it can have none */
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
 	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
 	bool followed;		    /* see tasks_follow() */
 	bool start_seen;	    /* a fork or an exec, real or made up, has dated its process */
-	bool has_jit;		    /* its space has had a BINARY_JIT mapping */
 };
 
 static inline bool task_holds_at(const struct task *task, uint64_t time)

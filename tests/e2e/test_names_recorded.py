@@ -190,7 +190,7 @@ def test_jitdump_that_is_finished_after_the_recording(percore, run, workload, fo
             "while [ $(faults) -lt $goal ]; do sleep 0.01; done", runtime.pid)
     if not written:
         assert "report again once it has exited" in counts(percore)[1]
-        assert "--perf-basic-prof" in percore(
+        assert "have it write a perf map" in percore(
             "top", "--stdio", "--iterations", "1", "-e", "page-faults:u", "-c", "1", "-p",
             runtime.pid).stdout
     run.finish(runtime)

@@ -17,7 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		uint32_t index;
 		assert(!piece->line_count || piece->lines[piece->line_count - 1].file);
 		assert(!piece->bytes_at || piece->bytes_at + piece->size <= size);
-		if (jit_code_find(&code, piece->start, piece->earliest_ns, &index) == JIT_FOUND)
+		if (jit_code_find(&code,
+			    (struct jit_query){
+				    piece->start, piece->earliest_ns, piece->guest_pid },
+			    &index) >= JIT_LATE)
 			assert(piece->start - code.pieces.items[index].start <
 				code.pieces.items[index].size);
 	}

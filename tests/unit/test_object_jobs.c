@@ -120,7 +120,7 @@ static const struct object *live_and_die(struct tasks *tasks, uint32_t pid, uint
 	assert_ok(tasks_apply_all(tasks, records, PC_COUNT(records)));
 	struct task task;
 	tasks_find(tasks, pid, pid, time, &task);
-	return space_find(task.space, 0x1000)->object;
+	return task.jit;
 }
 
 static void assert_code_is_named(struct live_jit *jit, struct binary_store *store,
@@ -132,7 +132,8 @@ static void assert_code_is_named(struct live_jit *jit, struct binary_store *stor
 	struct binary *binary;
 	struct symbol symbol = { "" };
 	assert_ok(binary_store_get(store, object->id, &binary));
-	binary_find(binary, jit_files_offset(files, 0x1000, 1), &symbol);
+	binary_find(binary,
+		jit_place(&(struct jit_lineage){ { files }, 1 }, false, 0x1000, 1).offset, &symbol);
 	assert_string_equal(symbol.name, name);
 }
 

@@ -69,8 +69,9 @@ static void random_symbols_are_all_found(void **state)
 static const char *jit_name(const struct jit_code *code, uint64_t address, uint64_t time_ns)
 {
 	uint32_t index;
-	enum jit_answer answer = jit_code_find(code, address, time_ns, &index);
-	if (answer == JIT_FOUND)
+	enum jit_answer answer =
+		jit_code_find(code, (struct jit_query){ address, time_ns }, &index);
+	if (answer >= JIT_LATE)
 		return jit_code_piece(code, index)->name;
 	return answer == JIT_AMBIGUOUS ? "?" : "";
 }
@@ -95,6 +96,82 @@ static void perf_map_names_replaced_code_only_where_the_times_tell(void **state)
 	assert_string_equal(jit_name(&code, 0x3000, 300), "");
 }
 
+/** Whether a later piece, up to the last, has taken an end of this one while that was on top. */
+static bool is_overwritten(const struct jit_code *code, size_t index, size_t last)
+{
+	const struct jit_piece *pieces = code->pieces.items, *old = &pieces[index];
+	for (const struct jit_piece *new = old + 1; new <= &pieces[last]; new ++) {
+		uint64_t ends[] = { new->start, new->start + new->size - 1 };
+		if (new->start > old->start && ends[1] < old->start + old->size)
+			continue;
+		for (size_t end = 0; end < 2; end++) {
+			const struct jit_piece *top = new - 1;
+			while (ends[end] - old->start < old->size &&
+				ends[end] - top->start >= top->size)
+				top--;
+			if (top == old && ends[end] - old->start < old->size)
+				return true;
+		}
+	}
+	return false;
+}
+
+/** The names at two addresses and a time, in a recorder's copy as one life reads it. */
+static void assert_copy_names(const char *text, struct jit_life life, uint64_t time_ns,
+	const char *first, const char *second)
+{
+	PC_DEINIT(jit_code) struct jit_code code = { 0 };
+	PC_DEINIT(jit_parser) struct jit_parser parser = { .code = &code, .life = &life };
+	size_t used;
+	assert_ok(jit_parse_map(&parser, text, strlen(text), &used));
+	assert_string_equal(jit_name(&code, 0x100, time_ns), first);
+	assert_string_equal(jit_name(&code, 0x200, time_ns), second);
+}
+
+#define BATCH(after, by, flags, lines) \
+	"#time " #after "\n#batch " #by " " flags "\n" lines "#time " #by "\n"
+
+static void each_batch_of_a_copy_goes_to_one_life(void **state)
+{
+	const char *text =
+		BATCH(0, 100, "0 0", "100 8 a\n200 8 b\n") BATCH(300, 400, "0 0", "100 8 c\n");
+	const struct jit_life first = { .ended_ns = 350, .succeeded_ns = 350 };
+	assert_copy_names(text, first, 340, "a", "b");
+	assert_copy_names(text, (struct jit_life){ .born_ns = 350 }, 360, "c", "");
+	assert_copy_names(text, (struct jit_life){ .born_ns = 450 }, 460, "", "");
+
+	/* What was written after its exit is another's. */
+	text = BATCH(0, 100, "0 0", "100 8 a\n") BATCH(300, 400, "0 380", "200 8 b\n");
+	assert_copy_names(text, (struct jit_life){ .exit_ns = 390 }, 200, "a", "b");
+	assert_copy_names(text, (struct jit_life){ .exit_ns = 370 }, 200, "a", "");
+}
+
+static void a_map_that_is_written_anew_withdraws_the_old(void **state)
+{
+	const struct jit_life life = { 0 };
+	const char *text =
+		BATCH(0, 100, "0 0", "100 8 a\n200 8 b\n") BATCH(300, 400, "1 0", "100 8 c\n");
+	assert_copy_names(text, life, 200, "a", "b");
+	assert_copy_names(text, life, 350, "?", "b");
+	assert_copy_names(text, life, 400, "c", "");
+
+	/* Between two snapshots, what differs may have changed at any time. */
+	text = BATCH(0, 100, "0 0", "100 8 a\n200 8 b\n")
+		BATCH(300, 400, "1 0", "100 8 c\n200 8 b\n");
+	assert_copy_names(text, life, 50, "a", "b");
+	assert_copy_names(text, life, 200, "?", "b");
+	assert_copy_names(text, life, 400, "c", "b");
+}
+
+static void overwritten_code_is_gone_as_a_whole_but_a_block_keeps_its_stubs(void **state)
+{
+	const struct jit_life life = { 0 };
+	assert_copy_names(BATCH(0, 100, "0 0", "100 200 a\n") BATCH(300, 400, "0 0", "f0 20 c\n"),
+		life, 400, "c", "");
+	assert_copy_names(BATCH(0, 100, "0 0", "f0 200 a\n") BATCH(300, 400, "0 0", "100 8 c\n"),
+		life, 400, "c", "a");
+}
+
 static void timed_code_agrees_with_a_plain_search(void **state)
 {
 	PC_DEINIT(jit_code) struct jit_code code = { 0 };
@@ -113,8 +190,11 @@ static void timed_code_agrees_with_a_plain_search(void **state)
 			address - code.pieces.items[expected].start >=
 				code.pieces.items[expected].size)
 			expected--;
+		if (expected >= 0 && is_overwritten(&code, (size_t)expected, (size_t)time))
+			expected = -1;
 		uint32_t index;
-		bool found = jit_code_find(&code, address, (uint64_t)time, &index) == JIT_FOUND;
+		bool found = jit_code_find(&code, (struct jit_query){ address, (uint64_t)time },
+				     &index) == JIT_FOUND;
 		assert_int_equal(found ? (int64_t)index : -1, expected);
 	}
 }
@@ -183,6 +263,11 @@ static void kernel_symbols_are_kept_once_and_follow_kaslr(void **state)
 	assert_named(store, module, 0xfc004014, "");
 }
 
+static uint64_t offset_of(struct jit_files *files, uint64_t address, uint64_t time_ns)
+{
+	return jit_place(&(struct jit_lineage){ { files }, 1 }, false, address, time_ns).offset;
+}
+
 static void live_store_names_offered_files_and_follows_a_growing_map(void **state)
 {
 	const struct binary_store_options options = { .live = true, .symfs = *state };
@@ -202,23 +287,23 @@ static void live_store_names_offered_files_and_follows_a_growing_map(void **stat
 	scratch_write(*state, "1000 10 late\n", "tmp/perf-7.map");
 	struct jit_files *files = binary_jit_files(binary);
 	uint64_t first_ns = clock_now_ns();
-	assert_named(store, jit, jit_files_offset(files, 0x1004, first_ns), "");
+	assert_named(store, jit, offset_of(files, 0x1004, first_ns), "");
 	assert_ok(jit_files_read(files));
-	uint64_t offset = jit_files_offset(files, 0x1004, first_ns);
+	uint64_t offset = offset_of(files, 0x1004, first_ns);
 	assert_named(store, jit, offset, "late");
 	assert_int_equal(binary_address(binary, offset), 0x1004);
 
 	/* Java writes its map anew each time that it is asked. */
 	scratch_write(*state, "2000 10 next\n1000 10 other\n", "tmp/perf-7.map");
 	uint64_t second_ns = clock_now_ns();
-	assert_named(store, jit, jit_files_offset(files, 0x1004, second_ns), "");
+	assert_named(store, jit, offset_of(files, 0x1004, second_ns), "");
 	assert_ok(jit_files_read(files));
 	uint64_t third_ns = clock_now_ns();
 	assert_ok(jit_files_read(files));
-	assert_named(store, jit, jit_files_offset(files, 0x2004, second_ns), "next");
-	assert_named(store, jit, jit_files_offset(files, 0x1004, first_ns), "late");
-	assert_named(store, jit, jit_files_offset(files, 0x1004, second_ns), ""); /* either */
-	assert_named(store, jit, jit_files_offset(files, 0x1004, third_ns), "other");
+	assert_named(store, jit, offset_of(files, 0x2004, second_ns), "next");
+	assert_named(store, jit, offset_of(files, 0x1004, first_ns), "late");
+	assert_named(store, jit, offset_of(files, 0x1004, second_ns), ""); /* either */
+	assert_named(store, jit, offset_of(files, 0x1004, third_ns), "other");
 }
 
 enum { RACE_PIECES = 100000 };
@@ -241,7 +326,8 @@ static void *find_along(void *context)
 	struct jit_race *race = context;
 	for (uint32_t added, index; (added = shared_observe(&race->added)) < RACE_PIECES;)
 		race->wrong += added &&
-			(jit_code_find(&race->code, racing_piece(added - 1).start, added - 1,
+			(jit_code_find(&race->code,
+				 (struct jit_query){ racing_piece(added - 1).start, added - 1 },
 				 &index) != JIT_FOUND ||
 				jit_code_piece(&race->code, index)->earliest_ns != added - 1);
 	return NULL;
@@ -267,6 +353,9 @@ int main(void)
 		cmocka_unit_test(aliases_labels_and_nesting),
 		cmocka_unit_test(random_symbols_are_all_found),
 		cmocka_unit_test(perf_map_names_replaced_code_only_where_the_times_tell),
+		cmocka_unit_test(each_batch_of_a_copy_goes_to_one_life),
+		cmocka_unit_test(a_map_that_is_written_anew_withdraws_the_old),
+		cmocka_unit_test(overwritten_code_is_gone_as_a_whole_but_a_block_keeps_its_stubs),
 		cmocka_unit_test(timed_code_agrees_with_a_plain_search),
 		cmocka_unit_test(shared_code_is_searched_while_it_grows),
 		cmocka_unit_test(jitdump_moves_code_and_gives_lines),

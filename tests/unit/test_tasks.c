@@ -7,6 +7,7 @@
 #include "perfdata/sideband.h"
 #include "support/check.h"
 #include "symbols/binary.h"
+#include "symbols/jit/life.h"
 #include "tasks/tasks.h"
 
 static struct sideband mapping_record(uint64_t time, uint32_t pid, uint64_t start, uint64_t size,
@@ -120,7 +121,7 @@ static void names_are_those_that_perf_shows(void **state)
 	assert_string_equal(find(tasks, 0, 0, 1).comm, "swapper");
 	assert_string_equal(object_at(task.kernel, 0x9000), "[snd_hda]");
 	assert_string_equal(object_at(task.kernel, 0x9100), "[kernel.kallsyms]");
-	assert_string_equal(object_at(task.space, 0x1000), "[JIT] tid 5");
+	assert_string_equal(task.jit->name, "[JIT] tid 5");
 	assert_string_equal(object_at(task.space, 0x2000), "x (deleted)");
 	assert_int_equal(mapping_offset(space_find(task.kernel, 0x9100), 0x9123), 0x9123);
 }
@@ -260,9 +261,9 @@ static const struct object *generate_code(struct tasks *tasks, uint32_t pid, uin
 	map(tasks, time + 1, pid, 0x1000, 1, "//anon");
 	life(tasks, SIDEBAND_EXIT, time + 2, pid, pid, 1);
 	struct task task = find(tasks, pid, pid, time + 1);
-	const struct object *code = space_find(task.space, 0x1000)->object;
-	assert_true(task.has_jit && code->transient);
-	assert_string_equal(code->id->path, dump);
+	const struct object *code = task.jit;
+	assert_true(code->transient);
+	assert_string_equal(code->id->life->dumps[0], dump);
 	return code;
 }
 
@@ -276,8 +277,75 @@ static void code_that_is_identified_early_still_gets_its_jitdump(void **state)
 	assert_ok(tasks_identify(tasks, &code, &early));
 	map(tasks, 11, 2, 0x2000, 1, "/tmp/jit-2.dump");
 	assert_ok(tasks_apply(tasks, &code));
-	const struct object *object = space_find(find(tasks, 2, 2, 12).space, 0x1000)->object;
-	assert_string_equal(object->id->path, "/tmp/jit-2.dump");
+	assert_string_equal(find(tasks, 2, 2, 12).jit->id->life->dumps[0], "/tmp/jit-2.dump");
+}
+
+static void a_fork_or_an_exec_begins_a_life(void **state)
+{
+	PC_SCOPED(tasks) struct tasks *tasks = create(false);
+	name(tasks, 10, 2, 2, "runtime", true);
+	map(tasks, 11, 2, 0x1000, 1, "//anon");
+	for (uint32_t pid = 3; pid < 4 + JIT_ANCESTOR_LIMIT; pid++)
+		life(tasks, SIDEBAND_FORK, 10 * pid, pid, pid, pid - 1);
+	name(tasks, 500, 2, 2, "shell", true);
+	name(tasks, 600, 2, 2, "runtime", true);
+	map(tasks, 601, 2, 0x1000, 1, "//anon");
+
+	const struct object *first = find(tasks, 2, 2, 20).jit, *child = find(tasks, 3, 3, 30).jit;
+	assert_ptr_equal(child->forked_from, first);
+	assert_int_equal(child->id->life->born_ns, 30);
+	assert_null(
+		find(tasks, 3 + JIT_ANCESTOR_LIMIT, 3 + JIT_ANCESTOR_LIMIT, 400).jit->forked_from);
+	assert_null(find(tasks, 2, 2, 500).jit);
+	assert_int_equal(first->id->life->ended_ns, 500);
+	assert_int_equal(first->id->life->succeeded_ns, 600);
+	assert_int_equal(find(tasks, 2, 2, 601).jit->id->life->born_ns, 600);
+}
+
+enum { HUGE_PAGE = 2 << 20 };
+
+/** Maps the range between two huge pages' numbers, widened by a margin. */
+static void map_pages(struct tasks *tasks, uint64_t from, uint64_t to, uint64_t margin,
+	uint64_t pgoff, const char *path)
+{
+	const struct sideband record = mapping_record(
+		0, 1, from * HUGE_PAGE - margin, (to - from) * HUGE_PAGE + 2 * margin, pgoff, path);
+	assert_ok(tasks_apply(tasks, &record));
+}
+
+static void assert_page_is(struct tasks *tasks, uint64_t page, const char *object, uint64_t offset)
+{
+	const struct mapping *mapping = space_find(find(tasks, 1, 1, 0).space, page * HUGE_PAGE);
+	assert_string_equal(mapping->object->name, object);
+	assert_int_equal(mapping_offset(mapping, page * HUGE_PAGE), offset);
+}
+
+static void text_on_huge_pages_is_told_from_generated_code(void **state)
+{
+	PC_SCOPED(tasks) struct tasks *tasks = create(false);
+	map_pages(tasks, 1, 5, 0x1000, 0, "/program");
+	map_pages(tasks, 2, 3, 0, 0, "/anon_hugepage (deleted)");
+	assert_page_is(tasks, 2, "program", HUGE_PAGE + 0x1000);
+
+	/* A library may have been unloaded, so only an exact fit counts. */
+	map_pages(tasks, 11, 15, 0x1000, 0, "/unloaded");
+	map_pages(tasks, 12, 13, 0, 0, "//anon");
+	assert_page_is(tasks, 12, "anon", 12 * HUGE_PAGE);
+	map_pages(tasks, 21, 25, 0x1000, 0, "/library");
+	for (int turn = 0; turn < 2; turn++)
+		map_pages(tasks, 21, 25, 0, 0, "//anon");
+	assert_page_is(tasks, 22, "library", HUGE_PAGE + 0x1000);
+
+	/* As /proc shows it: after the start of the text, or before the rest. */
+	map_pages(tasks, 31, 32, 0, 0, "/head");
+	map_pages(tasks, 32, 33, 0, 0, "//anon");
+	assert_page_is(tasks, 32, "head", HUGE_PAGE);
+	map_pages(tasks, 41, 42, 0, 0, "//anon");
+	map_pages(tasks, 42, 43, 0, 3 * HUGE_PAGE, "/tail");
+	assert_page_is(tasks, 41, "tail", 2 * HUGE_PAGE);
+	map_pages(tasks, 51, 52, 0, 0, "//anon");
+	map_pages(tasks, 52, 53, 0, 0, "/neighbour");
+	assert_page_is(tasks, 51, "anon", 51 * HUGE_PAGE);
 }
 
 static void jit_objects_go_with_their_processes_unless_held(void **state)
@@ -354,6 +422,8 @@ int main(void)
 		cmocka_unit_test(many_mappings_and_forks_stay_small),
 		cmocka_unit_test(live_view_stays_level),
 		cmocka_unit_test(code_that_is_identified_early_still_gets_its_jitdump),
+		cmocka_unit_test(a_fork_or_an_exec_begins_a_life),
+		cmocka_unit_test(text_on_huge_pages_is_told_from_generated_code),
 		cmocka_unit_test(jit_objects_go_with_their_processes_unless_held),
 		cmocka_unit_test(reader_runs_beside_the_writer),
 	};

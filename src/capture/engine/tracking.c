@@ -81,7 +81,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.lanes_wait = plan->needs.live_tasks,
 		.sweep_width = request->threads.sweepers ?: PC_MIN(lane_threads, SWEEP_WIDTH_MOST),
 		.keep_binaries = plan->needs.keep_binaries,
-		.jit_folder = plan->needs.jit_folder,
+		.keep_jit_files = plan->needs.keep_jit_files,
 		.restatable = plan->needs.restatable,
 		.short_task_ns = period_ns(&plan->events.items[0].attr),
 		.write = stores_sideband(&capture->chain) ? write_sideband : NULL,

@@ -72,7 +72,8 @@ static bool keeps_address(
 	const struct mapping *mapping = space_find(space, address);
 	if (!mapping)
 		return state->stage->keeps_unmapped;
-	const struct object *object = mapping->object;
+	bool is_jit = object_form(mapping->object) == OBJECT_ANONYMOUS && mapping->executable;
+	const struct object *object = is_jit && task->jit ? task->jit : mapping->object;
 	struct object_verdict *verdict = &state->objects[object->number % OBJECT_SLOTS];
 	if (PC_UNLIKELY(
 		    verdict->number != object->number + 1 || verdict->serial != object->id->serial))

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "symbols/jit/saved.h"
 
 /* perf reads every file whose name starts with "data.", so temporary files are named otherwise. */
 #define LAYOUT_HEADER "data"
 #define LAYOUT_SYNTHESIZED "data.side"
 #define LAYOUT_NEXT_HEADER "header.tmp"
 #define LAYOUT_MERGED "merged.tmp"
-#define LAYOUT_BINARIES "binaries"
+#define LAYOUT_BINARIES JIT_SAVED_FOLDER
 
 /** Whether a name in the directory is that of a file of records: ours, or one of perf's. */
 bool layout_holds_records(const char *name);

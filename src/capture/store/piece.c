@@ -71,6 +71,13 @@ static int make_reserve(int folder_fd)
 	return fd;
 }
 
+void piece_reserve_more(struct piece *piece, uint64_t size)
+{
+	struct stat status;
+	if (piece->reserve_fd >= 0 && fstat(piece->reserve_fd, &status) == 0)
+		(void)fallocate(piece->reserve_fd, 0, status.st_size, (off_t)size);
+}
+
 static void release_reserve(struct piece *piece)
 {
 	int fd = shared_swap(&piece->reserve_fd, -1);

@@ -29,6 +29,9 @@ PC_CHECKED struct pc_error *piece_create_stream(
 void piece_destroy(struct piece *piece);
 PC_DEFINE_SCOPED(piece)
 
+/** Adds to the reserve, as far as the disk allows. No other thread may be writing. */
+void piece_reserve_more(struct piece *piece, uint64_t size);
+
 /** Borrowed; -1 for a stream. */
 int piece_folder(const struct piece *piece);
 

@@ -69,6 +69,7 @@ struct pc_error *series_begin(struct series *series, const struct capture_setup 
 	PC_TRY(describe_capture(setup, &description, &series->header));
 	PC_TRY(describe_machine(setup->plan->roots, setup->plan->topology, &series->header));
 	PC_TRY(open_piece(series, &series->piece));
+	PC_TRY(tracker_save_jit_files_in(setup->tracker, piece_folder(series->piece)));
 	if (series->output->kind == OUTPUT_NAMED)
 		PC_TRY(output_is_taken(series->output, "") ? output_check(series->output) :
 							     series_publish(series));
@@ -202,6 +203,18 @@ static struct pc_error *move_lanes(struct series *series, struct piece *piece)
 	return capture_visit_lanes(series->setup->capture, series->sink, move_lane, piece);
 }
 
+/* Names are written after their samples, and whatever of those fits on the disk must have them. So
+ * room is set aside first, for as much as a restatement takes by then. */
+static struct pc_error *dump_rings(struct series *series, struct piece *next)
+{
+	uint64_t horizon_ns = gauge_read(&series->rules.horizon_ns);
+	PC_DEINIT(buf) struct buf trial = { 0 };
+	if (!pc_failed(tracker_restate(series->setup->tracker, horizon_ns, &trial, NULL, NULL)))
+		piece_reserve_more(series->piece, trial.size);
+	struct pc_error *error = move_lanes(series, next);
+	return pc_error_first(error, restate(series, series->piece, horizon_ns, !next));
+}
+
 static struct pc_error *start_timeline(struct series *series, struct piece *piece, uint64_t now_ns)
 {
 	struct timeline_entry entry = { .kind = TIMELINE_START, .time_ns = now_ns };
@@ -232,11 +245,11 @@ static struct pc_error *cross_seam(struct series *series, uint64_t *ret_seam_ns)
 	tracker_lane_release(hold, seam_ns);
 	PC_TRY(start_timeline(series, series->next, seam_ns));
 	series_age(series, seam_ns);
-	PC_TRY(move_lanes(series, series->next));
+	PC_TRY(series->history ? dump_rings(series, series->next) :
+				 move_lanes(series, series->next));
 	gauge_set(&series->rules.piece_bytes, 0);
 	if (!series->history)
 		return restate(series, series->next, seam_ns, true);
-	PC_TRY(restate(series, series->piece, gauge_read(&series->rules.horizon_ns), false));
 	forget_before(series, seam_ns);
 	return NULL;
 }
@@ -249,12 +262,6 @@ struct pc_error *series_finish_piece(struct series *series, bool dated)
 	return piece_finisher_submit(series->finisher, PC_MOVE(series->piece), dated);
 }
 
-static struct pc_error *save_jit_files(const struct series *series)
-{
-	struct output_name folder = output_name(series->output, "/" LAYOUT_BINARIES);
-	return tracker_save_jit_files(series->setup->tracker, folder.path);
-}
-
 struct pc_error *series_switch(struct series *series)
 {
 	/* A failure in the background shows here, while there is still one whole piece to end. */
@@ -264,7 +271,7 @@ struct pc_error *series_switch(struct series *series)
 	PC_TRY(cross_seam(series, &end.time_ns));
 	PC_TRY(capture_tell_lost_sideband(series->setup->capture));
 	PC_TRY(capture_tell_files(series->setup->capture, end.time_ns, true));
-	PC_TRY(save_jit_files(series));
+	PC_TRY(tracker_save_jit_files_in(series->setup->tracker, piece_folder(series->next)));
 	PC_TRY(write_entry(series->piece, &end));
 	struct pc_error *error = series_finish_piece(series, true);
 	series->piece = PC_MOVE(series->next);
@@ -274,8 +281,7 @@ struct pc_error *series_switch(struct series *series)
 struct pc_error *series_dump_last(struct series *series)
 {
 	series_age(series, clock_now_ns());
-	PC_TRY(move_lanes(series, NULL));
-	return restate(series, series->piece, gauge_read(&series->rules.horizon_ns), true);
+	return dump_rings(series, NULL);
 }
 
 struct pc_error *series_end(struct series *series)

@@ -15,7 +15,6 @@ struct store {
 	struct sink sink;
 	struct store_options options;
 	struct output *output;
-	struct output_name binaries;
 	struct series series;
 	struct timeline_counts counts;
 	uint64_t timed_switches;
@@ -175,14 +174,12 @@ struct pc_error *store_create(const struct store_options *options, struct store 
 			store->output->path, kind == OUTPUT_STREAM ? "a stream" : "an empty file");
 	if (kind != OUTPUT_NAMED)
 		store->options.finished.single_file = kind == OUTPUT_GIVEN_FILE;
-	store->binaries = output_name(store->output,
-		kind == OUTPUT_NAMED ? "/" LAYOUT_BINARIES : OUTPUT_STAGED "/" LAYOUT_BINARIES);
 
 	store->sink.needs = (struct capture_needs){
 		.descriptors = DESCRIPTORS_PER_CPU * (has_pieces(options) ? 2 : 1),
 		.restatable = has_pieces(options),
 		.keep_binaries = options->keep_binaries,
-		.jit_folder = kind == OUTPUT_STREAM ? NULL : store->binaries.path,
+		.keep_jit_files = kind != OUTPUT_STREAM,
 	};
 	store->series = (struct series){
 		.options = &store->options, .output = store->output, .sink = &store->sink

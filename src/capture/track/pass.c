@@ -97,7 +97,7 @@ static struct pc_error *advance(struct tracker *tracker, struct intake_news *new
 	PC_TRY(workers_take_requests(&tracker->workers, model, now_ns, tracker->end_ns));
 	if (tracker->end_ns)
 		return NULL;
-	PC_TRY(workers_tick(&tracker->workers, now_ns));
+	PC_TRY(workers_tick(&tracker->workers, model, now_ns));
 	return model_should_forget(model, now_ns) ? forget(tracker, now_ns) : NULL;
 }
 

@@ -56,7 +56,7 @@ static struct pc_error *create_parts(struct tracker *tracker)
 			.source = model.source,
 			.wake_fd = tracker->progress.wake_fd },
 		.keep_binaries = options->keep_binaries,
-		.keep_jit_files = options->jit_folder,
+		.keep_jit_files = options->keep_jit_files,
 		.kernel = options->kernel,
 		.notes = options->notes };
 	return workers_init(&tracker->workers, &workers);
@@ -263,9 +263,9 @@ struct pc_error *tracker_restate(struct tracker *tracker, uint64_t since_ns, str
 	return error;
 }
 
-struct pc_error *tracker_save_jit_files(struct tracker *tracker, const char *folder)
+struct pc_error *tracker_save_jit_files_in(struct tracker *tracker, int folder_fd)
 {
-	return tracker->workers.jit ? jit_saver_save(tracker->workers.jit, folder) : NULL;
+	return tracker->workers.jit ? jit_saver_turn(tracker->workers.jit, folder_fd) : NULL;
 }
 
 static void tell_totals(const struct tracker *tracker, const struct tracker_totals *totals)
@@ -299,7 +299,7 @@ struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *
 	struct pc_error *error = PC_MOVE(tracker->error);
 	binary_saver_finish(tracker->workers.saver);
 	if (!error)
-		error = tracker_save_jit_files(tracker, tracker->options.jit_folder);
+		error = tracker_save_jit_files_in(tracker, -1);
 	const struct tracker_totals *totals = &model_output(tracker->model)->totals;
 	tell_doubted(tracker, take_untold_doubted(tracker));
 	tell_totals(tracker, totals);

@@ -50,7 +50,7 @@ struct tracker_options {
 	unsigned sweep_width; /* threads that read /proc at once */
 
 	bool keep_binaries;	/* in the cache */
-	const char *jit_folder; /* receives perf maps and jitdumps at the end; may be NULL */
+	bool keep_jit_files;	/* see tracker_save_jit_files_in() */
 	bool restatable;	/* tracker_restate() will be called */
 	uint64_t short_task_ns; /* the sampling period, if it is a time: see tracker_totals */
 
@@ -109,9 +109,10 @@ uint64_t tracker_written_until_ns(const struct tracker *tracker);
  * their binaries are kept, and ends the thread. ret may be NULL. */
 PC_CHECKED struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *ret);
 
-/** Copies the perf maps and jitdumps of sampled processes into a recording's own folder, which is
- * made only if there are any. For pieces that end early: tracker_finish() sees to jit_folder. */
-PC_CHECKED struct pc_error *tracker_save_jit_files(struct tracker *tracker, const char *folder);
+/** From now on, the perf maps and jitdumps of sampled processes are copied into this recording's
+ * directory, which is borrowed for the call. Waits until the copies in the one before are complete,
+ * as tracker_finish() does. */
+PC_CHECKED struct pc_error *tracker_save_jit_files_in(struct tracker *tracker, int folder_fd);
 
 /** The live view. Objects may be read at any time; for the rest, see tracker_lane_task(). */
 const struct tasks *tracker_tasks(const struct tracker *tracker);

@@ -109,22 +109,6 @@ static struct pc_error *add_kernel_symbols(const struct binary *binary, struct c
 	return cache_put(folder, load_kernel_cache_name(binary).text, text.bytes, text.size);
 }
 
-static struct pc_error *add_jit_files(struct binary *binary, struct cache *folder, bool *ret_kept)
-{
-	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
-		const char *path = jit_files_path(binary, format);
-		if (!path)
-			continue;
-		PC_DEINIT(buf) struct buf name = { 0 };
-		jit_files_saved_name(binary->id.pid, format, &name);
-		PC_TRY(buf_check(&name));
-		PC_AUTO_CLOSE int fd = locate_open(path, NULL);
-		PC_TRY(add_file(folder, buf_string(&name), fd));
-		*ret_kept = true;
-	}
-	return NULL;
-}
-
 static struct pc_error *add_binary(
 	struct binary *binary, struct cache *folder, bool debug_files, bool *ret_kept)
 {
@@ -141,8 +125,8 @@ static struct pc_error *add_binary(
 		bool image_too = debug_files && binary->id.kind == BINARY_KERNEL;
 		return image_too ? add_elf(binary, folder, true) : NULL;
 	case BINARY_JIT:
-		*ret_kept = false;
-		return add_jit_files(binary, folder, ret_kept);
+		*ret_kept = jit_files_exist(binary->jit);
+		return jit_files_archive(binary->jit, folder);
 	default:
 		*ret_kept = true; /* the recording says all that there is to say */
 		return NULL;

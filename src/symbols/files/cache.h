@@ -20,11 +20,7 @@ PC_CHECKED struct pc_error *cache_open(struct cache **ret);
 PC_CHECKED struct pc_error *cache_open_folder(const char *path, struct cache **ret);
 
 /** Appends the path of a recording's own folder: PATH/binaries for a directory, and else
- * PATH.binaries. JIT files are saved there under these names, by the pid that samples carry:
- *   perf-PID.map   a line "#time NS" says that the lines above it, and none below it, had been
- *                  written by then, on the samples' clock. Such lines are optional; with them, code
- *                  that was replaced at one address can be named.
- *   jit-PID.dump   as it is. */
+ * PATH.binaries. */
 void cache_folder_of(const char *recording, struct buf *out);
 
 /** Also trims the cache to its limit, if anything was added. */

@@ -15,7 +15,7 @@
 #include "base/atomics.h"
 #include "base/hash.h"
 
-enum { LEVELS = 7, WALK_LIMIT = 1 << 14, PIECES_LIMIT = 1 << 30 };
+enum { LEVELS = 7, WALK_LIMIT = 1 << 14 };
 
 /** The pieces of one level that touch one stretch of addresses. */
 struct bucket {
@@ -142,32 +142,6 @@ static const char *add_name(
 	return raw ? jit_names_add(&code->functions, raw, ret_brief) : NULL;
 }
 
-struct pc_error *jit_code_add(
-	struct jit_code *code, struct jit_piece piece, const char *name, size_t name_length)
-{
-	if (!piece.size || piece.size > UINT64_MAX - piece.start ||
-		code->pieces.count >= PIECES_LIMIT)
-		return NULL;
-	PC_TRY_ALLOC(piece.name = add_name(code, name, name_length, &piece.brief));
-	/* Threads of a runtime may write a little out of order; searches need the times sorted. */
-	if (code->pieces.count) {
-		const struct jit_piece *last = &code->pieces.items[code->pieces.count - 1];
-		piece.earliest_ns = PC_MAX(piece.earliest_ns, last->earliest_ns);
-		piece.latest_ns = PC_MAX(piece.latest_ns, piece.earliest_ns);
-	}
-	uint32_t index = (uint32_t)code->pieces.count;
-	PC_TRY(append(code, &piece));
-
-	unsigned level = 0;
-	while (piece.size > 1ULL << shift_of(level))
-		level++;
-	shared_publish(&code->levels, code->levels | 1U << level);
-	uint64_t first = key_of(level, piece.start),
-		 last = key_of(level, piece.start + piece.size - 1);
-	PC_TRY(file_under(code, first, index));
-	return last == first ? NULL : file_under(code, last, index);
-}
-
 const struct jit_piece *jit_code_piece(const struct jit_code *code, uint64_t index)
 {
 	if (index >= shared_observe(&code->pieces.count))
@@ -178,24 +152,23 @@ const struct jit_piece *jit_code_piece(const struct jit_code *code, uint64_t ind
 /** The pieces near an address, at each level, split at a time. */
 struct walk {
 	const struct jit_piece *pieces;
-	uint64_t address;
+	struct jit_query query;
 	const uint32_t *buckets[LEVELS];
 	uint32_t sizes[LEVELS];
 	uint32_t left[LEVELS]; /* how many may be from before the time, and are not yet seen */
 	unsigned count, steps;
 };
 
-static void walk_init(
-	struct walk *walk, const struct jit_code *code, uint64_t address, uint64_t time_ns)
+static void walk_init(struct walk *walk, const struct jit_code *code, struct jit_query query)
 {
-	walk->address = address;
+	walk->query = query;
 	walk->count = walk->steps = 0;
 	struct jit_index *index = shared_observe(&code->index);
 	for (uint32_t levels = index ? shared_observe(&code->levels) : 0; levels;
 		levels &= levels - 1) {
 		bool found;
-		struct index_slot *slot =
-			probe(index, key_of((unsigned)__builtin_ctz(levels), address), &found);
+		struct index_slot *slot = probe(
+			index, key_of((unsigned)__builtin_ctz(levels), query.address), &found);
 		if (!found)
 			continue;
 		const struct bucket *bucket = shared_observe(&slot->bucket);
@@ -207,7 +180,7 @@ static void walk_init(
 		uint32_t low = 0, high = walk->sizes[i];
 		while (low < high) {
 			uint32_t middle = low + (high - low) / 2;
-			if (walk->pieces[walk->buckets[i][middle]].earliest_ns <= time_ns)
+			if (walk->pieces[walk->buckets[i][middle]].earliest_ns <= query.time_ns)
 				low = middle + 1;
 			else
 				high = middle;
@@ -219,7 +192,15 @@ static void walk_init(
 static bool covers(const struct walk *walk, uint32_t index)
 {
 	const struct jit_piece *piece = &walk->pieces[index];
-	return walk->address - piece->start < piece->size;
+	const struct jit_query *query = &walk->query;
+	return query->address - piece->start < piece->size &&
+		(query->guest_pid == piece->guest_pid || query->guest_pid == JIT_ANY_GUEST);
+}
+
+static bool is_withdrawn(const struct walk *walk, int64_t index)
+{
+	uint64_t withdrawn_ns = gauge_read(&walk->pieces[index].withdrawn_ns);
+	return withdrawn_ns && withdrawn_ns <= walk->query.time_ns;
 }
 
 /** The next piece at the address, going back in time; -1 at the end. */
@@ -250,13 +231,13 @@ static enum jit_answer find_late(struct walk *walk, uint32_t *ret)
 	for (unsigned i = 0; i < walk->count; i++)
 		walk->left[i] = walk->sizes[i];
 	enum jit_answer answer = JIT_UNKNOWN;
-	for (int64_t index; (index = walk_back(walk)) >= 0;) {
+	for (int64_t index; (index = walk_back(walk)) >= 0 && !is_withdrawn(walk, index);) {
 		if (pieces[index].earliest_ns == pieces[index].latest_ns)
 			return JIT_UNKNOWN;
 		bool same_batch = answer != JIT_UNKNOWN &&
 			pieces[index].earliest_ns == pieces[*ret].earliest_ns;
 		if (!same_batch)
-			answer = JIT_FOUND;
+			answer = JIT_LATE;
 		else if (pieces[index].name != pieces[*ret].name)
 			answer = JIT_AMBIGUOUS;
 		*ret = (uint32_t)index;
@@ -264,24 +245,83 @@ static enum jit_answer find_late(struct walk *walk, uint32_t *ret)
 	return walk->steps > WALK_LIMIT ? JIT_UNKNOWN : answer;
 }
 
-enum jit_answer jit_code_find(
-	const struct jit_code *code, uint64_t address, uint64_t time_ns, uint32_t *ret)
+enum jit_answer jit_code_find(const struct jit_code *code, struct jit_query query, uint32_t *ret)
 {
 	struct walk walk;
-	walk_init(&walk, code, address, time_ns);
+	walk_init(&walk, code, query);
 	int64_t newest = walk_back(&walk);
-	if (newest < 0)
+	if (newest < 0 || is_withdrawn(&walk, newest))
 		return find_late(&walk, ret);
 	*ret = (uint32_t)newest;
 	/* Back to the first piece that was surely there by then, all must have one name. */
 	const struct jit_piece *pieces = walk.pieces;
-	for (int64_t index = newest; index >= 0; index = walk_back(&walk)) {
+	for (int64_t index = newest; index >= 0 && !is_withdrawn(&walk, index);
+		index = walk_back(&walk)) {
 		if (pieces[index].name != pieces[newest].name)
 			return JIT_AMBIGUOUS;
-		if (pieces[index].latest_ns <= time_ns)
+		if (pieces[index].latest_ns <= query.time_ns)
 			return JIT_FOUND;
 	}
-	return walk.steps > WALK_LIMIT ? JIT_AMBIGUOUS : JIT_FOUND;
+	return walk.steps > WALK_LIMIT ? JIT_AMBIGUOUS : JIT_LIKELY;
+}
+
+static void withdraw(struct jit_piece *piece, uint64_t time_ns)
+{
+	if (!piece->withdrawn_ns)
+		gauge_set(&piece->withdrawn_ns, time_ns);
+}
+
+void jit_code_withdraw(struct jit_code *code, uint64_t time_ns)
+{
+	for (size_t at = code->withdrawn; at < code->pieces.count; at++)
+		withdraw(&code->pieces.items[at], time_ns);
+	gauge_set(&code->withdrawn, code->pieces.count);
+}
+
+/* Some runtimes list a block and then the stubs in it, so a piece inside another leaves it be. */
+static void withdraw_overwritten(
+	struct jit_code *code, const struct jit_piece *piece, uint64_t address)
+{
+	struct walk walk;
+	walk_init(&walk, code, (struct jit_query){ address, UINT64_MAX, piece->guest_pid });
+	int64_t index = walk_back(&walk);
+	if (index < 0)
+		return;
+	struct jit_piece *old = &code->pieces.items[index];
+	if (piece->start <= old->start || piece->start + piece->size > old->start + old->size)
+		withdraw(old, piece->latest_ns);
+}
+
+struct pc_error *jit_code_add(
+	struct jit_code *code, struct jit_piece piece, const char *name, size_t name_length)
+{
+	if (!piece.size || piece.size > UINT64_MAX - piece.start ||
+		code->pieces.count >= JIT_PIECE_LIMIT)
+		return NULL;
+	PC_TRY_ALLOC(piece.name = add_name(code, name, name_length, &piece.brief));
+	/* Threads of a runtime may write a little out of order; searches need the times sorted. */
+	if (code->pieces.count) {
+		const struct jit_piece *last = &code->pieces.items[code->pieces.count - 1];
+		piece.earliest_ns = PC_MAX(piece.earliest_ns, last->earliest_ns);
+		piece.latest_ns = PC_MAX(piece.latest_ns, piece.earliest_ns);
+	}
+	if (piece.start < code->highest_end && piece.latest_ns != UINT64_MAX) {
+		withdraw_overwritten(code, &piece, piece.start);
+		withdraw_overwritten(code, &piece, piece.start + piece.size - 1);
+	}
+	code->highest_end = PC_MAX(code->highest_end, piece.start + piece.size);
+	piece.withdrawn_ns = 0;
+	uint32_t index = (uint32_t)code->pieces.count;
+	PC_TRY(append(code, &piece));
+
+	unsigned level = 0;
+	while (piece.size > 1ULL << shift_of(level))
+		level++;
+	shared_publish(&code->levels, code->levels | 1U << level);
+	uint64_t first = key_of(level, piece.start),
+		 last = key_of(level, piece.start + piece.size - 1);
+	PC_TRY(file_under(code, first, index));
+	return last == first ? NULL : file_under(code, last, index);
 }
 
 void jit_code_deinit(struct jit_code *code)

@@ -1,5 +1,11 @@
 sources += files(
+  'change.c',
   'code.c',
   'files.c',
-  'parse.c',
+  'find.c',
+  'lines.c',
+  'lookup.c',
+  'parse_dump.c',
+  'parse_map.c',
+  'runtime.c',
 )

@@ -281,9 +281,9 @@ static void put_stacks(const struct head *head)
 	put_cut_stacks(head, by_jit || by_go ? CUT_AT_UNKNOWN_CALLER : CUT_NONE);
 	if (by_jit) {
 		start_line(head, "Stacks: ");
-		buf_printf(out,
-			"%.1f%% end in JIT code without frame pointers; run Java with -XX:+PreserveFramePointer\n",
-			percent_of(account->jit_stacks, account->samples));
+		buf_printf(out, "%.1f%% end in JIT code without frame pointers; %s\n",
+			percent_of(account->jit_stacks, account->samples),
+			jit_runtime_stack_remedy(account->jit_runtime));
 	} else if (by_go) {
 		start_line(head,
 			"Stacks: DWARF stops where Go's runtime changes stacks; record Go with -g\n");

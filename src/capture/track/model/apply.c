@@ -117,6 +117,17 @@ static void follow_birth(struct model *model, const struct event *event)
 	process_start_afresh(model, child, event->time_ns);
 }
 
+/* A child can compile into memory that it has inherited, and so without mapping anything. */
+static struct pc_error *keep_inherited_code(struct model *model, const struct sideband *fork)
+{
+	if (!model_keeps_on_arrival(model))
+		return NULL;
+	struct task task;
+	tasks_find_without_kernel(model->tasks, fork->pid, fork->pid, UINT64_MAX, &task);
+	const struct mapping code = { .object = task.jit, .executable = task.jit };
+	return model_request_file(model, REQUEST_KEEP_FILE, &code, fork->pid, task.parent_pid);
+}
+
 static struct pc_error *follow_fork(
 	struct model *model, const struct event *event, const struct sideband *record)
 {
@@ -128,7 +139,7 @@ static struct pc_error *follow_fork(
 	PC_TRY_ALLOC(birth);
 	birth->value = record->time;
 	model->output.totals.tasks_started++;
-	return NULL;
+	return record_is_birth(record) ? keep_inherited_code(model, record) : NULL;
 }
 
 static struct pc_error *follow_exec(struct model *model, struct process *process, uint64_t time_ns)

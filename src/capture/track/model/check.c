@@ -191,7 +191,7 @@ static bool stays_mapped(const struct snapshot *snapshot, size_t at, const struc
 static struct pc_error *check_mapping(
 	struct model *model, struct process *process, const struct mapping *known, uint64_t time_ns)
 {
-	if (known->object->id->kind == BINARY_ANON)
+	if (known->object->id->kind == BINARY_ANON && !mapping_may_be_listed(known))
 		return NULL;
 	const struct snapshot *snapshot = process->snapshot;
 	uint64_t sure_until = known->start;

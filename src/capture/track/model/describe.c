@@ -94,7 +94,9 @@ struct pc_error *mapping_agrees(
 	}
 	struct mapping other;
 	PC_TRY(tasks_identify(model->tasks, shown, &other));
-	*ret = other.object->id->kind == id->kind && strcmp(id->path, NAMELESS_PATH) != 0;
+	*ret = other.object->id->kind == id->kind &&
+		mapping_may_be_listed(&other) == mapping_may_be_listed(known) &&
+		strcmp(id->path, NAMELESS_PATH) != 0;
 	return NULL;
 }
 

@@ -48,13 +48,13 @@ static struct sideband record_of(const struct mapping *mapping, uint32_t pid)
 		.mmap = { .start = mapping->start,
 			.size = size,
 			.pgoff = id->kind == BINARY_FILE ? mapping->pgoff : 0,
-			.path = id->kind == BINARY_JIT ? "//anon" : id->path,
+			.path = id->path,
 			.major = id->major,
 			.minor = id->minor,
 			.inode = id->inode,
 			.generation = id->generation,
 			.prot = PROT_READ | (mapping->executable ? PROT_EXEC : PROT_WRITE),
-			.flags = MAP_PRIVATE,
+			.flags = mapping->shared ? MAP_SHARED : MAP_PRIVATE,
 			.executable = mapping->executable,
 			.build_id_size = (uint8_t)id->build_id.size } };
 	memcpy(record.mmap.build_id, id->build_id.bytes, sizeof(record.mmap.build_id));

@@ -199,6 +199,7 @@ static void open_file(struct job *job)
 	uint64_t content, now_ns = clock_now_ns();
 	PC_AUTO_CLOSE int fd = open_and_see(file, &where, &content);
 	PC_AUTO_CLOSE int outdated_fd = -1;
+	object_examine(file->object, fd);
 
 	/* Only the file's own job touches what tells of the version. */
 	bool is_other = content && content != file->content;

@@ -1,35 +1,31 @@
-/* The perf maps and jitdumps of processes that generate code, held open until they are saved.
- *
- * They are found in each process's own root and under its own pid, so containers are no obstacle.
- * Only a plain file that belongs to the process's owner is taken. Jobs do all that touches a file.
- * Threads: any, except for stopping and destroying. Only saving and stopping ever wait.
- */
+/* Copies the perf maps and jitdumps of processes into the recording while they grow, so that they
+ * outlive their processes, their containers and the recorder. Jobs do all that touches a file.
+ * Threads: noting and polling are the tasks' writer's, and never wait. One other may turn. */
 #pragma once
 
+#include "base/notes.h"
 #include "capture/track/workers/mapped_file.h"
 #include "tasks/tasks.h"
 
-/** The most descriptors that are held. Past it, the oldest of an ended process is dropped. */
-#define JIT_DESCRIPTOR_LIMIT 128
-
-/** Of a longer file, this much is saved. */
-#define JIT_FILE_LIMIT (1ULL << 30)
+/** The most processes that are followed at once, where there are descriptors enough. */
+#define JIT_PROCESS_LIMIT 4096
 
 struct jit_saver;
 
-PC_CHECKED struct pc_error *jit_saver_create(struct mount_guard *guard, struct jit_saver **ret);
+PC_CHECKED struct pc_error *jit_saver_create(
+	struct mount_guard *guard, const struct notes *notes, struct jit_saver **ret);
 
 /** As job_queue_stop(). */
 PC_CHECKED bool jit_saver_stop(struct jit_saver *jit);
 void jit_saver_destroy(struct jit_saver *jit);
 
-/** A process has mapped anonymous code, or its jitdump. Other objects are ignored. */
-PC_CHECKED struct pc_error *jit_saver_note(
-	struct jit_saver *jit, const struct object *object, const struct sighting *where);
+/** A process has code that it may list, or has mapped a jitdump. */
+PC_CHECKED struct pc_error *jit_saver_note(struct jit_saver *jit, const struct tasks *tasks,
+	const struct object *object, const struct sighting *where);
 
-/** Has each file looked for, or its length noted. Tells whether there is any. */
-bool jit_saver_poll(struct jit_saver *jit);
+/** Has the files looked for, and what they have gained copied. Tells whether any is followed. */
+bool jit_saver_poll(struct jit_saver *jit, const struct tasks *tasks);
 
-/** Copies the files into folder, which is made if there are any. Lets go of those whose processes
- * had ended at the save before. One thread at a time. */
-PC_CHECKED struct pc_error *jit_saver_save(struct jit_saver *jit, const char *folder);
+/** Completes the copies in the recording that it had, if any, and waits for that. Then it copies
+ * all anew into the directory piece_fd, which is borrowed for the call; with -1, nowhere. */
+PC_CHECKED struct pc_error *jit_saver_turn(struct jit_saver *jit, int piece_fd);

@@ -16,7 +16,9 @@ struct pc_error *workers_init(struct workers *workers, const struct workers_opti
 	const struct binary_saver_options saver = { workers->guard, options->keep_binaries,
 		options->notes };
 	PC_TRY(binary_saver_create(&saver, &workers->saver));
-	return options->keep_jit_files ? jit_saver_create(workers->guard, &workers->jit) : NULL;
+	return options->keep_jit_files ?
+		jit_saver_create(workers->guard, options->notes, &workers->jit) :
+		NULL;
 }
 
 bool workers_deinit(struct workers *workers)
@@ -33,8 +35,8 @@ bool workers_deinit(struct workers *workers)
 	return true;
 }
 
-static struct pc_error *take_request(
-	struct workers *workers, const struct model_request *request, uint64_t now_ns)
+static struct pc_error *take_request(struct workers *workers, const struct model *model,
+	const struct model_request *request, uint64_t now_ns)
 {
 	static const enum reading_kind readings[] = { [REQUEST_LISTING] = READING_LISTING,
 		[REQUEST_SNAPSHOT] = READING_SNAPSHOT,
@@ -43,9 +45,11 @@ static struct pc_error *take_request(
 		return proc_readers_ask(workers->readers, readings[request->kind],
 			request->where.pid, request->urgent);
 	bool keep = request->kind == REQUEST_KEEP_FILE;
-	if (keep && workers->jit && request->object->transient) {
+	if (keep && workers->jit &&
+		(request->object->transient || object_form(request->object) != OBJECT_PLAIN)) {
 		workers->has_jit = true;
-		return jit_saver_note(workers->jit, request->object, &request->where);
+		PC_TRY(jit_saver_note(
+			workers->jit, model_tasks(model), request->object, &request->where));
 	}
 	return binary_saver_note(workers->saver, request->object, &request->where, now_ns, keep);
 }
@@ -56,7 +60,7 @@ struct pc_error *workers_take_requests(
 	struct model_output *output = model_output(model);
 	vec_for_each (request, &output->requests)
 		if (!only_urgent || request->urgent || request->object)
-			PC_TRY(take_request(workers, request, now_ns));
+			PC_TRY(take_request(workers, model, request, now_ns));
 	output->requests.count = 0;
 	return NULL;
 }
@@ -96,11 +100,11 @@ struct pc_error *workers_give_results(struct workers *workers, struct model *mod
 		workers->readers, give_result, &(struct delivery){ workers, model });
 }
 
-struct pc_error *workers_tick(struct workers *workers, uint64_t now_ns)
+struct pc_error *workers_tick(struct workers *workers, const struct model *model, uint64_t now_ns)
 {
 	if (workers->has_jit && now_ns > workers->jit_polled_ns + JIT_EVERY_NS) {
 		workers->jit_polled_ns = now_ns;
-		workers->has_jit = jit_saver_poll(workers->jit);
+		workers->has_jit = jit_saver_poll(workers->jit, model_tasks(model));
 	}
 	if (now_ns <= workers->kernel_read_ns + MODULES_EVERY_NS)
 		return NULL;

@@ -40,7 +40,8 @@ PC_CHECKED struct pc_error *workers_take_requests(
 PC_CHECKED struct pc_error *workers_give_results(struct workers *workers, struct model *model);
 
 /** Starts the jobs that are due by the clock. */
-PC_CHECKED struct pc_error *workers_tick(struct workers *workers, uint64_t now_ns);
+PC_CHECKED struct pc_error *workers_tick(
+	struct workers *workers, const struct model *model, uint64_t now_ns);
 
 /** Tells the model of the kernel, or of its new modules, on this thread. */
 PC_CHECKED struct pc_error *workers_read_kernel(struct workers *workers, struct model *model);
