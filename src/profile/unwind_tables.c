@@ -5,6 +5,7 @@
 
 #include "profile/object_jobs.h"
 #include "symbols/binary.h"
+#include "symbols/files/embedded.h"
 #include "symbols/unwind/table.h"
 #include "tasks/tasks.h"
 
@@ -46,11 +47,14 @@ static int open_live(void *context, bool debug_file)
 	struct binary *binary = NULL;
 	pthread_rwlock_rdlock(&tables->lock);
 	PC_AUTO_CLOSE int fd = tables->closed ? -1 : open_by_owner(context, false);
+	uint64_t code_offset = fd >= 0 ? job->object->id->code_offset : 0;
 	if (fd >= 0 && store)
 		pc_error_destroy(binary_store_get(store, job->object->id, &binary));
 	pthread_rwlock_unlock(&tables->lock);
-	if (!binary)
-		return debug_file ? -1 : pc_move_fd(&fd);
+	if (!binary) {
+		int member_fd = debug_file ? -1 : embedded_open(fd, code_offset);
+		return debug_file || member_fd >= 0 ? member_fd : pc_move_fd(&fd);
+	}
 	binary_offer(binary, fd);
 	return binary_open_debug(binary);
 }

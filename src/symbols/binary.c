@@ -215,6 +215,7 @@ static void make_key(
 		buf_u32(key, id->major);
 		buf_u32(key, id->minor);
 		buf_u64(key, id->generation);
+		buf_u64(key, id->code_offset);
 		buf_u64(key, id->first_mapped_ns);
 	}
 	buf_u64(key, id->serial);

@@ -46,7 +46,8 @@ struct binary_id {
 	struct file_range mapped;
 	struct file_history *history; /* borrowed from the tasks; NULL in a store's own copy */
 	uint32_t version;
-	uint64_t serial; /* of JIT code, or of a transient object, in its tasks; else 0 */
+	uint64_t code_offset; /* of a file without a build id: see files/embedded.h */
+	uint64_t serial;      /* of JIT code, or of a transient object, in its tasks; else 0 */
 	const struct jit_life *life; /* JIT; binary_store_get() copies what it needs */
 };
 

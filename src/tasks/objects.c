@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "symbols/files/embedded.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
@@ -207,6 +208,7 @@ static struct pc_error *find_or_add(
 {
 	const uint64_t numbers[] = { id->kind, (uint64_t)id->major << 32 | id->minor, id->inode,
 		id->generation, id->mapped.start, id->mapped.end, id->version,
+		id->code_offset && embedded_path_holds_several(id->path) ? id->code_offset : 0,
 		id->kind == BINARY_VDSO ? id->load_address >> 32 != 0 : id->load_address };
 	struct buf *key = &objects->key;
 	key->size = 0;
@@ -357,6 +359,8 @@ struct pc_error *objects_map(
 		PC_TRY(file_versions_identify(objects->versions,
 			file_range_of(record->mmap.pgoff, ret->executable ? size : 0), record->time,
 			&id));
+	else if (id.kind == BINARY_FILE && ret->executable)
+		id.code_offset = record->mmap.pgoff;
 	struct object_entry *entry;
 	PC_TRY(find_or_add(objects, &id, record->time, &entry));
 	ret->object = &entry->object;

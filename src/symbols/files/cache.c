@@ -1,5 +1,6 @@
 /* Keeps files, the kernel's symbols and the vdso in a cache. */
 #include "symbols/files/cache.h"
+#include "symbols/files/embedded.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -36,7 +37,8 @@ static struct pc_error *keep_file(struct cache *cache, const struct binary_id *i
 {
 	struct build_id found;
 	struct stat status;
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !build_id_read(fd, &found))
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+		(!build_id_read(fd, &found) && !embedded_exists(fd, id->code_offset)))
 		return NULL;
 	if (id->build_id.size ? !build_id_equal(&found, &id->build_id) :
 				!cache_same_inode(id, &status))

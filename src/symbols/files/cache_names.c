@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "symbols/files/cache_files.h"
+#include "symbols/files/embedded.h"
 #include "symbols/vdso.h"
 
 struct cache_name cache_name_by_id(const char *prefix, const struct build_id *id)
@@ -88,9 +89,12 @@ struct cache_name cache_name_archived(
 	const char *prefix, const struct binary_id *id, uint64_t started_wall_ns)
 {
 	struct cache_name name;
-	snprintf(name.text, sizeof(name.text), "%s%08lx-%" PRIx64 "-%" PRIx64, prefix,
+	int length = snprintf(name.text, sizeof(name.text), "%s%08lx-%" PRIx64 "-%" PRIx64, prefix,
 		checksum(id->path, strlen(id->path)), id->inode,
 		id->first_mapped_ns ?: started_wall_ns);
+	if (embedded_path_holds_several(id->path) && id->code_offset)
+		snprintf(name.text + length, sizeof(name.text) - (size_t)length, "-%" PRIx64,
+			id->code_offset);
 	return name;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/atomics.h"
 #include "base/file.h"
+#include "symbols/files/embedded.h"
 #include "symbols/files/unpack.h"
 #include "symbols/store.h"
 #include "symbols/vdso.h"
@@ -188,9 +189,14 @@ bool locate_by_build_id(
 static bool take(struct binary *binary, const char *path, int fd, const struct build_id *wanted)
 {
 	struct located found;
-	if (!located_init_program(binary, &found, path, fd, wanted) ||
+	PC_AUTO_CLOSE int member_fd = embedded_open(fd, binary->id.code_offset);
+	if (!located_init_program(binary, &found, path, member_fd >= 0 ? member_fd : fd, wanted) ||
 		!file_evidence_admits(&binary->evidence, &binary->id, &found.fingerprint))
 		return false;
+	if (member_fd >= 0) {
+		found.held_fd = pc_move_fd(&member_fd);
+		shared_add(&binary->store->held_count, 1);
+	}
 	binary->file = found;
 	binary->file_build_id = found.build_id;
 	return true;
@@ -324,8 +330,10 @@ static bool take_and_hold(struct binary *binary, int fd, const struct build_id *
 	PC_AUTO_CLOSE int held = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (!take(binary, binary->id.path, held, wanted))
 		return false;
-	binary->file.held_fd = pc_move_fd(&held);
-	shared_add(&binary->store->held_count, 1);
+	if (binary->file.held_fd < 0) {
+		binary->file.held_fd = pc_move_fd(&held);
+		shared_add(&binary->store->held_count, 1);
+	}
 	binary->problem = NULL;
 	return true;
 }

@@ -4,6 +4,7 @@ sources += files(
   'cache_files.c',
   'cache_names.c',
   'download.c',
+  'embedded.c',
   'fetch.c',
   'fingerprint.c',
   'locate.c',
