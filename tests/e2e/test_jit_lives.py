@@ -264,14 +264,14 @@ def test_names_outlive_a_recorder_that_is_killed(percore, lives, folder, kind):
 @KINDS
 def test_each_piece_has_the_names(percore, lives, folder, kind):
     process = percore.start(*FAULTS, "--switch-output", *lives(
-        kind, "anon open 0=f_kept 0*100 wait 0*200"), stdin=subprocess.PIPE)
+        kind, "anon open 0=f_kept 0*100 ( open 1=f_own wait 0*200 1*300 )"), stdin=subprocess.PIPE)
     process.stdout.readline()
     process.send_signal(signal.SIGUSR2)
     wait_until(lambda: pieces(folder), "a piece")
     percore.finish(process, input="\n")
     delete_lists(folder)
     assert [reported(percore, "-i", piece) for piece in pieces(folder)] == [
-        {"f_kept": 100}, {"f_kept": 200}]
+        {"f_kept": 100}, {"f_kept": 200, "f_own": 300}]
 
 
 def test_more_processes_than_there_are_descriptors_for(percore, lives):

@@ -3,6 +3,7 @@
 
 #include "capture/track/model/state.h"
 #include "symbols/binary.h"
+#include "symbols/jit/life.h"
 
 void restate_log(struct model *model, uint64_t time_ns, const void *record, size_t size)
 {
@@ -74,11 +75,28 @@ static void put(struct restating *restating, struct sideband record)
 	synth_sideband(restating->out, &restating->model->options.source, &record);
 }
 
-static void put_space(struct restating *restating, const struct space *space, uint32_t pid)
+static void put_space(
+	struct restating *restating, const struct space *space, uint32_t pid, uint64_t time_ns)
 {
 	for (const struct mapping *mapping = space_next(space, 0); mapping;
-		mapping = space_next(space, mapping->end))
-		put(restating, record_of(mapping, pid));
+		mapping = space_next(space, mapping->end)) {
+		struct sideband record = record_of(mapping, pid);
+		record.time = time_ns;
+		put(restating, record);
+	}
+}
+
+/* A worker inherits generated code only through a real fork, so it is described as of that. Its
+ * parent must be in the restatement too. Any other process is described at time 0. */
+static uint64_t time_of_description(const struct restating *restating, const struct task *task)
+{
+	const struct object *parent = task->jit ? task->jit->forked_from : NULL;
+	if (!parent)
+		return 0;
+	struct task now;
+	tasks_find_without_kernel(restating->model->tasks, parent->id->pid, parent->id->pid,
+		restating->model->restated_ns, &now);
+	return now.jit == parent && !parent->id->life->exit_ns ? task->jit->id->life->born_ns : 0;
 }
 
 static struct pc_error *put_thread(
@@ -89,13 +107,20 @@ static struct pc_error *put_thread(
 		return NULL;
 	bool first;
 	PC_TRY_ALLOC(map_insert(&restating->begun, pid, &first));
+	uint64_t time_ns = time_of_description(restating, task);
+	if (first && time_ns) {
+		struct sideband fork =
+			made_up_fork(pid, pid, task->jit->forked_from->id->pid, time_ns);
+		fork.task.synthesized = false;
+		put(restating, fork);
+	}
 	if (first) {
-		put(restating, made_up_fork(pid, pid, SAMPLE_NO_ID, 0));
-		put_space(restating, task->space, pid);
+		put(restating, made_up_fork(pid, pid, SAMPLE_NO_ID, time_ns));
+		put_space(restating, task->space, pid, time_ns);
 	}
 	if (!task->comm)
 		return NULL;
-	put(restating, made_up_comm(pid, tid, task->comm, 0));
+	put(restating, made_up_comm(pid, tid, task->comm, time_ns));
 	struct process *process = map_pointer(&restating->model->processes, pid);
 	if (process && tid != pid)
 		PC_TRY_ALLOC(vec_push(&process->restated_tids, tid));
@@ -140,7 +165,7 @@ struct pc_error *model_restate(struct model *model, uint64_t since_ns, struct bu
 	struct restating restating = { .model = model, .out = out };
 	struct task idle;
 	tasks_find(model->tasks, 0, 0, since_ns, &idle);
-	put_space(&restating, idle.kernel, SAMPLE_NO_ID);
+	put_space(&restating, idle.kernel, SAMPLE_NO_ID, 0);
 	struct pc_error *error = tasks_visit(model->tasks, since_ns, put_thread, &restating);
 	map_deinit(&restating.begun);
 	map_for_each (entry, &model->processes) {
