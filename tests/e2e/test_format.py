@@ -5,9 +5,13 @@
 and, for what that version has gained since (data.side, and rounds in a stream), with
 
     percore record -N -g -e cpu-clock:u [-F 1000 -o inline ./spin 40 | -F 100 -o - ./spin 900]
+
+"jit" and "jit-marked" are of the workload lives, with its files as they are saved without and with
+the marks that tell lives apart.
 """
 import pytest
 
+from support.made_up import counts
 from support.places import ROOT
 from support.recordings import info, timeline
 
@@ -37,6 +41,13 @@ def test_the_later_additions_to_version_1_open(percore, perfs, name, count, in_p
         lines = [line.split() for line in text.splitlines()]
         assert [line[0] for line in lines] == ["spin"] * count
         assert sum(line[2] == "(/tmp/sample.pCb/spin)" for line in lines) == in_program
+
+
+@pytest.mark.parametrize("name", ["jit", "jit-marked"])
+def test_saved_jit_files_of_version_1_give_their_names(percore, name):
+    found = counts(percore, "-f", "-i", SAMPLES / name)[0]
+    assert {key: count for key, count in found.items() if key.startswith("f_")} == {
+        "f_first": 10, "f_second": 20, "f_third": 30, "f_fourth": 40}
 
 
 def test_new_recordings_are_of_the_version_that_has_a_sample(percore, folder):
