@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from support.made_up import counts, tool
-from test_names_files import WORKLOADS, inline_stacks, needs, sample_every_instruction
+from support.made_up import counts, inline_stacks, sample_every_instruction, tool
+from support.places import WORKLOADS, needs
 
 FAULTS = ("record", "-e", "page-faults:u", "-c", "1")
 LINES = {int(found[1]): number for number, line

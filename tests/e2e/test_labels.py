@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from support.assembly import code_symbols, link, names_at, need
+from support.assembly import code_symbols, link, names_at
 from support.made_up import counts, functions, tool
+from support.places import needs
 from support.page_faults import FAULTS
 
 X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is for x86-64")
@@ -20,7 +21,7 @@ def names_by_symbol(percore, folder, program):
 @X86
 @pytest.mark.sanitize
 def test_nasm(percore, folder):
-    need("nasm")
+    needs("nasm")
     (folder / "k.asm").write_text("""
         %macro again 0
         %%more: dec ecx
@@ -68,7 +69,7 @@ GNU_AS = """
     ("i386", "inc %eax", "ret"),
     *(("aarch64", "add x0,x0,1", leave) for leave in ("ret", "b 1b", "br x1", "ret; .word 0"))])
 def test_label_is_a_part_of_the_function_that_runs_into_it(percore, folder, machine, step, leave):
-    need("clang", "ld.lld")
+    needs("clang", "ld.lld")
     program = link(folder, {"a.s": GNU_AS.format(step=step, leave=leave)}, "-Wa,-L",
                    f"--target={machine}-linux-gnu", "-fuse-ld=lld", "-Wl,--discard-none",
                    compiler="clang")

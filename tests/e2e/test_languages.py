@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
-from support.assembly import code_symbols, function, link, names_at, names_in_order, need
+from support.assembly import code_symbols, function, link, names_at, names_in_order
 from support.made_up import counts
+from support.places import needs
 
 
 def shown_for(percore, folder, program, part):
@@ -14,7 +15,7 @@ def shown_for(percore, folder, program, part):
 
 
 def test_ocaml(percore, folder):
-    need("ocamlopt")
+    needs("ocamlopt")
     (folder / "churn.ml").write_text("""
         let[@inline never] mix_up n = n * 31
         let[@inline never] ( ++ ) a b = a + b
@@ -30,7 +31,7 @@ def test_ocaml(percore, folder):
 
 
 def test_ada_beside_c(percore, folder):
-    need("gnatmake")
+    needs("gnatmake")
     work = "procedure Work (X : {}) is begin null; end;"
     sources = {"shop.ads": "package Shop is procedure Work (X : Integer); "
                            "procedure Work (X : Float); end Shop;",

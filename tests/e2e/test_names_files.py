@@ -8,16 +8,9 @@ import struct
 import pytest
 
 from support.debug_files import served_by, split
-from support.made_up import KERNEL, MadeUp, build_id, code_segment, counts, functions, names, tool
-from support.places import ROOT
-
-WORKLOADS = ROOT / "tests" / "workloads"
-
-
-def needs(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+from support.made_up import (KERNEL, MadeUp, build_id, code_segment, counts, functions,
+                             inline_stacks, names, sample_every_instruction, tool)
+from support.places import WORKLOADS, needs
 
 
 @pytest.fixture
@@ -193,21 +186,6 @@ def test_unterminated_dwarf_strings_are_refused(percore, program, folder):
 def test_a_new_hard_link_is_no_change(percore, program, folder):
     os.link(program("-Wl,--build-id=none"), folder / "link")
     assert names(percore) == ["first", "exported"]
-
-
-def inline_stacks(percore):
-    """For each sample, its frames as (function, file:line), innermost first."""
-    text = percore("script", "--inline", "-F", "ip,sym,srcline").stdout
-    return [[(name.strip(), place) for name, place
-             in re.findall(r"^\s*\w+ (.*)\n +(\S+:\d+)", block, re.MULTILINE)]
-            for block in text.split("\n\n") if block.strip()]
-
-
-def sample_every_instruction(path, folder, function):
-    code = tool("objdump", "-d", f"--disassemble={function}", "--no-show-raw-insn", path)
-    addresses = [int(each, 16) for each in re.findall(r"^ +(\w+):\t", code, re.MULTILINE)]
-    MadeUp(chains=True).run(path, addresses).save(folder)
-    return addresses
 
 
 @pytest.mark.sanitize

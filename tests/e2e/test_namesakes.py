@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from support.assembly import code_symbols, function, link, names_at, names_in_order, need
+from support.assembly import code_symbols, function, link, names_at, names_in_order
 from support.made_up import BASE, PID, MadeUp, counts, names, tool
+from support.places import needs
 from support.page_faults import FAULTS, TOP_FAULTS, about, top_counts
 from support.reports import by
 
@@ -95,7 +96,7 @@ def test_diff_keeps_only_the_tags_that_last(percore, folder):
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_static_functions_are_told_apart_by_their_files(percore, folder, linker):
-    need(f"ld.{linker}")
+    needs(f"ld.{linker}")
     used = "static __attribute__((used))"
     program = link(folder, {
         "a.c": f"{used} void step(void) {{}}", "b.c": f"{used} void step(void) {{}}",
@@ -130,7 +131,7 @@ def test_functions_without_a_file_are_numbered(percore, folder):
 
 
 def test_instances_of_a_rust_generic(percore, folder):
-    need("rustc")
+    needs("rustc")
     (folder / "a.rs").write_text("""
         #[inline(never)] fn twice<T: Copy>(x: T) -> [T; 2] { std::hint::black_box([x, x]) }
         fn main() { twice(1u8); twice(1u64); }""")
@@ -157,7 +158,7 @@ def test_jitted_overloads(percore, folder):
 
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
 def test_folded_functions_are_all_named(percore, folder, linker):
-    need(f"ld.{linker}")
+    needs(f"ld.{linker}")
     text = """
         int erase(int x) { return x + 1; }
         int hash(int x) { return x + 1; }

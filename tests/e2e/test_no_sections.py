@@ -6,9 +6,10 @@ import struct
 
 import pytest
 
-from support.made_up import BASE, MadeUp, build_id, code_segment, counts, functions, names, tool
-from test_names_files import needs, sample_every_instruction
-from test_unwind import OPTIMISED, record, stacks
+from support.made_up import (BASE, MadeUp, build_id, code_segment, counts, functions, names,
+                             sample_every_instruction, tool)
+from support.places import needs
+from support.stacks import OPTIMISED, record, stacks
 
 
 def table_offset(data):

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
-from support.made_up import BASE, MadeUp, code_segment, counts, functions, tool
-from test_names_files import WORKLOADS, inline_stacks, needs, sample_every_instruction
+from support.made_up import (BASE, MadeUp, code_segment, counts, functions, inline_stacks,
+                             sample_every_instruction, tool)
+from support.places import WORKLOADS, needs
 
 LACKS = ".dwp or .dwo files are missing"
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from support.made_up import MadeUp, names, tool
-from test_names_files import needs
-from test_unwind import EVERY_FAULT, OPTIMISED, PLAIN, only_chain, record, stacks
+from support.places import needs
+from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, only_chain, record, stacks
 
 
 @pytest.fixture

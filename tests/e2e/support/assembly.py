@@ -1,16 +1,7 @@
 """Programs that are made only to hold symbols, and what percore calls their addresses."""
 import re
-import shutil
-
-import pytest
 
 from support.made_up import MadeUp, names, tool
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
 
 
 def link(folder, sources, *flags, compiler="gcc", output="program"):

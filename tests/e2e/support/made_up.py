@@ -93,3 +93,18 @@ def counts(percore, *options, sort="sym", **more):
         key = re.sub(r"\[[.k]\] ", "", "|".join(part.strip() for part in key.split("|")))
         found[key] = found.get(key, 0) + int(samples)
     return found, result.stdout + result.stderr
+
+
+def sample_every_instruction(path, folder, function):
+    code = tool("objdump", "-d", f"--disassemble={function}", "--no-show-raw-insn", path)
+    addresses = [int(each, 16) for each in re.findall(r"^ +(\w+):\t", code, re.MULTILINE)]
+    MadeUp(chains=True).run(path, addresses).save(folder)
+    return addresses
+
+
+def inline_stacks(percore):
+    """For each sample, its frames as (function, file:line), innermost first."""
+    text = percore("script", "--inline", "-F", "ip,sym,srcline").stdout
+    return [[(name.strip(), place) for name, place
+             in re.findall(r"^\s*\w+ (.*)\n +(\S+:\d+)", block, re.MULTILINE)]
+            for block in text.split("\n\n") if block.strip()]
