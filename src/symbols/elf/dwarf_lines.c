@@ -5,26 +5,8 @@
 
 #include "symbols/elf/dwarf_names.h"
 #include "symbols/elf/dwarf_rows.h"
+#include "symbols/elf/dwarf_scopes.h"
 #include "symbols/elf/split_search.h"
-
-enum { DEPTH_LIMIT = 256 };
-
-struct span {
-	uint64_t start, end;
-	uint64_t reach; /* the furthest end of this and all spans before it */
-	struct scope *scope;
-};
-
-/** A unit, a function or an inlined call, and where the scopes directly inside it are. */
-struct scope {
-	Dwarf_Die die;
-	struct span *spans; /* by start */
-	size_t span_count;
-	struct unit *unit; /* of a unit, once it is open */
-	bool indexed, deeply;
-	bool named;
-	struct source_frame call; /* its own name, and the place that it is called from */
-};
 
 /** What is read of a unit once an address has led into it. */
 struct unit {
@@ -32,7 +14,7 @@ struct unit {
 	Dwarf_Die *own;		/* the entry in the binary's own file */
 	struct split_candidate split_file;
 	struct split_unit split;
-	bool is_cxx, lines_sought;
+	bool is_cxx, lines_sought, indexed_deeply;
 	const char *built_in; /* the folder that the compiler ran in, or NULL */
 	struct dwarf_rows rows;
 };
@@ -43,149 +25,10 @@ struct dwarf_lines {
 	struct split_search *search;
 	const struct symtab *symbols;
 	bool lacks_split;
-	struct scope root;
-	VEC(struct scope *) units; /* those in root, each once */
+	struct scopes scopes;
 	struct dwarf_names names;
-	struct address_ranges ranges;
-	VEC(struct span) gathered;
 	struct arena arena;
 };
-
-static struct pc_error *read_ranges(
-	const struct unit *unit, Dwarf_Die *die, struct address_ranges *out)
-{
-	out->count = 0;
-	if (unit && unit->split.dwarf)
-		return split_unit_ranges(&unit->split, die, out);
-	struct address_range range;
-	Dwarf_Addr base;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
-		PC_TRY_ALLOC(vec_push(out, range));
-	return NULL;
-}
-
-/** unit is NULL for the entry of a unit itself. */
-static struct pc_error *gather_ranges(
-	struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *die)
-{
-	struct scope *scope = NULL;
-	PC_TRY(read_ranges(unit, die, &lines->ranges));
-	vec_for_each (range, &lines->ranges) {
-		if (dwarf_is_discarded(range->start) || range->start >= range->end)
-			continue;
-		if (!scope) {
-			scope = arena_alloc(&lines->arena, 1, sizeof(*scope));
-			PC_TRY_ALLOC(scope);
-			scope->die = *die;
-			PC_TRY_ALLOC(unit || vec_push(&lines->units, scope));
-		}
-		PC_TRY_ALLOC(vec_push(
-			&lines->gathered, (struct span){ range->start, range->end, 0, scope }));
-	}
-	return NULL;
-}
-
-enum gathering {
-	GATHER_FUNCTIONS,
-	GATHER_ALL_FUNCTIONS, /* also those inside types and other functions, which is slower */
-	GATHER_CALLS,
-};
-
-static bool leads_to_more(enum gathering what, int tag)
-{
-	if (what == GATHER_CALLS)
-		return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-			tag == DW_TAG_catch_block;
-	return what == GATHER_ALL_FUNCTIONS || tag == DW_TAG_namespace || tag == DW_TAG_module;
-}
-
-static struct pc_error *gather(
-	struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *parent, enum gathering what)
-{
-	int wanted = what == GATHER_CALLS ? DW_TAG_inlined_subroutine : DW_TAG_subprogram;
-	Dwarf_Die path[DEPTH_LIMIT];
-	int depth = dwarf_child(parent, &path[0]) == 0 ? 0 : -1;
-	while (depth >= 0) {
-		Dwarf_Die *die = &path[depth];
-		int tag = dwarf_tag(die);
-		if (tag == wanted &&
-			(dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)))
-			PC_TRY(gather_ranges(lines, unit, die));
-		if (depth + 1 < DEPTH_LIMIT && leads_to_more(what, tag) &&
-			dwarf_child(die, die + 1) == 0) {
-			depth++;
-			continue;
-		}
-		while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]) != 0)
-			depth--;
-	}
-	return NULL;
-}
-
-static int compare_spans(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-	/* Of copies of one function the linker keeps the first, so a search must meet that first.
-	 */
-	return PC_COMPARE(a->start, b->start) ?:
-		PC_COMPARE((uintptr_t)b->scope->die.addr, (uintptr_t)a->scope->die.addr);
-}
-
-/** Makes the gathered spans those of scope. */
-static struct pc_error *settle(struct dwarf_lines *lines, struct scope *scope)
-{
-	vec_sort(&lines->gathered, compare_spans);
-	uint64_t reach = 0;
-	vec_for_each (span, &lines->gathered)
-		span->reach = reach = PC_MAX(reach, span->end);
-	size_t count = lines->gathered.count;
-	if (count) {
-		struct span *spans =
-			arena_copy(&lines->arena, lines->gathered.items, count * sizeof(*spans));
-		PC_TRY_ALLOC(spans);
-		scope->spans = spans;
-	}
-	scope->span_count = count;
-	scope->indexed = true;
-	return NULL;
-}
-
-static struct scope *scope_at(const struct scope *scope, uint64_t address)
-{
-	size_t low = 0, high = scope->span_count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (scope->spans[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low && scope->spans[low - 1].reach > address; low--)
-		if (scope->spans[low - 1].end > address)
-			return scope->spans[low - 1].scope;
-	return NULL;
-}
-
-static struct pc_error *index_scope(struct dwarf_lines *lines, const struct unit *unit,
-	struct scope *scope, enum gathering what)
-{
-	lines->gathered.count = 0;
-	PC_TRY(gather(lines, unit, &scope->die, what));
-	return settle(lines, scope);
-}
-
-/* Not from .debug_aranges, which clang leaves out. libdw takes a skeleton of DWARF 4 for a split
- * unit if it has children, as rustc's have. */
-static struct pc_error *index_units(struct dwarf_lines *lines)
-{
-	Dwarf_Die die;
-	uint8_t type;
-	for (Dwarf_CU *unit = NULL;
-		dwarf_get_units(lines->own, unit, &unit, NULL, &type, &die, NULL) == 0;)
-		if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile)
-			PC_TRY(gather_ranges(lines, NULL, &die));
-	return settle(lines, &lines->root);
-}
 
 /** Older versions of libdw hand out strings that run past the end of their section. */
 static bool strings_are_terminated(const struct elf_file *file)
@@ -242,7 +85,7 @@ struct pc_error *dwarf_lines_create(const struct dwarf_sources *sources, struct 
 		return NULL;
 	if (lines->shared)
 		dwarf_setalt(lines->own, lines->shared);
-	PC_TRY(index_units(lines));
+	PC_TRY(scopes_index_units(&lines->scopes, lines->own));
 	*ret = PC_MOVE(lines);
 	return NULL;
 }
@@ -258,10 +101,9 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 {
 	if (!lines)
 		return;
-	vec_for_each (scope, &lines->units)
+	vec_for_each (scope, &lines->scopes.units)
 		if ((*scope)->unit)
 			unit_deinit((*scope)->unit);
-	vec_deinit(&lines->units);
 	split_search_destroy(lines->search);
 	dwarf_end(lines->own);
 	dwarf_end(lines->shared);
@@ -269,8 +111,7 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	elf_file_deinit(&lines->shared_strings);
 	elf_file_deinit(&lines->shared_file);
 	dwarf_names_deinit(&lines->names);
-	vec_deinit(&lines->ranges);
-	vec_deinit(&lines->gathered);
+	scopes_deinit(&lines->scopes);
 	arena_deinit(&lines->arena);
 	free(lines);
 }
@@ -300,13 +141,14 @@ static struct pc_error *index_functions(struct dwarf_lines *lines, struct unit *
 		if (!split_unit_init(&unit->split, unit->split_file.file, &skeleton))
 			continue;
 		unit->functions.die = unit->split.die;
-		PC_TRY(index_scope(lines, unit, &unit->functions, GATHER_FUNCTIONS));
+		PC_TRY(scopes_index(
+			&lines->scopes, &unit->split, &unit->functions, GATHER_FUNCTIONS));
 		if (agrees_with_symbols(lines, &unit->functions))
 			return NULL;
 		split_unit_deinit(&unit->split);
 	}
 	unit->functions.die = *unit->own;
-	return index_scope(lines, unit, &unit->functions, GATHER_FUNCTIONS);
+	return scopes_index(&lines->scopes, &unit->split, &unit->functions, GATHER_FUNCTIONS);
 }
 
 static bool is_cxx(Dwarf_Die *unit)
@@ -368,17 +210,17 @@ static const struct source_frame *call_of(
 
 static struct pc_error *index_deeply(struct dwarf_lines *lines, struct unit *unit)
 {
-	if (unit->functions.deeply)
+	if (unit->indexed_deeply)
 		return NULL;
-	unit->functions.deeply = true;
-	return index_scope(lines, unit, &unit->functions, GATHER_ALL_FUNCTIONS);
+	unit->indexed_deeply = true;
+	return scopes_index(&lines->scopes, &unit->split, &unit->functions, GATHER_ALL_FUNCTIONS);
 }
 
 struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out)
 {
 	out->count = 0;
-	struct scope *scope = scope_at(&lines->root, address);
+	struct scope *scope = scope_at(&lines->scopes.root, address);
 	if (!scope)
 		return NULL;
 	PC_TRY(open_unit(lines, scope));
@@ -387,13 +229,13 @@ struct pc_error *dwarf_lines_find(
 		PC_TRY(read_lines(lines, unit));
 	if (!scope_at(&unit->functions, address))
 		PC_TRY(index_deeply(lines, unit));
-	struct scope *chain[DEPTH_LIMIT];
+	struct scope *chain[SCOPE_DEPTH_LIMIT];
 	size_t depth = 0;
-	for (scope = scope_at(&unit->functions, address); scope && depth < DEPTH_LIMIT;
+	for (scope = scope_at(&unit->functions, address); scope && depth < SCOPE_DEPTH_LIMIT;
 		scope = scope_at(scope, address)) {
 		chain[depth++] = scope;
 		if (!scope->indexed)
-			PC_TRY(index_scope(lines, unit, scope, GATHER_CALLS));
+			PC_TRY(scopes_index(&lines->scopes, &unit->split, scope, GATHER_CALLS));
 	}
 
 	const struct dwarf_row *row = dwarf_rows_find(&unit->rows, address);
@@ -428,7 +270,7 @@ static struct pc_error *add_symbols_of(
 
 struct pc_error *dwarf_lines_add_symbols(struct dwarf_lines *lines, struct symtab *out)
 {
-	vec_for_each (scope, &lines->units)
+	vec_for_each (scope, &lines->scopes.units)
 		PC_TRY(open_unit(lines, *scope) ?: add_symbols_of(lines, (*scope)->unit, out));
 	return NULL;
 }
@@ -437,7 +279,7 @@ struct pc_error *dwarf_lines_add_symbols(struct dwarf_lines *lines, struct symta
 struct pc_error *dwarf_lines_visit_split(
 	struct dwarf_lines *lines, dwarf_split_fn *visit, void *context)
 {
-	vec_for_each (scope, &lines->units) {
+	vec_for_each (scope, &lines->scopes.units) {
 		PC_DEINIT(unit) struct unit unit = { .own = &(*scope)->die };
 		struct skeleton skeleton;
 		if (skeleton_read(&lines->own_file, unit.own, &skeleton))

@@ -5,6 +5,7 @@ sources += files(
   'dwarf_lines.c',
   'dwarf_names.c',
   'dwarf_rows.c',
+  'dwarf_scopes.c',
   'dwarf_split.c',
   'file.c',
   'go.c',
