@@ -2,9 +2,11 @@
 #include "symbols/vdso.h"
 
 #include <elf.h>
-#include <spawn.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -20,7 +22,7 @@ bool vdso_image(const void **ret, size_t *ret_size)
 }
 
 #ifdef __x86_64__
-enum { LOAD_ADDRESS = 0x8048000, IMAGE_LIMIT = 1 << 20 };
+enum { LOAD_ADDRESS = 0x8048000, IMAGE_LIMIT = 1 << 20, PRINTER_SECONDS = 5 };
 
 /* The kernel shows the 32-bit vdso only to 32-bit processes, and those that are profiled may have
  * ended or changed theirs. This i386 program writes its own to standard output. It is spelled out
@@ -61,18 +63,34 @@ static const struct printer {
 		"\xcd\x80",	   /* int $0x80 */
 };
 
-static void run_printer(int program_fd, int output_fd)
+/* A seccomp filter may kill the printer, or leave its system calls unanswered. That must neither
+ * leave a core dump nor keep us waiting. An emulator would have a vdso of its own, but the kernel
+ * cannot hand it a descriptor that closes on exec. */
+static void exec_printer(int program_fd, int output_fd)
 {
 	char *const words[] = { (char *)"percore-vdso", NULL };
-	posix_spawn_file_actions_t actions;
-	pid_t child;
-	if (posix_spawn_file_actions_init(&actions))
-		return;
-	if (!posix_spawn_file_actions_adddup2(&actions, program_fd, STDIN_FILENO) &&
-		!posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO) &&
-		!posix_spawn(&child, "/proc/self/fd/0", &actions, NULL, words, words + 1))
+	sigset_t blocked;
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGALRM);
+	signal(SIGALRM, SIG_DFL);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	alarm(PRINTER_SECONDS);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	/* Either descriptor may be 1, if we were started without standard output. */
+	program_fd = fcntl(program_fd, F_DUPFD_CLOEXEC, STDERR_FILENO);
+	if (dup2(output_fd, STDOUT_FILENO) >= 0 && fcntl(STDOUT_FILENO, F_SETFD, 0) == 0)
+		fexecve(program_fd, words, words + 1);
+}
+
+static void run_printer(int program_fd, int output_fd)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		exec_printer(program_fd, output_fd);
+		_exit(1);
+	}
+	if (child > 0)
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	posix_spawn_file_actions_destroy(&actions);
 }
 
 static bool read_32_bit(struct buf *out)

@@ -14,5 +14,6 @@ static inline bool vdso_is_32_bit(const struct binary_id *id)
 bool vdso_image(const void **ret, size_t *ret_size);
 
 /** Appends the ELF image of the vdso that is of id's kind. For the 32-bit one, which only x86-64
- * can give, this starts a process and waits for it. False if there is none, or no memory. */
+ * can give, this starts a process and waits for it, 5 s at most. False if there is none, or no
+ * memory. */
 bool vdso_read(const struct binary_id *id, struct buf *out);

@@ -7,7 +7,7 @@ import pytest
 
 from support.made_up import MadeUp, names, tool
 from support.places import needs
-from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, only_chain, record, stacks
+from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, RECORD, only_chain, record, stacks
 
 
 @pytest.fixture
@@ -57,6 +57,32 @@ def test_each_kind_of_process_has_its_own_vdso_in_an_archive(percore, i386, work
     percore("archive")
     classes = [path.read_bytes()[4] for path in folder.glob("perf.data/binaries/vdso-*")]
     assert sorted(classes) == [1, 2]
+
+
+@pytest.mark.parametrize("fate", ["kills", "fails", "noexec",
+                                  pytest.param("hangs", marks=pytest.mark.slow)])
+def test_only_the_vdso_is_lost_where_i386_programs_are_barred(
+        percore, run, i386, workload, folder, fate):
+    fence = (workload("fenced"), fate)
+    if run(*fence, "/bin/true", status=None).returncode:
+        pytest.skip("seccomp filters cannot be set here")
+    record(percore, "-N", i386("stacks"), "vdso")
+    shutil.rmtree(next(folder.glob("home-*")))
+    assert "__kernel_vsyscall" in names(percore)
+    found = names(percore, prefix=fence, timeout=60)
+    assert "__kernel_vsyscall" not in found and any("clock_get" in name for name in found)
+    assert not list(folder.glob("core*"))
+
+
+def test_i386_program_is_run_only_for_a_32_bit_vdso_that_is_not_kept(percore, i386, workload):
+    needs("strace")
+
+    def runs(*args):
+        return percore(*args, prefix=("strace", "-f", "-e", "execveat")).stderr.count("execveat(")
+
+    native, narrow = workload("stacks", *OPTIMISED), i386("stacks")
+    assert [runs(*args) for program in (native, narrow, narrow)
+            for args in ((*RECORD, program, "vdso"), ("report", "--stdio"))] == [0, 0, 1, 0, 0, 0]
 
 
 def test_top(percore, i386):
