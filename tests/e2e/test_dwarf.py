@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.made_up import counts, inline_stacks, sample_every_instruction, tool
+from support.made_up import MadeUp, counts, functions, inline_stacks, sample_every_instruction, tool
 from support.places import WORKLOADS, needs
 
 FAULTS = ("record", "-e", "page-faults:u", "-c", "1")
@@ -26,6 +26,32 @@ def test_lines_of_discarded_code_are_not_taken(percore, workload, linker):
                               "-pie", f"-fuse-ld={linker}"))
     assert hot(counts(percore, "-d", "private", sort="srcline")[0]) \
         == {f"private.cc:{line}": count for count, line in LINES.items()}
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("compiler", ["gcc -fno-ipa-icf", "clang"])
+@pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
+def test_lines_and_calls_of_folded_code_are_of_one_function(percore, run, folder, compiler, linker):
+    needs(compiler.split()[0], f"ld.{linker}")
+    (folder / "a.c").write_text("".join(
+        f"static inline void in_{name}(volatile int *p) {{ *p += 7; }}\n"
+        f"__attribute__((noinline)) void {name}(volatile int *p) {{ in_{name}(p); }}\n"
+        for name in "abc") + "int main(int n) { a(&n); b(&n); c(&n); }")
+    run(*compiler.split(), "-w", "-O2", "-g", "-ffunction-sections", f"-fuse-ld={linker}",
+        "-Wl,--icf=all", "a.c")
+    at = functions(folder / "a.out")
+    assert at["a"] == at["b"] == at["c"]
+    MadeUp(chains=True).run(folder / "a.out", [at["a"]]).save(folder)
+    (inner, (_, call)), = inline_stacks(percore)
+    assert (*inner, call) == ("in_a", "a.c:1", "a.c:2")
+
+
+def test_source_whose_folder_was_mapped_to_nothing(percore, run, folder):
+    (folder / "a.c").write_text("int main(void) {}")
+    run("gcc", "-gdwarf-4", f"-fdebug-prefix-map={folder}=", "a.c")
+    sample_every_instruction(folder / "a.out", folder, "main")
+    lines = percore("script", "--full-source-path", "-F", "ip,srcline").stdout
+    assert set(re.findall(r"\S+:\d+", lines)) == {"a.c:1"}
 
 
 @pytest.mark.sanitize

@@ -75,6 +75,18 @@ def test_cxx_with_type_units(percore, run, folder, compiler):
     assert found[1] == found[0] and max(map(len, found[0])) > 5
 
 
+def test_second_symbol_of_another_size_is_no_sign_of_another_build(percore, run, folder):
+    (folder / "a.c").write_text("""
+        static inline __attribute__((always_inline)) void inner(void) { __asm__("nop"); }
+        static __attribute__((used)) void outer(void) {
+            __asm__(".globl head; .type head,%function; head: nop; .size head,.-head"); inner(); }
+        int main(void) {}""")
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", "a.c", "-o", "program")
+    sample_all_code(folder / "program", folder)
+    found, said = counts(percore, "--inline")
+    assert "inner (inlined)" in found and LACKS not in said
+
+
 @pytest.mark.parametrize("version", [4, 5])
 def test_rust_package(percore, folder, version):
     needs("rustc")

@@ -108,7 +108,7 @@ const char *dwarf_files_path(
 	if (file->path || *file->name == '/')
 		return file->path ?: file->name;
 	const char *folder = files->folders.items[file->folder].name ?: built_in;
-	if (!folder)
+	if (!folder || !*folder)
 		return file->name;
 	bool joins = *folder != '/' && built_in && *built_in == '/';
 	file->path = arena_printf(

@@ -116,16 +116,26 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	free(lines);
 }
 
+/** Whether symbols with sizes start where the span does, and none of them has its size. */
+static bool contradicts(const struct symtab *symbols, const struct span *span)
+{
+	const struct symtab_entry *symbol = symtab_find(symbols, span->start);
+	uint64_t size = span->end - span->start;
+	if (!symbol || symbol->open || symbol->start != span->start || symbol->size == size)
+		return false;
+	struct symtab_aliases aliases = symtab_aliases_at(symbols, span->start);
+	for (size_t i = 0; i < aliases.count; i++)
+		if (aliases.items[i].size == size)
+			return false;
+	return true;
+}
+
 /** A split unit of another build may have the right id, but seldom functions of the right sizes. */
 static bool agrees_with_symbols(const struct dwarf_lines *lines, const struct scope *functions)
 {
-	for (size_t i = 0; lines->symbols && i < functions->span_count; i++) {
-		const struct span *span = &functions->spans[i];
-		const struct symtab_entry *symbol = symtab_find(lines->symbols, span->start);
-		if (symbol && !symbol->open && symbol->start == span->start &&
-			symbol->size != span->end - span->start)
+	for (size_t i = 0; lines->symbols && i < functions->span_count; i++)
+		if (contradicts(lines->symbols, &functions->spans[i]))
 			return false;
-	}
 	return true;
 }
 
@@ -216,6 +226,30 @@ static struct pc_error *index_deeply(struct dwarf_lines *lines, struct unit *uni
 	return scopes_index(&lines->scopes, &unit->split, &unit->functions, GATHER_ALL_FUNCTIONS);
 }
 
+/** Functions that the linker folded share their code. The lines are those of one of them, so its
+ * inlined calls must be taken too. gcc's entries are not in the order of the lines, so it is known
+ * as the last to be declared before the first of those lines. */
+static struct scope *function_at(const struct unit *unit, uint64_t address)
+{
+	const struct span *found = scope_span_at(&unit->functions, address);
+	if (!found || found == unit->functions.spans || found[-1].start != found->start)
+		return found ? found->scope : NULL;
+	const struct dwarf_row *first = dwarf_rows_first(&unit->rows, address);
+	struct scope *best = found->scope;
+	int best_line = 0, line;
+	for (size_t i = (size_t)(found - unit->functions.spans) + 1; first && i--;) {
+		const struct span *span = &unit->functions.spans[i];
+		if (span->start != first->address)
+			break;
+		if (span->end > address && dwarf_decl_line(&span->scope->die, &line) == 0 &&
+			line > best_line && (uint32_t)line <= first->line) {
+			best = span->scope;
+			best_line = line;
+		}
+	}
+	return best;
+}
+
 struct pc_error *dwarf_lines_find(
 	struct dwarf_lines *lines, uint64_t address, struct source_frame_vec *out)
 {
@@ -231,7 +265,7 @@ struct pc_error *dwarf_lines_find(
 		PC_TRY(index_deeply(lines, unit));
 	struct scope *chain[SCOPE_DEPTH_LIMIT];
 	size_t depth = 0;
-	for (scope = scope_at(&unit->functions, address); scope && depth < SCOPE_DEPTH_LIMIT;
+	for (scope = function_at(unit, address); scope && depth < SCOPE_DEPTH_LIMIT;
 		scope = scope_at(scope, address)) {
 		chain[depth++] = scope;
 		if (!scope->indexed)

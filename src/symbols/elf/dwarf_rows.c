@@ -43,7 +43,7 @@ static struct pc_error *read_header(
 	return dwarf_files_read(&machine->out->files, header, version, offset_size, sections);
 }
 
-/** Of several rows at one address, the last holds. */
+/** Of several rows at one address, the last holds. A sequence's first row is kept too. */
 static struct pc_error *add_row(struct machine *machine)
 {
 	struct dwarf_rows *out = machine->out;
@@ -159,12 +159,26 @@ struct pc_error *dwarf_rows_read(
 	return error && error->code == PC_ERROR_NO_MEMORY ? PC_MOVE(error) : NULL;
 }
 
-const struct dwarf_row *dwarf_rows_find(const struct dwarf_rows *rows, uint64_t address)
+static const struct dwarf_sequence *sequence_at(const struct dwarf_rows *rows, uint64_t address)
 {
 	const struct dwarf_sequence *sequence = rows->sequences.items;
 	for (size_t count = rows->sequences.count; count > 1; count -= count / 2)
 		sequence += sequence[count / 2].start <= address ? count / 2 : 0;
 	if (!rows->sequences.count || address < sequence->start || address >= sequence->end)
+		return NULL;
+	return sequence;
+}
+
+const struct dwarf_row *dwarf_rows_first(const struct dwarf_rows *rows, uint64_t address)
+{
+	const struct dwarf_sequence *sequence = sequence_at(rows, address);
+	return sequence ? &rows->rows.items[sequence->first_row] : NULL;
+}
+
+const struct dwarf_row *dwarf_rows_find(const struct dwarf_rows *rows, uint64_t address)
+{
+	const struct dwarf_sequence *sequence = sequence_at(rows, address);
+	if (!sequence)
 		return NULL;
 	const struct dwarf_row *row = &rows->rows.items[sequence->first_row];
 	for (size_t count = sequence->row_count; count > 1; count -= count / 2)

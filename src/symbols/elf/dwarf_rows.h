@@ -39,4 +39,7 @@ PC_CHECKED struct pc_error *dwarf_rows_read(
 /** NULL if no sequence holds the address. */
 const struct dwarf_row *dwarf_rows_find(const struct dwarf_rows *rows, uint64_t address);
 
+/** The row that opens the sequence which holds the address, or NULL. */
+const struct dwarf_row *dwarf_rows_first(const struct dwarf_rows *rows, uint64_t address);
+
 void dwarf_rows_deinit(struct dwarf_rows *rows);
