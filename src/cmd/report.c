@@ -268,9 +268,10 @@ static struct pc_error *load(
 		.filter = &filter };
 	/* With children, an entry is visited once for each caller's tree. */
 	request.unordered = !report->children && !args->browse;
-	/* The JSON counts cut and broken stacks, whatever its rows show. */
-	if (report->children || report->chains.style != CHAINS_NONE || args->json)
+	if (report->children || report->chains.style != CHAINS_NONE)
 		request.detail |= PROFILE_STACKS;
+	if (args->json)
+		request.detail |= PROFILE_CUTS;
 	if (args->browse)
 		request.detail |= PROFILE_STACKS | PROFILE_CPUS;
 	else if (!sort_order_has(&report->order, SORT_PID) &&

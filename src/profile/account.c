@@ -219,7 +219,7 @@ static struct pc_error *survey_slice(void *context, size_t slice, unsigned worke
 			survey->off_cpu_ns[in->state] += entry->weight.period;
 		else if (surveying->judges_stacks && event->has_chains && !event->unwound)
 			judge_stack(surveying, entry, survey);
-		if (event->unwound && event->cuts.total &&
+		if (event->unwound && event->cuts.total && profile->detail & PROFILE_STACKS &&
 			ends_in_go_runtime(profile, profile_stack_of(profile, entry)))
 			survey->go += entry->weight.samples;
 		if (surveying->has_jit && event->has_chains &&

@@ -47,7 +47,7 @@ struct account {
 	bool off_cpu_stackless;
 	bool off_cpu_walked; /* its stacks come from frame pointers */
 
-	/* In samples, and known only with PROFILE_STACKS. */
+	/* In samples, and known only with PROFILE_STACKS. For cuts, PROFILE_CUTS is enough. */
 	struct cut_stacks cuts;
 	uint64_t walked_stacks; /* user stacks that come from frame pointers */
 	uint64_t broken_stacks; /* those of them that reach no entry point, and are not cut */

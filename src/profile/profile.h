@@ -25,6 +25,7 @@ enum profile_detail {
 	PROFILE_TOPOLOGY = 1 << 5, /* socket, die, core and node, at the sample's time */
 	PROFILE_DATA = 1 << 6,	   /* data addresses */
 	PROFILE_NO_IDS = 1 << 7,   /* less, not more: threads of one name are one, with ids of -1 */
+	PROFILE_CUTS = 1 << 8,	   /* counts cut stacks, as PROFILE_STACKS does, but keeps none */
 };
 
 struct wait_sink;

@@ -23,8 +23,9 @@
 
 /* The details that ask nothing of a sample but its thread and its addresses. Any other, and so any
  * new one, leaves the samples to the general way. */
-#define DETAILS_OF_ADDRESSES \
-	(PROFILE_STACKS | PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS)
+#define DETAILS_OF_ADDRESSES                                                                   \
+	(PROFILE_STACKS | PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS | \
+		PROFILE_CUTS)
 
 /* With only these, a context changes only when the event or the CPU does. */
 #define STEADY_DETAILS (DETAILS_OF_ADDRESSES | PROFILE_CPUS)
@@ -186,14 +187,26 @@ static PC_ALWAYS_INLINE struct pc_error *queue_leaf(
 	return PC_LIKELY(tally->leaf_count < TALLY_LEAVES) ? NULL : tally_count_leaves(tally);
 }
 
+static inline unsigned most_frames(const struct tally *tally)
+{
+	return tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
+}
+
+/** Places a stack, and counts it if it is cut. */
+static inline struct frames see_stack(
+	struct tally *tally, struct resolver *resolver, const struct sample *sample, uint32_t event)
+{
+	struct frames frames = resolver_chain(resolver, sample, most_frames(tally));
+	if (frames.cut)
+		tally->events[event].cut_samples[frames.cut] += sample->count;
+	return frames;
+}
+
 static struct pc_error *count_any_stack(struct tally *tally, struct resolver *resolver,
 	const struct sample *sample, uint32_t event, uint32_t context)
 {
-	unsigned max_depth = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
-	struct frames frames = resolver_chain(resolver, sample, max_depth);
+	struct frames frames = see_stack(tally, resolver, sample, event);
 	const struct frame *frame = frames.items, *end = frame + frames.count;
-	if (frames.cut)
-		tally->events[event].cut_samples[frames.cut] += sample->count;
 
 	/* The leaf is the sample's own address. A chain can start a little past it, or, where the
 	 * kernel's part is left out, in user space. */
@@ -202,7 +215,7 @@ static struct pc_error *count_any_stack(struct tally *tally, struct resolver *re
 		leaf = resolver_place(resolver, sample, sample->cpumode, sample->ip);
 	if (leaf.mode == frame->mode)
 		frame++;
-	else if (frames.count == max_depth)
+	else if (frames.count == most_frames(tally))
 		end--;
 
 	uint32_t *out = tally->chain;
@@ -220,9 +233,8 @@ static struct pc_error *count_any_stack(struct tally *tally, struct resolver *re
 static inline uint32_t most_plain_entries(const struct tally *tally, uint32_t event)
 {
 	uint32_t recorded = tally->input->header->events.items[event].attr.sample_max_stack;
-	uint32_t wanted = tally->options.request->max_stack ?: RESOLVE_DEPTH_LIMIT;
-	return PC_MIN(
-		recorded ?: (uint32_t)PERF_MAX_STACK_DEPTH, PC_MIN(wanted, RESOLVE_DEPTH_LIMIT));
+	return PC_MIN(recorded ?: (uint32_t)PERF_MAX_STACK_DEPTH,
+		PC_MIN(most_frames(tally), RESOLVE_DEPTH_LIMIT));
 }
 
 /** Whether the chain is whole, and starts with the sample's own mode and address. A mark at its end
@@ -319,6 +331,10 @@ static PC_ALWAYS_INLINE struct pc_error *count_stack(struct tally *tally, struct
 			       has_plain_stack(sample, most_plain_entries(tally, sample->event))) ?
 			count_plain_stack(tally, task, resolver, sample, event, context) :
 			count_any_stack(tally, resolver, sample, event, context);
+	if (tally->options.request->detail & PROFILE_CUTS &&
+		(sample->depth || sample->has_extras) &&
+		!has_plain_stack(sample, most_plain_entries(tally, sample->event)))
+		see_stack(tally, resolver, sample, event);
 	struct spot leaf = place_leaf(task, resolver, sample);
 	if (!tally->options.max_bytes && PC_LIKELY(context != INTERN_NONE))
 		return queue_leaf(tally, leaf, context, measure_of(sample));
@@ -403,10 +419,11 @@ static inline void fetch_spots_ahead(const struct key_index *index, const struct
 }
 
 /** Counts the samples of one task and its last event, for as long as they follow each other. It is
- * compiled once for each value of with_stacks. */
+ * compiled once for each value of wanted: PROFILE_STACKS, PROFILE_CUTS or 0. */
 static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct tally_task *task,
-	struct resolver *resolver, struct record_iter *ret_records, const bool with_stacks)
+	struct resolver *resolver, struct record_iter *ret_records, const unsigned wanted)
 {
+	const bool with_stacks = wanted == PROFILE_STACKS;
 	const struct perf_header *header = tally->input->header;
 	const struct sample_layout layout = header->events.items[task->event].layout;
 	/* With all three, the thread and the time follow the address. */
@@ -428,7 +445,7 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 	while (peek_plain_sample(&records, &layout, &record, &sample) &&
 		PC_LIKELY(load_u64(record.bytes + pid_at) == thread &&
 			load_u64(record.bytes + id_at) == id)) {
-		if (with_stacks &&
+		if (wanted &&
 			(!has_plain_stack(&sample, most_entries) || sample_defers_frames(&sample)))
 			break;
 		if (PC_LIKELY(sample.time >= last_ns)) {
@@ -468,7 +485,15 @@ static PC_ALWAYS_INLINE struct pc_error *count_run(struct tally *tally, struct t
 static __attribute__((noinline)) struct pc_error *count_run_of_leaves(struct tally *tally,
 	struct tally_task *task, struct resolver *resolver, struct record_iter *records)
 {
-	return count_run(tally, task, resolver, records, false);
+	return count_run(tally, task, resolver, records, 0);
+}
+
+/* A stack that may be cut ends the run, and is counted in the general way. */
+static __attribute__((noinline)) struct pc_error *count_run_of_leaves_of_whole_stacks(
+	struct tally *tally, struct tally_task *task, struct resolver *resolver,
+	struct record_iter *records)
+{
+	return count_run(tally, task, resolver, records, PROFILE_CUTS);
 }
 
 struct pc_error *tally_add_records(
@@ -490,8 +515,11 @@ struct pc_error *tally_add_records(
 			task->hidden || task->context == INTERN_NONE || task->event != event)
 			return NULL;
 		before = records->at;
-		if (tally->options.request->detail & PROFILE_STACKS && sample.callchain)
-			PC_TRY(count_run(tally, task, resolver, records, true));
+		unsigned detail = sample.callchain ? tally->options.request->detail : 0;
+		if (detail & PROFILE_STACKS)
+			PC_TRY(count_run(tally, task, resolver, records, PROFILE_STACKS));
+		else if (detail & PROFILE_CUTS)
+			PC_TRY(count_run_of_leaves_of_whole_stacks(tally, task, resolver, records));
 		else
 			PC_TRY(count_run_of_leaves(tally, task, resolver, records));
 	}
