@@ -9,7 +9,7 @@
 
 enum { PEEK_SIZE = 1 << 16, SYMBOL_SIZE_LIMIT = 1 << 20 };
 
-static bool parse_line(const char *at, const char *end, struct kallsyms_line *ret)
+static PC_ALWAYS_INLINE bool parse_line(const char *at, const char *end, struct kallsyms_line *ret)
 {
 	while (end > at && (end[-1] == '\r' || end[-1] == ' ')) /* as in a copy from a terminal */
 		end--;
@@ -32,7 +32,7 @@ static bool parse_line(const char *at, const char *end, struct kallsyms_line *re
 	return ret->name_length > 0;
 }
 
-bool kallsyms_next(const char **at, const char *end, struct kallsyms_line *ret)
+static PC_ALWAYS_INLINE bool next_line(const char **at, const char *end, struct kallsyms_line *ret)
 {
 	while (*at < end) {
 		const char *start = *at;
@@ -42,6 +42,11 @@ bool kallsyms_next(const char **at, const char *end, struct kallsyms_line *ret)
 			return true;
 	}
 	return false;
+}
+
+bool kallsyms_next(const char **at, const char *end, struct kallsyms_line *ret)
+{
+	return next_line(at, end, ret);
 }
 
 static bool is_code(char type)
@@ -119,7 +124,7 @@ struct pc_error *kallsyms_parse(struct symtab *table, bool modules, uint64_t *re
 	PC_TRY_ALLOC(vec_reserve(&table->entries, table->strings.size / 32));
 	char *text = table->strings.bytes;
 	struct kallsyms_line line;
-	for (const char *at = text; kallsyms_next(&at, text + table->strings.size, &line);) {
+	for (const char *at = text; next_line(&at, text + table->strings.size, &line);) {
 		if (!line.address || line.type == 'A' || line.type == 'a' || *line.name == '$' ||
 			(line.module_length > 0) != modules)
 			continue;

@@ -71,28 +71,9 @@ static struct pc_error *choose_name(
 		strcmp(symtab_name(table, shown), symtab_name(table, &other)) != 0;
 	bool wins = is_better(table, &other, shown);
 	PC_TRY_ALLOC(!is_alias || vec_push(&table->aliases, wins ? *shown : other));
+	other.outer = shown->outer;
 	if (wins)
 		*shown = other;
-	return NULL;
-}
-
-static struct pc_error *drop_aliases(struct symtab *table)
-{
-	struct symtab_entry *items = table->entries.items;
-	size_t kept = 0;
-	uint64_t covered_to = 0;
-	for (size_t i = 0; i < table->entries.count; i++) {
-		struct symtab_entry entry = items[i];
-		if (entry.open && entry.start < covered_to)
-			continue; /* a label inside a function */
-		if (!kept || items[kept - 1].start != entry.start)
-			items[kept++] = entry;
-		else
-			PC_TRY(choose_name(table, &items[kept - 1], entry));
-		if (!entry.open)
-			covered_to = PC_MAX(covered_to, entry.start + entry.size);
-	}
-	table->entries.count = kept;
 	return NULL;
 }
 
@@ -112,19 +93,40 @@ static size_t holder_from(const struct symtab *table, size_t place, uint64_t add
 	return 0;
 }
 
+/** Drops aliases and labels, closes the open entries, and finds the entry around each. */
+static struct pc_error *link_entries(struct symtab *table)
+{
+	struct symtab_entry *items = table->entries.items, *last = NULL, *out = items;
+	uint64_t covered_to = 0; /* by the entries that have a size */
+	for (const struct symtab_entry *entry = items, *end = items + table->entries.count;
+		entry < end; entry++) {
+		uint64_t start = entry->start;
+		bool covered = start < covered_to;
+		if (!entry->open)
+			covered_to = PC_MAX(covered_to, start + entry->size);
+		else if (covered)
+			continue; /* a label inside a function */
+		if (PC_UNLIKELY(last && last->start == start)) {
+			PC_TRY(choose_name(table, last, *entry));
+			continue;
+		}
+		if (last && last->open && holds(last, start))
+			last->size = (uint32_t)(start - last->start);
+		*out = *entry;
+		out->outer =
+			covered ? (uint32_t)holder_from(table, (size_t)(out - items), start) : 0;
+		last = out++;
+	}
+	table->entries.count = (size_t)(out - items);
+	return NULL;
+}
+
 struct pc_error *symtab_finish(struct symtab *table)
 {
 	buf_putc(&table->strings, '\0');
 	PC_TRY(buf_check(&table->strings));
 	PC_TRY(sort_entries(table));
-	PC_TRY(drop_aliases(table));
-	for (size_t i = 1; i < table->entries.count; i++) {
-		struct symtab_entry *entry = &table->entries.items[i], *before = entry - 1;
-		if (before->open && holds(before, entry->start))
-			before->size = (uint32_t)(entry->start - before->start);
-		entry->outer = (uint32_t)holder_from(table, i, entry->start);
-	}
-	return NULL;
+	return table->entries.count ? link_entries(table) : NULL;
 }
 
 static size_t count_up_to(const struct symtab_entry *items, size_t count, uint64_t address)
@@ -149,9 +151,8 @@ struct symtab_place symtab_search(const struct symtab *table, uint64_t address)
 		next < table->entries.count ? &items[next] : NULL };
 }
 
-uint64_t symtab_alike_bytes(const struct symtab *table, uint64_t address)
+uint64_t symtab_alike_bytes(struct symtab_place place, uint64_t address)
 {
-	struct symtab_place place = symtab_search(table, address);
 	uint64_t end = place.next ? place.next->start : UINT64_MAX;
 	return (place.holder ? PC_MIN(end, place.holder->start + place.holder->size) : end) -
 		address;

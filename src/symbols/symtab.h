@@ -14,8 +14,8 @@ struct symtab_entry {
 	/** It reaches to the next symbol, and size is only the most that it may be. */
 	bool open : 1;
 	bool label : 1; /* it is open, local and of no type, and so may be a part of a function */
-	uint16_t unit; /* the compilation unit that a local symbol belongs to, or one of those below
-			*/
+	bool variable : 1;
+	uint16_t unit; /* the compilation unit of a local symbol, or one of those below */
 };
 
 enum { SYMTAB_UNIT_GLOBAL, SYMTAB_UNIT_UNKNOWN, SYMTAB_UNIT_FIRST };
@@ -35,14 +35,17 @@ struct symtab {
 
 /** Adds an entry with this size and name, unless the name lies past the 4 GiB that an offset can
  * reach. */
-PC_CHECKED static inline struct pc_error *symtab_add_entry(
+PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *symtab_add_entry(
 	struct symtab *table, struct symtab_entry entry, uint64_t size, size_t name)
 {
 	size = PC_MIN(size, UINT64_MAX - entry.start);
-	entry.size = (uint32_t)PC_MIN(size, UINT32_MAX);
-	entry.name = (uint32_t)name;
-	if (name <= UINT32_MAX)
-		PC_TRY_ALLOC(vec_push(&table->entries, entry));
+	if (name > UINT32_MAX)
+		return NULL;
+	/* Field by field, since gcc puts a copy of the whole together on the stack first. */
+	PC_TRY_ALLOC(vec_push(&table->entries,
+		(struct symtab_entry){ entry.start, (uint32_t)PC_MIN(size, UINT32_MAX),
+			(uint32_t)name, 0, entry.rank, entry.open, entry.label, entry.variable,
+			entry.unit }));
 	return NULL;
 }
 
@@ -73,8 +76,8 @@ static inline const struct symtab_entry *symtab_find(const struct symtab *table,
 	return symtab_search(table, address).holder;
 }
 
-/** For so many bytes from address on, symtab_find() gives the same answer. */
-uint64_t symtab_alike_bytes(const struct symtab *table, uint64_t address);
+/** For so many bytes from an address on, whose place this is, the holder stays the same. */
+uint64_t symtab_alike_bytes(struct symtab_place place, uint64_t address);
 
 struct symtab_aliases {
 	const struct symtab_entry *items;

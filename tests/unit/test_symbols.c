@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "support/check.h"
 #include "symbols/files/cache_files.h"
+#include "symbols/hex.h"
 #include "symbols/jit/files.h"
 #include "symbols/jit/parse.h"
 #include "symbols/symtab.h"
@@ -44,11 +45,30 @@ static void aliases_labels_and_nesting(void **state)
 	assert_string_equal(name_at(&table, 0x410), "");
 
 	for (uint64_t address = 0; address < 0x410; address++) {
-		uint64_t end = address + symtab_alike_bytes(&table, address);
+		uint64_t end =
+			address + symtab_alike_bytes(symtab_search(&table, address), address);
 		for (uint64_t later = address; later < end; later++)
 			assert_ptr_equal(symtab_find(&table, later), symtab_find(&table, address));
 		assert_ptr_not_equal(symtab_find(&table, end), symtab_find(&table, address));
 	}
+}
+
+static void any_byte_among_hexadecimal_digits(void **state)
+{
+	for (size_t place = 1; place < 16; place++)
+		for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+			char texts[][17] = { "0123456789abcdef", "ffffffffc09a5b1e" }, *end;
+			for (size_t i = 0; i < PC_COUNT(texts); i++) {
+				/* strtoull() would take an "x" for a prefix. */
+				texts[i][place] =
+					(char)(place == 1 && (byte | 32) == 'x' ? 0 : byte);
+				const char *at = texts[i];
+				uint64_t value = 0;
+				assert_true(hex_take(&at, at + 16, &value));
+				assert_int_equal(value, strtoull(texts[i], &end, 16));
+				assert_ptr_equal(at, end);
+			}
+		}
 }
 
 static void random_symbols_are_all_found(void **state)
@@ -351,6 +371,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(aliases_labels_and_nesting),
+		cmocka_unit_test(any_byte_among_hexadecimal_digits),
 		cmocka_unit_test(random_symbols_are_all_found),
 		cmocka_unit_test(perf_map_names_replaced_code_only_where_the_times_tell),
 		cmocka_unit_test(each_batch_of_a_copy_goes_to_one_life),

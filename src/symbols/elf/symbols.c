@@ -3,6 +3,9 @@
 #include "symbols/elf/file.h"
 #include "symbols/files/unpack.h"
 
+/* The names of stubs follow a table's. With room for them, the table's need not be moved. */
+enum { STUB_NAMES_BYTES = 16 << 10 };
+
 /** One symbol table as it is read. */
 struct reading {
 	struct elf_symbols *symbols;
@@ -101,9 +104,11 @@ static struct pc_error *add_symbol(struct reading *reading, const GElf_Sym *symb
 	uint64_t size = symbol->st_size ?: room_for_label(reading, symbol);
 	if (!size)
 		return NULL;
-	struct symtab_entry entry = { symbol->st_value & ~(uint64_t)thumb, .rank = rank_of(symbol),
-		.open = !symbol->st_size, .unit = unit_of(reading, symbol) };
-	entry.label = entry.open && type == STT_NOTYPE && entry.unit != SYMTAB_UNIT_GLOBAL;
+	uint16_t unit = unit_of(reading, symbol);
+	const struct symtab_entry entry = { symbol->st_value & ~(uint64_t)thumb,
+		.rank = rank_of(symbol), .open = !symbol->st_size,
+		.label = !symbol->st_size && type == STT_NOTYPE && unit != SYMTAB_UNIT_GLOBAL,
+		.variable = type == STT_OBJECT, .unit = unit };
 	return symtab_add_entry(table, entry, size, name_at);
 }
 
@@ -127,6 +132,17 @@ static bool linker_can_fold(const struct elf_file *file)
 				memmem(comment->d_buf, comment->d_size, "mold ", strlen("mold "))));
 }
 
+/** libelf has put the table into our byte order, so a 64-bit symbol needs only to be copied. */
+static inline bool read_symbol(Elf_Data *entries, bool is_64_bit, int index, GElf_Sym *ret)
+{
+	if (!is_64_bit)
+		return gelf_getsym(entries, index, ret);
+	if ((size_t)index >= entries->d_size / sizeof(*ret))
+		return false;
+	memcpy(ret, (const char *)entries->d_buf + (size_t)index * sizeof(*ret), sizeof(*ret));
+	return true;
+}
+
 static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, size_t names_section)
 {
 	Elf_Data *entries = elf_file_data(section);
@@ -136,6 +152,7 @@ static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, siz
 	struct symtab *table = reading->symbols->table;
 	reading->strings_at = table->strings.size;
 	reading->strings_size = names->d_size;
+	PC_TRY_ALLOC(buf_room(&table->strings, names->d_size + STUB_NAMES_BYTES));
 	buf_add(&table->strings, names->d_buf, names->d_size);
 	buf_putc(&table->strings, '\0');
 	PC_TRY(buf_check(&table->strings));
@@ -144,8 +161,10 @@ static struct pc_error *add_table(struct reading *reading, Elf_Scn *section, siz
 	PC_TRY(find_unloaded(reading));
 	table->may_be_folded |= linker_can_fold(reading->file);
 
+	bool is_64_bit =
+		gelf_getclass(reading->file->elf) == ELFCLASS64 && entries->d_type == ELF_T_SYM;
 	GElf_Sym symbol;
-	for (int i = 1; i < INT32_MAX && gelf_getsym(entries, i, &symbol); i++)
+	for (int i = 1; i < INT32_MAX && read_symbol(entries, is_64_bit, i, &symbol); i++)
 		PC_TRY(add_symbol(reading, &symbol));
 	return NULL;
 }

@@ -172,12 +172,13 @@ struct extent extent_find(struct binary *binary, struct table_place place)
 
 uint64_t extent_alike_bytes(struct binary *binary, uint64_t address)
 {
-	uint64_t bytes = symtab_alike_bytes(&binary->table, address);
+	struct symtab_place found = symtab_search(&binary->table, address);
+	uint64_t bytes = symtab_alike_bytes(found, address);
 	if (!is_file(binary) || bytes <= 1)
 		return bytes;
 	/* The last byte may lie before a planted return address. */
 	bytes--;
-	const struct symtab_entry *entry = symtab_find(&binary->table, address);
+	const struct symtab_entry *entry = found.holder;
 	uint64_t end = entry && entry->open ? entry->start + size_by_rules(binary, entry) : 0;
 	return address < end ? PC_MIN(bytes, end - address) : bytes;
 }
