@@ -1,5 +1,8 @@
 // Functions whose names read alike. Each takes as many page faults as its body says.
-// With -DWITHOUT_DOUBLE, work(int) has no overload.
+// With -DWITHOUT_DOUBLE, work(int) has no overload. With -DON_REQUEST, it prints "ready", waits for
+// a line, prints "done" after its work, and ends with its input.
+#include <stdio.h>
+
 #include "workload.h"
 
 WHOLE void work(int)
@@ -59,8 +62,19 @@ struct cart {
 	}
 };
 
+static void say_and_wait(const char *word)
+{
+#ifdef ON_REQUEST
+	char line[64];
+	puts(word);
+	if (fflush(stdout) != 0 || !fgets(line, sizeof(line), stdin))
+		exit(0);
+#endif
+}
+
 int main()
 {
+	say_and_wait("ready");
 	work(1);
 #ifndef WITHOUT_DOUBLE
 	work(1.0);
@@ -76,4 +90,5 @@ int main()
 	one.clear(1);
 	[]() WHOLE { FAULT_PAGES(80); }();
 	[]() WHOLE { FAULT_PAGES(90); }();
+	say_and_wait("done");
 }

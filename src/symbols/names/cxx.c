@@ -28,6 +28,23 @@ struct census {
 	bool has_pack;
 };
 
+/** Looser bounds from single letters, at an eighth of the cost. */
+static struct census take_rough_census(const char *name)
+{
+	/* Four counts of 16 bits in one word. */
+	_Static_assert(MANGLED_LIMIT <= UINT16_MAX, "a count must not carry into the next");
+	static const uint64_t counts_of[256] = {
+		['I'] = 1, ['R'] = 1 << 16, ['O'] = 1 << 16, ['S'] = 1ULL << 32, ['T'] = 1ULL << 48
+	};
+	size_t length = strlen(name);
+	uint64_t counts = 0;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < length; i++)
+		counts += counts_of[(unsigned char)name[i]];
+	return (struct census){ length, (uint16_t)counts, (uint16_t)(counts >> 16),
+		(uint16_t)(counts >> 32), counts >> 48, .has_pack = true };
+}
+
 static struct census take_census(const char *name)
 {
 	struct census census = { 0 };
@@ -102,17 +119,28 @@ static int demangle_if_small(
 	return small && cplus_demangle_v3_callback(name, options, take, context);
 }
 
+static bool may_explode(const struct census *census)
+{
+	return census->has_pack && census->back_references > FEW_BACK_REFERENCES;
+}
+
+static size_t stack_bytes(const struct census *census)
+{
+	return STACK_PER_BYTE * census->length +
+		STACK_PER_PAIR * census->templates * census->references;
+}
+
 static bool put_with_options(const char *name, int options, struct buf *out)
 {
-	struct census census = take_census(name);
+	struct census census = take_rough_census(name);
+	if (census.retries > RETRY_LIMIT || may_explode(&census) ||
+		stack_bytes(&census) > SPARE_STACK_BYTES)
+		census = take_census(name);
 	if (census.retries > RETRY_LIMIT)
 		return false;
-	bool may_explode = census.has_pack && census.back_references > FEW_BACK_REFERENCES;
-	return libiberty_run(may_explode ? demangle_if_small : cplus_demangle_v3_callback, name,
-		options | DMGL_NO_RECURSE_LIMIT | (cxx_is_java(name) ? DMGL_JAVA : 0),
-		STACK_PER_BYTE * census.length +
-			STACK_PER_PAIR * census.templates * census.references,
-		out);
+	return libiberty_run(may_explode(&census) ? demangle_if_small : cplus_demangle_v3_callback,
+		name, options | DMGL_NO_RECURSE_LIMIT | (cxx_is_java(name) ? DMGL_JAVA : 0),
+		stack_bytes(&census), out);
 }
 
 /** Link-time optimisers number the static functions of one name, as in ".lto_priv.1". */

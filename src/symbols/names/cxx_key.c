@@ -32,6 +32,26 @@ static inline const char *after_substitution(const char *at, const char *end)
 	return is_lower(at[1]) ? at + 2 : after_byte(at, end, '_');
 }
 
+/** Steps over a number or an enumerator, as in "Li5E" or "LNS_4KindE5E", or gives NULL. */
+static const char *after_literal(const char *at, const char *end)
+{
+	at++;
+	if (is_lower(*at))
+		return after_byte(at, end, 'E');
+	bool nested = *at == 'N';
+	at += nested;
+	do {
+		if (!is_digit(*at) && *at != 'S')
+			return NULL;
+		bool is_std = at[0] == 'S' && at[1] == 't' && is_digit(at[2]);
+		at = *at == 'S' && !is_std ? after_substitution(at, end) :
+					     after_counted_identifier(at + (is_std ? 2 : 0), end);
+	} while (nested && *at != 'E');
+	at += nested;
+	at += strspn(at, "n0123456789");
+	return *at == 'E' ? at + 1 : NULL;
+}
+
 /** Steps over a part of a type that neither opens nor closes a list, or gives NULL. */
 static inline const char *after_token(const char *at, const char *end)
 {
@@ -53,7 +73,7 @@ static inline const char *after_token(const char *at, const char *end)
 	case 'T':
 		return is_digit(at[1]) || at[1] == '_' ? after_byte(at, end, '_') : NULL;
 	case 'L':
-		return is_lower(at[1]) ? after_byte(at, end, 'E') : NULL;
+		return after_literal(at, end);
 	case 'D':
 		return at[1] && strchr("pnisuo", at[1]) ? at + 2 : NULL;
 	default:
@@ -85,6 +105,31 @@ static bool skip_arguments(const char **place, const char *end)
 	return !depth;
 }
 
+/** Adds an operator, a constructor or a destructor, with the arguments if it is a template. */
+static uint64_t add_special(uint64_t key, const char *at, const char *end)
+{
+	/* These operators read like their binary twins, which follow them here. */
+	static const char twins[][4] = { "ngmi", "pspl", "deml", "adan" };
+	const char *code = at, *arguments = at + 2;
+	if (end - at < 2)
+		return key;
+	if (is_lower(*at)) {
+		for (size_t i = 0; i < PC_COUNT(twins); i++)
+			if (memcmp(at, twins[i], 2) == 0)
+				code = twins[i] + 2;
+		key = hash_combine(key, hash_bytes(code, 2));
+	} else if ((*at == 'C' || *at == 'D') && is_digit(at[1])) {
+		key = hash_combine(key, (uint64_t)*at);
+	} else {
+		return key;
+	}
+	const char *after = arguments;
+	if (*after != 'I')
+		return key;
+	skip_arguments(&after, end);
+	return hash_combine(key, hash_bytes(arguments, (size_t)(after - arguments)));
+}
+
 /** A name in a class or a namespace. A static one has an "L" before its last part, so that is
  * hashed by itself. */
 static uint64_t key_of_nested(const char *at, const char *end)
@@ -92,7 +137,8 @@ static uint64_t key_of_nested(const char *at, const char *end)
 	while (*at == 'K' || *at == 'V' || *at == 'r' || *at == 'R' || *at == 'O')
 		at++;
 	const char *first = at, *scope_end = at, *last = at;
-	for (bool known = true; known;) {
+	bool known = true;
+	while (known) {
 		if (is_digit(*at) || (*at == 'L' && is_digit(at[1]))) {
 			scope_end = at;
 			last = at + (*at == 'L');
@@ -104,12 +150,12 @@ static uint64_t key_of_nested(const char *at, const char *end)
 		} else if (*at == 'I') {
 			known = skip_arguments(&at, end);
 		} else {
-			at += is_lower(*at) && at[1] ? 2 : 0; /* an operator */
-			known = false;
+			break;
 		}
 	}
-	return hash_combine(hash_bytes(first, (size_t)(scope_end - first)),
+	uint64_t key = hash_combine(hash_bytes(first, (size_t)(scope_end - first)),
 		hash_bytes(last, (size_t)(at - last)));
+	return known && *at != 'E' ? add_special(key, at, end) : key;
 }
 
 uint64_t cxx_key(const char *name, size_t length)
@@ -123,7 +169,7 @@ uint64_t cxx_key(const char *name, size_t length)
 	if (at[0] == 'S' && at[1] == 't')
 		at += at[2] == 'L' ? 3 : 2;
 	if (is_lower(*at))
-		return hash_bytes(at, at[1] ? 2 : 1);
+		return add_special(0, at, end);
 	/* Thunks and tables are always shown in full. */
 	if (!is_digit(*at))
 		return hash_bytes(name, length);

@@ -9,14 +9,15 @@ struct language {
 	language_put *put;
 	uint64_t (*key)(const char *name, size_t length);
 	bool (*may_be_static)(const char *name); /* NULL if none is */
+	bool has_parameters;
 };
 
 /** The language that a name's start points to, or NULL. */
 static inline const struct language *language_of(const char *name, size_t length)
 {
-	static const struct language cxx = { cxx_put, cxx_key, cxx_may_be_static },
+	static const struct language cxx = { cxx_put, cxx_key, cxx_may_be_static, true },
 				     rust = { rust_put, rust_key },
-				     dlang = { dlang_put, dlang_key },
+				     dlang = { dlang_put, dlang_key, .has_parameters = true },
 				     ocaml = { ocaml_put, ocaml_key };
 	if (length < 4 || length > MANGLED_LIMIT)
 		return NULL;
@@ -90,6 +91,12 @@ uint64_t demangle_key(const char *raw)
 	size_t length = bare_length(raw);
 	const struct language *language = language_of(raw, length);
 	return language ? language->key(raw, length) : hash_bytes(raw, length);
+}
+
+bool demangle_may_have_parameters(const char *raw)
+{
+	const struct language *language = language_of(raw, bare_length(raw));
+	return language && language->has_parameters;
 }
 
 bool demangle_may_be_static(const char *raw)

@@ -27,6 +27,9 @@ bool demangle_may_apply(const char *raw);
  * costs a small part of what demangling does. */
 uint64_t demangle_key(const char *raw);
 
+/** If not, NAME_PARAMETERS gives the brief form. */
+bool demangle_may_have_parameters(const char *raw);
+
 /** Whether two compilation units may each have a function of their own under this linker's name.
  * If not, all symbols of that name are copies of one function. */
 bool demangle_may_be_static(const char *raw);

@@ -28,7 +28,9 @@ static uint32_t *link_symbols(const struct symtab *table, struct arena *arena)
 		enum { LOOK_AHEAD = 8 };
 		if (i + LOOK_AHEAD < count)
 			__builtin_prefetch(symtab_name(table, &entries[i + LOOK_AHEAD]));
-		next[i] = (uint32_t)demangle_key(symtab_name(table, &entries[i]));
+		next[i] = entries[i].variable ?
+			NAMESAKES_ALONE :
+			(uint32_t)demangle_key(symtab_name(table, &entries[i]));
 	}
 	return next && !pc_failed(namesakes_link(next, count)) ? next : NULL;
 }

@@ -2,7 +2,8 @@
  *
  * A function of the type language_put appends a form of a name that has no symbol version. If the
  * name is not its language's or passes a limit, it is false, and what it appended is void.
- * A language's key is as demangle_key() describes. Threads: any. */
+ * A language's key is as demangle_key() describes; the byte after its name is NUL or "@". Threads:
+ * any. */
 #pragma once
 
 #include <ctype.h>
@@ -38,22 +39,26 @@ bool cxx_is_java(const char *name);
  * the counter. False if the name is of no such class. */
 bool jvm_trim_hidden_class(enum name_form form, struct buf *name, size_t start);
 
-/** Where an identifier ends that has its length before it, as "4main" does; at most at end. */
+/** Where an identifier ends that has its length before it, as "4main" does; at most at end,
+ * which is not a digit. */
 static inline const char *after_counted_identifier(const char *at, const char *end)
 {
 	size_t length = 0;
-	for (; at < end && *at >= '0' && *at <= '9' && length < MANGLED_LIMIT; at++)
-		length = 10 * length + (size_t)(*at - '0');
+	for (unsigned digit; (digit = (unsigned char)*at - '0') < 10 && length < MANGLED_LIMIT;
+		at++)
+		length = 10 * length + digit;
 	return at + PC_MIN(length, (size_t)(end - at));
 }
 
 /* libiberty.c */
+
+enum { SPARE_STACK_BYTES = 256 << 10 }; /* on any thread */
 
 /** One of libiberty's demanglers that hand out their text in pieces. */
 typedef int libiberty_fn(const char *name, int options,
 	void (*take)(const char *text, size_t length, void *context), void *context);
 
 /** Appends what a demangler makes of a name, up to DEMANGLED_LIMIT. stack_bytes is the most that it
- * may need: where that is more than any thread can spare, it runs on a thread of its own. */
+ * may need: where that is more than SPARE_STACK_BYTES, it runs on a thread of its own. */
 bool libiberty_run(libiberty_fn *demangler, const char *name, int options, size_t stack_bytes,
 	struct buf *out);

@@ -4,7 +4,7 @@
 
 #include "symbols/names/languages.h"
 
-enum { SPARE_STACK_BYTES = 256 << 10, STACK_LIMIT = 128 << 20 };
+enum { STACK_LIMIT = 128 << 20 };
 
 struct run {
 	libiberty_fn *demangler;

@@ -11,6 +11,9 @@
 #include "symbols/names/demangle.h"
 #include "symbols/symtab.h"
 
+/* A hundred bytes of a hostile name can grow to 64 KiB, and a ring can have any number of names. */
+enum { RING_TEXT_LIMIT = 64 << 20 };
+
 struct pc_error *namesakes_link(uint32_t *keys, size_t count)
 {
 	struct slot {
@@ -24,6 +27,10 @@ struct pc_error *namesakes_link(uint32_t *keys, size_t count)
 		if (number + LOOK_AHEAD < count)
 			__builtin_prefetch(&slots[keys[number + LOOK_AHEAD] * capacity >> 32]);
 		uint32_t key = keys[number];
+		if (key == NAMESAKES_ALONE) {
+			keys[number] = number;
+			continue;
+		}
 		size_t at = key * capacity >> 32;
 		while (slots[at].first && slots[at].key != key)
 			at = at + 1 < capacity ? at + 1 : 0;
@@ -78,7 +85,8 @@ static struct pc_error *sort_by_form(struct run run, enum name_form form, struct
 	PC_DEINIT(buf) struct buf text = { 0 };
 	vec_for_each (draft, &run) {
 		text.size = 0;
-		demangle_symbol(draft->name->raw, form, &text);
+		if (arena->total_bytes <= RING_TEXT_LIMIT)
+			demangle_symbol(draft->name->raw, form, &text);
 		draft->identity = arena_string(arena, buf_string(&text));
 		PC_TRY_ALLOC(draft->identity && !text.failed);
 	}
@@ -159,7 +167,11 @@ static struct pc_error *tag_apart(struct run run, struct arena *arena)
 /** The drafts have one brief form. */
 static struct pc_error *tell_apart(struct run run, struct arena *arena)
 {
-	PC_TRY(sort_by_form(run, NAME_PARAMETERS, arena));
+	bool may_differ = false;
+	vec_for_each (draft, &run)
+		may_differ |= demangle_may_have_parameters(draft->name->raw);
+	if (may_differ)
+		PC_TRY(sort_by_form(run, NAME_PARAMETERS, arena));
 	if (!all_alike(run))
 		vec_for_each (draft, &run)
 			draft->text = draft->identity;
@@ -186,9 +198,11 @@ struct pc_error *namesakes_tell_apart(struct namesakes *list)
 		if (alike.count > 1)
 			PC_TRY(tell_apart(alike, &list->arena));
 	}
+	bool too_large = list->arena.total_bytes > RING_TEXT_LIMIT;
 	vec_for_each (draft, &run)
-		draft->name->shown =
-			strcmp(draft->text, draft->name->raw) == 0 ? draft->name->raw : draft->text;
+		draft->name->shown = too_large || strcmp(draft->text, draft->name->raw) == 0 ?
+			draft->name->raw :
+			draft->text;
 	return NULL;
 }
 

@@ -107,25 +107,82 @@ bool rust_put(const char *name, enum name_form form, struct buf *out)
 	return true;
 }
 
+/* The key of a v0 name is made of its identifiers and the numbers of its closures. The rest may
+ * differ between two versions of a crate: its hash "Cs..._", the number "s..._" of an impl, and the
+ * back references "B..._". Crates' names are left out, since a name may end with that of the crate
+ * which has instantiated it, and that is not shown.
+ *
+ * The scan does not parse, so it takes the type "s" for a number too. That is safe, since it does
+ * so in all the names that read alike. */
+
+enum v0_token { V0_TAG, V0_END, V0_IDENTIFIER, V0_NUMBER, V0_DISAMBIGUATOR, V0_CRATE, V0_USIZE };
+
+static inline enum v0_token v0_token_at(const char *at)
+{
+	static const uint8_t tokens[256] = { ['\0'] = V0_END,
+		['@'] = V0_END,
+		['.'] = V0_END,
+		['0' ... '9'] = V0_IDENTIFIER,
+		['B'] = V0_NUMBER,
+		['G'] = V0_NUMBER,
+		['K'] = V0_NUMBER,
+		['L'] = V0_NUMBER,
+		['s'] = V0_DISAMBIGUATOR,
+		['C'] = V0_CRATE,
+		['j'] = V0_USIZE };
+	return tokens[(unsigned char)*at];
+}
+
+static inline const char *after_number(const char *at, const char *end)
+{
+	while (*at != '_' && at < end)
+		at++;
+	return at + (at < end);
+}
+
+/** There are many to a name, so each counts only by its length and two bytes. */
+static inline uint64_t add_to_key(uint64_t key, const char *start, const char *end)
+{
+	const unsigned char *bytes = (const unsigned char *)start;
+	size_t length = (size_t)(end - start);
+	return (key + length + ((uint64_t)bytes[length / 2] << 16) +
+		       ((uint64_t)bytes[length - 1] << 24)) *
+		0x9e3779b97f4a7c15ULL;
+}
+
+static uint64_t key_of_v0(const char *at, const char *end)
+{
+	for (uint64_t key = 0;;) {
+		while (v0_token_at(at) == V0_TAG)
+			at++;
+		const char *start = at++;
+		enum v0_token token = v0_token_at(start);
+		if (token == V0_IDENTIFIER) {
+			at = after_counted_identifier(start, end);
+			key = add_to_key(key, start, at);
+		} else if (token == V0_NUMBER) {
+			at = after_number(at, end);
+		} else if (token == V0_CRATE) {
+			const char *mark = *at == 's' ? memchr(at, '_', (size_t)(end - at)) : NULL;
+			at = after_counted_identifier(mark ? mark + 1 : at, end);
+		} else if (token == V0_DISAMBIGUATOR) {
+			at = after_number(at, end);
+			/* A closure has an empty identifier. */
+			if (*at == '0')
+				key = add_to_key(key, start + 1, at) + (unsigned char)start[1];
+		} else if (token == V0_USIZE) {
+			/* The length of an array is in hexadecimal. */
+			size_t digits = strspn(at, "0123456789abcdef");
+			at += at[digits] == '_' ? digits : 0;
+		} else {
+			return hash_u64(key);
+		}
+	}
+}
+
 uint64_t rust_key(const char *name, size_t length)
 {
 	if (name[1] == 'Z')
 		return hash_bytes(name, (size_t)(find_hash(name, length) - name));
-	/* The identifiers alone: a crate's hash, "Cs..._", also moves back references, "B..._". */
-	uint64_t key = 0;
-	for (const char *at = name, *end = name + length; at < end && *at != '.';) {
-		const char *next = at + 1;
-		if (*at == 'B' || (*at == 'C' && at[1] == 's')) {
-			next = memchr(at, '_', (size_t)(end - at)) ?: end;
-		} else if (*at >= '0' && *at <= '9') {
-			/* There are many to a name, so each counts only by its length and two
-			 * bytes. */
-			next = after_counted_identifier(at, end);
-			key = (key + (uint64_t)(next - at) + ((uint64_t)at[(next - at) / 2] << 16) +
-				      ((uint64_t)next[-1] << 24)) *
-				0x9e3779b97f4a7c15ULL;
-		}
-		at = next;
-	}
-	return hash_u64(key);
+	return key_of_v0(name + strlen("_R"), name + length);
 }
