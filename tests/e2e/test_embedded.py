@@ -66,3 +66,14 @@ def test_damaged_headers_give_no_other_name(percore, workload, folder, field):
     percore(*FAULTS, *words)
     found = counts(percore, "--dsos", "app.apk")[0]
     assert sum(found.values()) >= 100 and all(re.match("0x|first$", name) for name in found)
+
+
+def test_a_library_that_claims_gigabytes_is_not_copied(percore, workload, folder):
+    words = pack(workload, folder / "app.apk", ["first"])
+    with open(folder / "app.apk", "r+b") as archive:
+        archive.seek(PAGE + 40)
+        archive.write(struct.pack("<Q", 3 << 29))
+        archive.truncate(1 << 31)
+    percore(*FAULTS, "--no-buildid-cache", *words)
+    found = counts(percore, "--dsos", "app.apk")[0]
+    assert sum(found.values()) >= 100 and all(name.startswith("0x") for name in found)

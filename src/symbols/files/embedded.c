@@ -83,6 +83,13 @@ static bool read_header(int fd, uint64_t start, struct member *ret)
 	return true;
 }
 
+/** Its offsets must still fit their fields once its start has been added. */
+static bool fits(const struct member *member, uint64_t file_size)
+{
+	uint64_t end = member->layout->word == 4 ? PC_MIN(file_size, UINT32_MAX) : file_size;
+	return member->size <= EMBEDDED_SIZE_LIMIT && member->start + member->size <= end;
+}
+
 static bool find(int fd, uint64_t code_offset, struct member *ret)
 {
 	struct stat status;
@@ -92,8 +99,7 @@ static bool find(int fd, uint64_t code_offset, struct member *ret)
 	for (uint64_t start = code_offset / PAGE * PAGE;
 		start && code_offset - start <= EMBEDDED_SEARCH_LIMIT; start -= PAGE)
 		if (read_header(fd, start, ret))
-			return measure(fd, ret, code_offset) &&
-				ret->size <= (uint64_t)status.st_size - start;
+			return measure(fd, ret, code_offset) && fits(ret, (uint64_t)status.st_size);
 	return false;
 }
 

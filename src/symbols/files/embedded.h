@@ -7,6 +7,9 @@
 /** How far before the mapped code an ELF file may start. */
 #define EMBEDDED_SEARCH_LIMIT (256U << 20)
 
+/** The largest ELF file. It is copied into memory, and a sparse file can claim any size. */
+#define EMBEDDED_SIZE_LIMIT (1U << 30)
+
 /** Whether the file may hold several, so that each place in it must be an object of its own. */
 static inline bool embedded_path_holds_several(const char *path)
 {
