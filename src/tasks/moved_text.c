@@ -60,8 +60,9 @@ static const struct mapping *find_original(
 	const struct space *space, const struct mapping *copy, const char *program)
 {
 	const struct mapping *text = space_next(space, copy->start);
-	if (is_text(text) && text->start < copy->end)
-		return replaces(copy, text, program) ? text : NULL;
+	/* Where other code has cut a file's text short, that does not break off for a copy. */
+	if (text && text->executable && text->start < copy->end)
+		return is_text(text) && replaces(copy, text, program) ? text : NULL;
 	text = space_find(space, copy->start - 1);
 	if (is_text(text) && text->end == copy->start)
 		return text;

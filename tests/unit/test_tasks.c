@@ -329,7 +329,8 @@ static void text_on_huge_pages_is_told_from_generated_code(void **state)
 
 	/* A library may have been unloaded, so only an exact fit counts. */
 	map_pages(tasks, 11, 15, 0x1000, 0, "/unloaded");
-	map_pages(tasks, 12, 13, 0, 0, "//anon");
+	for (int turn = 0; turn < 2; turn++)
+		map_pages(tasks, 12, 13, 0, 0, "//anon");
 	assert_page_is(tasks, 12, "anon", 12 * HUGE_PAGE);
 	map_pages(tasks, 21, 25, 0x1000, 0, "/library");
 	for (int turn = 0; turn < 2; turn++)
