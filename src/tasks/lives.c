@@ -29,11 +29,15 @@ static struct pc_error *note_generating(struct objects *objects, struct transien
 	return NULL;
 }
 
-static struct pc_error *begin(
-	struct objects *objects, uint32_t pid, struct moment *process, struct transient_entry **ret)
+static uint64_t birth_of(const struct objects *objects, uint32_t pid, const struct moment *process)
 {
 	const struct transient_entry *former = map_pointer(&objects->transient_by_key, pid);
-	uint64_t born_ns = process->is_born ? process->emptied : former ? former->life.ended_ns : 0;
+	return process->is_born ? process->emptied : former ? former->life.ended_ns : 0;
+}
+
+static struct pc_error *begin(struct objects *objects, uint32_t pid, uint64_t born_ns,
+	struct moment *process, struct transient_entry **ret)
+{
 	PC_TRY(objects_add_life(objects, pid, born_ns, ret));
 	life_hold(process->jit = &(*ret)->entry.object);
 	return NULL;
@@ -63,21 +67,22 @@ struct pc_error *life_note_mapping(struct objects *objects, uint32_t pid, struct
 	bool unsure = listed && object_form(object) == OBJECT_UNREAD;
 	struct transient_entry *entry = process->jit ? transient_entry_of(process->jit) : NULL;
 	if (!entry && (is_dump || listed) && (!unsure || objects->count < TASKS_OBJECT_LIMIT / 4))
-		PC_TRY(begin(objects, pid, process, &entry));
+		PC_TRY(begin(objects, pid, birth_of(objects, pid, process), process, &entry));
 	if (!entry)
 		return NULL;
 	shared_publish(&entry->life.runtime, process->runtime);
-	if (is_dump)
+	if (is_dump && !life_inherits_dump(process->jit, object))
 		note_dump(entry, object);
 	return is_dump || (listed && !unsure) ? note_generating(objects, entry) : NULL;
 }
 
-static unsigned count_ancestors(const struct object *life)
+static void inherit(struct transient_entry *heir, const struct object *parent)
 {
-	unsigned count = 0;
-	while ((life = life->forked_from))
-		count++;
-	return count;
+	unsigned ancestors = 0;
+	for (const struct object *life = parent; life; life = life->forked_from)
+		ancestors++;
+	if (ancestors <= JIT_ANCESTOR_LIMIT)
+		life_hold(heir->entry.object.forked_from = parent);
 }
 
 struct pc_error *life_fork(struct objects *objects, uint32_t pid, struct moment *child)
@@ -86,15 +91,37 @@ struct pc_error *life_fork(struct objects *objects, uint32_t pid, struct moment 
 	const struct object *parent = PC_MOVE(child->jit);
 	life_release(parent);
 	bool generates = parent && transient_entry_of(parent)->generates;
-	if (!parent || (!generates && objects->count >= TASKS_OBJECT_LIMIT / 4))
+	/* A server may fork without end, and files must still find room. */
+	if (!parent || objects->count >= TASKS_OBJECT_LIMIT / (generates ? 2 : 4))
 		return NULL;
 	struct transient_entry *entry;
-	PC_TRY(begin(objects, pid, child, &entry));
+	PC_TRY(begin(objects, pid, child->emptied, child, &entry));
 	entry->life.runtime = child->runtime;
 	/* A fork without a time only describes a process that was there. */
-	if (child->emptied && count_ancestors(parent) < JIT_ANCESTOR_LIMIT)
-		life_hold(entry->entry.object.forked_from = parent);
+	if (child->emptied)
+		inherit(entry, parent);
 	return generates ? note_generating(objects, entry) : NULL;
+}
+
+struct pc_error *life_restate(struct objects *objects, uint32_t pid, struct moment *process,
+	uint64_t born_ns, const struct object *parent)
+{
+	struct transient_entry *entry;
+	PC_TRY(begin(objects, pid, born_ns == JIT_BORN_UNSEEN ? 0 : born_ns, process, &entry));
+	if (parent)
+		inherit(entry, parent);
+	return NULL;
+}
+
+bool life_inherits_dump(const struct object *life, const struct object *dump)
+{
+	const struct object *other;
+	while (life && (life = life->forked_from))
+		for (unsigned at = 0; (other = object_jitdump(life, at)); at++)
+			if (strcmp(other->path, dump->path) == 0 &&
+				other->id->inode == dump->id->inode)
+				return true;
+	return false;
 }
 
 const struct object *object_jitdump(const struct object *life, unsigned index)

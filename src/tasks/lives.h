@@ -29,3 +29,8 @@ PC_CHECKED struct pc_error *life_note_mapping(struct objects *objects, uint32_t 
 
 /** For a moment that was copied from its parent's: replaces the parent's life with an heir. */
 PC_CHECKED struct pc_error *life_fork(struct objects *objects, uint32_t pid, struct moment *child);
+
+/** For a process without a life, which a later piece of a recording describes: gives it the one
+ * that it had. parent may be NULL. */
+PC_CHECKED struct pc_error *life_restate(struct objects *objects, uint32_t pid,
+	struct moment *process, uint64_t born_ns, const struct object *parent);

@@ -265,6 +265,17 @@ static struct pc_error *apply_comm(struct tasks *tasks, const struct sideband *r
 	return history_add(&tasks->processes, record->pid, process);
 }
 
+/* A made-up fork that has a time only in its body tells when a life began, and whose heir it is. */
+static struct pc_error *restate_life(
+	struct tasks *tasks, const struct sideband *fork, struct moment *process)
+{
+	if (fork->time || !fork->task.time || process->jit)
+		return NULL;
+	const struct moment *parent = history_latest(&tasks->processes, fork->task.parent_pid);
+	return life_restate(
+		&tasks->objects, fork->pid, process, fork->task.time, parent ? parent->jit : NULL);
+}
+
 static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *record)
 {
 	const struct moment *parent = history_latest(&tasks->threads, record->task.parent_tid);
@@ -281,13 +292,15 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 	process.pid = record->task.parent_pid;
 	process.emptied = record->time;
 	process.is_born = real;
-	if (!real) {
+	struct pc_error *error;
+	if (real) {
+		const struct moment *former = history_latest(&tasks->processes, record->pid);
+		life_end(former ? former->jit : NULL, record->time);
+		error = life_fork(&tasks->objects, record->pid, &process);
+	} else {
 		space_release(&tasks->pool, PC_MOVE(process.held));
-		return history_add(&tasks->processes, record->pid, process);
+		error = restate_life(tasks, record, &process);
 	}
-	const struct moment *former = history_latest(&tasks->processes, record->pid);
-	life_end(former ? former->jit : NULL, record->time);
-	struct pc_error *error = life_fork(&tasks->objects, record->pid, &process);
 	return pc_error_first(error, history_add(&tasks->processes, record->pid, process));
 }
 

@@ -62,6 +62,9 @@ bool object_is_jitdump(const struct object *object);
 /** The jitdumps that JIT code's life has mapped, by index; then NULL. For the writer. */
 const struct object *object_jitdump(const struct object *life, unsigned index);
 
+/** Whether a jitdump is that of an ancestor of the life, which may be NULL. For the writer. */
+bool life_inherits_dump(const struct object *life, const struct object *dump);
+
 struct mapping {
 	uint64_t start, end; /* end is not part of it */
 	uint64_t pgoff;	     /* what start is in the object: see mapping_offset() */

@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -272,6 +273,93 @@ def test_each_piece_has_the_names(percore, lives, folder, kind):
     delete_lists(folder)
     assert [reported(percore, "-i", piece) for piece in pieces(folder)] == [
         {"f_kept": 100}, {"f_kept": 200, "f_own": 300}]
+
+
+def after_a_switch(percore, folder, words):
+    """The second piece of a recording that is switched while the workload waits."""
+    process = percore.start(*FAULTS, "--switch-output", *words, stdin=subprocess.PIPE)
+    process.stdout.readline()
+    process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: pieces(folder), "a piece")
+    percore.finish(process, input="\n")
+    delete_lists(folder)
+    return reported(percore, "-i", pieces(folder)[1])
+
+
+@KINDS
+def test_a_daemon_keeps_its_inherited_code_in_later_pieces(percore, lives, folder, kind):
+    words = lives(kind, "anon open 0=f_kept pause ( pause wait 0*200 & quit")
+    until_all_end = ("sh", "-c", '{ "$@" 3>&1 >&4 | cat; } 4>&1', "sh")
+    assert after_a_switch(percore, folder, (*until_all_end, *words)) == {"f_kept": 200}
+
+
+def test_a_worker_keeps_a_library_that_is_newer_than_its_fork(percore, lives, workload, folder):
+    library = workload("packed", "-shared", "-fPIC", "-DNAME=plugin", "-Wl,--build-id=none")
+    steps = "anon ( wait load:./new.so wait load:./new.so )"
+    process = percore.start(*FAULTS, "--switch-output", *lives("map", steps), stdin=subprocess.PIPE)
+    process.stdout.readline()
+    time.sleep(0.1)
+    shutil.copy(library, folder / "new.so")
+    process.stdin.write(".")
+    process.stdin.flush()
+    process.stdout.readline()
+    time.sleep(0.5)
+    process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: pieces(folder), "a piece")
+    percore.finish(process, input="\n")
+    assert about(counts(percore, "-i", pieces(folder)[1])[0], {"plugin": 100})
+
+
+@KINDS
+def test_the_flight_recorder_tells_the_lives_of_a_pid_apart(percore, lives, folder, kind):
+    """The exec is older than all that is dumped."""
+    steps = "anon open 0=f_first pause exec anon 0= pause pause pause wait 0*100"
+    process = percore.start(*FAULTS, "--overwrite", *lives(kind, steps), stdin=subprocess.PIPE)
+    process.stdout.readline()
+    process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: pieces(folder), "a dump")
+    percore.finish(process, input="\n")
+    assert reported(percore) == {"?": 100}
+
+
+@pytest.mark.parametrize("way", ["record", "top", "perf"])
+@pytest.mark.parametrize("own", ["open", ""], ids=["two-dumps", "one-dump"])
+def test_a_worker_from_before_the_recording_and_its_parents_jitdump(percore, perf, lives, folder,
+                                                                    own, way):
+    process = start_waiting(percore, *lives(
+        "dump", f"anon open 0=f_early pause ( {own} 1=f_worker 2= wait 0*100 1*200 2*300 wait & "
+                "pause 0=f_parent 1=f_parent 2=f_parent"))
+    wait_until(lambda: (folder / f"jit-{process.pid}.dump").read_bytes().count(b"f_parent") == 3,
+               "the parent's code")
+    worker = (folder / "pids").read_text().split()[1]
+    script = ("-p", worker, "--", "sh", "-c", "echo >/proc/$0/fd/0; head -n1 /proc/$0/fd/1", worker)
+    if way == "top":
+        found = shown(percore(*TOP, *script).stdout)
+    elif way == "perf":
+        perf(*FAULTS, "-o", "perf.data", "-k", "mono", *script)
+        found = reported(percore)
+    else:
+        percore(*FAULTS, *script)
+    percore.finish(process, input="\n")
+    if way == "record":
+        found = reported(percore)
+    assert found == {"f_early": 100, "f_worker": 200, "?": 300}
+
+
+def test_a_program_cannot_write_the_recorders_marks(percore, lives, folder):
+    steps = (f"anon open line:#batch,1,0,0 0=f_first#1 0*100 line:#batch,{2**63},0,0 1=f_forged "
+             "pause wait exec anon 1= 1*200")
+    process = percore.start(*FAULTS, *lives("map", steps), stdin=subprocess.PIPE)
+    wait_until(lambda: saved_has(folder, "f_forged"), "the copy")
+    percore.finish(process, input="\n")
+    assert reported(percore) == {"f_first#1": 100, "?": 200}
+
+
+def test_a_list_of_blank_lines_does_not_hang_the_report(percore, lives, folder):
+    percore(*FAULTS, *lives("dump", "anon open 0=f_kept 0*100 pause"))
+    listing, = folder.glob("perf.data/binaries/*.list")
+    listing.write_text(listing.read_text() + "\n" * 1000000)
+    assert reported(percore) == {"f_kept": 100}
 
 
 def test_more_processes_than_there_are_descriptors_for(percore, lives):

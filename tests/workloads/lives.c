@@ -11,7 +11,11 @@
  *   thread                      leaves those steps to a second thread, and ends the first
  *   pause                       sleeps, so that a profiler looks at the files in between
  *   wait                        prints a line, and reads one
+ *   line:TEXT                   writes that into its map, with blanks for commas
+ *   load:FILE                   runs plugin() of packed.c's library, for 100 page faults
+ *   quit                        exits without waiting for its children
  *   name:RUNTIME                maps a file of that name */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/wait.h>
@@ -54,6 +58,15 @@ static void use_slot(const char *step)
 	}
 	/* The first call faults the code in, which is counted at the code. */
 	(void)*(volatile char *)(HEAP + offset);
+}
+
+static void run_plugin(const char *path)
+{
+	static void (*plugin)(char *, long, int (*)(void *, size_t, int));
+	if (!plugin)
+		plugin = dlsym(dlopen(path, RTLD_NOW), "plugin");
+	plugin(mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 100,
+		madvise);
 }
 
 static char **end_of_child(char **step)
@@ -105,6 +118,14 @@ static void take_plain_step(const char *step)
 	} else if (strncmp(step, "name:", 5) == 0) {
 		int fd = open(step + 5, O_RDWR | O_CREAT, 0666);
 		(void)mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	} else if (strncmp(step, "line:", 5) == 0) {
+		for (step += 5; *step; step++)
+			fputc(*step == ',' ? ' ' : *step, log_file);
+		fputc('\n', log_file);
+	} else if (strncmp(step, "load:", 5) == 0) {
+		run_plugin(step + 5);
+	} else if (strcmp(step, "quit") == 0) {
+		exit(0);
 	} else if (*step >= '0' && *step <= '9') {
 		use_slot(step);
 	} else {

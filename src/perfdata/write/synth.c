@@ -89,7 +89,7 @@ static void put_task(struct buf *out, const struct sideband *record)
 		fork && record->task.synthesized ? PERF_RECORD_MISC_FORK_EXEC : 0);
 	put_pair(out, record->pid, record->task.parent_pid);
 	put_pair(out, record->tid, record->task.parent_tid);
-	buf_u64(out, record->time);
+	buf_u64(out, record->time ?: record->task.time);
 }
 
 static void put_ksymbol(struct buf *out, const struct sideband *record)

@@ -50,6 +50,12 @@ uint64_t jit_monotonic_of(uint64_t wall_ns)
 	return now_ns - PC_MIN(wall_now_ns - PC_MIN(wall_ns, wall_now_ns), now_ns - 1);
 }
 
+uint64_t jit_monotonic_of_boot(uint64_t boot_ns)
+{
+	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - boot_ns, now_ns = clock_now_ns();
+	return now_ns - PC_MIN(age_ns, now_ns);
+}
+
 uint64_t jit_written_by(uint64_t stamp_ns, uint64_t after_ns)
 {
 	uint64_t by_ns = jit_monotonic_of(stamp_ns + JIT_STAMP_SLACK_NS);

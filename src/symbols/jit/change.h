@@ -37,6 +37,9 @@ uint64_t jit_hash_ends(int fd, uint64_t size);
 /** A time on the wall clock as one on CLOCK_MONOTONIC: at least 1, and no later than now. */
 uint64_t jit_monotonic_of(uint64_t wall_ns);
 
+/** A time on CLOCK_BOOTTIME as one on CLOCK_MONOTONIC; too early if the machine has slept since. */
+uint64_t jit_monotonic_of_boot(uint64_t boot_ns);
+
 /** By when a file with this stamp had been written, on CLOCK_MONOTONIC, given that it changed after
  * after_ns. */
 uint64_t jit_written_by(uint64_t stamp_ns, uint64_t after_ns);

@@ -25,7 +25,7 @@ struct jit_piece {
 	/* It was announced between these. A jitdump gives the very time, and a perf map a range. */
 	uint64_t earliest_ns, latest_ns;
 	uint64_t withdrawn_ns; /* a gauge: it was gone by then; else 0 */
-	uint32_t guest_pid;    /* a forked child that wrote it into its parent's jitdump; else 0 */
+	uint32_t guest_pid;    /* another process that wrote it into the same jitdump; else 0 */
 	uint64_t first_start;  /* before any move */
 	uint64_t bytes_at;     /* of its machine code in the jitdump; 0 if there is none */
 	const struct jit_line *lines;

@@ -281,7 +281,8 @@ static const char *find_grown(struct jit_files *jit, struct jit_file *file, cons
 	return NULL;
 }
 
-static struct pc_error *add_saved_dump(struct jit_files *jit, uint32_t number, int64_t offset_ns)
+static struct pc_error *add_saved_dump(
+	struct jit_files *jit, uint32_t number, struct jit_writer writer)
 {
 	struct jit_saved_name name = jit_saved_name(JIT_SAVED_DUMP, jit->pid, number);
 	unsigned index = JIT_FIRST_DUMP;
@@ -295,7 +296,7 @@ static struct pc_error *add_saved_dump(struct jit_files *jit, uint32_t number, i
 	PC_TRY_ALLOC(file);
 	const char *grown = find_grown(jit, file, saved);
 	file->saved = !grown;
-	file->parser.clock_offset_ns = offset_ns;
+	file->parser.writer = writer;
 	shared_publish(&file->path, grown ?: saved);
 	return NULL;
 }
@@ -310,17 +311,36 @@ static struct pc_error *find_saved_dumps(struct jit_files *jit)
 	if (fd < 0 || pc_failed(file_read_rest(fd, LIST_SIZE_LIMIT, path, &list))) {
 		for (uint32_t at = 0; at < JIT_DUMP_LIMIT; at++)
 			if (life->dumps[at] || (!at && !life->born_ns))
-				PC_TRY(add_saved_dump(jit, at + 1, 0));
+				PC_TRY(add_saved_dump(jit, at + 1, (struct jit_writer){ 0 }));
 		return NULL;
 	}
 	for (char *at = (char *)buf_string(&list), *end; (end = strchr(at, '\n')); at = end + 1) {
+		*end = '\0';
 		uint32_t number = (uint32_t)strtoul(at, &at, 10);
 		uint64_t mapped_ns = strtoull(at, &at, 10);
-		int64_t offset_ns = strtoll(at, &at, 10);
+		struct jit_writer writer = { strtoll(at, &at, 10) };
+		writer.inner_pid = (uint32_t)strtoul(at, &at, 10);
+		writer.started_ns = strtoull(at, &at, 10);
 		if (mapped_ns >= life->born_ns && (!life->ended_ns || mapped_ns < life->ended_ns))
-			PC_TRY(add_saved_dump(jit, number, offset_ns));
+			PC_TRY(add_saved_dump(jit, number, writer));
 	}
 	return NULL;
+}
+
+/** Of a process that has ended, only a jitdump with its pid shows that it had no other pid. */
+static struct jit_writer describe_writer(const struct jit_files *jit)
+{
+	struct proc_status status;
+	struct task_stat stat;
+	if (running_since(jit) && task_stat_read(&SYS_ROOTS_HOST, jit->pid, 0, &stat) &&
+		!pc_failed(proc_read_status(&SYS_ROOTS_HOST, jit->pid, &status)))
+		return (struct jit_writer){ namespaces_clock_offset(&SYS_ROOTS_HOST, jit->pid),
+			status.inner_pid, jit_monotonic_of_boot(stat.start_ns) };
+	struct jit_saved_name name = jit_saved_name(JIT_SAVED_DUMP, jit->pid, 1);
+	for (unsigned at = 0; at < JIT_DUMP_LIMIT && jit->life.dumps[at]; at++)
+		if (strcmp(text_base_name(jit->life.dumps[at]), name.text) == 0)
+			return (struct jit_writer){ .inner_pid = jit->pid };
+	return (struct jit_writer){ 0 };
 }
 
 static struct pc_error *find_own_dumps(struct jit_files *jit)
@@ -331,9 +351,7 @@ static struct pc_error *find_own_dumps(struct jit_files *jit)
 		const char *path = file->path ? NULL : find_own(jit, file, jit->life.dumps[at]);
 		if (!path)
 			continue;
-		if (running_since(jit))
-			file->parser.clock_offset_ns =
-				namespaces_clock_offset(&SYS_ROOTS_HOST, jit->pid);
+		file->parser.writer = describe_writer(jit);
 		shared_publish(&file->path, path);
 	}
 	return NULL;

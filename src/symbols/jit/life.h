@@ -10,6 +10,16 @@
 /** The most lives that one inherits code from, through forks. */
 #define JIT_ANCESTOR_LIMIT 8
 
+/** In the fork that restates a life, the time of a birth that came before the recording. */
+#define JIT_BORN_UNSEEN 1
+
+/** What /proc tells of a process that has mapped a jitdump. Each is 0 if it is not known. */
+struct jit_writer {
+	int64_t clock_offset_ns; /* of its time namespace */
+	uint32_t inner_pid;	 /* what it calls itself */
+	uint64_t started_ns;	 /* on CLOCK_MONOTONIC; it may be a tick too early */
+};
+
 /** Times are on the samples' clock, and 0 where that has not been seen to happen. */
 struct jit_life {
 	uint64_t born_ns;

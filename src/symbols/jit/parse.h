@@ -39,9 +39,9 @@ struct jit_parser {
 	bool is_snapshot;
 
 	/* A jitdump. */
-	bool ignore_times;	 /* set it if the samples have another clock */
-	int64_t clock_offset_ns; /* set it to that of the runtime's time namespace */
-	uint64_t stamp_ns;	 /* with a life, set it: the file had been written by then */
+	bool ignore_times;	  /* set it if the samples have another clock */
+	struct jit_writer writer; /* set it only with a life */
+	uint64_t stamp_ns;	  /* with a life, set it: the file had been written by then */
 	bool has_header, has_lines;
 	uint32_t owner_pid;
 	uint16_t machine;    /* as in ELF */

@@ -14,7 +14,7 @@ enum { DUMP_CODE_LOAD, DUMP_CODE_MOVE, DUMP_DEBUG_INFO };
 static struct pc_error *add_dumped(struct jit_parser *parser, struct jit_piece piece,
 	const char *name, uint64_t time_ns, uint64_t index)
 {
-	time_ns -= (uint64_t)parser->clock_offset_ns;
+	time_ns -= (uint64_t)parser->writer.clock_offset_ns;
 	/* A first time at which the code cannot have been made shows another clock. */
 	if (!parser->code->pieces.count && parser->life)
 		parser->ignore_times |=
@@ -31,6 +31,24 @@ static struct pc_error *add_dumped(struct jit_parser *parser, struct jit_piece p
 	return NULL;
 }
 
+/* A process that was forked before the recording may have its parent's jitdump mapped. Its own code
+ * is then what it has added itself, and what was there at the fork. */
+static bool is_inherited(const struct jit_parser *parser)
+{
+	return parser->owner_pid && parser->writer.inner_pid &&
+		parser->owner_pid != parser->writer.inner_pid && !parser->life->born_ns;
+}
+
+/** The guest_pid of a piece that pid has announced. */
+static uint32_t guest_of(const struct jit_parser *parser, uint32_t pid, uint64_t time_ns)
+{
+	const struct jit_writer *writer = &parser->writer;
+	if (!is_inherited(parser))
+		return parser->owner_pid && pid != parser->owner_pid ? pid : 0;
+	bool before_fork = time_ns - (uint64_t)writer->clock_offset_ns <= writer->started_ns;
+	return pid == writer->inner_pid || (pid == parser->owner_pid && before_fork) ? 0 : pid;
+}
+
 static struct pc_error *parse_load(struct jit_parser *parser, struct cursor *body, uint64_t time_ns)
 {
 	struct {
@@ -45,8 +63,7 @@ static struct pc_error *parse_load(struct jit_parser *parser, struct cursor *bod
 	struct jit_piece piece = {
 		.start = load.start, .size = (uint32_t)load.size, .first_start = load.start
 	};
-	if (parser->owner_pid && load.pid != parser->owner_pid)
-		piece.guest_pid = load.pid;
+	piece.guest_pid = guest_of(parser, load.pid, time_ns);
 	if (load.size <= cursor_left(body))
 		piece.bytes_at = parser->fed_bytes + cursor_offset(body);
 	size_t index = parser->code->pieces.count;
@@ -71,6 +88,8 @@ static struct pc_error *parse_move(struct jit_parser *parser, struct cursor *bod
 		return NULL;
 	struct jit_piece piece = parser->code->pieces.items[known->value];
 	piece.start = move.start;
+	if (is_inherited(parser))
+		piece.guest_pid = guest_of(parser, move.pid, time_ns);
 	return add_dumped(parser, piece, piece.name, time_ns, move.index);
 }
 

@@ -22,7 +22,7 @@ enum jit_saved_kind {
 	JIT_SAVED_MAP,
 	JIT_SAVED_LATER_MAP, /* written after the recording */
 	JIT_SAVED_DUMP,	     /* these are numbered from 1 */
-	JIT_SAVED_DUMP_LIST, /* lines of NUMBER MAPPED_NS CLOCK_OFFSET_NS */
+	JIT_SAVED_DUMP_LIST, /* lines of NUMBER MAPPED_NS and a struct jit_writer */
 };
 
 static inline struct jit_saved_name jit_saved_name(

@@ -75,28 +75,55 @@ static void put(struct restating *restating, struct sideband record)
 	synth_sideband(restating->out, &restating->model->options.source, &record);
 }
 
-static void put_space(
-	struct restating *restating, const struct space *space, uint32_t pid, uint64_t time_ns)
+/** life may be NULL. */
+static void put_space(struct restating *restating, const struct space *space, uint32_t pid,
+	const struct object *life)
 {
 	for (const struct mapping *mapping = space_next(space, 0); mapping;
-		mapping = space_next(space, mapping->end)) {
-		struct sideband record = record_of(mapping, pid);
-		record.time = time_ns;
-		put(restating, record);
-	}
+		mapping = space_next(space, mapping->end))
+		if (!object_is_jitdump(mapping->object) ||
+			!life_inherits_dump(life, mapping->object))
+			put(restating, record_of(mapping, pid));
 }
 
-/* A worker inherits generated code only through a real fork, so it is described as of that. Its
- * parent must be in the restatement too. Any other process is described at time 0. */
-static uint64_t time_of_description(const struct restating *restating, const struct task *task)
+/** The life that this one was forked from, unless its pid has gone to another; else NULL. */
+static const struct object *restatable_parent(
+	const struct restating *restating, const struct object *life)
 {
-	const struct object *parent = task->jit ? task->jit->forked_from : NULL;
+	const struct object *parent = life ? life->forked_from : NULL;
 	if (!parent)
-		return 0;
+		return NULL;
 	struct task now;
 	tasks_find_without_kernel(restating->model->tasks, parent->id->pid, parent->id->pid,
 		restating->model->restated_ns, &now);
-	return now.jit == parent && !parent->id->life->exit_ns ? task->jit->id->life->born_ns : 0;
+	const struct jit_life *its = parent->id->life;
+	bool is_free = !now.jit && !now.space && !its->ended_ns && !its->succeeded_ns;
+	return now.jit == parent || is_free ? parent : NULL;
+}
+
+/* The fork tells which of the code that was listed under the pid is this life's, and whose it
+ * inherits. So its ancestors are described before it, even those that have exited. */
+static struct pc_error *put_process(
+	struct restating *restating, uint32_t pid, const struct object *life)
+{
+	bool first;
+	PC_TRY_ALLOC(map_insert(&restating->begun, pid, &first));
+	if (!first)
+		return NULL;
+	const struct object *parent = restatable_parent(restating, life);
+	if (parent)
+		PC_TRY(put_process(restating, parent->id->pid, parent));
+	struct task task;
+	tasks_find_without_kernel(
+		restating->model->tasks, pid, pid, restating->model->restated_ns, &task);
+	struct sideband fork = made_up_fork(pid, pid, parent ? parent->id->pid : SAMPLE_NO_ID, 0);
+	if (!task.comm)
+		fork.task.parent_tid = SAMPLE_NO_ID;
+	if (life)
+		fork.task.time = life->id->life->born_ns ?: JIT_BORN_UNSEEN;
+	put(restating, fork);
+	put_space(restating, task.space, pid, life);
+	return NULL;
 }
 
 static struct pc_error *put_thread(
@@ -105,22 +132,10 @@ static struct pc_error *put_thread(
 	struct restating *restating = context;
 	if (restating->model->options.follow && !task->followed)
 		return NULL;
-	bool first;
-	PC_TRY_ALLOC(map_insert(&restating->begun, pid, &first));
-	uint64_t time_ns = time_of_description(restating, task);
-	if (first && time_ns) {
-		struct sideband fork =
-			made_up_fork(pid, pid, task->jit->forked_from->id->pid, time_ns);
-		fork.task.synthesized = false;
-		put(restating, fork);
-	}
-	if (first) {
-		put(restating, made_up_fork(pid, pid, SAMPLE_NO_ID, time_ns));
-		put_space(restating, task->space, pid, time_ns);
-	}
+	PC_TRY(put_process(restating, pid, task->jit));
 	if (!task->comm)
 		return NULL;
-	put(restating, made_up_comm(pid, tid, task->comm, time_ns));
+	put(restating, made_up_comm(pid, tid, task->comm, 0));
 	struct process *process = map_pointer(&restating->model->processes, pid);
 	if (process && tid != pid)
 		PC_TRY_ALLOC(vec_push(&process->restated_tids, tid));
@@ -165,7 +180,7 @@ struct pc_error *model_restate(struct model *model, uint64_t since_ns, struct bu
 	struct restating restating = { .model = model, .out = out };
 	struct task idle;
 	tasks_find(model->tasks, 0, 0, since_ns, &idle);
-	put_space(&restating, idle.kernel, SAMPLE_NO_ID, 0);
+	put_space(&restating, idle.kernel, SAMPLE_NO_ID, NULL);
 	struct pc_error *error = tasks_visit(model->tasks, since_ns, put_thread, &restating);
 	map_deinit(&restating.begun);
 	map_for_each (entry, &model->processes) {

@@ -45,9 +45,23 @@ static struct pc_error *finish(struct addition *addition, struct pc_error *error
 	return error;
 }
 
+static bool ends_line(char byte)
+{
+	return byte == '\n' || byte == '\r';
+}
+
+/* A reader would take such a line for one of our marks, which tell whose the other lines are. */
+static void blank_marks(char *bytes, size_t size, bool starts_line)
+{
+	for (char *at = bytes; (at = memchr(at, '#', size - (size_t)(at - bytes))); at++)
+		if (at == bytes ? starts_line : ends_line(at[-1]))
+			*at = ' ';
+}
+
 static struct pc_error *add_bytes(
 	struct addition *addition, const struct jit_copy *copy, uint64_t end)
 {
+	bool is_map = !copy->number, starts_line = true;
 	for (uint64_t at = copy->copied; at < end; at += STEP) {
 		size_t wanted = PC_MIN(STEP, end - at), size;
 		char *room = buf_room(&addition->out, wanted);
@@ -56,6 +70,9 @@ static struct pc_error *add_bytes(
 		if (size < wanted)
 			return pc_error_new(
 				PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it has been cut short");
+		if (is_map)
+			blank_marks(room, size, starts_line);
+		starts_line = ends_line(room[size - 1]);
 		addition->out.size += size;
 		PC_TRY(buf_spill(&addition->out, addition->fd, addition->name.text));
 	}
@@ -84,17 +101,18 @@ void jit_copy_restart(struct jit_copy *copy)
 }
 
 /** Where the last whole line before end ends. */
-static uint64_t end_of_lines(const struct jit_copy *copy, uint64_t end)
+static uint64_t end_of_lines(struct jit_copy *copy, uint64_t end)
 {
 	char bytes[4096];
-	while (end > copy->copied) {
-		size_t size = PC_MIN(sizeof(bytes), end - copy->copied);
-		if (pread(copy->fd, bytes, size, (off_t)(end - size)) != (ssize_t)size)
-			break;
-		for (; size; size--, end--)
-			if (bytes[size - 1] == '\n' || bytes[size - 1] == '\r')
-				return end;
+	for (uint64_t at = end, floor = PC_MAX(copy->copied, copy->searched); at > floor;) {
+		size_t size = PC_MIN(sizeof(bytes), at - floor);
+		if (pread(copy->fd, bytes, size, (off_t)(at - size)) != (ssize_t)size)
+			return copy->copied;
+		for (; size; size--, at--)
+			if (ends_line(bytes[size - 1]))
+				return at;
 	}
+	copy->searched = end;
 	return copy->copied;
 }
 
@@ -127,7 +145,7 @@ struct pc_error *jit_copy_map(struct jit_copy *copy, int piece_fd, const struct 
 {
 	bool first = !copy->seen.inode;
 	if (jit_look_again(&copy->seen, copy->fd, &look->status) == JIT_ANEW) {
-		copy->copied = 0;
+		copy->copied = copy->searched = 0;
 		copy->is_anew = !first;
 	}
 	uint64_t written_ns = jit_written_by(copy->seen.stamp_ns, copy->looked_ns);
@@ -194,13 +212,13 @@ struct pc_error *jit_copy_dump(struct jit_copy *copy, int piece_fd)
 	return unless_cut_short(error);
 }
 
-struct pc_error *jit_copy_list_dump(
-	const struct jit_copy *copy, int piece_fd, uint64_t mapped_ns, int64_t clock_offset_ns)
+struct pc_error *jit_copy_list_dump(const struct jit_copy *copy, int piece_fd, uint64_t mapped_ns,
+	const struct jit_writer *writer)
 {
 	PC_DEINIT(addition)
 	struct addition addition = { jit_saved_name(JIT_SAVED_DUMP_LIST, copy->pid, 0), .fd = -1 };
 	PC_TRY(begin(&addition, piece_fd, 0));
-	buf_printf(&addition.out, "%u %" PRIu64 " %" PRId64 "\n", copy->number, mapped_ns,
-		clock_offset_ns);
+	buf_printf(&addition.out, "%u %" PRIu64 " %" PRId64 " %u %" PRIu64 "\n", copy->number,
+		mapped_ns, writer->clock_offset_ns, writer->inner_pid, writer->started_ns);
 	return finish(&addition, NULL);
 }

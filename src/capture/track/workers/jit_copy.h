@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "symbols/jit/change.h"
+#include "symbols/jit/life.h"
 
 /** No copy grows larger. */
 #define JIT_COPY_LIMIT (1ULL << 30)
@@ -19,6 +20,7 @@ struct jit_copy {
 	/* A perf map. */
 	uint64_t looked_ns; /* what it gains next was written after this */
 	bool is_anew;	    /* and is of another edition than what has been copied */
+	uint64_t searched;  /* no line ends between what has been copied and this */
 
 	uint32_t number; /* of a jitdump's copy; 0 until that has been made */
 };
@@ -48,5 +50,5 @@ bool jit_copy_look_at_dump(struct jit_copy *copy);
 PC_CHECKED struct pc_error *jit_copy_dump(struct jit_copy *copy, int piece_fd);
 
 /** Tells the recording that a jitdump's copy is of the life that had the pid at mapped_ns. */
-PC_CHECKED struct pc_error *jit_copy_list_dump(
-	const struct jit_copy *copy, int piece_fd, uint64_t mapped_ns, int64_t clock_offset_ns);
+PC_CHECKED struct pc_error *jit_copy_list_dump(const struct jit_copy *copy, int piece_fd,
+	uint64_t mapped_ns, const struct jit_writer *writer);

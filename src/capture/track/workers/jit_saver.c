@@ -43,6 +43,7 @@ struct entry {
 	struct piece_hold *piece;
 	struct dump_sightings sightings;
 	bool noted;
+	bool only_forked; /* it has been noted for nothing but the memory that it inherited */
 	uint64_t born_ns, needless_since_ns;
 	unsigned polls;
 };
@@ -209,9 +210,9 @@ static struct pc_error *add_sighting(
 	return NULL;
 }
 
-/** dump may be NULL. */
-static struct pc_error *note_process(struct jit_saver *jit, uint32_t pid, const struct object *dump,
-	const struct sighting *where)
+/** object is what it has mapped, its life if it has just been forked, or NULL. */
+static struct pc_error *note_process(struct jit_saver *jit, uint32_t pid,
+	const struct object *object, const struct sighting *where)
 {
 	struct entry *entry = map_pointer(&jit->entries, pid);
 	bool is_new = !entry;
@@ -225,8 +226,11 @@ static struct pc_error *note_process(struct jit_saver *jit, uint32_t pid, const 
 		entry = slot->pointer = PC_MOVE(made);
 	}
 	entry->noted = true;
+	entry->only_forked =
+		(is_new || entry->only_forked) && object && object->id->kind == BINARY_JIT;
+	bool dump = object && object_is_jitdump(object);
 	if (dump)
-		PC_TRY(add_sighting(entry, dump->id, where));
+		PC_TRY(add_sighting(entry, object->id, where));
 	/* A process may end at any moment, and then its files are out of reach. */
 	if ((is_new || dump) && is_idle(entry) && jit->piece && !jit->turning)
 		start_look(jit, entry, LOOK_QUICK);
@@ -246,10 +250,8 @@ struct pc_error *jit_saver_note(struct jit_saver *jit, const struct tasks *tasks
 	pthread_mutex_lock(&jit->lock);
 	/* A child has its parent's mapping of a jitdump, which is the parent's to follow. */
 	const struct object *life = life_of(tasks, where->pid);
-	bool is_own_dump = object_is_jitdump(object) &&
-		!(life && life->forked_from &&
-			object->id->first_mapped_ns < life->id->life->born_ns);
-	struct pc_error *error = note_process(jit, where->pid, is_own_dump ? object : NULL, where);
+	bool is_inherited = object_is_jitdump(object) && life_inherits_dump(life, object);
+	struct pc_error *error = note_process(jit, where->pid, is_inherited ? NULL : object, where);
 	for (life = life ? life->forked_from : NULL; life && !error; life = life->forked_from) {
 		if (map_find(&jit->entries, life->id->pid))
 			continue;
@@ -282,12 +284,16 @@ static bool poll_entry(
 	}
 	bool needless =
 		!has_news(entry) && (watch->has_ended || (!life && !jit_watch_has_files(watch)));
+	/* Most children of a runtime exec at once. One more look shows that they listed nothing. */
+	bool has_left = entry->only_forked && entry->needless_since_ns;
 	entry->needless_since_ns = needless ? entry->needless_since_ns ?: now_ns : 0;
-	bool lingers = jit_watch_has_files(watch) || !watch->has_ended;
+	bool lingers = jit_watch_has_files(watch) || !(watch->has_ended || has_left);
 	bool moves = entry->piece != jit->piece;
 	if (needless && !moves && (!lingers || now_ns > entry->needless_since_ns + LINGER_NS))
 		return false;
-	bool thorough = ++entry->polls % LATER_POLLS_EVERY == 0;
+	bool may_be_gone = life ? life->id->life->exit_ns && entry->polls < FIRST_POLLS :
+				  entry->only_forked && !jit_watch_has_files(watch);
+	bool thorough = ++entry->polls % LATER_POLLS_EVERY == 0 || may_be_gone;
 	bool quick = !entry->error && (jit_watch_has_files(watch) || entry->polls < FIRST_POLLS);
 	if (has_news(entry) || moves || (!watch->has_ended && (thorough || quick)))
 		start_look(jit, entry, thorough ? LOOK_THOROUGH : LOOK_QUICK);

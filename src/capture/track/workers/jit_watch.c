@@ -54,7 +54,7 @@ static void read_surroundings(struct jit_watch *watch)
 	if (pc_failed(proc_read_status(roots, watch->pid, &status)))
 		return;
 	uint32_t tid = status.state == 'Z' ? proc_living_thread(roots, watch->pid) : watch->pid;
-	watch->inner_pid = status.inner_pid;
+	watch->writer.inner_pid = status.inner_pid;
 	watch->uid = status.uid;
 	int tmp_fd = pc_failed(sys_open_folder(roots->proc, &thread_fd, "%u", tid)) ?
 		-1 :
@@ -78,8 +78,7 @@ static bool attach(struct jit_watch *watch)
 	jit_copy_restart(&watch->map);
 	watch->process_fd = pc_move_fd(&fd);
 	watch->has_ended = false;
-	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - stat.start_ns, now_ns = clock_now_ns();
-	watch->started_ns = now_ns - PC_MIN(age_ns, now_ns);
+	watch->writer = (struct jit_writer){ .started_ns = jit_monotonic_of_boot(stat.start_ns) };
 	read_surroundings(watch);
 	return true;
 }
@@ -92,7 +91,6 @@ static void attach_first(struct jit_watch *watch)
 	if (watch->tmp_fd >= 0)
 		return;
 	watch->tmp_fd = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	watch->inner_pid = watch->pid;
 	watch->uid = watch->has_ended ? geteuid() : watch->uid;
 }
 
@@ -111,7 +109,7 @@ static bool is_owners(const struct jit_watch *watch, const struct stat *status)
 static bool open_new_map(struct jit_watch *watch, int *ret_fd, struct stat *ret_status)
 {
 	char name[32];
-	snprintf(name, sizeof(name), "perf-%u.map", watch->inner_pid);
+	snprintf(name, sizeof(name), "perf-%u.map", watch->writer.inner_pid ?: watch->pid);
 	const struct jit_seen *seen = &watch->map.seen;
 	if (fstatat(watch->tmp_fd, name, ret_status, AT_SYMLINK_NOFOLLOW) < 0 ||
 		(watch->map.fd >= 0 && ret_status->st_ino == seen->inode &&
@@ -124,7 +122,7 @@ static bool open_new_map(struct jit_watch *watch, int *ret_fd, struct stat *ret_
 static struct pc_error *copy_map(struct jit_watch *watch, uint64_t begun_ns)
 {
 	struct jit_map_look look = { .begun_ns = begun_ns,
-		.since_ns = PC_MAX(watch->started_ns, watch->born_ns) };
+		.since_ns = PC_MAX(watch->writer.started_ns, watch->born_ns) };
 	if (watch->map.fd < 0 || fstat(watch->map.fd, &look.status) < 0)
 		return NULL;
 	if (!jit_is_as_seen(&watch->map.seen, &look.status))
@@ -167,7 +165,7 @@ static struct pc_error *copy_dump(struct jit_watch *watch, struct watched_dump *
 	PC_TRY(jit_copy_dump(&dump->copy, watch->piece_fd));
 	if (!dump->listed)
 		PC_TRY(jit_copy_list_dump(
-			&dump->copy, watch->piece_fd, dump->mapped_ns, watch->clock_offset_ns));
+			&dump->copy, watch->piece_fd, dump->mapped_ns, &watch->writer));
 	dump->listed = true;
 	return NULL;
 }
@@ -204,9 +202,9 @@ static struct pc_error *take_sighting(struct jit_watch *watch, const struct dump
 	if (!dump)
 		return NULL;
 	if (!watch->has_ended)
-		watch->clock_offset_ns =
+		watch->writer.clock_offset_ns =
 			namespaces_clock_offset(mount_guard_roots(watch->guard), watch->pid) ?:
-			watch->clock_offset_ns;
+			watch->writer.clock_offset_ns;
 	dump->serial = sighting->id.serial;
 	dump->mapped_ns = sighting->id.first_mapped_ns;
 	dump->listed = false;

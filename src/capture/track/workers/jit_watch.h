@@ -38,9 +38,8 @@ struct jit_watch {
 
 	bool attached, has_ended;
 	int process_fd, tmp_fd;
-	uint32_t inner_pid, uid;
-	uint64_t started_ns;
-	int64_t clock_offset_ns;
+	uint32_t uid;
+	struct jit_writer writer;
 	struct jit_copy map;
 	VEC(struct watched_dump) dumps;
 };
