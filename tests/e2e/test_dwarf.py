@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.assembly import function, link
 from support.made_up import MadeUp, counts, functions, inline_stacks, sample_every_instruction, tool
 from support.places import WORKLOADS, needs
 
@@ -105,3 +106,22 @@ def test_shared_file_that_has_only_strings(percore, run, folder, version):
     assert ".debug_info" not in tool("readelf", "-SW", folder / "common")
     sample_every_instruction(folder / "a", folder, "_start")
     assert "tucked_in (inlined)" in counts(percore, "--inline")[0]
+
+
+@pytest.mark.sanitize
+def test_siblings_that_lead_back_among_the_children_do_not_hang(percore, folder):
+    path = link(folder, {"a.s": ".text; start:" + function("outer") + """
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0x11, 1, 0x12, 0xb, 0, 0          # a unit: start, size
+        .byte 2, 0x2e, 1, 0x11, 1, 0x12, 0xb, 0, 0          # a function: start, size
+        .byte 3, 0x1d, 0, 0x11, 1, 0x12, 0xb, 3, 8, 0, 0    # an inlined call: start, size, name
+        .byte 4, 0x39, 1, 1, 0x13, 0, 0, 0                  # a namespace: sibling
+        .section .debug_info
+        unit: .long end - unit - 4; .short 4; .long 0; .byte 8
+        .byte 1; .quad start; .byte 4
+        .byte 2; .quad start; .byte 4
+        .byte 3; .quad start; .byte 4; .asciz "inner"; .byte 0
+        .rept 64; .byte 4; .long . + 4 - unit; .endr
+        .skip 65; end:"""})
+    MadeUp(chains=True).run(path, [functions(path)["outer"]]).save(folder)
+    assert "inner (inlined)" in counts(percore, "--inline", timeout=30)[0]

@@ -64,7 +64,12 @@ static struct pc_error *gather(struct scopes *scopes, const struct split_unit *s
 			depth++;
 			continue;
 		}
-		while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]) != 0)
+		/* A damaged link to a sibling may lead back among the children. Walking those again
+		 * would double the work at each level. */
+		const void *reached = die->addr;
+		while (depth >= 0 &&
+			(dwarf_siblingof(&path[depth], &path[depth]) != 0 ||
+				path[depth].addr <= reached))
 			depth--;
 	}
 	return NULL;
