@@ -12,6 +12,7 @@ struct stub {
 struct stubs {
 	VEC(struct stub) list;
 	struct map by_slot; /* to an index in list */
+	uint64_t lowest_slot, highest_slot;
 };
 
 static void stubs_deinit(struct stubs *stubs)
@@ -123,6 +124,8 @@ static struct pc_error *find_stubs(
 			struct map_entry *entry = map_insert(&stubs->by_slot, stub.slot, NULL);
 			PC_TRY_ALLOC(entry);
 			entry->value = stubs->list.count;
+			stubs->lowest_slot = PC_MIN(stubs->lowest_slot, stub.slot);
+			stubs->highest_slot = PC_MAX(stubs->highest_slot, stub.slot);
 			PC_TRY_ALLOC(vec_push(&stubs->list, stub));
 		}
 		at += stub.size;
@@ -217,11 +220,30 @@ static struct pc_error *add_whole_section(struct symtab *table, const GElf_Shdr 
 	return symtab_add(table, header->sh_addr, header->sh_size, name_at, 0, false);
 }
 
+/** Steps over relocations that lie outside the stubs' slots. A large library has some 300,000, and
+ * libelf has put those of a 64-bit file into our own form. */
+static int first_near_slots(
+	const struct elf_file *file, const Elf_Data *data, const struct stubs *stubs, int index)
+{
+	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 || data->d_type != ELF_T_RELA)
+		return index;
+	int count = (int)PC_MIN(data->d_size / sizeof(Elf64_Rela), INT32_MAX);
+	for (; index < count; index++) {
+		uint64_t slot =
+			load_u64((const uint8_t *)data->d_buf + (size_t)index * sizeof(Elf64_Rela));
+		if (slot >= stubs->lowest_slot && slot <= stubs->highest_slot)
+			break;
+	}
+	return index;
+}
+
 static struct pc_error *name_stubs(struct elf_symbols *symbols, const struct elf_file *file,
 	Elf_Data *relocations, size_t symbols_section, struct stubs *stubs)
 {
 	GElf_Rela relocation;
-	for (int i = 0; read_relocation(relocations, i, &relocation); i++) {
+	for (int i = first_near_slots(file, relocations, stubs, 0);
+		read_relocation(relocations, i, &relocation);
+		i = first_near_slots(file, relocations, stubs, i + 1)) {
 		const struct map_entry *entry = map_find(&stubs->by_slot, relocation.r_offset);
 		if (!entry)
 			continue;
@@ -240,7 +262,7 @@ struct pc_error *elf_symbols_add_plt(struct elf_symbols *symbols, const struct e
 	if (!decoder_init(&decoder, file))
 		return NULL;
 
-	PC_DEINIT(stubs) struct stubs stubs = { 0 };
+	PC_DEINIT(stubs) struct stubs stubs = { .lowest_slot = UINT64_MAX };
 	GElf_Shdr header;
 	for (size_t i = 0; i < PC_COUNT(sections); i++) {
 		Elf_Scn *section = elf_file_section(file, sections[i]);
