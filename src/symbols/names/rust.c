@@ -107,15 +107,15 @@ bool rust_put(const char *name, enum name_form form, struct buf *out)
 	return true;
 }
 
-/* The key of a v0 name is made of its identifiers and the numbers of its closures. The rest may
- * differ between two versions of a crate: its hash "Cs..._", the number "s..._" of an impl, and the
- * back references "B..._". Crates' names are left out, since a name may end with that of the crate
- * which has instantiated it, and that is not shown.
+/* The key of a v0 name leaves out what may differ between two versions of a crate: its hash
+ * "Cs..._", the number "s..._" of an impl, and the back references "B..._". It leaves out crates'
+ * names too, since a name may end with that of the crate which has instantiated it, and that is not
+ * shown.
  *
  * The scan does not parse, so it takes the type "s" for a number too. That is safe, since it does
  * so in all the names that read alike. */
 
-enum v0_token { V0_TAG, V0_END, V0_IDENTIFIER, V0_NUMBER, V0_DISAMBIGUATOR, V0_CRATE, V0_USIZE };
+enum v0_token { V0_TAG, V0_END, V0_IDENTIFIER, V0_NUMBER, V0_DISAMBIGUATOR, V0_CRATE, V0_CONSTANT };
 
 static inline enum v0_token v0_token_at(const char *at)
 {
@@ -125,11 +125,11 @@ static inline enum v0_token v0_token_at(const char *at)
 		['0' ... '9'] = V0_IDENTIFIER,
 		['B'] = V0_NUMBER,
 		['G'] = V0_NUMBER,
-		['K'] = V0_NUMBER,
 		['L'] = V0_NUMBER,
 		['s'] = V0_DISAMBIGUATOR,
 		['C'] = V0_CRATE,
-		['j'] = V0_USIZE };
+		['K'] = V0_CONSTANT,
+		['j'] = V0_CONSTANT };
 	return tokens[(unsigned char)*at];
 }
 
@@ -154,7 +154,7 @@ static uint64_t key_of_v0(const char *at, const char *end)
 {
 	for (uint64_t key = 0;;) {
 		while (v0_token_at(at) == V0_TAG)
-			at++;
+			key = 9 * key + (unsigned char)*at++;
 		const char *start = at++;
 		enum v0_token token = v0_token_at(start);
 		if (token == V0_IDENTIFIER) {
@@ -170,10 +170,13 @@ static uint64_t key_of_v0(const char *at, const char *end)
 			/* A closure has an empty identifier. */
 			if (*at == '0')
 				key = add_to_key(key, start + 1, at) + (unsigned char)start[1];
-		} else if (token == V0_USIZE) {
-			/* The length of an array is in hexadecimal. */
-			size_t digits = strspn(at, "0123456789abcdef");
-			at += at[digits] == '_' ? digits : 0;
+		} else if (token == V0_CONSTANT) {
+			/* It has a type, and a value in hexadecimal. An array's length has no "K".
+			 */
+			const char *after = at + (*start == 'K' && islower((unsigned char)*at));
+			after += strspn(after, "n0123456789abcdef");
+			at = *after == '_' ? after : at;
+			key = add_to_key(key, start, at);
 		} else {
 			return hash_u64(key);
 		}
