@@ -8,6 +8,7 @@
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
 #include "profile/account.h"
+#include "profile/name_losses.h"
 #include "spans/off_cpu.h"
 #include "symbols/names/shown.h"
 #include "sys/proc.h"
@@ -216,12 +217,8 @@ struct pc_error *profile_note_faults(struct invocation *call, const struct profi
 		notes_add(call->notes, NOTE_INFO,
 			"%" PRIu64 " samples (%.1f%%) were lost while recording", account.lost,
 			percent_of(account.lost, account.lost + account.samples));
-	if (account.names_withheld)
-		notes_add(call->notes, NOTE_INFO,
-			"records of mappings may have been lost, so some code is [unknown]");
-	if (account.names_unchecked)
-		notes_add(call->notes, NOTE_WARNING,
-			"perf lost records, and if mappings were among them, some names are wrong");
+	name_losses_note((struct name_losses){ account.names_withheld, account.names_unchecked },
+		call->notes);
 	const struct unnamed_object *worst = account.unnamed.items;
 	if (account.unnamed.count && worst->samples > account.samples / 100)
 		notes_add(call->notes, NOTE_INFO, "no names for %s (%.1f%%): %s",

@@ -13,6 +13,7 @@ sources += files(
   'merge_frames.c',
   'merge_stacks.c',
   'merge_unordered.c',
+  'name_losses.c',
   'naming.c',
   'object_jobs.c',
   'pair_functions.c',

@@ -15,6 +15,9 @@
 
 struct jit_life;
 
+/** The path of a made-up mapping that withholds the names of its range. */
+#define NAMELESS_PATH "[unknown]"
+
 enum binary_kind {
 	BINARY_FILE,
 	BINARY_VDSO,

@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from support.perfdata import Event, as_file, record, words
+from support.perfdata import Event, as_file, as_pipe, record, words
 from support.profile_store import ProfileStore
 from support.recordings import CPUS, FAULTS
 from support.runner import wait_until
@@ -99,6 +99,7 @@ def test_plugin_that_was_swapped_back_names_nothing_between(anyone, perfs, reloa
     assert WARNING in recorder.finish().stderr
     assert runs(reported(anyone)) == SWAPPED
     assert "got lost, so code that could have changed" in anyone("report", "--stdio").stdout
+    assert "some code is [unknown]" in anyone("script").stderr
     for perf in perfs:
         names = perf("script", "-f", "-F", "ip,sym").stdout.split()
         assert runs(collections.Counter(names).items()) == SWAPPED
@@ -113,6 +114,19 @@ def test_swap_in_a_process_that_was_there_first(root, run, reloader, folder, sco
     swap(recorder.process, target, lambda: await_check(folder))
     assert WARNING in recorder.finish().stderr
     assert runs(reported(root)) == SWAPPED
+
+
+def test_script_tells_of_withheld_names_in_a_stream(percore, run, reloader, folder):
+    target = Paused(run, *reloader(SWAP))
+    with open(folder / "stream", "wb") as stream:
+        recorder = percore.start("record", *FAULTS, "-o", "-", "-p", target.pid, stdout=stream)
+    written = (folder / "stream").read_bytes
+    wait_until(lambda: bytes(folder / "liba.so") in written(), "the sweep")
+    swap(recorder, target, lambda: wait_until(lambda: b"[unknown]" in written(), "the check"))
+    recorder.send_signal(signal.SIGINT)
+    percore.finish(recorder, None)
+    piped = percore("script", "-i", "-", input=written(), text=False)
+    assert b"some code is [unknown]" in piped.stderr
 
 
 def test_swap_under_top(percore, run, reloader):
@@ -162,10 +176,13 @@ def test_swap_while_inline_sideband_is_lost(percore, workload, reloader, folder,
 def test_report_warns_of_records_that_perf_lost(percore, folder, lost):
     event = Event()
     losses = [record(RECORD_LOST, words(1, 7) + event.trailer(10, 10, 1))] * lost
-    (folder / "perf.data").write_bytes(
-        as_file([event], [event.mmap("/a"), *losses, event.sample(2)]))
+    records = [event.mmap("/a"), *losses, event.sample(2)]
+    (folder / "perf.data").write_bytes(as_file([event], records))
     assert ("some names are wrong" in percore("report", "--stdio").stdout) == lost
     assert ("some names are wrong" in percore("export", "--format", "folded").stderr) == lost
+    assert ("some names are wrong" in percore("script").stderr) == lost
+    piped = percore("script", "-i", "-", input=as_pipe([event], records), text=False)
+    assert (b"some names are wrong" in piped.stderr) == lost
 
 
 def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader, folder):

@@ -8,6 +8,7 @@
 #include "base/intern.h"
 #include "perfdata/order/waves.h"
 #include "profile/input_follow.h"
+#include "profile/name_losses.h"
 #include "symbols/binary.h"
 #include "tasks/tasks.h"
 #include "view/script/printer.h"
@@ -38,6 +39,7 @@ struct script_run {
 	struct slot *slots;
 	size_t worker_count, slot_count;
 	size_t stretch_records;
+	bool met_withheld_names; /* in a stream, whose timeline is not kept */
 };
 
 static void script_run_deinit(struct script_run *run)
@@ -145,6 +147,8 @@ static unsigned walk_flags_of(const struct script_options *options)
 static struct pc_error *take_sideband(void *context, const struct sideband *sideband)
 {
 	struct script_run *run = context;
+	run->met_withheld_names |=
+		sideband->kind == SIDEBAND_MMAP && strcmp(sideband->mmap.path, NAMELESS_PATH) == 0;
 	return script_plan_take_sideband(&run->plan, sideband);
 }
 
@@ -225,5 +229,8 @@ struct pc_error *script_print(struct input *input, const struct script_options *
 			input_follow(input, flags, run.pool, &work, &watcher) :
 			recording_run_waves(input->recording, flags, run.pool, &work));
 	note_empty_result(&run);
+	struct name_losses losses = name_losses_of(input);
+	losses.withheld |= run.met_withheld_names;
+	name_losses_note(losses, options->notes);
 	return note_problems(&run);
 }

@@ -12,8 +12,6 @@
 #include "perfdata/record_iter.h"
 #include "symbols/binary.h"
 
-#define NAMELESS_PATH "[unknown]"
-
 struct sideband made_up_nameless(uint32_t pid, uint64_t start, uint64_t end, uint64_t time_ns)
 {
 	return (struct sideband){ .kind = SIDEBAND_MMAP,
