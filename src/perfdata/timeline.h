@@ -76,6 +76,7 @@ struct timeline_file {
 	const char *path, *build_id, *fingerprint;
 	uint64_t from_ns;
 	bool beside;
+	uint64_t unseen_ns;
 };
 
 struct timeline_workload {

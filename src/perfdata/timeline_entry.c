@@ -60,6 +60,7 @@ static const struct json_field file_fields[] = {
 	FIELD("fingerprint", STRING, file.fingerprint),
 	FIELD("from_ns", U64, file.from_ns),
 	FIELD("beside", BOOL, file.beside),
+	FIELD("unseen_ns", U64, file.unseen_ns),
 	{ 0 },
 };
 

@@ -28,7 +28,8 @@ static struct pc_error *add_file_versions(struct tasks *tasks, const struct time
 			!file->fingerprint)
 			continue;
 		struct file_version version = { file->path, build_id_parse(file->build_id),
-			.from_ns = file->from_ns, .beside = file->beside };
+			.from_ns = file->from_ns, .beside = file->beside,
+			.unseen_ns = file->unseen_ns };
 		if (fingerprint_parse(file->fingerprint, &version.fingerprint))
 			PC_TRY(file_versions_add(
 				tasks_file_versions(tasks), &version, timeline->start->time_ns));

@@ -139,16 +139,34 @@ static struct build_id id_in_sections(const struct head *head)
 	return id;
 }
 
+/** False if fd is not ELF. */
+static bool head_init(struct head *head, int fd, size_t size)
+{
+	ssize_t got = pread(fd, head->bytes, size, 0);
+	if (got < (ssize_t)sizeof(Elf64_Ehdr) || memcmp(head->bytes, ELFMAG, SELFMAG) != 0 ||
+		head->bytes[EI_DATA] != ELFDATA2LSB)
+		return false;
+	head->fd = fd;
+	head->size = (size_t)got;
+	head->wide = head->bytes[EI_CLASS] == ELFCLASS64;
+	return true;
+}
+
+bool elf_has_few_headers(int fd)
+{
+	struct head head;
+	return head_init(&head, fd, sizeof(Elf64_Ehdr)) &&
+		FIELD(&head, head.bytes, Ehdr, e_phnum) != PN_XNUM &&
+		(FIELD(&head, head.bytes, Ehdr, e_shnum) ||
+			!FIELD(&head, head.bytes, Ehdr, e_shoff));
+}
+
 bool build_id_read(int fd, struct build_id *ret)
 {
 	*ret = (struct build_id){ 0 };
-	struct head head = { .fd = fd };
-	ssize_t got = pread(fd, head.bytes, sizeof(head.bytes), 0);
-	if (got < (ssize_t)sizeof(Elf64_Ehdr) || memcmp(head.bytes, ELFMAG, SELFMAG) != 0 ||
-		head.bytes[EI_DATA] != ELFDATA2LSB)
+	struct head head;
+	if (!head_init(&head, fd, sizeof(head.bytes)))
 		return false;
-	head.size = (size_t)got;
-	head.wide = head.bytes[EI_CLASS] == ELFCLASS64;
 	*ret = id_in_segments(&head);
 	if (!ret->size)
 		*ret = id_in_sections(&head);

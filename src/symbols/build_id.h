@@ -30,6 +30,10 @@ struct build_id build_id_parse(const char *hex);
  * size of 0 if it has no id. */
 bool build_id_read(int fd, struct build_id *ret);
 
+/** Whether fd is ELF, and counts its segments and sections in 16 bits. Otherwise a sparse file can
+ * make libelf take gigabytes just to open it. */
+bool elf_has_few_headers(int fd);
+
 /** The id in a run of ELF notes, or none. */
 struct build_id build_id_in_notes(const void *notes, size_t size);
 

@@ -3,6 +3,7 @@ import collections
 import os
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -108,6 +109,67 @@ def test_replaced_before_it_was_seen(percore, folder, second):
             "kill -STOP $PPID; ./one; sleep 0.05; cp two one; ./one; kill -CONT $PPID")
     found, said = counts(percore)
     assert about(found, {"first": 0, "other": 1000}) and "replaced during the run" in said
+
+
+# Stops the recorder. "look N" lets it go on until it has told of N versions of ./one.
+LOOK = """look() { kill -CONT $PPID; until [ $(grep -c "$PWD/one" perf.data/timeline.jsonl) -ge $1 ]
+do sleep 0.02; done; }; kill -STOP $PPID; """
+
+
+@pytest.mark.parametrize("change", ["touch one", "chmod 700 one", "mv one moved"])
+def test_a_running_program_that_was_touched_before_it_was_seen(anyone, workload, change):
+    anyone.using()("cp", workload("named"), "one")
+    anyone(*FAULTS, "sh", "-c", LOOK + "mkfifo in out; ./one wait <> in > out & read line < out; "
+           f"sleep 0.05; {change}; look 1; echo > in; wait")
+    assert about(counts(anyone)[0], {"first": 1000})
+
+
+def test_the_same_program_made_again_and_again(percore, workload):
+    again = f"sleep 0.05; cp {workload('named')} new; mv new one; ./one; "
+    percore(*FAULTS, "sh", "-c", f"{LOOK} {again * 2} look 1; {again} look 2")
+    assert 3000 <= counts(percore)[0].get("first", 0) < 3010
+
+
+@only(["renamed"])
+def test_a_program_that_came_and_went_between_two_looks(percore, workload, second):
+    third = workload("named", FIXED_ID, "-DNAME=third")
+    percore(*FAULTS, "sh", "-c",
+            f"{LOOK} ./one; look 1; kill -STOP $PPID; sleep 0.05; cp {third} one; ./one; "
+            "sleep 0.05; cp two one; ./one; look 2")
+    found, said = counts(percore)
+    assert about(found, {"first": 1000, "other": 1000}) and "replaced during the run" in said
+
+
+@only(["renamed"])
+def test_a_file_that_the_cache_knows_is_overwritten_in_place(percore, folder, second):
+    for _ in range(3):
+        percore(*FAULTS, "./one")
+        assert about(counts(percore)[0], {"first": 1000})
+    before = os.stat(folder / "one")
+    (folder / "one").write_bytes((folder / "two").read_bytes())
+    os.utime(folder / "one", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert os.stat(folder / "one").st_size == before.st_size
+    percore(*FAULTS, "./one")
+    assert about(counts(percore)[0], {"first": 0, "other": 1000})
+
+
+@pytest.mark.parametrize("huge", ["sections", "names"])
+def test_huge_section_tables_cost_the_recorder_no_memory(percore, workload, folder, huge):
+    """The kernel runs a program whatever its sections are, and a sparse file takes no room."""
+    image, size = bytearray(workload("named").read_bytes()), 1 << 29
+    table, = struct.unpack_from("<Q", image, 40)
+    names, = struct.unpack_from("<H", image, 62)
+    if huge == "sections":
+        struct.pack_into("<H", image, 60, 0)
+        struct.pack_into("<Q", image, table + 32, size // 64)
+    else:
+        struct.pack_into("<Q", image, table + names * 64 + 32, size)
+    (folder / "one").write_bytes(image)
+    os.chmod(folder / "one", 0o755)
+    os.truncate(folder / "one", len(image) + size)
+    recorder = percore.start(*FAULTS, "-N", "./one")
+    _, recorder.returncode, usage = os.wait4(recorder.pid, 0)
+    assert recorder.returncode == 0 and usage.ru_maxrss * 1024 < size / 2
 
 
 @pytest.mark.parametrize("place", ["path", "cache", "perf's cache", "symfs", "debuginfod"])

@@ -96,7 +96,7 @@ struct pc_error *timeline_feed_files(
 			(struct timeline_entry){ .kind = TIMELINE_FILE,
 				.time_ns = time_ns,
 				.file = { version.path, build_id.text, fingerprint.text,
-					version.from_ns, version.beside } }));
+					version.from_ns, version.beside, version.unseen_ns } }));
 	}
 	return NULL;
 }

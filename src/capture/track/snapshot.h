@@ -14,6 +14,7 @@ struct sighting {
 	uint32_t pid;
 	uint32_t parent_pid; /* likely to see the same files, and to live longer */
 	uint64_t start, end;
+	uint64_t mapped_ns; /* 0 unless the mapping's own record has just come */
 };
 
 struct sideband_vec {

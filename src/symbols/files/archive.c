@@ -70,7 +70,8 @@ static struct pc_error *add_elf(struct binary *binary, struct cache *folder, boo
 		name = archived_name(binary, CACHE_ELF);
 	else if (binary->id.kind == BINARY_FILE)
 		name = cache_choose_name(folder, &binary->id.build_id,
-			binary->file.fingerprint.content, locate_version_name(binary));
+			&(struct stamped_fingerprint){ .fingerprint = binary->file.fingerprint },
+			locate_version_name(binary));
 	PC_AUTO_CLOSE int fd = located_open(&binary->file);
 	PC_TRY(add_file(folder, name.text, fd));
 	return debug_files ? add_debug_files(binary, folder) : NULL;

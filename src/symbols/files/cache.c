@@ -13,24 +13,42 @@
 
 enum { MODULES_LIMIT = 16 << 20 };
 
-bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t content)
+/* A smaller copy gets its label only when it is used again. */
+enum { LABELLED_BYTES = 128 << 10 };
+
+struct stamped_fingerprint cache_recall(struct cache *cache, const struct build_id *build_id)
+{
+	struct stamped_fingerprint label;
+	bool found = cache_read_label(cache, cache_name_by_id(CACHE_ELF, build_id).text, &label);
+	return found ? label : (struct stamped_fingerprint){ 0 };
+}
+
+bool cache_has(struct cache *cache, const struct build_id *build_id,
+	const struct stamped_fingerprint *file)
 {
 	struct cache_name first = cache_name_by_id(CACHE_ELF, build_id);
+	uint64_t content = file->fingerprint.content;
 	if (!content)
 		return build_id->size && cache_touch(cache, first.text);
 	cache_touch(cache, cache_name_of_version(CACHE_DEBUG, build_id, content).text);
-	return cache_touch(cache, cache_name_of_version(CACHE_ELF, build_id, content).text) ||
-		cache_touch_if_same(cache, first.text, content);
+	return cache_touch_if_same(cache, first.text, file) ||
+		cache_touch(cache, cache_name_of_version(CACHE_ELF, build_id, content).text);
 }
 
-static struct pc_error *keep_by_id(struct cache *cache, const struct build_id *id, int fd)
+static struct pc_error *keep_by_id(
+	struct cache *cache, const struct build_id *id, int fd, const struct stat *status)
 {
-	struct fingerprint found;
-	if (!fingerprint_read(fd, &found) || cache_has(cache, id, found.content))
+	struct stamped_fingerprint file = { file_stamp_of(status) };
+	if (!fingerprint_read(fd, &file.fingerprint))
 		return NULL;
-	struct cache_name name = cache_choose_name(
-		cache, id, found.content, cache_name_of_version(CACHE_ELF, id, found.content));
-	return cache_put_copy(cache, name.text, fd);
+	uint64_t content = file.fingerprint.content;
+	struct cache_name name =
+		cache_choose_name(cache, id, &file, cache_name_of_version(CACHE_ELF, id, content));
+	/* A label may take a block of its own, and a build runs thousands of small programs once.
+	 */
+	const struct stamped_fingerprint *label = status->st_size >= LABELLED_BYTES ? &file : NULL;
+	return cache_touch(cache, name.text) ? NULL :
+					       cache_put_labelled(cache, name.text, fd, label);
 }
 
 static struct pc_error *keep_file(struct cache *cache, const struct binary_id *id, int fd)
@@ -46,7 +64,7 @@ static struct pc_error *keep_file(struct cache *cache, const struct binary_id *i
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "another file has taken its place");
 
 	if (id->build_id.size)
-		return keep_by_id(cache, &id->build_id, fd);
+		return keep_by_id(cache, &id->build_id, fd, &status);
 	struct cache_name name = cache_name_by_inode(id);
 	size_t used = strlen(name.text);
 	snprintf(name.text + used, sizeof(name.text) - used, "%" PRIx64,

@@ -27,10 +27,14 @@ void cache_folder_of(const char *recording, struct buf *out);
 void cache_destroy(struct cache *cache);
 PC_DEFINE_SCOPED(cache)
 
-/** Whether a file with this build id is there that has this content, as a fingerprint gives it;
- * with 0, any will do. It and its debug file then count as just used. False for an empty id: pass
- * such a file to cache_keep() after each mapping. */
-bool cache_has(struct cache *cache, const struct build_id *build_id, uint64_t content);
+/** Whether a copy of this file is there; if file is zero, any with this build id will do. It and
+ * its debug file then count as just used. False for an empty id: pass such a file to cache_keep()
+ * after each mapping. */
+bool cache_has(struct cache *cache, const struct build_id *build_id,
+	const struct stamped_fingerprint *file);
+
+/** The fingerprint of the file with this build id that it was last told of, or zero. */
+struct stamped_fingerprint cache_recall(struct cache *cache, const struct build_id *build_id);
 
 /** Keeps a copy of the BINARY_FILE that fd has open, unless there is one. Files with one build id
  * and different fingerprints are all kept. It may take as long as

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
+#include <sys/xattr.h>
 
 #include "base/atomics.h"
 #include "base/clock.h"
@@ -16,6 +17,7 @@
 
 #define DEFAULT_LIMIT_BYTES (4ULL << 30)
 #define PARTIAL "partial-"
+#define LABEL "user.percore.source"
 /** A partial file this old was left by a recorder that was killed. */
 #define ABANDONED_NS (3600 * NS_PER_S)
 
@@ -124,26 +126,52 @@ uint64_t cache_touch(struct cache *cache, const char *name)
 	return (uint64_t)status.st_size;
 }
 
-bool cache_touch_if_same(struct cache *cache, const char *name, uint64_t content)
+static int open_copy(const struct cache *cache, const char *name)
 {
-	PC_AUTO_CLOSE int fd =
-		openat(cache->fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	struct fingerprint kept;
-	if (!fingerprint_read(fd, &kept) || kept.content != content)
+	return openat(cache->fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
+static void write_label(int fd, const struct stamped_fingerprint *source)
+{
+	fsetxattr(fd, LABEL, source, sizeof(*source), 0);
+}
+
+static bool read_label(int fd, struct stamped_fingerprint *ret)
+{
+	struct stat status;
+	return fd >= 0 && fgetxattr(fd, LABEL, ret, sizeof(*ret)) == sizeof(*ret) &&
+		fstat(fd, &status) == 0 && (uint64_t)status.st_size == ret->stamp.size;
+}
+
+bool cache_read_label(struct cache *cache, const char *name, struct stamped_fingerprint *ret)
+{
+	PC_AUTO_CLOSE int fd = open_copy(cache, name);
+	return read_label(fd, ret);
+}
+
+bool cache_touch_if_same(
+	struct cache *cache, const char *name, const struct stamped_fingerprint *file)
+{
+	PC_AUTO_CLOSE int fd = open_copy(cache, name);
+	struct stamped_fingerprint kept = { 0 };
+	if (fd < 0 || !(read_label(fd, &kept) || fingerprint_read(fd, &kept.fingerprint)) ||
+		kept.fingerprint.content != file->fingerprint.content)
 		return false;
+	if (file->stamp.size && !file_stamps_equal(&kept.stamp, &file->stamp))
+		write_label(fd, file);
 	mark_used(cache, name);
 	return true;
 }
 
 /* The first copy stays, for a report may be reading it. */
-struct cache_name cache_choose_name(
-	struct cache *cache, const struct build_id *id, uint64_t content, struct cache_name further)
+struct cache_name cache_choose_name(struct cache *cache, const struct build_id *id,
+	const struct stamped_fingerprint *file, struct cache_name further)
 {
 	struct cache_name first = cache_name_by_id(CACHE_ELF, id);
 	struct stat status;
 	bool is_free =
 		fstatat(cache->fd, first.text, &status, AT_SYMLINK_NOFOLLOW) < 0 || !status.st_size;
-	return is_free || cache_touch_if_same(cache, first.text, content) ? first : further;
+	return is_free || cache_touch_if_same(cache, first.text, file) ? first : further;
 }
 
 static struct pc_error *create_partial(struct cache *cache, struct staged_file *file)
@@ -197,7 +225,8 @@ static struct pc_error *copy_contents(int from, off_t size, const struct staged_
 	return NULL;
 }
 
-struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd)
+struct pc_error *cache_put_labelled(
+	struct cache *cache, const char *name, int fd, const struct stamped_fingerprint *label)
 {
 	struct stat before, after;
 	if (fstat(fd, &before) < 0)
@@ -210,7 +239,15 @@ struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd)
 		cache_timespec_ns(after.st_mtim) != cache_timespec_ns(before.st_mtim))
 		return pc_error_new(
 			PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "it changed while it was being copied");
+	const struct file_stamp copied = file_stamp_of(&after);
+	if (label && file_stamps_equal(&label->stamp, &copied))
+		write_label(file.fd, label);
 	return publish_partial(cache, &file, name, (uint64_t)before.st_size);
+}
+
+struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd)
+{
+	return cache_put_labelled(cache, name, fd, NULL);
 }
 
 static bool is_cache_name(const char *name)

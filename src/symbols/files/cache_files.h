@@ -65,20 +65,28 @@ uint64_t cache_copied_bytes(const struct cache *cache);
 /** The file's size, or 0 if it is missing. It then counts as just used. */
 uint64_t cache_touch(struct cache *cache, const char *name);
 
-/** Whether the file is there and has this content, as a fingerprint gives it. It then counts as
- * just used. */
-bool cache_touch_if_same(struct cache *cache, const char *name, uint64_t content);
+/** A copy's label tells which file was last found to equal it, so that neither need be read again.
+ * It is an extended attribute, which goes with the copy. Some file systems have none. */
+bool cache_read_label(struct cache *cache, const char *name, struct stamped_fingerprint *ret);
+
+/** Whether the copy is there and has this file's content. It then counts as just used, and is
+ * labelled, unless the stamp is zero. */
+bool cache_touch_if_same(
+	struct cache *cache, const char *name, const struct stamped_fingerprint *file);
 
 /** The name for a file with this build id and content: the id's, unless another file has that, and
  * else further. */
 struct cache_name cache_choose_name(struct cache *cache, const struct build_id *id,
-	uint64_t content, struct cache_name further);
+	const struct stamped_fingerprint *file, struct cache_name further);
 
 /* Each adds a file, or replaces it, in one step. */
 PC_CHECKED struct pc_error *cache_put(
 	struct cache *cache, const char *name, const void *bytes, size_t size);
 /** Errors: PC_ERROR_NOT_FOUND if fd changed meanwhile; PC_ERROR_LIMIT if it is too large. */
 PC_CHECKED struct pc_error *cache_put_copy(struct cache *cache, const char *name, int fd);
+/** The same, with a label if there is one and fd still has its stamp. */
+PC_CHECKED struct pc_error *cache_put_labelled(
+	struct cache *cache, const char *name, int fd, const struct stamped_fingerprint *label);
 
 struct cache_file {
 	const char *name;

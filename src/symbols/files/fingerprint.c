@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/hash.h"
+#include "symbols/build_id.h"
 #include "symbols/elf/file.h"
+#include "symbols/files/cache_files.h"
 
 /* Larger pages only make a mapping cover more. */
 enum { PAGE_BYTES = 4096 };
@@ -17,6 +18,9 @@ enum { WHOLE_BYTES = 32 << 10, PIECES = 8, PIECE_BYTES = 2048 };
 /* The names of a larger table are not compared. */
 enum { SYMBOL_BYTES_LIMIT = 128 << 10, STRING_BYTES_LIMIT = 512 << 10 };
 
+/* libelf reads a table of names whole, and may search all of it for each name. */
+enum { SECTION_NAME_BYTES_LIMIT = 64 << 10 };
+
 enum { WORDS = sizeof(struct fingerprint) / sizeof(uint64_t) };
 
 struct file_range file_range_of(uint64_t offset, uint64_t size)
@@ -25,6 +29,12 @@ struct file_range file_range_of(uint64_t offset, uint64_t size)
 		return (struct file_range){ 0 };
 	return (struct file_range){ offset / PAGE_BYTES * PAGE_BYTES,
 		pc_align_up(offset + size, PAGE_BYTES) };
+}
+
+struct file_stamp file_stamp_of(const struct stat *status)
+{
+	return (struct file_stamp){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
+		cache_timespec_ns(status->st_mtim), cache_timespec_ns(status->st_ctim) };
 }
 
 /* Never 0. */
@@ -62,15 +72,19 @@ static struct file_range executable_range(const struct elf_file *file)
 	return all;
 }
 
+static bool is_small(const struct elf_file *file, size_t section, uint64_t limit_bytes)
+{
+	GElf_Shdr header;
+	return gelf_getshdr(elf_getscn(file->elf, section), &header) &&
+		header.sh_size <= limit_bytes && !(header.sh_flags & SHF_COMPRESSED);
+}
+
 /* A sum, since strip and objcopy may put the symbols in another order. */
 static void hash_functions(const struct elf_file *file, Elf_Scn *table, const GElf_Shdr *header,
 	struct fingerprint *out)
 {
-	GElf_Shdr strings;
-	if (header->sh_size > SYMBOL_BYTES_LIMIT ||
-		!gelf_getshdr(elf_getscn(file->elf, header->sh_link), &strings) ||
-		strings.sh_size > STRING_BYTES_LIMIT ||
-		((header->sh_flags | strings.sh_flags) & SHF_COMPRESSED))
+	if (!is_small(file, elf_ndxscn(table), SYMBOL_BYTES_LIMIT) ||
+		!is_small(file, header->sh_link, STRING_BYTES_LIMIT))
 		return;
 	Elf_Data *data = elf_file_data(table);
 	GElf_Sym symbol;
@@ -120,7 +134,8 @@ struct fingerprint fingerprint_of(const struct elf_file *file)
 	struct fingerprint made = { (uint64_t)status.st_size, executable_range(file) };
 	GElf_Shdr header, code = take_outline(file, true, &made);
 	unsigned naming = 0;
-	for (Elf_Scn *section = NULL; elf_file_next(file, &section, &header);)
+	bool named = is_small(file, file->section_names, SECTION_NAME_BYTES_LIMIT);
+	for (Elf_Scn *section = NULL; named && elf_file_next(file, &section, &header);)
 		if (header.sh_type != SHT_NOBITS &&
 			gives_names(elf_file_section_name(file, &header)) &&
 			++naming <= NAMING_SECTIONS_LIMIT)
@@ -135,7 +150,7 @@ struct fingerprint fingerprint_of(const struct elf_file *file)
 bool fingerprint_read(int fd, struct fingerprint *ret)
 {
 	PC_DEINIT(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_init(&file, fd, false))
+	if (!elf_has_few_headers(fd) || !elf_file_init(&file, fd, false))
 		return false;
 	*ret = fingerprint_of(&file);
 	return true;

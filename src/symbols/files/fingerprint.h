@@ -6,6 +6,9 @@
  */
 #pragma once
 
+#include <string.h>
+#include <sys/stat.h>
+
 #include "base/macros.h"
 
 struct elf_file;
@@ -37,8 +40,26 @@ struct fingerprint {
 
 struct fingerprint fingerprint_of(const struct elf_file *file);
 
-/** False if fd is not ELF. */
+/** False if fd is not ELF, or has too many headers. */
 bool fingerprint_read(int fd, struct fingerprint *ret);
+
+/** What shows that a file has not been touched. A plain value without padding. */
+struct file_stamp {
+	uint64_t device, inode, size, modified_ns, changed_ns;
+};
+
+struct file_stamp file_stamp_of(const struct stat *status);
+
+static inline bool file_stamps_equal(const struct file_stamp *a, const struct file_stamp *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/** A fingerprint that holds for as long as its file has this stamp. */
+struct stamped_fingerprint {
+	struct file_stamp stamp;
+	struct fingerprint fingerprint;
+};
 
 /** Whether both can be forms of one program, in which an address has one name: stripped or not,
  * patched or not, or its debug file. */

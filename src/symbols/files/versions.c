@@ -6,6 +6,10 @@
  * That same order of events makes a live table unsure. The mapping that leads the recorder to a new
  * version has by then been taken for the one before. A version is therefore doubtful there once
  * another program has followed it. A reader knows all versions first, and goes by their times.
+ *
+ * Files may come and go between two looks. A mapping from such a time, or from before the first
+ * version, is doubtful, unless several looks have all found the same program, as when a build makes
+ * it again and again. That program is told twice, and after that only what differs.
  */
 #include "symbols/files/versions.h"
 
@@ -36,21 +40,18 @@ struct range_node {
 	struct range_node *next;
 };
 
-/** What shows that a file has not been touched. */
-struct file_stamp {
-	uint64_t device, inode, size, modified_ns, changed_ns;
-};
-
 struct file_history {
 	struct file_versions *table;
 	struct range_node *ranges;
 	struct version_node *first, *last;
 	unsigned count;
+	bool contested; /* two of its versions are different programs */
 
-	/* The recorder's last look. */
-	struct file_stamp stamp;
-	struct fingerprint fingerprint;
-	uint64_t seen_ns; /* of a file that had not been deleted */
+	/* The recorder's own. */
+	struct stamped_fingerprint last_look;
+	uint64_t seen_ns;	/* of a file that had not been deleted */
+	struct file_stamp told; /* of the last version */
+	uint64_t told_until_ns; /* that file was surely there until then */
 };
 
 struct file_versions {
@@ -121,12 +122,14 @@ static uint32_t choose_version(
 {
 	const struct version_node *chosen = NULL;
 	uint32_t count = 0, chosen_number = 0;
-	bool doubtful = false;
+	bool doubtful = false, unseen = false;
 	for (const struct version_node *node = fitting(history->first, pages); node;
 		node = fitting(node->next, pages), count++) {
 		const struct file_version *version = &node->version;
-		if (time_ns ? version->from_ns > time_ns : !node->from_start)
+		if (time_ns ? version->from_ns > time_ns : !node->from_start) {
+			unseen |= time_ns && version->from_ns - time_ns < version->unseen_ns;
 			continue;
+		}
 		if (chosen && (version->beside || !time_ns))
 			doubtful |= !fingerprints_agree(
 				&chosen->version.fingerprint, &version->fingerprint);
@@ -136,10 +139,12 @@ static uint32_t choose_version(
 		chosen = node;
 		chosen_number = count;
 	}
-	/* Otherwise the file was changed before the recorder first saw it. For a process that was
-	 * there before the recording that may be long ago, and a chmod is far likelier than a fixed
-	 * build id. */
-	doubtful |= !chosen && count && time_ns && !history->table->live;
+	/* Without a choice, the file was changed before the recorder first saw it. For a process
+	 * that was there before the recording that may be long ago, and a chmod is far likelier
+	 * than a fixed build id. */
+	unseen |= !chosen && count && time_ns;
+	bool always_the_same = count > 1 && !history->contested;
+	doubtful |= unseen && !always_the_same && !history->table->live;
 	return doubtful ? VERSION_DOUBTFUL : chosen_number;
 }
 
@@ -159,6 +164,13 @@ struct pc_error *file_versions_identify(struct file_versions *versions, struct f
 	return NULL;
 }
 
+/* Files whose pages differ are told apart by those. */
+static bool are_rivals(const struct file_version *a, const struct file_version *b)
+{
+	return file_ranges_nest(a->fingerprint.mapped, b->fingerprint.mapped) &&
+		!fingerprints_agree(&a->fingerprint, &b->fingerprint);
+}
+
 /* False without memory. */
 static bool append(struct file_history *history, struct version_node node)
 {
@@ -170,6 +182,8 @@ static bool append(struct file_history *history, struct version_node node)
 	struct version_node *kept = arena_copy(&versions->arena, &node, sizeof(node));
 	if (!node.version.path || !kept || !vec_push(&versions->all, &kept->version))
 		return false;
+	for (const struct version_node *other = history->first; other; other = other->next)
+		history->contested |= are_rivals(&other->version, &kept->version);
 	*(history->last ? &history->last->next : &history->first) = kept;
 	history->last = kept;
 	history->count++;
@@ -209,6 +223,11 @@ struct file_version file_versions_at(struct file_versions *versions, size_t numb
 static bool is_news(
 	const struct file_history *history, const struct file_version *seen, bool deleted)
 {
+	/* A reader goes by each change in a contested history, and by the second look at a file
+	 * that was made during the recording. */
+	bool is_second = history->count == 1 && history->first->version.from_ns;
+	if ((is_second || (history->contested && !deleted)) && !seen->beside)
+		return true;
 	bool told = false;
 	for (const struct version_node *node = history->first; node; node = node->next) {
 		const struct file_version *version = &node->version;
@@ -220,49 +239,67 @@ static bool is_news(
 	return !told;
 }
 
-/* On the samples' clock. A time in the future is from another machine's clock, and tells nothing.
- */
-static uint64_t unchanged_since_ns(const struct binary_id *id, int fd, const struct stat *status)
+/* A file's time on the samples' clock, or 0 if it is from before the recording. One in the future
+ * is from another machine's clock, and tells nothing. */
+static uint64_t sample_time_of(const struct file_versions *versions, uint64_t wall_ns)
 {
-	uint64_t now_ns = clock_now_ns();
-	uint64_t age_ns = clock_read_ns(CLOCK_REALTIME) - cache_changed_ns(id, fd, status);
-	return age_ns < now_ns - id->history->table->created_ns ? now_ns - age_ns : 0;
+	uint64_t now_ns = clock_now_ns(), age_ns = clock_read_ns(CLOCK_REALTIME) - wall_ns;
+	return age_ns < now_ns - versions->created_ns ? now_ns - age_ns : 0;
 }
 
-bool file_versions_see(const struct binary_id *id, int fd, struct fingerprint *ret)
+/* For a file other than that of the last look. False without memory. */
+static bool add_if_news(struct file_history *history, struct file_version seen,
+	const struct file_stamp *stamp, bool deleted)
+{
+	seen.beside = history->first && seen.from_ns + TICK_NS < history->seen_ns;
+	if (!seen.beside)
+		seen.from_ns = PC_MAX(seen.from_ns, history->seen_ns);
+	if (!is_news(history, &seen, deleted))
+		return true;
+	if (history->first)
+		seen.unseen_ns = seen.from_ns - PC_MIN(seen.from_ns, history->told_until_ns);
+	history->told = *stamp;
+	return append(history, (struct version_node){ seen, !seen.from_ns });
+}
+
+bool file_versions_see(const struct binary_id *id, int fd, uint64_t running_since_ns,
+	struct stamped_fingerprint *seen)
 {
 	struct file_history *history = id->history;
+	struct file_versions *versions = history->table;
 	struct stat status;
 	uint64_t now_ns = clock_now_ns();
 	if (fstat(fd, &status) < 0)
 		return false;
-	const struct file_stamp stamp = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
-		cache_timespec_ns(status.st_mtim), cache_timespec_ns(status.st_ctim) };
-	pthread_mutex_lock(&history->table->lock);
-	bool untouched = memcmp(&stamp, &history->stamp, sizeof(stamp)) == 0;
-	*ret = history->fingerprint;
-	if (untouched && status.st_nlink)
-		history->seen_ns = now_ns;
-	pthread_mutex_unlock(&history->table->lock);
-	if (untouched)
-		return file_ranges_nest(ret->mapped, id->mapped);
-	if (!fingerprint_read(fd, ret))
+	const struct file_stamp stamp = file_stamp_of(&status);
+	pthread_mutex_lock(&versions->lock);
+	if (file_stamps_equal(&stamp, &history->last_look.stamp))
+		*seen = history->last_look;
+	pthread_mutex_unlock(&versions->lock);
+	if (!file_stamps_equal(&stamp, &seen->stamp) && !fingerprint_read(fd, &seen->fingerprint))
 		return false;
+	seen->stamp = stamp;
 
-	struct file_version seen = { id->path, id->build_id, *ret,
-		unchanged_since_ns(id, fd, &status) };
-	pthread_mutex_lock(&history->table->lock);
-	seen.beside = history->first && seen.from_ns + TICK_NS < history->seen_ns;
-	if (!seen.beside)
-		seen.from_ns = PC_MAX(seen.from_ns, history->seen_ns);
-	if (!is_news(history, &seen, !status.st_nlink) ||
-		append(history, (struct version_node){ seen, !seen.from_ns })) {
-		history->stamp = stamp;
-		history->fingerprint = *ret;
-		history->seen_ns = status.st_nlink ? now_ns : history->seen_ns;
+	bool deleted = !status.st_nlink;
+	struct file_version version = { id->path, id->build_id, seen->fingerprint,
+		sample_time_of(versions, cache_changed_ns(id, fd, &status)) };
+	if (running_since_ns)
+		version.from_ns = PC_MIN(version.from_ns, running_since_ns);
+	/* Deleting a file is its last change. */
+	uint64_t until_ns = deleted ?
+		PC_MAX(sample_time_of(versions, stamp.changed_ns), running_since_ns) :
+		now_ns;
+
+	pthread_mutex_lock(&versions->lock);
+	if (file_stamps_equal(&stamp, &history->last_look.stamp) ||
+		add_if_news(history, version, &stamp, deleted)) {
+		history->last_look = *seen;
+		history->seen_ns = deleted ? history->seen_ns : now_ns;
+		if (file_stamps_equal(&stamp, &history->told))
+			history->told_until_ns = PC_MAX(history->told_until_ns, until_ns);
 	}
-	pthread_mutex_unlock(&history->table->lock);
-	return file_ranges_nest(ret->mapped, id->mapped);
+	pthread_mutex_unlock(&versions->lock);
+	return file_ranges_nest(seen->fingerprint.mapped, id->mapped);
 }
 
 struct file_evidence file_versions_evidence(const struct binary_id *id)

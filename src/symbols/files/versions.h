@@ -20,8 +20,9 @@ struct file_version {
 	const char *path;
 	struct build_id build_id;
 	struct fingerprint fingerprint;
-	uint64_t from_ns; /* since when it has been as it is; 0 is before the recording */
-	bool beside;	  /* an earlier version was seen after that, as in another container */
+	uint64_t from_ns;   /* since when it has been as it is; 0 is before the recording */
+	bool beside;	    /* an earlier version was seen after that, as in another container */
+	uint64_t unseen_ns; /* for how long before from_ns yet other files may have been there */
 };
 
 struct file_versions;
@@ -43,10 +44,12 @@ PC_CHECKED struct pc_error *file_versions_add(
 size_t file_versions_count(struct file_versions *versions);
 struct file_version file_versions_at(struct file_versions *versions, size_t number);
 
-/** For the recorder: fd was opened for id, which has a history. Gives fd's fingerprint, which it
- * reads only if the file is not the last one that it saw there, and adds a version if that is new.
+/** For the recorder: fd was opened for id, which has a history. Adds a version if the file is new.
+ * Sets *seen to fd's fingerprint, which it reads unless *seen or the last look has that already.
+ * running_since_ns is a time at which this very file is known to have been mapped, or 0.
  * False if fd is not ELF, or its code is not where id was mapped from. */
-bool file_versions_see(const struct binary_id *id, int fd, struct fingerprint *ret);
+bool file_versions_see(const struct binary_id *id, int fd, uint64_t running_since_ns,
+	struct stamped_fingerprint *seen);
 
 /** What is known of the file that ran. */
 struct file_evidence {

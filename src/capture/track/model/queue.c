@@ -24,7 +24,8 @@ static uint32_t pid_of(const struct perf_record *record, size_t place)
 }
 
 /* Where programs start by the thousand, most mappings are of the same few files. Only a build id
- * with the same length and offset shows that a file is still the same. */
+ * with the same length and offset shows that a file is still the same. The first repeat is let
+ * through, which tells the saver that more may follow unseen. */
 static bool was_just_previewed(struct model *model, const struct perf_record *record)
 {
 	const struct sample_layout *layout = &model->options.layout;
@@ -36,8 +37,11 @@ static bool was_just_previewed(struct model *model, const struct perf_record *re
 	uint64_t hash = hash_bytes(
 		record->bytes + length_at, record->size - length_at - layout->trailer_size);
 	struct recent_file *recent = &model->recent_files[hash % RECENT_FILE_SLOTS];
-	if (recent->hash == hash && time_ns < recent->time_ns + RECENT_FILE_NS)
-		return true;
+	if (recent->hash == hash && time_ns < recent->time_ns + RECENT_FILE_NS) {
+		bool repeated = recent->repeated;
+		recent->repeated = true;
+		return repeated;
+	}
 	*recent = (struct recent_file){ hash, time_ns };
 	return false;
 }
@@ -54,9 +58,15 @@ static struct pc_error *preview_mapping(struct model *model, const struct perf_r
 	model->output.new_files += mapping.object->number >= known;
 	struct task task;
 	tasks_find(model->tasks, record.pid, record.pid, record.time, &task);
-	return model_request_file(model,
-		model_keeps_on_arrival(model) ? REQUEST_KEEP_FILE : REQUEST_OPEN_FILE, &mapping,
-		record.pid, task.parent_pid == SAMPLE_NO_ID ? model->last_forker : task.parent_pid);
+	uint32_t parent_pid =
+		task.parent_pid == SAMPLE_NO_ID ? model->last_forker : task.parent_pid;
+	PC_TRY_ALLOC(vec_push(&model->output.requests,
+		(struct model_request){ .kind = model_keeps_on_arrival(model) ? REQUEST_KEEP_FILE :
+										REQUEST_OPEN_FILE,
+			.where = { record.pid, parent_pid, mapping.start, mapping.end,
+				record.time },
+			.object = mapping.object }));
+	return NULL;
 }
 
 struct pc_error *model_preview(struct model *model, const struct perf_record *record)

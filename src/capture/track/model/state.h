@@ -94,6 +94,7 @@ struct event {
 /** A file whose mapping has just been previewed. */
 struct recent_file {
 	uint64_t hash, time_ns;
+	bool repeated;
 };
 
 #define RECENT_FILE_SLOTS 256

@@ -5,9 +5,9 @@
  * Even closing can block, so jobs do that too.
  *
  * Another file may take the place of one with a build id and have that id too. So such a file is
- * opened again when it is mapped again, to see which version is there. The model does not tell of
- * mappings that closely follow each other, and so there is one more look after the last that it
- * did.
+ * opened again when it is mapped again, to see which version is there. Of mappings that closely
+ * follow each other the model tells only the first two, and so there is one more look after any but
+ * a file's first.
  */
 #include "capture/track/workers/binary_saver.h"
 
@@ -176,14 +176,23 @@ static int hold(struct binary_saver *saver, struct saved_file *file, int fd)
 
 /* Gives -1 also if the file now has its code elsewhere than this object. */
 static int open_and_see(
-	struct saved_file *file, const struct sighting *where, uint64_t *ret_content)
+	struct saved_file *file, const struct sighting *where, struct stamped_fingerprint *ret)
 {
+	struct binary_saver *saver = file->saver;
 	const struct binary_id *id = file->object->id;
-	PC_AUTO_CLOSE int fd = mapped_file_open(file->saver->options.guard, where, id);
-	struct fingerprint found = { 0 };
-	bool fits = fd >= 0 && (!id->history || file_versions_see(id, fd, &found));
-	*ret_content = fits ? found.content : 0;
-	return fits ? pc_move_fd(&fd) : -1;
+	*ret = (struct stamped_fingerprint){ 0 };
+	PC_AUTO_CLOSE int fd = mapped_file_open(saver->options.guard, where, id);
+	if (fd < 0 || !id->history)
+		return pc_move_fd(&fd);
+	struct stamped_fingerprint seen = { 0 };
+	if (saver->cache && !file->content)
+		seen = cache_recall(saver->cache, &id->build_id);
+	bool runs =
+		where->mapped_ns && mapped_file_is_program(saver->options.guard, where->pid, fd);
+	if (!file_versions_see(id, fd, runs ? where->mapped_ns : 0, &seen))
+		return -1;
+	*ret = seen;
+	return pc_move_fd(&fd);
 }
 
 static void open_file(struct job *job)
@@ -193,11 +202,13 @@ static void open_file(struct job *job)
 	pthread_mutex_lock(&saver->lock);
 	struct sighting where = file->where;
 	if (file->in_last_look)
-		where.start = where.end = 0;
+		where = (struct sighting){ where.pid, where.parent_pid };
 	file->in_last_look = false;
 	pthread_mutex_unlock(&saver->lock);
-	uint64_t content, now_ns = clock_now_ns();
-	PC_AUTO_CLOSE int fd = open_and_see(file, &where, &content);
+	uint64_t now_ns = clock_now_ns();
+	struct stamped_fingerprint seen;
+	PC_AUTO_CLOSE int fd = open_and_see(file, &where, &seen);
+	uint64_t content = seen.fingerprint.content;
 	PC_AUTO_CLOSE int outdated_fd = -1;
 	object_examine(file->object, fd);
 
@@ -210,8 +221,9 @@ static void open_file(struct job *job)
 	}
 	file->contained = saver->cache && content && !file->debug_sought &&
 		container_holds(saver->options.guard, &where);
-	if (saver->cache && now_ns >= file->kept_until_ns &&
-		cache_has(saver->cache, &file->object->id->build_id, file->content))
+	/* Once a version has been seen, another with its build id does not stand in for it. */
+	if (saver->cache && now_ns >= file->kept_until_ns && content == file->content &&
+		cache_has(saver->cache, &file->object->id->build_id, &seen))
 		file->kept_until_ns = now_ns + KEPT_NS;
 	bool cached = now_ns < file->kept_until_ns && !file->contained;
 
@@ -220,7 +232,8 @@ static void open_file(struct job *job)
 	file->wanted |= is_other && file->sampled;
 	if (cached || !saver->cache) {
 		file->wanted = false;
-		file->settled_until_ns = now_ns + (content ? LOOK_AGAIN_NS : MISSING_NS);
+		file->settled_until_ns =
+			now_ns + (file->object->id->history ? LOOK_AGAIN_NS : MISSING_NS);
 	}
 	if (is_other && file->fd >= 0)
 		outdated_fd = take_descriptor(saver, file);
@@ -238,7 +251,9 @@ static struct pc_error *copy_from(
 	if (id->kind == BINARY_VDSO)
 		return cache_keep_vdso(
 			saver->cache, id, mount_guard_roots(saver->options.guard)->sys);
-	PC_AUTO_CLOSE int fd = given_fd >= 0 ? given_fd : open_and_see(file, where, &file->content);
+	struct stamped_fingerprint seen = { 0 };
+	PC_AUTO_CLOSE int fd = given_fd >= 0 ? given_fd : open_and_see(file, where, &seen);
+	file->content = seen.fingerprint.content ?: file->content;
 	struct pc_error *error = fd >= 0 ? cache_keep(saver->cache, id, fd) : NULL;
 	*ret_found = fd >= 0 && (!error || error->code != PC_ERROR_NOT_FOUND);
 	if (*ret_found && id->build_id.size)
@@ -270,7 +285,7 @@ static void copy_file(struct job *job)
 	struct pc_error *error = copy_from(file, &where, fd, &found);
 
 	pthread_mutex_lock(&saver->lock);
-	if (!found)
+	if (!found && !id->history)
 		file->settled_until_ns = clock_now_ns() + MISSING_NS;
 	complain(saver, id->kind == BINARY_VDSO ? "the vdso" : id->path, error);
 	go_on(file, file->wanted);
@@ -335,9 +350,11 @@ struct pc_error *binary_saver_note(struct binary_saver *saver, const struct obje
 	struct saved_file *file = file_of(saver, object);
 	bool has_work = file && now_ns >= file->settled_until_ns;
 	if (file) {
+		bool mapped_before = file->where.pid || object->id->version;
+		if (where->mapped_ns && mapped_before)
+			await_last_look(file, now_ns);
 		file->where = *where;
 		file->sampled |= keep;
-		await_last_look(file, now_ns);
 	}
 	if (has_work)
 		file->wanted |= saver->cache && (keep || is_vdso);
@@ -518,12 +535,12 @@ static struct pc_error *open_from_store(
 
 static void close_unless_admitted(const struct binary_id *id, int *fd)
 {
-	struct fingerprint found;
+	struct stamped_fingerprint seen = { 0 };
 	if (*fd < 0 || !id->history)
 		return;
-	bool fits = file_versions_see(id, *fd, &found);
+	bool fits = file_versions_see(id, *fd, 0, &seen);
 	const struct file_evidence evidence = file_versions_evidence(id);
-	if (!fits || !file_evidence_admits(&evidence, id, &found))
+	if (!fits || !file_evidence_admits(&evidence, id, &seen.fingerprint))
 		pc_close(fd);
 }
 

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "symbols/build_id.h"
 
 enum { HEADERS_LIMIT = 1024, DYNAMIC_BYTES_LIMIT = 1 << 16, NEEDED_LIMIT = 1024 };
 
@@ -67,7 +68,7 @@ static struct pc_error *read_dynamic(Elf *elf, int fd, struct elf_links *links)
 
 struct pc_error *elf_links_read(int fd, struct elf_links *links)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_has_few_headers(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 	struct pc_error *error = elf ? read_dynamic(elf, fd, links) : NULL;
 	elf_end(elf);
 	return error;

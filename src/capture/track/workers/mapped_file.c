@@ -104,3 +104,15 @@ int mapped_file_open(
 			return fd;
 	}
 }
+
+/* Reading a link asks nothing of the file system that it leads to, which may hang. */
+bool mapped_file_is_program(struct mount_guard *guard, uint32_t pid, int fd)
+{
+	const char *proc = mount_guard_roots(guard)->proc;
+	char link[PATH_MAX], program[PATH_MAX], file[PATH_MAX];
+	snprintf(link, sizeof(link), "%s/%u/exe", proc, pid);
+	ssize_t size = readlink(link, program, sizeof(program));
+	snprintf(link, sizeof(link), "%s/self/fd/%d", proc, fd);
+	return size > 0 && readlink(link, file, sizeof(file)) == size &&
+		memcmp(program, file, (size_t)size) == 0;
+}

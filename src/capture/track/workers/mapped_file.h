@@ -12,3 +12,6 @@
  */
 int mapped_file_open(
 	struct mount_guard *guard, const struct sighting *where, const struct binary_id *id);
+
+/** Whether fd is the program that the process runs now, which nobody can write to meanwhile. */
+bool mapped_file_is_program(struct mount_guard *guard, uint32_t pid, int fd);
