@@ -69,7 +69,7 @@ GNU_AS = """
     ("i386", "inc %eax", "ret"),
     *(("aarch64", "add x0,x0,1", leave) for leave in ("ret", "b 1b", "br x1", "ret; .word 0"))])
 def test_label_is_a_part_of_the_function_that_runs_into_it(percore, folder, machine, step, leave):
-    needs("clang", "ld.lld")
+    needs("clang", "ld.lld", "llvm-nm")
     program = link(folder, {"a.s": GNU_AS.format(step=step, leave=leave)}, "-Wa,-L",
                    f"--target={machine}-linux-gnu", "-fuse-ld=lld", "-Wl,--discard-none",
                    compiler="clang")

@@ -133,7 +133,7 @@ def test_functions_without_a_file_are_numbered(percore, folder):
 def test_instances_of_a_rust_generic(percore, folder):
     needs("rustc")
     (folder / "a.rs").write_text("""
-        #[inline(never)] fn twice<T: Copy>(x: T) -> [T; 2] { std::hint::black_box([x, x]) }
+        #[inline(never)] fn twice<T: Copy>(x: T) -> [T; 2] { [x, x] }
         fn main() { twice(1u8); twice(1u64); }""")
     tool("rustc", folder / "a.rs", "-o", folder / "a")
     starts = [at for at, name in code_symbols(folder / "a") if "5twice" in name]
