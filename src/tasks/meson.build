@@ -5,4 +5,5 @@ sources += files(
   'objects.c',
   'space.c',
   'tasks.c',
+  'x32.c',
 )

@@ -10,6 +10,7 @@
 #include "tasks/moved_text.h"
 #include "tasks/objects.h"
 #include "tasks/space.h"
+#include "tasks/x32.h"
 
 #define NO_ID UINT32_MAX
 
@@ -198,6 +199,7 @@ static struct pc_error *map_one(struct tasks *tasks, struct space **space,
 			process->program = mapping.object->transient ? NULL : mapping.object->path;
 		if (!*space && process->is_born)
 			object_note_executed(mapping.object);
+		x32_set_vdso_apart(*space, &mapping);
 		PC_TRY(moved_text_map(&tasks->pool, space, process->program, &mapping));
 		return life_note_mapping(&tasks->objects, record->pid, process, &mapping);
 	}

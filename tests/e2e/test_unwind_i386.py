@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.made_up import MadeUp, names, tool
+from support.made_up import MadeUp, counts, names, tool
 from support.places import needs
 from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, RECORD, only_chain, record, stacks
 
@@ -83,6 +83,18 @@ def test_i386_program_is_run_only_for_a_32_bit_vdso_that_is_not_kept(percore, i3
     native, narrow = workload("stacks", *OPTIMISED), i386("stacks")
     assert [runs(*args) for program in (native, narrow, narrow)
             for args in ((*RECORD, program, "vdso"), ("report", "--stdio"))] == [0, 0, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("place", ["libx32", "x86_64-linux-gnux32"])
+def test_x32_process_gets_no_names_of_the_i386_vdso(percore, i386, folder, place):
+    """Few kernels run x32 programs, so an i386 one has its dynamic linker where theirs is."""
+    plain = i386("stacks")
+    (folder / place).mkdir()
+    linker = shutil.copy("/lib/ld-linux.so.2", folder / place)
+    for program in plain, i386("stacks", f"-Wl,--dynamic-linker={linker}"):
+        percore(*RECORD, program, "vdso")
+        found = counts(percore, "-d", "[vdso]")[0]
+        assert found and any(name.startswith("__") for name in found) == (program == plain)
 
 
 def test_top(percore, i386):
