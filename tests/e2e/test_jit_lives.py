@@ -142,7 +142,8 @@ def saved_has(folder, name):
     ["record", "top"], ["open", "unlink open", "exec anon open"])])
 def test_a_map_that_is_written_anew(percore, lives, folder, renewal, tool):
     """How much of the first function is named depends on when the map is looked at."""
-    steps = f"anon open 0=f_first 1=f_gone 0*100 wait pause {renewal} 0=f_second pause 0*200 1= 1*50"
+    steps = (f"anon open 0=f_first 1=f_gone 0*100 wait pause {renewal} 0=f_second pause 0*200 "
+             "1= 1*50")
     process = percore.start(*(TOP if tool == "top" else FAULTS), *lives("map", steps),
                             stdin=subprocess.PIPE)
     text = ""
@@ -171,6 +172,15 @@ def test_each_life_of_a_pid_keeps_its_own_names(percore, lives, folder, kind):
     assert reported(percore) == {"f_first": 100, "f_second": 200}
 
 
+@pytest.mark.guest("pid_reuse.sh")
+@KINDS
+def test_a_pid_that_is_used_again(guest, percore, kind):
+    assert set((guest / "pids").read_text().split()) == {"20001"}
+    expected = {"f_first": 100, "f_third": 300, "?": 250}
+    assert reported(percore, "-i", guest / f"{kind}.data") == expected
+    assert shown((guest / f"{kind}.json").read_text()) == expected
+
+
 @pytest.mark.parametrize("way", [by_record, by_top])
 def test_containers_that_share_a_tmp_and_a_pid(root, lives, folder, way):
     first, second = (" ".join(map(str, lives("map", steps))).replace("*", r"\*") for steps in (
@@ -191,6 +201,17 @@ def test_a_map_from_before_the_process_is_not_read(percore, perf, lives, folder)
         assert reported(percore, "-i", "stale.data") == {"?": 100}
         assert "was written before this process" in counts(percore, "-i", "stale.data")[1]
         percore.using("rm")("-r", "stale.data")
+
+
+def test_a_slow_copy_of_perfs_recording_keeps_its_names(percore, perf, lives, folder):
+    process = start_waiting(perf, *perf.program, *FAULTS, "-o", "perf.data",
+                            *lives("map", "anon open 0=f_kept wait 0*100"))
+    time.sleep(1.5)
+    perf.finish(process, input="\n")
+    with open(folder / "copy.data", "wb") as copy:
+        time.sleep(0.05)
+        copy.write((folder / "perf.data").read_bytes())
+    assert reported(percore, "-i", "copy.data") == {"f_kept": 100}
 
 
 def test_a_map_from_after_the_process_is_read_only_if_it_is_vouched_for(percore, lives, folder):

@@ -69,18 +69,29 @@ static uint64_t made_ns(const char *path)
 	return (uint64_t)status.stx_btime.tv_sec * NS_PER_S + status.stx_btime.tv_nsec;
 }
 
+/** When the life was seen to end; else 0. */
+static uint64_t gone_at(const struct jit_life *life)
+{
+	return life->ended_ns ?: life->exit_ns;
+}
+
 static bool predates_life(const struct jit_files *jit, const struct stat *status)
 {
+	const struct jit_life *life = &jit->life;
 	const struct binary_store_options *options = options_of(jit);
 	uint64_t wall_ns = cache_timespec_ns(status->st_mtim), stamp_ns = jit_stamp_of(jit, status);
-	if (!jit->life.born_ns)
+	if (!life->born_ns)
 		return wall_ns + JIT_STAMP_SLACK_NS <= running_since(jit);
 	if (stamp_ns != UINT64_MAX)
-		return stamp_ns + JIT_STAMP_SLACK_NS <= jit->life.born_ns;
-	/* perf does not note the wall clock as a rule, but it makes its file as it starts. A copy
-	 * of that file is made and finished at once. */
-	uint64_t started_ns = made_ns(options->recording);
-	return started_ns + JIT_STAMP_SLACK_NS < options->ended_wall_ns &&
+		return stamp_ns + JIT_STAMP_SLACK_NS <= life->born_ns;
+	/* perf does not note the wall clock as a rule, but it makes its file as it starts. A file
+	 * that took less time to write than the life lasted is a copy, or comes from perf inject.
+	 */
+	uint64_t started_ns = made_ns(options->recording), gone_ns = gone_at(life);
+	if (!gone_ns && running_since(jit))
+		return wall_ns + JIT_STAMP_SLACK_NS <= running_since(jit);
+	uint64_t lasted_ns = gone_ns - PC_MIN(gone_ns, life->born_ns);
+	return started_ns + PC_MAX(lasted_ns, JIT_STAMP_SLACK_NS) < options->ended_wall_ns &&
 		wall_ns + JIT_STAMP_SLACK_NS <= started_ns;
 }
 
@@ -91,7 +102,7 @@ static bool postdates_life(const struct jit_files *jit, const struct stat *statu
 	if (life->succeeded_ns &&
 		(stamp_ns == UINT64_MAX || stamp_ns + JIT_STAMP_SLACK_NS > life->succeeded_ns))
 		return true;
-	uint64_t gone_ns = life->ended_ns ?: life->exit_ns;
+	uint64_t gone_ns = gone_at(life);
 	bool later = stamp_ns != UINT64_MAX ?
 		stamp_ns > gone_ns + NS_PER_MS :
 		end_ns && cache_timespec_ns(status->st_mtim) > end_ns + JIT_STAMP_SLACK_NS;
