@@ -13,9 +13,6 @@
 
 enum { MODULES_LIMIT = 16 << 20 };
 
-/* A smaller copy gets its label only when it is used again. */
-enum { LABELLED_BYTES = 128 << 10 };
-
 struct stamped_fingerprint cache_recall(struct cache *cache, const struct build_id *build_id)
 {
 	struct stamped_fingerprint label;
@@ -44,11 +41,8 @@ static struct pc_error *keep_by_id(
 	uint64_t content = file.fingerprint.content;
 	struct cache_name name =
 		cache_choose_name(cache, id, &file, cache_name_of_version(CACHE_ELF, id, content));
-	/* A label may take a block of its own, and a build runs thousands of small programs once.
-	 */
-	const struct stamped_fingerprint *label = status->st_size >= LABELLED_BYTES ? &file : NULL;
 	return cache_touch(cache, name.text) ? NULL :
-					       cache_put_labelled(cache, name.text, fd, label);
+					       cache_put_labelled(cache, name.text, fd, &file);
 }
 
 static struct pc_error *keep_file(struct cache *cache, const struct binary_id *id, int fd)
