@@ -8,7 +8,6 @@
 #include "cmd/progress_bar.h"
 #include "perfdata/recording.h"
 #include "profile/account.h"
-#include "profile/name_losses.h"
 #include "spans/off_cpu.h"
 #include "symbols/names/shown.h"
 #include "sys/proc.h"
@@ -217,8 +216,7 @@ struct pc_error *profile_note_faults(struct invocation *call, const struct profi
 		notes_add(call->notes, NOTE_INFO,
 			"%" PRIu64 " samples (%.1f%%) were lost while recording", account.lost,
 			percent_of(account.lost, account.lost + account.samples));
-	name_losses_note((struct name_losses){ account.names_withheld, account.names_unchecked },
-		call->notes);
+	name_losses_note(account.names, call->notes);
 	const struct unnamed_object *worst = account.unnamed.items;
 	if (account.unnamed.count && worst->samples > account.samples / 100)
 		notes_add(call->notes, NOTE_INFO, "no names for %s (%.1f%%): %s",

@@ -46,14 +46,6 @@ static void add_timeline(struct account *account, const struct timeline *timelin
 	account->barred_tasks += workload->barred_tasks;
 }
 
-static bool has_inline_sideband(const struct input *input)
-{
-	vec_for_each (event, &input->header->events)
-		if (header_event_is_dummy(event))
-			return false;
-	return true;
-}
-
 static bool samples_by_period(const struct input *input)
 {
 	vec_for_each (event, &input->header->events)
@@ -77,13 +69,12 @@ static void add_input(struct account *account, const struct input *input)
 	if (!timeline)
 		account->lost_records += lost - totals->lost_samples;
 	account->complete &= !input->recording->damaged;
+	struct name_losses names = name_losses_of(input);
+	account->names.withheld |= names.withheld;
+	account->names.unchecked |= names.unchecked;
 	if (timeline) {
 		add_timeline(account, timeline);
-		account->names_withheld |= timeline->sideband_lost || timeline->gaps ||
-			((lost || timeline->counts.lost) && has_inline_sideband(input));
 	} else {
-		/* perf has one ring for all that a CPU tells, mappings included. */
-		account->names_unchecked |= lost > 0;
 		account->has_workload = false;
 		account->throttled += totals->records[PERF_RECORD_THROTTLE];
 	}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/parallel.h"
+#include "profile/name_losses.h"
 #include "profile/profile.h"
 #include "symbols/jit/runtime.h"
 
@@ -33,8 +34,7 @@ struct account {
 	bool some_cpus;	     /* only some CPUs were asked for */
 	uint64_t lost, filtered, folded, throttled, sideband_lost;
 	uint64_t lost_records; /* the part of lost that perf saw only as records of any kind */
-	bool names_withheld;   /* percore may have missed mappings, and has seen to that */
-	bool names_unchecked;  /* perf may have, and then old names stand for new code */
+	struct name_losses names;
 	uint64_t gaps, gap_ns;
 	struct cpuset gap_cpus;
 

@@ -222,7 +222,7 @@ static void put_faults(const struct head *head)
 		}
 		buf_puts(out, "; percore info lists each\n");
 	}
-	if (account->names_withheld) {
+	if (account->names.withheld) {
 		start_line(head, "Names: ");
 		if (account->sideband_lost) {
 			amount_put_count(out, account->sideband_lost, "record");
@@ -232,7 +232,7 @@ static void put_faults(const struct head *head)
 		}
 		buf_puts(out, ", so code that could have changed meanwhile is [unknown]\n");
 	}
-	if (account->names_unchecked)
+	if (account->names.unchecked)
 		start_line(head,
 			"Names: perf lost records, and if mappings were among them, some names are wrong\n");
 }
