@@ -23,6 +23,7 @@ sources += files(
   'workers/kernel_maps.c',
   'workers/mapped_file.c',
   'workers/mount_guard.c',
+  'workers/object_opener.c',
   'workers/proc_readers.c',
   'workers/read_process.c',
   'workers/workers.c',

@@ -321,5 +321,5 @@ const struct tasks *tracker_tasks(const struct tracker *tracker)
 struct pc_error *tracker_open_object(
 	struct tracker *tracker, const struct object *object, int *ret_fd)
 {
-	return binary_saver_open(tracker->workers.saver, object, ret_fd);
+	return object_opener_open(tracker->workers.opener, object, ret_fd);
 }

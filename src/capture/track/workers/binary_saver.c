@@ -39,7 +39,6 @@
 #define MUCH_BYTES 200000000
 
 /* A copy also sleeps when the disk that it goes to is busy. */
-#define OPENING_PATIENCE_NS (1200 * NS_PER_MS)
 #define COPYING_PATIENCE_NS (5 * NS_PER_S)
 
 struct saved_file {
@@ -81,7 +80,6 @@ struct binary_saver {
 	struct chore kernel, closing;
 	uint64_t close_before_ns; /* files that were opened earlier */
 	bool warned, stopped;
-	struct binary_store *store;
 };
 
 static void keep_kernel(struct job *job);
@@ -501,103 +499,17 @@ void binary_saver_destroy(struct binary_saver *saver)
 	map_deinit(&saver->files);
 	vec_deinit(&saver->held);
 	vec_deinit(&saver->awaiting);
-	binary_store_destroy(saver->store);
 	cache_destroy(saver->cache);
 	free(saver);
 }
 
-/** One call of binary_saver_open(). */
-struct lookup {
-	struct job job;
-	struct binary_saver *saver;
-	const struct object *object;
-	int fd;
-	struct pc_error *error;
-};
-
-static struct pc_error *open_from_store(
-	struct binary_saver *saver, const struct binary_id *id, int *ret_fd)
+int binary_saver_recall(
+	struct binary_saver *saver, const struct object *object, struct sighting *ret)
 {
-	const struct binary_store_options options = { .live = true, .offline = true };
-	struct binary_store *store = shared_observe(&saver->store), *first = NULL;
-	if (!store) {
-		PC_TRY(binary_store_create(&options, &store));
-		if (!shared_swap_if(&saver->store, &first, store)) {
-			binary_store_destroy(store);
-			store = first;
-		}
-	}
-	struct binary *binary;
-	PC_TRY(binary_store_get(store, id, &binary));
-	*ret_fd = binary_open(binary);
-	return NULL;
-}
-
-static void close_unless_admitted(const struct binary_id *id, int *fd)
-{
-	struct stamped_fingerprint seen = { 0 };
-	if (*fd < 0 || !id->history)
-		return;
-	bool fits = file_versions_see(id, *fd, 0, &seen);
-	const struct file_evidence evidence = file_versions_evidence(id);
-	if (!fits || !file_evidence_admits(&evidence, id, &seen.fingerprint))
-		pc_close(fd);
-}
-
-static void look_up(struct job *job)
-{
-	struct lookup *lookup = PC_CONTAINER_OF(job, struct lookup, job);
-	struct binary_saver *saver = lookup->saver;
-	const struct binary_id *id = lookup->object->id;
-	struct sighting where = { 0 };
 	pthread_mutex_lock(&saver->lock);
-	const struct saved_file *file = map_pointer(&saver->files, lookup->object->number);
-	if (file) {
-		where = file->where;
-		lookup->fd = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	}
+	const struct saved_file *file = map_pointer(&saver->files, object->number);
+	*ret = file ? file->where : (struct sighting){ 0 };
+	int fd = file && file->fd >= 0 ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
 	pthread_mutex_unlock(&saver->lock);
-	close_unless_admitted(id, &lookup->fd);
-	if (lookup->fd < 0 && id->kind == BINARY_FILE) {
-		lookup->fd = mapped_file_open(saver->options.guard, &where, id);
-		close_unless_admitted(id, &lookup->fd);
-	}
-	/* The store would try the path again. */
-	struct mount_guard *guard = saver->options.guard;
-	if (lookup->fd < 0 &&
-		!mount_guard_is_silent(
-			guard, proc_living_thread(mount_guard_roots(guard), where.pid), id->path))
-		lookup->error = open_from_store(saver, id, &lookup->fd);
-}
-
-static void drop_lookup(struct job *job)
-{
-	struct lookup *lookup = PC_CONTAINER_OF(job, struct lookup, job);
-	pc_close(&lookup->fd);
-	pc_error_destroy(lookup->error);
-	free(lookup);
-}
-
-struct pc_error *binary_saver_open(
-	struct binary_saver *saver, const struct object *object, int *ret_fd)
-{
-	struct lookup *lookup = object->transient ? NULL : malloc(sizeof(*lookup));
-	int fd = -1;
-	PC_TRY_ALLOC(lookup || object->transient);
-	if (lookup) {
-		*lookup = (struct lookup){ { look_up, drop_lookup }, saver, object, .fd = -1 };
-		if (job_queue_call(saver->opening, &lookup->job)) {
-			PC_AUTO_FREE struct lookup *done = lookup;
-			PC_TRY(done->error);
-			fd = done->fd;
-		} else {
-			mount_guard_blame(saver->options.guard, object->path);
-		}
-	}
-	if (fd < 0)
-		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
-			"%s is no longer the file that was mapped, or does not answer",
-			object->path);
-	*ret_fd = fd;
-	return NULL;
+	return fd;
 }

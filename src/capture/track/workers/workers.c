@@ -16,6 +16,7 @@ struct pc_error *workers_init(struct workers *workers, const struct workers_opti
 	const struct binary_saver_options saver = { workers->guard, options->keep_binaries,
 		options->notes };
 	PC_TRY(binary_saver_create(&saver, &workers->saver));
+	PC_TRY(object_opener_create(workers->guard, workers->saver, &workers->opener));
 	return options->keep_jit_files ?
 		jit_saver_create(workers->guard, options->notes, &workers->jit) :
 		NULL;
@@ -24,11 +25,13 @@ struct pc_error *workers_init(struct workers *workers, const struct workers_opti
 bool workers_deinit(struct workers *workers)
 {
 	bool ended = proc_readers_stop(workers->readers);
+	ended &= object_opener_stop(workers->opener);
 	ended &= binary_saver_stop(workers->saver);
 	ended &= jit_saver_stop(workers->jit);
 	if (!ended)
 		return false;
 	proc_readers_destroy(workers->readers);
+	object_opener_destroy(workers->opener);
 	binary_saver_destroy(workers->saver);
 	jit_saver_destroy(workers->jit);
 	mount_guard_destroy(workers->guard);

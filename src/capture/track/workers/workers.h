@@ -3,8 +3,8 @@
 #pragma once
 
 #include "capture/track/model/model.h"
-#include "capture/track/workers/binary_saver.h"
 #include "capture/track/workers/jit_saver.h"
+#include "capture/track/workers/object_opener.h"
 #include "capture/track/workers/proc_readers.h"
 
 struct workers_options {
@@ -19,6 +19,7 @@ struct workers {
 	struct mount_guard *guard;
 	struct proc_readers *readers;
 	struct binary_saver *saver;
+	struct object_opener *opener;
 	struct jit_saver *jit; /* NULL if none are kept */
 	bool kernel;
 	bool has_jit; /* some file is being polled */
