@@ -390,8 +390,13 @@ static bool find_vdso(struct binary *binary)
 			return true;
 	bool may_be_ours =
 		wanted || store->same_kernel || locate_has_running_release(&store->options);
-	if (may_be_ours && !store->options.symfs && take_running_vdso(binary, wanted))
-		return true;
+	if (may_be_ours && !store->options.symfs) {
+		if (take_running_vdso(binary, wanted))
+			return true;
+		if (vdso_is_32_bit(id))
+			binary_complain(binary,
+				"only a 32-bit program can read it, and none could be run here");
+	}
 	return wanted && find_with_build_id(binary, own);
 }
 
