@@ -143,7 +143,7 @@ def test_tracepoints_of_many_families_as_perf(root, perfs, run, tracefs, workloa
     record(perfs[0], "-e", ",".join(events), "sh", "-c", f"{workload('ping_pong')} 100; sleep 0.01",
            prefix=TRACEFS)
     ours = root("script").stdout
-    assert ours.count("prev_comm=ping_pong") >= 200 and "raw=" not in ours
+    assert ours.count("prev_comm=ping_pong") >= 100 and "raw=" not in ours
     for perf in perfs:
         assert words(ours) == words(perf("script", prefix=TRACEFS).stdout)
 

@@ -1,3 +1,4 @@
+# shellcheck shell=dash
 # Three runtimes have the same pid, one after another. The second lists nothing.
 cat >in_turn.sh <<'END'
 set -f

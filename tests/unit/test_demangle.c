@@ -223,6 +223,13 @@ static void *demangle_in_place(void *context)
 	return demangle_symbol(raw, NAME_BRIEF, name) ? name : NULL;
 }
 
+/* The thread sanitizer keeps most of a megabyte for itself on each stack. */
+#ifdef __SANITIZE_THREAD__
+enum { SANITIZER_BYTES = 1 << 20 };
+#else
+enum { SANITIZER_BYTES = 0 };
+#endif
+
 /** On a stack half the size of a worker's. */
 static bool is_demangled(struct buf *name)
 {
@@ -230,7 +237,7 @@ static bool is_demangled(struct buf *name)
 	pthread_t thread;
 	void *result;
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, 512 << 10);
+	pthread_attr_setstacksize(&attributes, (512 << 10) + SANITIZER_BYTES);
 	assert_int_equal(pthread_create(&thread, &attributes, demangle_in_place, name), 0);
 	pthread_join(thread, &result);
 	pthread_attr_destroy(&attributes);
