@@ -214,15 +214,16 @@ static __attribute__((noinline)) void place_listed(struct resolver *resolver,
 	struct jit_lineage lineage;
 	lineage.lives[0] = jit;
 	lineage.count = 1;
+	uint32_t numbers[PC_COUNT(lineage.lives)] = { life->number };
 	for (const struct object *parent = life->forked_from;
-		parent && find_jit(resolver, parent, &jit) && jit; parent = parent->forked_from)
+		parent && find_jit(resolver, parent, &jit) && jit; parent = parent->forked_from) {
+		numbers[lineage.count] = parent->number;
 		lineage.lives[lineage.count++] = jit;
+	}
 	struct jit_place place = jit_place(&lineage, shared, frame->address, time);
 	if (!place.known && frame->object != life->number)
 		return;
-	while (place.life--)
-		life = life->forked_from;
-	frame->object = life->number;
+	frame->object = numbers[place.life];
 	frame->offset = place.offset;
 }
 
