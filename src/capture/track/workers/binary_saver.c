@@ -31,6 +31,9 @@
 /* As long as the model keeps quiet about a file that is mapped again. */
 #define LOOK_AGAIN_NS (100 * NS_PER_MS)
 
+/* Every program maps the same few packaged files, and a new package brings a new build id. */
+#define LOOK_AT_PACKAGE_AGAIN_NS (10 * NS_PER_S)
+
 /* A file without a build id may be another at each mapping; one not found may turn up. */
 #define UNSURE_NS (10 * NS_PER_MS)
 #define MISSING_NS NS_PER_S
@@ -141,6 +144,11 @@ static struct saved_file *oldest_idle(const struct binary_saver *saver, uint64_t
 	return NULL;
 }
 
+static uint64_t look_again_ns(const struct binary_id *id)
+{
+	return cache_is_packaged(id->path) ? LOOK_AT_PACKAGE_AGAIN_NS : LOOK_AGAIN_NS;
+}
+
 static void open_file(struct job *job);
 static void copy_file(struct job *job);
 
@@ -230,8 +238,9 @@ static void open_file(struct job *job)
 	file->wanted |= is_other && file->sampled;
 	if (cached || !saver->cache) {
 		file->wanted = false;
-		file->settled_until_ns =
-			now_ns + (file->object->id->history ? LOOK_AGAIN_NS : MISSING_NS);
+		const struct binary_id *id = file->object->id;
+		uint64_t rest_ns = content ? look_again_ns(id) : LOOK_AGAIN_NS;
+		file->settled_until_ns = now_ns + (id->history ? rest_ns : MISSING_NS);
 	}
 	if (is_other && file->fd >= 0)
 		outdated_fd = take_descriptor(saver, file);
@@ -334,7 +343,7 @@ static void start_last_looks(struct binary_saver *saver, uint64_t due_ns)
 static bool needs_opening(const struct saved_file *file, uint64_t now_ns)
 {
 	const struct binary_id *id = file->object->id;
-	bool may_be_other = id->history && now_ns >= file->looked_ns + LOOK_AGAIN_NS;
+	bool may_be_other = id->history && now_ns >= file->looked_ns + look_again_ns(id);
 	return id->kind != BINARY_VDSO && (file->fd < 0 || may_be_other);
 }
 
