@@ -41,11 +41,16 @@ PC_CHECKED static PC_ALWAYS_INLINE struct pc_error *symtab_add_entry(
 	size = PC_MIN(size, UINT64_MAX - entry.start);
 	if (name > UINT32_MAX)
 		return NULL;
+	struct symtab_entry *added = vec_add(&table->entries);
+	PC_TRY_ALLOC(added);
+	/* To set a bit field, gcc reads it. On a fresh page that would map the zero page, and the
+	 * write would then stop every other thread to replace it. So the zeroing must come first.
+	 */
+	__asm__ volatile("" ::: "memory");
 	/* Field by field, since gcc puts a copy of the whole together on the stack first. */
-	PC_TRY_ALLOC(vec_push(&table->entries,
-		(struct symtab_entry){ entry.start, (uint32_t)PC_MIN(size, UINT32_MAX),
-			(uint32_t)name, 0, entry.rank, entry.open, entry.label, entry.variable,
-			entry.unit }));
+	*added = (struct symtab_entry){ entry.start, (uint32_t)PC_MIN(size, UINT32_MAX),
+		(uint32_t)name, 0, entry.rank, entry.open, entry.label, entry.variable,
+		entry.unit };
 	return NULL;
 }
 
