@@ -175,7 +175,7 @@ def test_each_life_of_a_pid_keeps_its_own_names(percore, lives, folder, kind):
 @pytest.mark.guest("pid_reuse.sh")
 @KINDS
 def test_a_pid_that_is_used_again(guest, percore, kind):
-    assert set((guest / "pids").read_text().split()) == {"20001"}
+    assert set((guest / "all_pids").read_text().split()) == {"20001"}
     expected = {"f_first": 100, "f_third": 300, "?": 250}
     assert reported(percore, "-i", guest / f"{kind}.data") == expected
     assert shown((guest / f"{kind}.json").read_text()) == expected
