@@ -47,14 +47,6 @@ static const struct option_spec info_options[] = {
 	{ 0 },
 };
 
-static bool copies_stacks(const struct recording *recording)
-{
-	vec_for_each (event, &recording->header.events)
-		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
-			return true;
-	return false;
-}
-
 static struct pc_error *run_info(struct invocation *call, void *given)
 {
 	struct info_args *args = given;
@@ -73,7 +65,7 @@ static struct pc_error *run_info(struct invocation *call, void *given)
 	PC_TRY(origin_read(recording, call->notes, &origin));
 	const struct info info = { recording, &origin, &census, args->verbose };
 	struct thread_pool *pool = args->reading.pool;
-	if (copies_stacks(recording)) {
+	if (perf_header_copies_stacks(&recording->header)) {
 		const struct input_options options = { .pool = pool };
 		PC_TRY(input_adopt(path, PC_MOVE(recording), &options, &input));
 		PC_TRY(census_take_unwinding(input, origin.timeline, pool, &census));

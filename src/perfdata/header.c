@@ -56,6 +56,14 @@ struct pc_error *feature_read_string(struct cursor *cursor, const char **ret)
 	return size ? cursor_string(&text, ret) : NULL;
 }
 
+bool perf_header_copies_stacks(const struct perf_header *header)
+{
+	vec_for_each (event, &header->events)
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 const char *perf_header_string(const struct perf_header *header, enum feature bit)
 {
 	const struct header_blob *blob = &header->features[bit];

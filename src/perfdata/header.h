@@ -66,6 +66,9 @@ PC_CHECKED struct pc_error *perf_header_add_id(
 PC_CHECKED struct pc_error *perf_header_set_feature(
 	struct perf_header *header, unsigned bit, const void *bytes, size_t size);
 
+/** Whether the samples of any event may hold a copy of their stack. */
+bool perf_header_copies_stacks(const struct perf_header *header);
+
 /** A feature that is one string, such as FEATURE_ARCH; NULL if it is absent or malformed. */
 const char *perf_header_string(const struct perf_header *header, enum feature bit);
 

@@ -137,11 +137,9 @@ static int open_for_unwinding(void *binaries, const struct object *object, bool 
 
 static struct pc_error *prepare_unwinding(struct input *input)
 {
-	vec_for_each (event, &input->header->events)
-		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
-			return unwind_tables_create(
-				open_for_unwinding, input->binaries, &input->unwind_tables);
-	return NULL;
+	if (!perf_header_copies_stacks(input->header))
+		return NULL;
+	return unwind_tables_create(open_for_unwinding, input->binaries, &input->unwind_tables);
 }
 
 /** How long a thread was off the CPU is known only when it returns, however much later that is. */

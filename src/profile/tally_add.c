@@ -232,9 +232,8 @@ static struct pc_error *count_any_stack(struct tally *tally, struct resolver *re
 /** The longest chain, marks included, that no limit has cut or will. */
 static inline uint32_t most_plain_entries(const struct tally *tally, uint32_t event)
 {
-	uint32_t recorded = tally->input->header->events.items[event].attr.sample_max_stack;
-	return PC_MIN(recorded ?: (uint32_t)PERF_MAX_STACK_DEPTH,
-		PC_MIN(most_frames(tally), RESOLVE_DEPTH_LIMIT));
+	uint32_t recorded = stack_frame_limit(&tally->input->header->events.items[event].attr);
+	return PC_MIN(recorded, PC_MIN(most_frames(tally), RESOLVE_DEPTH_LIMIT));
 }
 
 /** Whether the chain is whole, and starts with the sample's own mode and address. A mark at its end

@@ -105,9 +105,7 @@ static void destroy_entry(struct job *job)
 {
 	struct entry *entry = entry_of(job);
 	jit_watch_deinit(&entry->watch);
-	vec_for_each (sighting, &entry->sightings)
-		free(*sighting);
-	vec_deinit(&entry->sightings);
+	dump_sightings_deinit(&entry->sightings);
 	pc_error_destroy(entry->error);
 	free(entry);
 }

@@ -31,9 +31,7 @@ static void close_all(struct jit_watch *watch)
 void jit_watch_deinit(struct jit_watch *watch)
 {
 	close_all(watch);
-	vec_for_each (sighting, &watch->sightings)
-		free(*sighting);
-	vec_deinit(&watch->sightings);
+	dump_sightings_deinit(&watch->sightings);
 }
 
 void jit_watch_restart(struct jit_watch *watch)

@@ -21,6 +21,13 @@ struct dump_sightings {
 	VEC_FIELDS(struct dump_sighting *);
 };
 
+static inline void dump_sightings_deinit(struct dump_sightings *sightings)
+{
+	vec_for_each (sighting, sightings)
+		free(*sighting);
+	vec_deinit(sightings);
+}
+
 struct watched_dump {
 	struct jit_copy copy;
 	uint64_t serial, mapped_ns; /* of its last sighting */
