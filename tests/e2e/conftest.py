@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import paging
 from support.debug_files import debuginfod
 from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
@@ -18,6 +19,10 @@ COMPILERS = {
     ".cc": ["g++", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread"],
     ".rs": ["rustc", "-g", "-Copt-level=1", "-Cforce-frame-pointers=yes"],
 }
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(paging)
 
 
 def open_folder(mode):
@@ -61,11 +66,12 @@ def folder():
 
 
 @pytest.fixture
-def run(folder):
+def run(request, folder):
     """Runs any program: run("ls", "-l")."""
     runner = Runner(folder)
     yield runner
     runner.end_all()
+    request.node.stash[paging.WATCHES] = [process.paging for process in runner.started]
 
 
 @pytest.fixture

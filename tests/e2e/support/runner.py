@@ -5,6 +5,8 @@ import signal
 import subprocess
 import time
 
+from support.paging import Watch
+
 PLAIN_UID = 65534
 SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
 
@@ -51,9 +53,11 @@ class Runner:
                         stderr=subprocess.PIPE, start_new_session=True)
         if options.pop("text", True):
             defaults.update(encoding="utf-8", errors="surrogateescape")
-        process = subprocess.Popen([str(word) for word in (*prefix, *self.program, *args)],
-                                   env={**inherited, "HOME": str(home), **(env or {})},
+        words = [str(word) for word in (*prefix, *self.program, *args)]
+        paging = Watch(words)
+        process = subprocess.Popen(words, env={**inherited, "HOME": str(home), **(env or {})},
                                    **{**defaults, **options})
+        process.paging = paging
         self.started.append(process)
         return process
 
@@ -65,6 +69,7 @@ class Runner:
 
     def finish(self, process, status=0, input=None, timeout=120):
         out, err = process.communicate(input, timeout=timeout)
+        process.paging.end()
         assert not any(mark in str(err) for mark in SANITIZER_MARKS), err
         assert status in (None, process.returncode), \
             f"{' '.join(process.args)} gave {process.returncode}, not {status}:\n{err}"
@@ -75,6 +80,7 @@ class Runner:
 
     def end_all(self):
         for process in self.started:
+            process.paging.end()
             # Its id cannot have been reused while it is unreaped.
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
