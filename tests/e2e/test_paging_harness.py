@@ -1,4 +1,4 @@
-"""A test gets a second attempt when the kernel has spoilt its count of page faults, and no other."""
+"""Only a test whose count of page faults the kernel may have spoilt gets a second attempt."""
 import shutil
 import sys
 

@@ -53,6 +53,25 @@ def test_known_chain(percore, workload, kind, chain):
     assert re.fullmatch(chain, only_chain(percore))
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("flags, options", [((), ()), (("-static",), ("--no-unwind",))])
+def test_both_sides_of_a_clone_are_whole(root, workload, flags, options):
+    if platform.machine() != "x86_64":
+        pytest.skip("the rule is for x86-64")
+    root("record", "-e", "cpu-clock", "-c", 20000, "--call-graph", "dwarf,2048", "-m", "8M",
+         *options, workload("cloner", *OPTIMISED, *flags))
+    parents, children = Counter(), 0
+    for stack in stacks(root):
+        if "kernel_clone" in stack:
+            parents[stack[stack.index("main") - 1]] += 1
+        elif "ret_from_fork" in stack:
+            assert "main" not in stack
+            children += 1
+    assert set(parents) == {"start_thread_by_library", "start_by_clone"}
+    # Some samples of the exec and of the dynamic linker are cut, but far fewer than a side has.
+    assert root.json("info", "--json")["cut_stacks"] < min(children, *parents.values())
+
+
 PYTHON = """import os, time
 def inner():
     while time.process_time() < 0.3: sum(range(1000))

@@ -103,6 +103,7 @@ struct pc_error *unwind_table_load(
 		if (open_source(&debug, debug_fd) == builder.arch)
 			PC_TRY(add_sections(&debug, ROLE_DEBUG_FRAME, &builder));
 	}
+	PC_TRY(stubs_add_clone(&builder, fd));
 	PC_TRY(stubs_add_entry(&builder, binary.header.e_entry));
 	python_find_interpreter(fd, &builder);
 	return unwind_builder_finish(&builder, ret);

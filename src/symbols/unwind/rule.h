@@ -39,6 +39,7 @@ enum cfa_kind {
 	CFA_REGISTER, /* reg + offset */
 	CFA_LOADED,   /* the word at reg + offset, plus extra */
 	CFA_PLT,      /* reg + offset, and a word more from byte `extra` of each 16-byte stub */
+	CFA_CLONE,    /* reg + offset; but if register `extra` is 0, a new thread with no caller */
 };
 
 /** It has no padding, so that equal rules have equal bytes. */

@@ -33,6 +33,13 @@ static enum unwind_step out_of_reach(const struct unwind_frame *frame, uint64_t 
 	return address - frame->stack_start < STACK_REACH ? STEP_PAST_COPY : STEP_LOST;
 }
 
+static inline bool is_new_thread(const struct unwind_frame *frame, const struct unwind_rule *rule)
+{
+	uint64_t result;
+	return rule->kind == CFA_CLONE && get_register(frame, (unsigned)rule->extra, &result) &&
+		!result;
+}
+
 static PC_ALWAYS_INLINE bool find_cfa(const struct unwind_frame *frame, uint64_t word,
 	const struct unwind_rule *rule, uint64_t *ret)
 {
@@ -56,6 +63,9 @@ static PC_ALWAYS_INLINE bool find_cfa(const struct unwind_frame *frame, uint64_t
 		*ret += (frame->pc & 15) >= (uint64_t)rule->extra ? word : 0;
 		return true;
 	}
+	uint64_t result;
+	if (rule->kind == CFA_CLONE)
+		return get_register(frame, (unsigned)rule->extra, &result) && result;
 	if (rule->kind != CFA_LOADED || !read_stack(frame, word, *ret, ret))
 		return false;
 	*ret += (uint64_t)rule->extra;
@@ -92,7 +102,7 @@ static PC_ALWAYS_INLINE enum unwind_step step_by_rule(
 	if (rule->saved[SAVED_RETURN].kind == PLACE_UNDEFINED)
 		return STEP_OUTERMOST;
 	if (!find_cfa(frame, word, rule, &cfa))
-		return STEP_LOST;
+		return is_new_thread(frame, rule) ? STEP_OUTERMOST : STEP_LOST;
 	/* Only a signal may change stacks, and only an interrupted function may have no frame. */
 	if (!rule->is_signal && cfa < frame->floor + !frame->pc_is_exact)
 		return STEP_LOST;

@@ -2,8 +2,9 @@
 #include "symbols/unwind/stubs.h"
 
 #include <elf.h>
+#include <unistd.h>
 
-enum { ENTRY_CODE_LIMIT = 256 };
+enum { ENTRY_CODE_LIMIT = 256, CLONE_CODE_LIMIT = 16 };
 
 static bool has_bytes(struct stub_code code, size_t at, const char *bytes)
 {
@@ -121,6 +122,38 @@ struct pc_error *stubs_add_sigreturn(struct unwind_builder *builder, struct stub
 	for (size_t at = 4; at + 8 <= code.size; at += 4)
 		if (load_u64(code.bytes + at) == instructions)
 			PC_TRY(add_whole(builder, code.address + at - 4, 12, &rule));
+	return NULL;
+}
+
+static bool starts_outermost(const struct unwind_builder *builder, const struct unwind_span *span)
+{
+	if (!span->row_count)
+		return false;
+	uint32_t number = builder->rows.items[span->first_row].rule;
+	const struct unwind_rule *rule = (const void *)intern_at(&builder->rules, number);
+	return rule->saved[SAVED_RETURN].kind == PLACE_UNDEFINED;
+}
+
+struct pc_error *stubs_add_clone(struct unwind_builder *builder, int fd)
+{
+	/* syscall; test %rax, %rax. Jumps and a return follow, and then the child's own code. */
+	static const char start[] = "\x0f\x05\x48\x85\xc0";
+	enum { RAX = 0 };
+	struct unwind_rule rule = stubs_pushed(builder->arch, 0);
+	rule.kind = CFA_CLONE;
+	rule.extra = RAX;
+	if (builder->arch->elf_machine != EM_X86_64)
+		return NULL;
+	for (size_t i = 1, count = builder->spans.count; i < count; i++) {
+		const struct unwind_span *child = &builder->spans.items[i];
+		uint32_t offset = child[-1].end, size = child->start - offset;
+		char code[sizeof(start)] = { 0 };
+		uint64_t address;
+		if (size <= CLONE_CODE_LIMIT && starts_outermost(builder, child) &&
+			pread(fd, code, sizeof(code) - 1, offset) > 0 && strcmp(code, start) == 0 &&
+			unwind_builder_address(builder, offset, &address))
+			PC_TRY(add_whole(builder, address, size, &rule));
+	}
 	return NULL;
 }
 

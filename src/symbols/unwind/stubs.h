@@ -1,4 +1,4 @@
-/* Rules for code that linkers and the kernel supply without call frame information.
+/* Rules for code that linkers, the kernel and the C library supply without call frame information.
  *
  * Add them after the binary's own rules, which then prevail. Threads: as the builder.
  */
@@ -22,6 +22,10 @@ PC_CHECKED struct pc_error *stubs_add_plt(struct unwind_builder *builder, struct
  * the binary's rules: some kernels describe it, but not well enough to get past it. */
 PC_CHECKED struct pc_error *stubs_add_sigreturn(
 	struct unwind_builder *builder, struct stub_code code);
+
+/** On x86-64, glibc gives the system call in clone() and clone3() no rule, since parent and child
+ * need different ones. fd is the binary's file. */
+PC_CHECKED struct pc_error *stubs_add_clone(struct unwind_builder *builder, int fd);
 
 /** The entry point is an outermost frame; the dynamic linker's has no rule that says so. */
 PC_CHECKED struct pc_error *stubs_add_entry(struct unwind_builder *builder, uint64_t address);

@@ -25,6 +25,16 @@ bool unwind_builder_offset(const struct unwind_builder *builder, uint64_t addres
 	return segment;
 }
 
+bool unwind_builder_address(const struct unwind_builder *builder, uint64_t offset, uint64_t *ret)
+{
+	vec_for_each (segment, &builder->segments) {
+		*ret = segment->address + (offset - segment->offset);
+		if (offset - segment->offset < segment->size)
+			return true;
+	}
+	return false;
+}
+
 struct pc_error *unwind_builder_begin(
 	struct unwind_builder *builder, uint64_t address, uint64_t size, bool *ret_begun)
 {

@@ -81,6 +81,9 @@ PC_CHECKED struct pc_error *unwind_builder_add(
 /** The place in the file of an address; false if that is not code. */
 bool unwind_builder_offset(const struct unwind_builder *builder, uint64_t address, uint64_t *ret);
 
+/** The reverse. */
+bool unwind_builder_address(const struct unwind_builder *builder, uint64_t offset, uint64_t *ret);
+
 /** How many bytes from address on lie in its segment before any span; 0 inside one. */
 uint64_t unwind_builder_gap(const struct unwind_builder *builder, uint64_t address);
 
