@@ -13,6 +13,7 @@ enum stack_cut {
 	CUT_AT_FRAME_LIMIT, /* it has as many frames as the kernel walks */
 	CUT_AT_COPY_END,    /* it goes on beyond a copy of the full size */
 	CUT_AT_UNKNOWN_CALLER,
+	CUT_ASTRAY, /* at the frame limit, but outside all code, which only a resolver can tell */
 	CUT_KINDS,
 };
 

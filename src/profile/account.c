@@ -240,8 +240,8 @@ static struct pc_error *sum_surveys(
 			account->state_ns[state] += survey->off_cpu_ns[state];
 	}
 	const struct cut_stacks *cuts = &account->cuts;
-	account->broken_stacks -=
-		PC_MIN(account->broken_stacks, cuts->by_cause[CUT_AT_FRAME_LIMIT]);
+	account->broken_stacks -= PC_MIN(account->broken_stacks,
+		cuts->by_cause[CUT_AT_FRAME_LIMIT] + cuts->by_cause[CUT_ASTRAY]);
 	account->jit_stacks -= PC_MIN(account->jit_stacks, cut_stacks_too_deep(cuts));
 	for (size_t i = 0; i < profile->objects.count; i++) {
 		struct unnamed_object found = { &profile->objects.items[i] };

@@ -71,6 +71,10 @@ void cut_stacks_put_causes(const struct cut_stacks *cuts, enum stack_cut skipped
 			put_frame_limit(cuts->frame_limit, out);
 		else if (cause == CUT_AT_COPY_END)
 			put_copy_end(cuts->copy_bytes, out);
+		else if (cause == CUT_ASTRAY)
+			buf_puts(out,
+				" went astray in code without frame pointers (record with "
+				"--call-graph dwarf)");
 		else
 			buf_puts(out,
 				" ended where no caller could be found (-g needs frame pointers, but "

@@ -364,9 +364,23 @@ static struct frames add_unwound(struct resolver *resolver, const struct sample 
 	struct unwound user =
 		unwinder_run(resolver->unwinder, sample, find_thread(resolver, sample)->task.space);
 	frames = place_chain(resolver, sample, user.chain, user.depth, frames.count, max_depth);
-	if (frames.cut && !(user.outcome == UNWIND_PAST_COPY && stack_copy_is_full(sample)))
+	if (frames.cut && unwound_cut(user, sample) != CUT_AT_COPY_END)
 		frames.cut = CUT_AT_UNKNOWN_CALLER;
 	return frames;
+}
+
+/** Code without frame pointers may leave any address in that register. If it leads back to itself,
+ * as that of a thread's descriptor does, the kernel goes round until it meets its limit. */
+static bool went_astray(struct frames frames)
+{
+	if (frames.items[frames.count - 1].object != OBJECT_NONE)
+		return false;
+	/* Where no frame has a place, it is the mappings that are missing. */
+	for (uint32_t i = 0; i < frames.count; i++)
+		if (frames.items[i].mode == PERF_RECORD_MISC_USER &&
+			frames.items[i].object != OBJECT_NONE)
+			return true;
+	return false;
 }
 
 struct frames resolver_chain(
@@ -374,6 +388,8 @@ struct frames resolver_chain(
 {
 	struct frames frames =
 		place_chain(resolver, sample, sample->callchain, sample->depth, 0, max_depth);
+	if (PC_UNLIKELY(frames.cut == CUT_AT_FRAME_LIMIT) && went_astray(frames))
+		frames.cut = CUT_ASTRAY;
 	if (PC_UNLIKELY(resolver->unwinder) && sample_is_raw(sample))
 		frames = add_unwound(resolver, sample, frames, max_depth);
 	if (!frames.count)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "perfdata/sample.h"
+#include "perfdata/stack_cut.h"
 #include "profile/unwind_tables.h"
 
 struct space;
@@ -46,6 +46,14 @@ static inline bool sample_is_raw(const struct sample *sample)
 /** space is that of the sample's process at its time; it is not kept. */
 struct unwound unwinder_run(
 	struct unwinder *unwinder, const struct sample *sample, const struct space *space);
+
+/** Why the chain that was unwound from the sample is cut, if it is. */
+static inline enum stack_cut unwound_cut(struct unwound user, const struct sample *sample)
+{
+	if (user.outcome == UNWIND_PAST_COPY && stack_copy_is_full(sample))
+		return CUT_AT_COPY_END;
+	return user.outcome == UNWIND_WHOLE ? CUT_NONE : CUT_AT_UNKNOWN_CALLER;
+}
 
 /** The last chain again, cut to depth entries: fewer than it has, and at least 1. */
 struct unwound unwinder_shorten(struct unwinder *unwinder, uint32_t depth);

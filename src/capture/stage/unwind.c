@@ -129,9 +129,7 @@ static void put_fitted(struct lane_state *state, struct buf *out, const struct p
 	size_t room = (RECORD_SIZE_LIMIT - record->size + freed) / sizeof(uint64_t) - 2;
 	if (user.depth > room)
 		user = unwinder_shorten(state->unwinder, (uint32_t)room);
-	enum stack_cut cut = user.outcome == UNWIND_WHOLE ? CUT_NONE : CUT_AT_UNKNOWN_CALLER;
-	if (user.outcome == UNWIND_PAST_COPY && stack_copy_is_full(sample))
-		cut = CUT_AT_COPY_END;
+	enum stack_cut cut = unwound_cut(user, sample);
 	size_t start = out->size;
 	put_unwound(out, record, sample, user, cut);
 	state->outcomes->sums.unwound++;
