@@ -152,13 +152,18 @@ static bool head_init(struct head *head, int fd, size_t size)
 	return true;
 }
 
-bool elf_has_few_headers(int fd)
+bool elf_has_few_headers(int fd, uint64_t most_sections)
 {
 	struct head head;
-	return head_init(&head, fd, sizeof(Elf64_Ehdr)) &&
-		FIELD(&head, head.bytes, Ehdr, e_phnum) != PN_XNUM &&
-		(FIELD(&head, head.bytes, Ehdr, e_shnum) ||
-			!FIELD(&head, head.bytes, Ehdr, e_shoff));
+	if (!head_init(&head, fd, sizeof(Elf64_Ehdr)) ||
+		FIELD(&head, head.bytes, Ehdr, e_phnum) == PN_XNUM)
+		return false;
+	uint64_t table = FIELD(&head, head.bytes, Ehdr, e_shoff);
+	uint8_t first[sizeof(Elf64_Shdr)];
+	/* A count that does not fit the file's header is the size of the first section. */
+	return FIELD(&head, head.bytes, Ehdr, e_shnum) || !table ||
+		!head_read(&head, table, sizeof(first), first) ||
+		FIELD(&head, first, Shdr, sh_size) <= most_sections;
 }
 
 bool build_id_read(int fd, struct build_id *ret)

@@ -30,9 +30,12 @@ struct build_id build_id_parse(const char *hex);
  * size of 0 if it has no id. */
 bool build_id_read(int fd, struct build_id *ret);
 
-/** Whether fd is ELF, and counts its segments and sections in 16 bits. Otherwise a sparse file can
- * make libelf take gigabytes just to open it. */
-bool elf_has_few_headers(int fd);
+/** The most sections of a file that the recorder opens, and of one that is opened for names. */
+enum { ELF_FEW_SECTIONS = 65279, ELF_SECTION_LIMIT = 1 << 19 };
+
+/** Whether fd is ELF, and counts its segments in 16 bits, and its sections so too or up to
+ * most_sections. Otherwise a sparse file can make libelf take gigabytes just to open it. */
+bool elf_has_few_headers(int fd, uint64_t most_sections);
 
 /** The id in a run of ELF notes, or none. */
 struct build_id build_id_in_notes(const void *notes, size_t size);

@@ -154,7 +154,7 @@ def test_a_file_that_the_cache_knows_is_overwritten_in_place(percore, folder, se
 
 
 @pytest.mark.parametrize("huge", ["sections", "names"])
-def test_huge_section_tables_cost_the_recorder_no_memory(percore, workload, folder, huge):
+def test_huge_section_tables_cost_no_memory(percore, workload, folder, huge):
     """The kernel runs a program whatever its sections are, and a sparse file takes no room."""
     image, size = bytearray(workload("named").read_bytes()), 1 << 29
     table, = struct.unpack_from("<Q", image, 40)
@@ -167,9 +167,14 @@ def test_huge_section_tables_cost_the_recorder_no_memory(percore, workload, fold
     (folder / "one").write_bytes(image)
     os.chmod(folder / "one", 0o755)
     os.truncate(folder / "one", len(image) + size)
-    recorder = percore.start(*FAULTS, "-N", "./one")
-    _, recorder.returncode, usage = os.wait4(recorder.pid, 0)
-    assert recorder.returncode == 0 and usage.ru_maxrss * 1024 < size / 2
+    for command in ((*FAULTS, "-N", "--call-graph", "dwarf,1024", "./one"),
+                    ("report", "--sort", "dso,sym,srcline", "--percent-limit", 10, "-g", "none")):
+        process = percore.start(*command)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        assert process.returncode == 0 and usage.ru_maxrss * 1024 < size / 2
+    said = process.stdout.read()
+    assert ("is damaged" in said) == (huge == "sections")
+    assert (" first " in said) == (huge == "names")
 
 
 @pytest.mark.parametrize("place", ["path", "cache", "perf's cache", "symfs", "debuginfod"])

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+enum { SECTION_NAMES_LIMIT_BYTES = 64 << 20 };
+
 /** Whether the file has code, and all else that is loaded with it. */
 static bool could_run(const struct elf_file *file)
 {
@@ -27,8 +29,14 @@ static bool has_section_table(struct elf_file *file)
 {
 	size_t count = 0;
 	/* libelf finds no sections where their table lies past the end of the file. */
-	return elf_getshdrnum(file->elf, &count) == 0 && (count || !file->header.e_shnum) &&
-		elf_getshdrstrndx(file->elf, &file->section_names) == 0;
+	if (elf_getshdrnum(file->elf, &count) < 0 || (!count && file->header.e_shnum) ||
+		elf_getshdrstrndx(file->elf, &file->section_names) < 0)
+		return false;
+	GElf_Shdr names;
+	if (gelf_getshdr(elf_getscn(file->elf, file->section_names), &names) &&
+		names.sh_size > SECTION_NAMES_LIMIT_BYTES)
+		file->section_names = SHN_UNDEF;
+	return true;
 }
 
 static bool adopt(struct elf_file *file, Elf *elf, int fd)
@@ -48,8 +56,9 @@ __attribute__((constructor)) static void choose_elf_version(void)
 
 bool elf_file_init(struct elf_file *file, int fd, bool mapped)
 {
-	return adopt(file,
-		fd < 0 ? NULL : elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL), fd);
+	bool fits = fd >= 0 && elf_has_few_headers(fd, ELF_SECTION_LIMIT);
+	return adopt(
+		file, fits ? elf_begin(fd, mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL) : NULL, fd);
 }
 
 bool elf_file_init_memory(struct elf_file *file, void *bytes, size_t size)

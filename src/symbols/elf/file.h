@@ -18,8 +18,9 @@ struct elf_file {
 	bool restored; /* by elf_file_with_sections() */
 };
 
-/** False if fd is not ELF, or is cut short; a program may have lost what is not loaded. mapped is
- * faster for large sections, but only for a file that nobody will truncate. */
+/** False if fd is not ELF, has too many headers, or is cut short; a program may have lost what is
+ * not loaded. mapped is faster for large sections, but only for a file that nobody will truncate.
+ */
 bool elf_file_init(struct elf_file *file, int fd, bool mapped);
 bool elf_file_init_memory(struct elf_file *file, void *bytes, size_t size);
 void elf_file_deinit(struct elf_file *file);

@@ -150,7 +150,7 @@ struct fingerprint fingerprint_of(const struct elf_file *file)
 bool fingerprint_read(int fd, struct fingerprint *ret)
 {
 	PC_DEINIT(elf_file) struct elf_file file = { 0 };
-	if (!elf_has_few_headers(fd) || !elf_file_init(&file, fd, false))
+	if (!elf_has_few_headers(fd, ELF_FEW_SECTIONS) || !elf_file_init(&file, fd, false))
 		return false;
 	*ret = fingerprint_of(&file);
 	return true;

@@ -68,7 +68,8 @@ static struct pc_error *read_dynamic(Elf *elf, int fd, struct elf_links *links)
 
 struct pc_error *elf_links_read(int fd, struct elf_links *links)
 {
-	Elf *elf = elf_has_few_headers(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	Elf *elf =
+		elf_has_few_headers(fd, ELF_FEW_SECTIONS) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 	struct pc_error *error = elf ? read_dynamic(elf, fd, links) : NULL;
 	elf_end(elf);
 	return error;
