@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from support import perfdata as pd
+from support.assembly import function, link
 from support.capturing import start_ready
-from support.made_up import BASE, PID, MadeUp, functions, names, tool
+from support.made_up import BASE, PID, MadeUp, counts, functions, names, tool
 from support.machines import Machine
 from support.reports import rows
 
@@ -239,3 +240,21 @@ def test_minidebuginfo_that_unpacks_too_far_is_not_used(percore, workload, folde
     tool("objcopy", f"--add-section=.gnu_debugdata={folder}/mini.xz", program)
     MadeUp().run(program, [functions(workload("named"))["first"]]).save(folder)
     assert names(capped_at(percore, GIB)) == ["[unknown]"]
+
+
+def test_entries_that_share_one_long_list_of_ranges_give_no_lines(capped, folder):
+    path = link(folder, {"a.s": ".text; start:" + function("outer") + """
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0x11, 1, 0x12, 0xb, 0, 0      # a unit: start, size
+        .byte 2, 0x2e, 0, 0x55, 0x17, 0, 0, 0           # a function: ranges
+        .section .debug_ranges
+        .rept 50000; .quad 0, 4; .endr; .quad 0, 0
+        .section .debug_info
+        unit: .long end - unit - 4; .short 4; .long 0; .byte 8
+        .byte 1; .quad start; .byte 4
+        .rept 50000; .byte 2; .long 0; .endr
+        .byte 0; end:"""})
+    MadeUp(chains=True).run(path, [functions(path)["outer"]]).save(folder)
+    found, said = counts(capped, "--inline")
+    assert found == {"outer": 1}
+    assert said.count("lists more ranges than it has bytes") == 1

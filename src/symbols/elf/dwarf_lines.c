@@ -85,7 +85,7 @@ struct pc_error *dwarf_lines_create(const struct dwarf_sources *sources, struct 
 		return NULL;
 	if (lines->shared)
 		dwarf_setalt(lines->own, lines->shared);
-	PC_TRY(scopes_index_units(&lines->scopes, lines->own));
+	PC_TRY(scopes_index_units(&lines->scopes, &lines->own_file, lines->own));
 	*ret = PC_MOVE(lines);
 	return NULL;
 }
@@ -151,6 +151,7 @@ static struct pc_error *index_functions(struct dwarf_lines *lines, struct unit *
 		if (!split_unit_init(&unit->split, unit->split_file.file, &skeleton))
 			continue;
 		unit->functions.die = unit->split.die;
+		scopes_admit_split(&lines->scopes, &unit->split);
 		PC_TRY(scopes_index(
 			&lines->scopes, &unit->split, &unit->functions, GATHER_FUNCTIONS));
 		if (agrees_with_symbols(lines, &unit->functions))
@@ -271,6 +272,9 @@ struct pc_error *dwarf_lines_find(
 		if (!scope->indexed)
 			PC_TRY(scopes_index(&lines->scopes, &unit->split, scope, GATHER_CALLS));
 	}
+	/* The line may be that of an inlined call which is missing. */
+	if (scopes_are_overrun(&lines->scopes))
+		return NULL;
 
 	const struct dwarf_row *row = dwarf_rows_find(&unit->rows, address);
 	struct source_frame place = { .file = row ? file_path(lines, unit, row->file) : NULL,
@@ -329,6 +333,11 @@ const char *dwarf_lines_strings(const struct dwarf_lines *lines, size_t *ret_siz
 	struct cursor strings = elf_file_debug_bytes(&lines->own_file, ".debug_str");
 	*ret_size = cursor_left(&strings);
 	return (const char *)strings.at;
+}
+
+bool dwarf_lines_is_overrun(const struct dwarf_lines *lines)
+{
+	return scopes_are_overrun(&lines->scopes);
 }
 
 bool dwarf_lines_lacks_split(const struct dwarf_lines *lines)

@@ -23,7 +23,10 @@ static struct pc_error *gather_ranges(
 	struct scopes *scopes, const struct split_unit *split, Dwarf_Die *die)
 {
 	struct scope *scope = NULL;
+	if (scopes_are_overrun(scopes))
+		return NULL;
 	PC_TRY(read_ranges(split, die, &scopes->ranges));
+	scopes->ranges_read += scopes->ranges.count;
 	vec_for_each (range, &scopes->ranges) {
 		if (dwarf_is_discarded(range->start) || range->start >= range->end)
 			continue;
@@ -128,8 +131,14 @@ struct pc_error *scopes_index(struct scopes *scopes, const struct split_unit *sp
 
 /* Not from .debug_aranges, which clang leaves out. libdw takes a skeleton of DWARF 4 for a split
  * unit if it has children, as rustc's have. */
-struct pc_error *scopes_index_units(struct scopes *scopes, Dwarf *dwarf)
+struct pc_error *scopes_index_units(
+	struct scopes *scopes, const struct elf_file *file, Dwarf *dwarf)
 {
+	static const char *const sections[] = { ".debug_info", ".debug_ranges", ".debug_rnglists" };
+	for (size_t i = 0; i < PC_COUNT(sections); i++) {
+		struct cursor bytes = elf_file_debug_bytes(file, sections[i]);
+		scopes->dwarf_bytes += cursor_left(&bytes);
+	}
 	Dwarf_Die die;
 	uint8_t type;
 	for (Dwarf_CU *unit = NULL;
@@ -137,6 +146,11 @@ struct pc_error *scopes_index_units(struct scopes *scopes, Dwarf *dwarf)
 		if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_split_compile)
 			PC_TRY(gather_ranges(scopes, NULL, &die));
 	return settle(scopes, &scopes->root);
+}
+
+void scopes_admit_split(struct scopes *scopes, const struct split_unit *split)
+{
+	scopes->dwarf_bytes += cursor_left(&split->entries) + cursor_left(&split->range_lists);
 }
 
 void scopes_deinit(struct scopes *scopes)

@@ -33,10 +33,24 @@ struct scopes {
 	struct address_ranges ranges;
 	VEC(struct span) gathered;
 	struct arena arena;
+	/* Any number of entries can point to one long list of ranges, so only as many are read as
+	 * the DWARF has bytes. */
+	uint64_t ranges_read, dwarf_bytes;
 };
 
-/** Fills in root and units. */
-PC_CHECKED struct pc_error *scopes_index_units(struct scopes *scopes, Dwarf *dwarf);
+/** Whether ranges have been left out for that reason, so that scopes may be missing. */
+static inline bool scopes_are_overrun(const struct scopes *scopes)
+{
+	enum { SPARE_RANGES = 1 << 18 };
+	return scopes->ranges_read > scopes->dwarf_bytes + SPARE_RANGES;
+}
+
+/** Fills in root and units. dwarf is that of file. */
+PC_CHECKED struct pc_error *scopes_index_units(
+	struct scopes *scopes, const struct elf_file *file, Dwarf *dwarf);
+
+/** Call it once for a split unit, before its scopes are indexed. */
+void scopes_admit_split(struct scopes *scopes, const struct split_unit *split);
 
 enum gathering {
 	GATHER_FUNCTIONS,

@@ -96,6 +96,11 @@ static struct pc_error *find_in_dwarf(
 		notes_add(binary->store->options.notes, NOTE_WARNING,
 			"%s lacks inlined functions: its .dwp or .dwo files are missing, damaged or of another build",
 			binary->id.path);
+	if (dwarf_lines_is_overrun(binary->lines) && !binary->refusal_noted) {
+		note_no_lines(
+			binary, "its DWARF is damaged: it lists more ranges than it has bytes");
+		binary->refusal_noted = true;
+	}
 	return NULL;
 }
 
