@@ -85,8 +85,8 @@ static bool read_text(const char *path, struct stat *ret_stat, struct buf *out)
 static enum source_state fetch_source(struct binary *binary, const char *name, struct buf *out)
 {
 	pthread_mutex_lock(&binary->lock);
-	PC_AUTO_FREE char *path = binary->file_build_id.size && *name == '/' ?
-		fetch_file(binary, FETCH_SOURCE, &binary->file_build_id, name) :
+	PC_AUTO_FREE char *path = binary->file.build_id.size && *name == '/' ?
+		fetch_file(binary, FETCH_SOURCE, &binary->file.build_id, name) :
 		NULL;
 	pthread_mutex_unlock(&binary->lock);
 	return read_text(path, NULL, out) ? SOURCE_FOUND : SOURCE_MISSING;

@@ -57,10 +57,9 @@ struct binary {
 	bool used; /* under the store's lock: since it last let go of idle binaries */
 
 	struct located file, debug;
-	struct build_id file_build_id; /* the file's own, where the recording gave none */
 	bool debug_fetched;
 	const char *debug_refusal; /* why the first debug file that was there is of no use */
-	bool refusal_noted;
+	bool refusal_noted;	   /* the user has been told why it has no source lines */
 
 	bool loaded; /* shared */
 	struct symtab table;

@@ -84,7 +84,7 @@ static bool note_rebuild(struct binary *binary, const char *path, void *context)
 	PC_AUTO_CLOSE int fd = locate_open(path, &status);
 	if (fd >= 0 && ran_ns && cache_timespec_ns(status.st_mtim) > ran_ns &&
 		status.st_ino != binary->file.status.st_ino && build_id_read(fd, &id) &&
-		!(id.size && build_id_equal(&id, &binary->file_build_id)))
+		!(id.size && build_id_equal(&id, &binary->file.build_id)))
 		search->written_by_ns = ran_ns;
 	return true;
 }

@@ -63,7 +63,7 @@ static struct pc_error *add_elf(struct binary *binary, struct cache *folder, boo
 	locate_file(binary);
 	if (!binary->file.path)
 		return NULL;
-	struct cache_name name = cache_name_by_id(CACHE_ELF, &binary->file_build_id);
+	struct cache_name name = cache_name_by_id(CACHE_ELF, &binary->file.build_id);
 	if (binary->id.kind == BINARY_VDSO)
 		name = cache_name_of_vdso(&binary->store->options.kernel_build_id, &binary->id);
 	else if (binary->id.kind == BINARY_FILE && !binary->id.build_id.size)

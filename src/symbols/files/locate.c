@@ -198,7 +198,6 @@ static bool take(struct binary *binary, const char *path, int fd, const struct b
 		shared_add(&binary->store->held_count, 1);
 	}
 	binary->file = found;
-	binary->file_build_id = found.build_id;
 	return true;
 }
 

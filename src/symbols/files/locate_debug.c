@@ -119,7 +119,7 @@ static bool follow_debuglink(struct binary *binary, struct wanted *wanted)
  */
 struct cache_name locate_debug_name(const struct binary *binary)
 {
-	const struct build_id *id = &binary->file_build_id;
+	const struct build_id *id = &binary->file.build_id;
 	if (!id->size)
 		return archived_name(binary, CACHE_DEBUG);
 	if (binary->id.kind != BINARY_FILE)
@@ -132,7 +132,7 @@ void locate_debug(struct binary *binary, bool fetch)
 	locate_file(binary);
 	if (!binary->file.path || binary->file.has_dwarf || binary->debug.has_dwarf)
 		return;
-	struct wanted wanted = { .build_id = binary->file_build_id, .found = &binary->debug };
+	struct wanted wanted = { .build_id = binary->file.build_id, .found = &binary->debug };
 	if (!binary->debug.sought) {
 		binary->debug.sought = true;
 		vec_for_each (folder, &binary->store->folders)

@@ -122,7 +122,6 @@ bool locate_version(struct binary *binary)
 			"different programs have its build id, and the recording does not tell which ran");
 	} else if (choice.best.path) {
 		binary->file = choice.best;
-		binary->file_build_id = choice.best.build_id;
 	} else if (choice.met_other) {
 		binary_complain(binary,
 			"no copy of it was found, only other files with its build id, such as patchelf "

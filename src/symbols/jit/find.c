@@ -88,8 +88,9 @@ static bool predates_life(const struct jit_files *jit, const struct stat *status
 	 * that took less time to write than the life lasted is a copy, or comes from perf inject.
 	 */
 	uint64_t started_ns = made_ns(options->recording), gone_ns = gone_at(life);
-	if (!gone_ns && running_since(jit))
-		return wall_ns + JIT_STAMP_SLACK_NS <= running_since(jit);
+	uint64_t since_ns = gone_ns ? 0 : running_since(jit);
+	if (since_ns)
+		return wall_ns + JIT_STAMP_SLACK_NS <= since_ns;
 	uint64_t lasted_ns = gone_ns - PC_MIN(gone_ns, life->born_ns);
 	return started_ns + PC_MAX(lasted_ns, JIT_STAMP_SLACK_NS) < options->ended_wall_ns &&
 		wall_ns + JIT_STAMP_SLACK_NS <= started_ns;
