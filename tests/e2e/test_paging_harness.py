@@ -7,6 +7,9 @@ import pytest
 from support.places import ROOT
 
 TEST = '''
+import pytest
+from support.runner import wait_until
+
 def test_it(run):
     with open("attempts", "a") as attempts:
         attempt = attempts.tell()
@@ -23,6 +26,10 @@ def test_it(run):
     ("pgmigrate_success", "page-faults:u", "assert attempt > 1", 2, 1),
     ("pgmigrate_success", "page-faults:u", "assert not attempt", 1, 0),
     ("pgmigrate_success", "page-faults:u", "1 / attempt", 1, 1),
+    ("pgmigrate_success", "faults", "assert attempt; pytest.skip()", 2, 1),
+    ("pgmigrate_success", "faults", "attempt or run('sh', '-c', 'kill -SEGV $$')", 1, 1),
+    ("pgmigrate_success", "faults", "attempt or run('sh', '-c', 'echo Sanitizer: >&2')", 1, 1),
+    ("pgmigrate_success", "faults", "wait_until(lambda: attempt, 'it', 0)", 1, 1),
     ("pgmigrate_success", "cpu-clock", "assert attempt", 1, 1),
     ("pgmigrate_success", "/bin/faults", "assert attempt", 1, 1),
     ("pgfault", "page-faults:u", "assert attempt", 1, 1),

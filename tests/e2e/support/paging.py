@@ -4,7 +4,8 @@ A workload takes a known number of faults only while the kernel leaves its pages
 kernel reclaims or moves its code or its stack, getting that back is a real fault too, and a program
 cannot forbid it: compaction moves even locked pages. So a test gets a second attempt if an
 assertion failed, and the kernel's own counters show such work during a command of the test that
-counted faults. The first failure is then printed at the end. Any other failure stands.
+counted faults. The first failure is then printed at the end. Any other failure stands, as does a
+wrong exit status, a sanitizer's report or a timeout.
 """
 import os
 import re
@@ -20,6 +21,10 @@ COUNTERS = ("pgsteal_", "pgmigrate_", "pgmajfault")
 
 WATCHES = pytest.StashKey()
 RETRIED = pytest.StashKey()
+
+
+class Inexcusable(AssertionError):
+    """A failure that no page fault explains."""
 
 
 def pages_taken():
@@ -46,13 +51,15 @@ def excused(item, reports):
     """The report of a failure that paging may explain, or None."""
     failed = [report for report in reports if report.failed]
     disturbed = any(watch.disturbed for watch in item.stash.get(WATCHES, ()))
-    return failed[0] if disturbed and len(failed) == 1 and failed[0].by_assertion else None
+    return failed[0] if disturbed and len(failed) == 1 and failed[0].is_excusable else None
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
-    report.by_assertion = bool(call.excinfo and call.excinfo.errisinstance(AssertionError))
+    # A guest's script has run once and for all.
+    report.is_excusable = call.when != "teardown" and call.excinfo is not None and \
+        call.excinfo.type is AssertionError and not item.get_closest_marker("guest")
 
 
 def pytest_runtest_protocol(item, nextitem):
@@ -60,7 +67,9 @@ def pytest_runtest_protocol(item, nextitem):
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
     if first := excused(item, reports):
         item.config.stash.setdefault(RETRIED, []).append(first)
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        item.user_properties.append(("first_failure", first.longreprtext))
+        again = runtestprotocol(item, log=False, nextitem=nextitem)
+        reports = reports if any(report.skipped for report in again) else again
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

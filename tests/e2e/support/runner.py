@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from support.paging import Watch
+from support.paging import Inexcusable, Watch
 
 PLAIN_UID = 65534
 SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
@@ -18,7 +18,8 @@ def wait_until(condition, what, seconds=60):
     """Polls, so that no test depends on how fast the machine is."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        if time.monotonic() >= deadline:
+            raise Inexcusable(f"timed out waiting for {what}")
         time.sleep(0.01)
     return result
 
@@ -70,9 +71,11 @@ class Runner:
     def finish(self, process, status=0, input=None, timeout=120):
         out, err = process.communicate(input, timeout=timeout)
         process.paging.end()
-        assert not any(mark in str(err) for mark in SANITIZER_MARKS), err
-        assert status in (None, process.returncode), \
-            f"{' '.join(process.args)} gave {process.returncode}, not {status}:\n{err}"
+        if any(mark in str(err) for mark in SANITIZER_MARKS):
+            raise Inexcusable(err)
+        if status not in (None, process.returncode):
+            raise Inexcusable(
+                f"{' '.join(process.args)} gave {process.returncode}, not {status}:\n{err}")
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def json(self, *args, **options):
