@@ -369,16 +369,21 @@ static struct frames add_unwound(struct resolver *resolver, const struct sample 
 	return frames;
 }
 
+static bool is_in_code(const struct space *space, const struct frame *frame)
+{
+	const struct mapping *mapping = space_find(space, frame->address);
+	return mapping && mapping->executable;
+}
+
 /** Code without frame pointers may leave any address in that register. If it leads back to itself,
  * as that of a thread's descriptor does, the kernel goes round until it meets its limit. */
-static bool went_astray(struct frames frames)
+static bool went_astray(const struct space *space, struct frames frames)
 {
-	if (frames.items[frames.count - 1].object != OBJECT_NONE)
+	if (is_in_code(space, &frames.items[frames.count - 1]))
 		return false;
-	/* Where no frame has a place, it is the mappings that are missing. */
+	/* Where no frame is in code, it is the mappings that are missing. */
 	for (uint32_t i = 0; i < frames.count; i++)
-		if (frames.items[i].mode == PERF_RECORD_MISC_USER &&
-			frames.items[i].object != OBJECT_NONE)
+		if (is_in_code(space, &frames.items[i]))
 			return true;
 	return false;
 }
@@ -388,7 +393,8 @@ struct frames resolver_chain(
 {
 	struct frames frames =
 		place_chain(resolver, sample, sample->callchain, sample->depth, 0, max_depth);
-	if (PC_UNLIKELY(frames.cut == CUT_AT_FRAME_LIMIT) && went_astray(frames))
+	if (PC_UNLIKELY(frames.cut == CUT_AT_FRAME_LIMIT) &&
+		went_astray(find_thread(resolver, sample)->task.space, frames))
 		frames.cut = CUT_ASTRAY;
 	if (PC_UNLIKELY(resolver->unwinder) && sample_is_raw(sample))
 		frames = add_unwound(resolver, sample, frames, max_depth);

@@ -83,11 +83,13 @@ def test_each_kind_of_chain(percore, folder):
     ([0x1008], "all reached the limit of 127 frames (raise"),
     ([0x9000], "astray in code without frame pointers (record with --call-graph dwarf)"),
     ([0x9000, 0], "all went astray"),
+    ([0x5000], "all went astray"),
 ])
 def test_a_higher_limit_is_not_advised_for_a_walk_in_a_circle(percore, folder, outer, advice):
     event = perfdata.Event(extra=perfdata.CALLCHAIN)
     sample = event.sample(1, chain=[USER, 0x1000, *(outer * 126)[:126]])
-    (folder / "perf.data").write_bytes(perfdata.as_file([event], [event.mmap("/no/such"), sample]))
+    (folder / "perf.data").write_bytes(perfdata.as_file([event], [
+        event.mmap("/no/such"), event.mmap("[heap]", 0x5000, data=True), sample]))
     assert one_count(percore) == 1
     assert advice in stack_lines(percore)
 

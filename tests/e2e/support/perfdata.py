@@ -49,9 +49,9 @@ class Event:
         return record(3, struct.pack("<II", pid, tid or pid) + padded(name)
                       + self.trailer(pid, tid or pid, time))
 
-    def mmap(self, path, start=0x1000, size=0x1000, pid=10, time=0):
+    def mmap(self, path, start=0x1000, size=0x1000, pid=10, time=0, data=False):
         return record(1, struct.pack("<IIQQQ", pid, pid, start, size, 0) + padded(path)
-                      + self.trailer(pid, pid, time), USER)
+                      + self.trailer(pid, pid, time), USER | data << 13)
 
     def fork(self, pid, parent, time, kind=7):
         return record(kind, struct.pack("<IIIIQ", pid, parent, pid, parent, time)
