@@ -242,8 +242,9 @@ def test_minidebuginfo_that_unpacks_too_far_is_not_used(percore, workload, folde
     assert names(capped_at(percore, GIB)) == ["[unknown]"]
 
 
-def test_entries_that_share_one_long_list_of_ranges_give_no_lines(capped, folder):
-    path = link(folder, {"a.s": ".text; start:" + function("outer") + """
+@pytest.mark.parametrize("stripped", [False, True])
+def test_entries_that_share_one_long_list_of_ranges_give_no_lines(capped, folder, stripped):
+    path = link(folder, {"a.s": ".text; start:" + function("outer", "local") + """
         .section .debug_abbrev
         .byte 1, 0x11, 1, 0x11, 1, 0x12, 0xb, 0, 0      # a unit: start, size
         .byte 2, 0x2e, 0, 0x55, 0x17, 0, 0, 0           # a function: ranges
@@ -255,6 +256,8 @@ def test_entries_that_share_one_long_list_of_ranges_give_no_lines(capped, folder
         .rept 50000; .byte 2; .long 0; .endr
         .byte 0; end:"""})
     MadeUp(chains=True).run(path, [functions(path)["outer"]]).save(folder)
-    found, said = counts(capped, "--inline")
-    assert found == {"outer": 1}
-    assert said.count("lists more ranges than it has bytes") == 1
+    if stripped:
+        tool("objcopy", "--strip-all", "--keep-section=.debug_*", path)
+    found, said = counts(capped, "--no-inline" if stripped else "--inline")
+    assert ("outer" in found) != stripped
+    assert "lists more ranges than it has bytes" in said and "it is stripped" not in said

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import struct
+import zlib
 
 import pytest
 
@@ -153,7 +154,7 @@ def test_a_file_that_the_cache_knows_is_overwritten_in_place(percore, folder, se
     assert about(counts(percore)[0], {"first": 0, "other": 1000})
 
 
-@pytest.mark.parametrize("huge", ["sections", "names"])
+@pytest.mark.parametrize("huge", ["sections", "names", "packed names"])
 def test_huge_section_tables_cost_no_memory(percore, workload, folder, huge):
     """The kernel runs a program whatever its sections are, and a sparse file takes no room."""
     image, size = bytearray(workload("named").read_bytes()), 1 << 29
@@ -162,8 +163,15 @@ def test_huge_section_tables_cost_no_memory(percore, workload, folder, huge):
     if huge == "sections":
         struct.pack_into("<H", image, 60, 0)
         struct.pack_into("<Q", image, table + 32, size // 64)
-    else:
+    elif huge == "names":
         struct.pack_into("<Q", image, table + names * 64 + 32, size)
+    else:
+        packer = zlib.compressobj(1)
+        packed = struct.pack("<QQQ", 1, size, 1) + b"".join(
+            packer.compress(bytes(size // 512)) for _ in range(512)) + packer.flush()
+        image += bytes(-len(image) % 8)
+        struct.pack_into("<QQQQ", image, table + names * 64 + 8, 0x800, 0, len(image), len(packed))
+        image += packed
     (folder / "one").write_bytes(image)
     os.chmod(folder / "one", 0o755)
     os.truncate(folder / "one", len(image) + size)
@@ -174,7 +182,7 @@ def test_huge_section_tables_cost_no_memory(percore, workload, folder, huge):
         assert process.returncode == 0 and usage.ru_maxrss * 1024 < size / 2
     said = process.stdout.read()
     assert ("is damaged" in said) == (huge == "sections")
-    assert (" first " in said) == (huge == "names")
+    assert (" first " in said) == (huge != "sections")
 
 
 @pytest.mark.parametrize("place", ["path", "cache", "perf's cache", "symfs", "debuginfod"])

@@ -51,6 +51,8 @@ PC_CHECKED struct pc_error *dwarf_lines_visit_split(
 /** The strings of its own file, end to end and each terminated. They live as long as lines. */
 const char *dwarf_lines_strings(const struct dwarf_lines *lines, size_t *ret_size);
 
+#define DWARF_OVERRUN_TEXT "its DWARF is damaged: it lists more ranges than it has bytes"
+
 /** Whether its entries have claimed more ranges than it has bytes. Nothing is found after that. */
 bool dwarf_lines_is_overrun(const struct dwarf_lines *lines);
 

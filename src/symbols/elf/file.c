@@ -32,9 +32,10 @@ static bool has_section_table(struct elf_file *file)
 	if (elf_getshdrnum(file->elf, &count) < 0 || (!count && file->header.e_shnum) ||
 		elf_getshdrstrndx(file->elf, &file->section_names) < 0)
 		return false;
+	/* No tool packs the names, and libelf would inflate them to any size. */
 	GElf_Shdr names;
 	if (gelf_getshdr(elf_getscn(file->elf, file->section_names), &names) &&
-		names.sh_size > SECTION_NAMES_LIMIT_BYTES)
+		(names.sh_size > SECTION_NAMES_LIMIT_BYTES || names.sh_flags & SHF_COMPRESSED))
 		file->section_names = SHN_UNDEF;
 	return true;
 }

@@ -26,7 +26,12 @@ static struct pc_error *add_dwarf_symbols(struct binary *binary, struct symtab *
 	PC_SCOPED(dwarf_lines) struct dwarf_lines *lines = NULL;
 	if (binary->id.kind == BINARY_FILE && (binary->file.has_dwarf || binary->debug.has_dwarf))
 		PC_TRY(source_open_lines(binary, &lines));
-	return lines ? dwarf_lines_add_symbols(lines, table) : NULL;
+	if (!lines)
+		return NULL;
+	PC_TRY(dwarf_lines_add_symbols(lines, table));
+	if (dwarf_lines_is_overrun(lines))
+		binary_complain(binary, DWARF_OVERRUN_TEXT);
+	return NULL;
 }
 
 static struct pc_error *add_symbols(

@@ -97,8 +97,7 @@ static struct pc_error *find_in_dwarf(
 			"%s lacks inlined functions: its .dwp or .dwo files are missing, damaged or of another build",
 			binary->id.path);
 	if (dwarf_lines_is_overrun(binary->lines) && !binary->refusal_noted) {
-		note_no_lines(
-			binary, "its DWARF is damaged: it lists more ranges than it has bytes");
+		note_no_lines(binary, DWARF_OVERRUN_TEXT);
 		binary->refusal_noted = true;
 	}
 	return NULL;
