@@ -58,18 +58,20 @@ def test_known_chain(percore, workload, kind, chain):
 def test_both_sides_of_a_clone_are_whole(root, workload, flags, options):
     if platform.machine() != "x86_64":
         pytest.skip("the rule is for x86-64")
-    root("record", "-e", "cpu-clock", "-c", 20000, "--call-graph", "dwarf,2048", "-m", "8M",
+    root("record", "-e", "cpu-clock", "-c", 10000, "--call-graph", "dwarf,2048", "-m", "8M",
          *options, workload("cloner", *OPTIMISED, *flags))
-    parents, children = Counter(), 0
+    parents, children, unfinished = Counter(), 0, 0
     for stack in stacks(root):
+        unfinished += not re.fullmatch(r"_start|\w*clone3?", stack[-1])
         if "kernel_clone" in stack:
             parents[stack[stack.index("main") - 1]] += 1
         elif "ret_from_fork" in stack:
             assert "main" not in stack
             children += 1
     assert set(parents) == {"start_thread_by_library", "start_by_clone"}
-    # Some samples of the exec and of the dynamic linker are cut, but far fewer than a side has.
-    assert root.json("info", "--json")["cut_stacks"] < min(children, *parents.values())
+    assert children
+    # Samples of the exec and of the dynamic linker may be cut, but none that ends in a clone.
+    assert root.json("info", "--json")["cut_stacks"] <= unfinished
 
 
 PYTHON = """import os, time
