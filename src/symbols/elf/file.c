@@ -33,9 +33,7 @@ static bool has_section_table(struct elf_file *file)
 		elf_getshdrstrndx(file->elf, &file->section_names) < 0)
 		return false;
 	/* No tool packs the names, and libelf would inflate them to any size. */
-	GElf_Shdr names;
-	if (gelf_getshdr(elf_getscn(file->elf, file->section_names), &names) &&
-		(names.sh_size > SECTION_NAMES_LIMIT_BYTES || names.sh_flags & SHF_COMPRESSED))
+	if (!elf_file_section_fits(file, file->section_names, SECTION_NAMES_LIMIT_BYTES))
 		file->section_names = SHN_UNDEF;
 	return true;
 }
@@ -93,6 +91,13 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 			strcmp(elf_file_section_name(file, &header), name) == 0)
 			return section;
 	return NULL;
+}
+
+bool elf_file_section_fits(const struct elf_file *file, size_t section, uint64_t limit_bytes)
+{
+	GElf_Shdr header;
+	return gelf_getshdr(elf_getscn(file->elf, section), &header) &&
+		header.sh_size <= limit_bytes && !(header.sh_flags & SHF_COMPRESSED);
 }
 
 Elf_Data *elf_file_data(Elf_Scn *section)

@@ -64,6 +64,9 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
 /** The section of that name, if it has contents in this file; else NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 
+/** Whether the section of that index is there, is not compressed, and has at most so many bytes. */
+bool elf_file_section_fits(const struct elf_file *file, size_t section, uint64_t limit_bytes);
+
 /** The contents of a section, inflated; NULL if there are none. section may be NULL. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 

@@ -72,19 +72,12 @@ static struct file_range executable_range(const struct elf_file *file)
 	return all;
 }
 
-static bool is_small(const struct elf_file *file, size_t section, uint64_t limit_bytes)
-{
-	GElf_Shdr header;
-	return gelf_getshdr(elf_getscn(file->elf, section), &header) &&
-		header.sh_size <= limit_bytes && !(header.sh_flags & SHF_COMPRESSED);
-}
-
 /* A sum, since strip and objcopy may put the symbols in another order. */
 static void hash_functions(const struct elf_file *file, Elf_Scn *table, const GElf_Shdr *header,
 	struct fingerprint *out)
 {
-	if (!is_small(file, elf_ndxscn(table), SYMBOL_BYTES_LIMIT) ||
-		!is_small(file, header->sh_link, STRING_BYTES_LIMIT))
+	if (!elf_file_section_fits(file, elf_ndxscn(table), SYMBOL_BYTES_LIMIT) ||
+		!elf_file_section_fits(file, header->sh_link, STRING_BYTES_LIMIT))
 		return;
 	Elf_Data *data = elf_file_data(table);
 	GElf_Sym symbol;
@@ -134,7 +127,7 @@ struct fingerprint fingerprint_of(const struct elf_file *file)
 	struct fingerprint made = { (uint64_t)status.st_size, executable_range(file) };
 	GElf_Shdr header, code = take_outline(file, true, &made);
 	unsigned naming = 0;
-	bool named = is_small(file, file->section_names, SECTION_NAME_BYTES_LIMIT);
+	bool named = elf_file_section_fits(file, file->section_names, SECTION_NAME_BYTES_LIMIT);
 	for (Elf_Scn *section = NULL; named && elf_file_next(file, &section, &header);)
 		if (header.sh_type != SHT_NOBITS &&
 			gives_names(elf_file_section_name(file, &header)) &&

@@ -4,7 +4,7 @@ import struct
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
 BRANCH_STACK, WEIGHT, IDENTIFIER = 1 << 11, 1 << 14, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
-KERNEL, USER = 1, 2
+KERNEL, USER, MMAP_DATA = 1, 2, 1 << 13
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 FLAG_INHERIT, FLAG_SAMPLE_ID_ALL = 1 << 1, 1 << 18
 
@@ -51,7 +51,7 @@ class Event:
 
     def mmap(self, path, start=0x1000, size=0x1000, pid=10, time=0, data=False):
         return record(1, struct.pack("<IIQQQ", pid, pid, start, size, 0) + padded(path)
-                      + self.trailer(pid, pid, time), USER | data << 13)
+                      + self.trailer(pid, pid, time), USER | MMAP_DATA * data)
 
     def fork(self, pid, parent, time, kind=7):
         return record(kind, struct.pack("<IIIIQ", pid, parent, pid, parent, time)

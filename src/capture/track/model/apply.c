@@ -125,7 +125,7 @@ static struct pc_error *keep_inherited_code(struct model *model, const struct si
 	struct task task;
 	tasks_find_without_kernel(model->tasks, fork->pid, fork->pid, UINT64_MAX, &task);
 	const struct mapping code = { .object = task.jit, .executable = task.jit };
-	return model_request_file(model, REQUEST_KEEP_FILE, &code, fork->pid, task.parent_pid);
+	return model_request_file(model, REQUEST_KEEP_FILE, &code, fork->pid, task.parent_pid, 0);
 }
 
 static struct pc_error *follow_fork(
@@ -199,7 +199,8 @@ static struct pc_error *follow_mapping(
 	const struct mapping *mapping = space_find(task.space, record->mmap.start);
 	if (!mapping)
 		return NULL;
-	return model_request_file(model, REQUEST_KEEP_FILE, mapping, record->pid, task.parent_pid);
+	return model_request_file(
+		model, REQUEST_KEEP_FILE, mapping, record->pid, task.parent_pid, 0);
 }
 
 /* A mapping is also that of all who share the memory. They get it when nothing more can wait. */

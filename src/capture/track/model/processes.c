@@ -166,12 +166,13 @@ struct pc_error *process_ask_owner(struct model *model, struct process *process)
 }
 
 struct pc_error *model_request_file(struct model *model, enum request_kind kind,
-	const struct mapping *mapping, uint32_t pid, uint32_t parent_pid)
+	const struct mapping *mapping, uint32_t pid, uint32_t parent_pid, uint64_t mapped_ns)
 {
 	if (mapping->executable)
 		PC_TRY_ALLOC(vec_push(&model->output.requests,
 			(struct model_request){ .kind = kind,
-				.where = { pid, parent_pid, mapping->start, mapping->end },
+				.where = { pid, parent_pid, mapping->start, mapping->end,
+					mapped_ns },
 				.object = mapping->object }));
 	return NULL;
 }
@@ -182,7 +183,8 @@ struct pc_error *process_keep_files(struct model *model, uint32_t pid, uint64_t 
 	tasks_find(model->tasks, pid, pid, time_ns, &task);
 	for (const struct mapping *mapping = space_next(task.space, 0); mapping;
 		mapping = space_next(task.space, mapping->end))
-		PC_TRY(model_request_file(model, REQUEST_KEEP_FILE, mapping, pid, task.parent_pid));
+		PC_TRY(model_request_file(
+			model, REQUEST_KEEP_FILE, mapping, pid, task.parent_pid, 0));
 	return NULL;
 }
 

@@ -60,13 +60,9 @@ static struct pc_error *preview_mapping(struct model *model, const struct perf_r
 	tasks_find(model->tasks, record.pid, record.pid, record.time, &task);
 	uint32_t parent_pid =
 		task.parent_pid == SAMPLE_NO_ID ? model->last_forker : task.parent_pid;
-	PC_TRY_ALLOC(vec_push(&model->output.requests,
-		(struct model_request){ .kind = model_keeps_on_arrival(model) ? REQUEST_KEEP_FILE :
-										REQUEST_OPEN_FILE,
-			.where = { record.pid, parent_pid, mapping.start, mapping.end,
-				record.time },
-			.object = mapping.object }));
-	return NULL;
+	return model_request_file(model,
+		model_keeps_on_arrival(model) ? REQUEST_KEEP_FILE : REQUEST_OPEN_FILE, &mapping,
+		record.pid, parent_pid, record.time);
 }
 
 struct pc_error *model_preview(struct model *model, const struct perf_record *record)

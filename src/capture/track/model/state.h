@@ -274,8 +274,10 @@ PC_CHECKED struct pc_error *process_ask_owner(struct model *model, struct proces
 
 /** Has what a process had mapped at a time kept. */
 PC_CHECKED struct pc_error *process_keep_files(struct model *model, uint32_t pid, uint64_t time_ns);
+
+/** Asks for the file of a mapping, if that is code. The last three are as in struct sighting. */
 PC_CHECKED struct pc_error *model_request_file(struct model *model, enum request_kind kind,
-	const struct mapping *mapping, uint32_t pid, uint32_t parent_pid);
+	const struct mapping *mapping, uint32_t pid, uint32_t parent_pid, uint64_t mapped_ns);
 
 /* restate.c */
 
