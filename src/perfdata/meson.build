@@ -16,6 +16,7 @@ sources += files(
   'order/waves.c',
   'origin.c',
   'outages.c',
+  'probe_fields.c',
   'read/chunk.c',
   'read/describe.c',
   'read/directory.c',
