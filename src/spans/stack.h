@@ -13,7 +13,9 @@ struct span_stack {
 	uint32_t depth;
 	uint32_t kernel_depth; /* so many of the first frames are the kernel's */
 	enum stack_cut cut;
-	struct frame frames[]; /* leaf first */
+	/** Leaf first. Processes share a stack wherever their code is loaded, so each address is 0.
+	 */
+	struct frame frames[];
 };
 
 /** 0 for NULL: a word for a span_key. */
@@ -30,7 +32,9 @@ void span_stacks_destroy(struct span_stacks *stacks);
 PC_DEFINE_SCOPED(span_stacks)
 
 /** The stack of a sample of that input, with at most max_depth (1 or more) frames. NULL if the
- * sample has no call chain, or if the store is full. The input must outlive the store. */
+ * sample has no call chain, or if the store is full. The input must outlive the store, which holds
+ * the transient objects of its stacks. Their names last only if live_jit_release() is not called.
+ */
 const struct span_stack *span_stacks_add(struct span_stacks *stacks, const struct input *input,
 	struct resolver *resolver, const struct sample *sample, uint32_t max_depth);
 
