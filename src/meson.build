@@ -21,6 +21,11 @@ sources += custom_target(
   command: [find_program('../scripts/embed'), '@OUTPUT@', 'flame_page', '@INPUT@'],
 )
 
+sources += custom_target(
+  output: 'syscall_names.h',
+  command: [find_program('../scripts/syscall-tables'), '@OUTPUT@', cc.cmd_array(), get_option('c_args')],
+)
+
 core_library = static_library('percore-core', sources, dependencies: dependencies)
 core = declare_dependency(
   link_with: core_library,

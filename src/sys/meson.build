@@ -56,6 +56,7 @@ sources += files(
   'proc_maps.c',
   'ring.c',
   'sideband_leak.c',
+  'syscalls.c',
   'task_stat.c',
   'topology.c',
   'topology_read.c',
