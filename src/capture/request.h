@@ -46,6 +46,9 @@ struct capture_sampling {
 	bool physical_address, data_page_size, code_page_size;
 	uint64_t branch_filter;			      /* PERF_SAMPLE_BRANCH_* bits, or 0 */
 	uint64_t user_registers, interrupt_registers; /* masks as in an attr, or 0 */
+	/** Samples carry their cgroup's id, and the sideband has the paths: see sys/cgroup_paths.h.
+	 * A kernel that cannot do that is refused, or with the second flag only noted. */
+	bool sample_cgroup, cgroup_is_optional;
 	bool switch_events;
 	bool off_cpu;
 	bool overwrite; /* rings are drained only by capture_visit_lanes(), and at the end */

@@ -21,8 +21,8 @@ extern const struct option_spec capture_follow_options[];
 /** struct capture_sampling: -F, -c, -g, --call-graph, -m. */
 extern const struct option_spec capture_sampling_options[];
 
-/** struct capture_sampling, for files only: --sample-cpu, -d, -W, -T, -P, --switch-events,
- * --off-cpu, --overwrite. */
+/** struct capture_sampling, for files only: --sample-cpu, -d, -W, -T, -P, --all-cgroups,
+ * --switch-events, --off-cpu, --overwrite. */
 extern const struct option_spec capture_recording_options[];
 
 /** struct capture_threads: --threads, --num-thread-synthesize. */

@@ -141,7 +141,7 @@ static struct pc_error *run_record(struct invocation *call, void *args)
 
 const char record_absent_options[] =
 	"n,no-samples "
-	"R,raw-samples r,realtime S,snapshot s,stat v,verbose affinity all-cgroups "
+	"R,raw-samples r,realtime S,snapshot s,stat v,verbose affinity "
 	"aux-sample clang-opt clang-path data-mmap "
 	"debuginfod exclude-perf group kcore kernel-callchains latency mmap-flush "
 	"namespaces no-buffering off-cpu-thresh per-thread running-time "

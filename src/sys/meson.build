@@ -1,5 +1,6 @@
 sources += files(
   'cgroup_clock.c',
+  'cgroup_paths.c',
   'cpu_identity.c',
   'cpu_usage.c',
   'curl.c',

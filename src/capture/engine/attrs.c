@@ -252,6 +252,7 @@ static void carry_sideband(const struct plan *plan, struct perf_event_attr *attr
 {
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
+	attr->cgroup = plan->request.sampling.sample_cgroup;
 	attr->mmap_data = plan->request.sampling.sample_address || stores_stack_copies(plan);
 }
 

@@ -112,6 +112,27 @@ static void add_memory_and_registers(
 	attr->sample_regs_intr = sampling->interrupt_registers;
 }
 
+static struct pc_error *add_cgroups(struct plan *plan, const struct notes *notes)
+{
+	struct capture_sampling *sampling = &plan->request.sampling;
+	if (!sampling->sample_cgroup)
+		return NULL;
+	if (kernel_knows(SAMPLE_CGROUP)) {
+		vec_for_each (event, &plan->events)
+			event->attr.sample_type |= SAMPLE_CGROUP;
+		return NULL;
+	}
+	const char *why = "the kernel tells a sample's cgroup only from Linux 5.7 on, and with "
+			  "CONFIG_CGROUP_PERF";
+	if (!sampling->cgroup_is_optional)
+		return pc_error_new(PC_ERROR_UNSUPPORTED,
+			PC_REMEDY("leave out what asks for cgroups, and choose processes with -p"),
+			"%s", why);
+	sampling->sample_cgroup = false;
+	notes_add(notes, NOTE_INFO, "cgroups are left out: %s", why);
+	return NULL;
+}
+
 struct pc_error *hardware_fields_add(struct plan *plan, const struct notes *notes)
 {
 	const struct capture_sampling *sampling = &plan->request.sampling;
@@ -132,6 +153,7 @@ struct pc_error *hardware_fields_add(struct plan *plan, const struct notes *note
 		add_memory_and_registers(sampling, weight, &event->attr);
 		PC_TRY(add_branches(plan, event));
 	}
+	PC_TRY(add_cgroups(plan, notes));
 	spread_branch_counters(plan);
 	return check_branches(plan, notes);
 }
@@ -140,7 +162,8 @@ uint64_t hardware_fields_bytes(const struct perf_event_attr *attr)
 {
 	const uint64_t of_one_word = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT |
 		SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_PHYS_ADDR | SAMPLE_DATA_PAGE_SIZE |
-		SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR;
+		SAMPLE_CODE_PAGE_SIZE | SAMPLE_CGROUP | PERF_SAMPLE_REGS_USER |
+		PERF_SAMPLE_REGS_INTR;
 	int words = __builtin_popcountll(attr->sample_type & of_one_word) +
 		__builtin_popcountll(attr->sample_regs_user) +
 		__builtin_popcountll(attr->sample_regs_intr);

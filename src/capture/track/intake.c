@@ -150,6 +150,8 @@ static struct pc_error *take_record(struct intake *intake, const struct perf_rec
 		placed.time = sideband_time(&intake->options.layout, record);
 		intake->news.records = true;
 		PC_TRY(model_preview(intake->options.model, record));
+	} else if (record->type == RECORD_CGROUP && intake->options.take_cgroup) {
+		return intake->options.take_cgroup(intake->options.context, record);
 	} else {
 		return NULL;
 	}

@@ -15,6 +15,8 @@ struct intake_options {
 	int epoll_fd; /* sideband events are added to it */
 	/** Is given the records of each sideband ring as they arrive; may be NULL. */
 	void (*write)(void *context, int cpu, const void *records, size_t size);
+	/** Is given each CGROUP record, of which the model hears nothing; may be NULL. */
+	struct pc_error *(*take_cgroup)(void *context, const struct perf_record *record);
 	void *context;
 	/** If set, records get their build ids from it, and write is given the links' too. */
 	struct mapping_ids *mapping_ids;

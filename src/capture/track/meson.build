@@ -1,4 +1,5 @@
 sources += files(
+  'cgroup_records.c',
   'intake.c',
   'lane_link.c',
   'model/apply.c',

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "capture/track/cgroup_records.h"
 #include "capture/track/intake.h"
 #include "capture/track/workers/workers.h"
 
@@ -20,6 +21,7 @@ struct tracker {
 	struct intake *intake;
 	struct model *model;
 	struct workers workers;
+	struct cgroup_records cgroups;
 	struct pc_error *error; /* after it, records are still passed on, but no longer followed */
 	bool write_failed;
 	uint64_t passed_ns; /* when the last pass began */

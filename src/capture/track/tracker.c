@@ -28,6 +28,29 @@ static struct pc_error *open_descriptors(struct tracker *tracker)
 	return NULL;
 }
 
+/* With follow, the intake writes nothing itself. Only a restatement needs to remember a cgroup. */
+static struct pc_error *take_cgroup(void *context, const struct perf_record *record)
+{
+	struct tracker *tracker = context;
+	if (tracker->options.follow)
+		tracker_write(tracker, -1, record->bytes, record->size);
+	if (!tracker->options.restatable)
+		return NULL;
+	struct sample_layout layout;
+	struct sideband sideband;
+	sample_layout_init(&layout, tracker->options.attr);
+	PC_TRY(sideband_parse(&layout, record, &sideband));
+	return cgroup_records_note(&tracker->cgroups, sideband.cgroup.id, sideband.cgroup.path);
+}
+
+static struct pc_error *write_new_cgroups(struct tracker *tracker)
+{
+	PC_DEINIT(buf) struct buf records = { 0 };
+	PC_TRY(cgroup_records_put_new(&tracker->cgroups, &records));
+	tracker_write(tracker, -1, records.bytes, records.size);
+	return NULL;
+}
+
 static struct pc_error *create_parts(struct tracker *tracker)
 {
 	const struct tracker_options *options = &tracker->options;
@@ -42,6 +65,8 @@ static struct pc_error *create_parts(struct tracker *tracker)
 	sample_layout_init(&model.layout, options->attr);
 	model.layout.true_build_ids = true;
 	PC_TRY(model_create(&model, &tracker->model));
+	if (options->attr->cgroup && options->write)
+		tracker->cgroups = (struct cgroup_records){ options->roots.proc, model.source };
 
 	const struct mapping_ids_options ids = { model.layout,
 		options->lanes_wait ? FILE_PATIENCE_WHILE_LANES_WAIT_NS : FILE_PATIENCE_NS,
@@ -62,7 +87,8 @@ static struct pc_error *create_parts(struct tracker *tracker)
 	PC_TRY(workers_init(&tracker->workers, &workers));
 
 	const struct intake_options intake = { model.layout, tracker->model, tracker->epoll_fd,
-		options->follow ? NULL : tracker_write, tracker, tracker->workers.mapping_ids };
+		options->follow ? NULL : tracker_write, take_cgroup, tracker,
+		tracker->workers.mapping_ids };
 	return intake_create(&intake, &tracker->intake);
 }
 
@@ -99,6 +125,7 @@ void tracker_destroy(struct tracker *tracker)
 		return;
 	end_thread(tracker);
 	intake_destroy(PC_MOVE(tracker->intake));
+	cgroup_records_deinit(&tracker->cgroups);
 	pc_error_destroy(tracker->error);
 	pc_close(&tracker->epoll_fd);
 	if (!workers_deinit(&tracker->workers))
@@ -218,6 +245,7 @@ struct pc_error *tracker_start(struct tracker *tracker)
 	PC_TRY(add_targets(tracker, &waits));
 	/* perf wants to hear of the kernel even where no sample can be in it. */
 	PC_TRY(workers_read_kernel(&tracker->workers, tracker->model));
+	PC_TRY(write_new_cgroups(tracker));
 	PC_TRY(thread_start("percore-tracker", run, tracker, &tracker->thread));
 	shared_publish(&tracker->progress.running, true);
 	if (!waits)
@@ -230,10 +258,12 @@ struct pc_error *tracker_start(struct tracker *tracker)
 
 static struct pc_error *restate(struct tracker *tracker, uint64_t since_ns, struct buf *out)
 {
-	if (!tracker->error)
-		return model_restate(tracker->model, since_ns, out);
-	return pc_error_new(
-		tracker->error->code, tracker->error->remedy, "%s", tracker->error->message);
+	if (tracker->error)
+		return pc_error_new(tracker->error->code, tracker->error->remedy, "%s",
+			tracker->error->message);
+	PC_TRY(write_new_cgroups(tracker));
+	PC_TRY(model_restate(tracker->model, since_ns, out));
+	return cgroup_records_restate(&tracker->cgroups, since_ns, out);
 }
 
 /* A run in pieces may never end, so each piece warns of its own. */
@@ -297,11 +327,13 @@ static void tell_totals(const struct tracker *tracker, const struct tracker_tota
 
 struct pc_error *tracker_finish(struct tracker *tracker, struct tracker_totals *ret)
 {
-	if (end_thread(tracker) && !tracker->error && tracker->options.kernel) {
+	bool was_sound = end_thread(tracker) && !tracker->error;
+	if (was_sound && tracker->options.kernel) {
 		tracker->error = workers_read_kernel(&tracker->workers, tracker->model);
 		tracker_write_made(tracker);
 	}
-	struct pc_error *error = PC_MOVE(tracker->error);
+	struct pc_error *error = was_sound ? write_new_cgroups(tracker) : NULL;
+	error = pc_error_first(PC_MOVE(tracker->error), error);
 	binary_saver_finish(tracker->workers.saver);
 	if (!error)
 		error = tracker_save_jit_files_in(tracker, -1);

@@ -123,6 +123,11 @@ void synth_sideband(
 	case SIDEBAND_KSYMBOL:
 		put_ksymbol(out, record);
 		break;
+	case SIDEBAND_CGROUP:
+		begin(out, RECORD_CGROUP, 0);
+		buf_u64(out, record->cgroup.id);
+		put_string(out, record->cgroup.path);
+		break;
 	default:
 		return;
 	}

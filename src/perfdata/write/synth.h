@@ -17,6 +17,6 @@ struct synth_source {
 	uint32_t cpu;
 };
 
-/** Encodes a mmap, comm, fork, exit or ksymbol record; other kinds append nothing. */
+/** Encodes a mmap, comm, fork, exit, ksymbol or cgroup record; other kinds append nothing. */
 void synth_sideband(
 	struct buf *out, const struct synth_source *source, const struct sideband *record);

@@ -9,7 +9,7 @@
 #include "sys/event/event.h"
 
 /* A version 1 hierarchy with the perf_event controller takes it away from version 2. */
-static bool find_hierarchy(const char *proc_root, char folder[static PATH_MAX])
+bool event_cgroup_find_top(const char *proc_root, char folder[static PATH_MAX])
 {
 	char line[2 * PATH_MAX];
 	snprintf(line, sizeof(line), "%s/mounts", proc_root);
@@ -31,7 +31,7 @@ static bool find_hierarchy(const char *proc_root, char folder[static PATH_MAX])
 struct pc_error *event_cgroup_open(const char *proc_root, const char *name, int *ret_fd)
 {
 	char folder[PATH_MAX];
-	if (!find_hierarchy(proc_root, folder))
+	if (!event_cgroup_find_top(proc_root, folder))
 		return pc_error_new(PC_ERROR_UNSUPPORTED,
 			PC_REMEDY("mount -t cgroup2 none /sys/fs/cgroup"),
 			"no cgroup file system is mounted");

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <linux/perf_event.h>
 
 #include "base/arena.h"
@@ -114,6 +115,9 @@ PC_CHECKED struct pc_error *event_list_regroup(struct event_list *list, const ch
 PC_CHECKED struct pc_error *event_list_restrict_to_user(struct event_list *list, size_t index);
 
 void event_list_deinit(struct event_list *list);
+
+/** Where the hierarchy that perf events follow is mounted. False if it is not. */
+bool event_cgroup_find_top(const char *proc_root, char folder[static PATH_MAX]);
 
 /** Opens a cgroup's folder, to pass as the pid with PERF_FLAG_PID_CGROUP. The caller closes it. */
 PC_CHECKED struct pc_error *event_cgroup_open(const char *proc_root, const char *name, int *ret_fd);

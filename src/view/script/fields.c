@@ -43,7 +43,7 @@ static const struct field_info field_table[] = {
 	{ "code_page_size", FIELD_CODE_PAGE_SIZE, SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
 	{ "misc", FIELD_MISC },
 	{ "tod", FIELD_TOD, PERF_SAMPLE_TIME, "-T" },
-	{ "cgroup", FIELD_CGROUP, SAMPLE_CGROUP, "perf record --all-cgroups" },
+	{ "cgroup", FIELD_CGROUP, SAMPLE_CGROUP, "--all-cgroups" },
 };
 
 #define for_each_field(info)                              \
