@@ -29,7 +29,8 @@ struct named_stack {
 	uint32_t depth;
 	uint32_t kernel_depth; /* so many of the first frames are the kernel's */
 	bool is_cut;	       /* it is known to end before the outermost frame */
-	/** Leaf first, with inlined calls, and without the frames of the kernel's tracing code. */
+	/** Leaf first, with inlined calls where script has them, and without the frames of the
+	 * kernel's tracing code. */
 	const struct named_frame *frames[];
 };
 
