@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import paging
+from support import cases, paging
 from support.debug_files import debuginfod
 from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
@@ -23,6 +23,7 @@ COMPILERS = {
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(cases)
     config.pluginmanager.register(paging)
 
 

@@ -138,6 +138,7 @@ def test_names_stay_text(percore, run, workload, screen):
     screen("report", "-s", "comm,sym").expect(r"日本\\x1b\[2J\\x0a +\[\.\] heavy")
 
 
+@pytest.mark.slow_except("report-15", "top-6")
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGABRT])
 @pytest.mark.parametrize("command", ["report", "top"])
 def test_terminal_is_restored_after_a_signal(recorded, run, workload, screen, command, number):

@@ -26,8 +26,8 @@ def lane_affinities(pid):
                   if re.fullmatch(r"percore/\d+\n", (task / "comm").read_text()))
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("root")
+@pytest.mark.threads_only("plain")
 def test_command_and_descendants_are_counted_exactly(anyone, perfs, workload):
     faults = workload("faults")
     anyone("record", *EVERY_FAULT, "sh", "-c",
@@ -63,8 +63,8 @@ def own_faults_by_cpu(percore, name):
 
 
 @needs_two_cpus
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("target0*")
+@pytest.mark.threads_only("target0*", "target2*")
 @pytest.mark.parametrize("target, watched", [(["-a"], 2), (["-C", CPUS[0]], 1),
                                              (["-a", "--threads=1"], 2)])
 def test_whole_cpus(root, workload, folder, target, watched):
@@ -261,7 +261,7 @@ def step(process, count):
 
 
 @pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.threads_only("root")
 def test_control_enables_and_disables(anyone, workload):
     recorder = Controlled(anyone, "record", *EVERY_FAULT, "-D", "-1", *stepper(workload),
                           stdin=subprocess.PIPE)

@@ -20,7 +20,7 @@ def verdicts(report, core_type=None):
             if check["core_type"] == core_type}
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("root")
 def test_it_works_on_this_machine_and_leaves_nothing(anyone, folder):
     text = anyone("check", "software-counts", "Clock-Samples", env={"TMPDIR": str(folder)}).stdout
     assert re.search(r"^works +software-counts +\d+ page faults for 2000 fresh pages$", text, re.M)
@@ -31,6 +31,7 @@ def test_it_works_on_this_machine_and_leaves_nothing(anyone, folder):
     assert not list(folder.glob("percore-check-*"))
 
 
+@pytest.mark.slow_except("loops-Ir-*", "chase-*")
 @pytest.mark.parametrize("name, event, least, most", [
     ("loops", "Ir", 2.97, 3.03), ("loops", "Bc", 0.99, 1.01), ("loops", "Bcm", -0.001, 0.001),
     ("coin", "Bcm", 0.45, 0.55), ("chase", "D1mr", 0.95, 1.05)])

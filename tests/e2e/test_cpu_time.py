@@ -213,7 +213,8 @@ def loads(view):
     return [cpu["load"] for cpu in view["cpus"]]
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("root-page-faults:u", "plain-cpu-clock:u")
+@pytest.mark.sanitize_only("root-page-faults:u")
 @pytest.mark.parametrize("event", ["page-faults:u", "cpu-clock:u"])
 def test_the_load_of_a_command_is_its_time_on_each_cpu(anyone, workload, event):
     cpu = max(os.sched_getaffinity(0))

@@ -27,7 +27,7 @@ def one_count(percore):
     return count
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("dwarf--aggregate-", "dwarf--no-unwind-", "dwarf,65528-", "fp-")
 @pytest.mark.parametrize("options, advice", [
     (("dwarf",), RAISE_SIZE),
     (("dwarf", "--aggregate"), RAISE_SIZE),

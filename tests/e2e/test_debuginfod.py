@@ -26,7 +26,8 @@ def first_in(stored):
     return sum(each.values[0] for each in stored.profile.samples if each.stack[0] == "first")
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("DEBUGINFOD_CACHE_PATH", "HOME")
+@pytest.mark.sanitize_only("HOME")
 @pytest.mark.parametrize("place", ["DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME", "HOME"])
 def test_downloaded_files_outlast_a_failure(percore, workload, folder, server, served, place):
     served[place] = served.pop("DEBUGINFOD_CACHE_PATH")
@@ -57,6 +58,7 @@ def test_top_asks_no_server_and_uses_what_has_come(percore, server, served):
     assert about(top_counts(percore(*TOP_FAULTS, "./named", env=served).stdout), {"first": 1000})
 
 
+@pytest.mark.slow_except("silent")
 @pytest.mark.sanitize
 @pytest.mark.parametrize("fault", ["silent", "trickling"])
 def test_push_does_not_wait_for_a_slow_server(percore, server, served, fault):

@@ -9,6 +9,7 @@ from support.places import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow_except("plain")
 def test_tutorial_finds_the_slowdown(anyone, programs, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     shell = anyone.using("sh", "-e", "-c")

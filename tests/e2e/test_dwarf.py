@@ -19,7 +19,7 @@ def hot(found):
             if count >= 100 and count % 100 == 0}
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("bfd", "lld")
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_lines_of_discarded_code_are_not_taken(percore, workload, linker):
     needs(f"ld.{linker}")
@@ -29,7 +29,7 @@ def test_lines_of_discarded_code_are_not_taken(percore, workload, linker):
         == {f"private.cc:{line}": count for count, line in LINES.items()}
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("gold-gcc*", "lld-clang")
 @pytest.mark.parametrize("compiler", ["gcc -fno-ipa-icf", "clang"])
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
 def test_lines_and_calls_of_folded_code_are_of_one_function(percore, run, folder, compiler, linker):
@@ -55,7 +55,7 @@ def test_source_whose_folder_was_mapped_to_nothing(percore, run, folder):
     assert set(re.findall(r"\S+:\d+", lines)) == {"a.c:1"}
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("flags0", "flags2")
 @pytest.mark.parametrize("flags", [(), ("-flto",), ("-gsplit-dwarf",)])
 def test_private_inlined_functions_have_their_scopes(percore, workload, flags):
     percore(*FAULTS, workload("private", *flags))

@@ -9,7 +9,7 @@ from support.made_up import build_id, counts
 from support.page_faults import FAULTS, about
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("mount")
 @pytest.mark.parametrize("enter", ["mount --bind image app; exec app/named wait",
                                    "exec chroot image /named wait"], ids=["mount", "chroot"])
 def test_debug_file_that_only_a_container_has(root, workload, folder, enter):

@@ -4,8 +4,6 @@ import shutil
 
 import pytest
 
-pytestmark = pytest.mark.sanitize
-
 
 def commands(percore):
     return re.findall(r"^  (\S+) ", percore("help").stdout, re.MULTILINE)
@@ -15,6 +13,7 @@ def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
+@pytest.mark.sanitize
 def test_no_command_has_two_options_of_one_name(percore):
     for command in [*commands(percore), "mem record"]:
         rows = re.findall(r"^(?:  (-\w)(?:, (--[\w-]+))?| {6}(--[\w-]+))",
@@ -23,6 +22,7 @@ def test_no_command_has_two_options_of_one_name(percore):
         assert sorted(names) == sorted(set(names)), command
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("words, advice", [
     ("record --aggregate 60 true", "--aggregate=60"), ("record -g dwarf true", "--call-graph"),
     ("stat \u2013e cs true", "typographic dash"), ("inject -j", "JIT code is named"),
@@ -33,12 +33,14 @@ def test_common_slips_get_their_own_advice(percore, words, advice):
     assert failed.returncode and advice in failed.stderr.split("fix: ")[1]
 
 
+@pytest.mark.sanitize
 def test_mistyped_and_absent_commands_are_named(percore):
     assert "did you mean 'help'?" in percore("hlep", status=129).stderr
     assert "perf's command 'c2c' is not supported" in percore("c2c", status=129).stderr
     assert "'\\x1b[2J'" in percore("\033[2J", status=129).stderr
 
 
+@pytest.mark.sanitize_only("diff")
 @pytest.mark.parametrize("command", ["record", "report", "top", "stat", "script", "annotate",
                                      "diff", "evlist", "buildid-list"])
 def test_every_option_of_perfs_is_known_by_name(percore, perfs, command):
@@ -50,6 +52,7 @@ def test_every_option_of_perfs_is_known_by_name(percore, perfs, command):
         assert "unknown option" not in said
 
 
+@pytest.mark.sanitize
 def test_a_command_that_gathers_others_describes_them(percore):
     assert re.search(r"^  record +sample", percore("mem", "--help").stdout, re.MULTILINE)
     described = percore("help", "mem", "record").stdout
@@ -57,6 +60,7 @@ def test_a_command_that_gathers_others_describes_them(percore):
     assert "ldlat" in percore("help", "--format", "man", "mem").stdout
 
 
+@pytest.mark.sanitize
 @needs("groff")
 def test_manual_pages_are_valid_roff(percore, run):
     for command in [[]] + [[name] for name in commands(percore)]:
@@ -65,6 +69,7 @@ def test_manual_pages_are_valid_roff(percore, run):
         assert shown.stderr == "" and "SYNOPSIS" in shown.stdout, command
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("line, offered", [("he", "help"), ("help --fo", "--format"),
                                            ("help --format z", "zsh"), ("mem reco", "record"),
                                            ("mem record --ldl", "--ldlat"),
@@ -82,6 +87,7 @@ class TestCompletion:
         assert offered in run("fish", "--no-config", input=script).stdout.split()
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("words, offered", [
     ("stat -e sched : sched_sw", "sched_switch"),
     ("stat --event = cycles : u,cpu-c", "u,cpu-clock"),
@@ -95,6 +101,7 @@ def test_bash_completes_parts_of_events_and_the_workloads_files(percore, run, wo
     assert run("bash", input=script).stdout.split() == [offered]
 
 
+@pytest.mark.sanitize
 @needs("zsh")
 def test_zsh_completion_parses(percore, run):
     script = percore("help", "--format", "zsh").stdout

@@ -8,7 +8,7 @@ from support.machines import eventful_machine
 from support.recordings import CPUS, FAULTS, FORMS, Served, symbols
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("root-directory", "plain-single-compressed")
 @pytest.mark.parametrize("form", FORMS)
 def test_samples_are_counted_by_cpu_in_every_form(anyone, workload, form):
     served = Served(anyone, "record", *FAULTS, *FORMS[form], workload("on_request"))

@@ -106,8 +106,10 @@ SCENES = {
 }
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.slow_except("*-by_record", "worker-*", "exec-dump-*", "*-map-by_top",
+                         "first-*-by_attaching")
+@pytest.mark.sanitize_only("*-dump-by_record", "worker-*", "exec-map-by_top")
+@pytest.mark.threads_only("worker-*", "exec-dump-*")
 @pytest.mark.parametrize("way", [by_record, by_attaching, by_top, by_push])
 @KINDS
 @pytest.mark.parametrize("scene", SCENES)
@@ -138,6 +140,7 @@ def saved_has(folder, name):
     return any(name.encode() in path.read_bytes() for path in folder.glob("perf.data/binaries/*"))
 
 
+@pytest.mark.slow_except("record-exec anon append", "record-unlink open", "top-open")
 @pytest.mark.parametrize("tool, renewal", [("record", "exec anon append"), *itertools.product(
     ["record", "top"], ["open", "unlink open", "exec anon open"])])
 def test_a_map_that_is_written_anew(percore, lives, folder, renewal, tool):
@@ -181,6 +184,7 @@ def test_a_pid_that_is_used_again(guest, percore, kind):
     assert shown((guest / f"{kind}.json").read_text()) == expected
 
 
+@pytest.mark.slow_except("by_record")
 @pytest.mark.parametrize("way", [by_record, by_top])
 def test_containers_that_share_a_tmp_and_a_pid(root, lives, folder, way):
     first, second = (" ".join(map(str, lives("map", steps))).replace("*", r"\*") for steps in (
@@ -241,6 +245,7 @@ def test_a_snapshot_after_the_recording_corrects_one_from_before(percore, lives,
     assert reported(percore) == expected
 
 
+@pytest.mark.slow_except("-1-by_record", "60-by_top")
 @pytest.mark.parametrize("way", [by_record, by_top])
 @pytest.mark.parametrize("seconds", [-1, 60])
 def test_a_jitdump_from_another_time_namespace(root, lives, folder, way, seconds):
@@ -259,6 +264,7 @@ def test_an_unknown_shift_of_the_clock_withholds_what_was_replaced(root, perf, l
     assert reported(root) == {"f_only": 300, "?": 300}
 
 
+@pytest.mark.slow_except("map-worker", "dump-memfd", "dump-data-file")
 @pytest.mark.parametrize("scene", ["worker", "memfd", "data-file"])
 @KINDS
 def test_perfs_recording_and_a_stream(percore, perf, lives, scene, kind):
@@ -271,6 +277,7 @@ def test_perfs_recording_and_a_stream(percore, perf, lives, scene, kind):
         name: count for name, count in expected.items() if name != "?"}
 
 
+@pytest.mark.slow_except("map")
 @KINDS
 def test_names_outlive_a_recorder_that_is_killed(percore, lives, folder, kind):
     process = percore.start(*FAULTS, *lives(kind, "anon open 0=f_kept 0*100 wait"),
@@ -331,6 +338,7 @@ def test_a_worker_keeps_a_library_that_is_newer_than_its_fork(percore, lives, wo
     assert about(counts(percore, "-i", pieces(folder)[1])[0], {"plugin": 100})
 
 
+@pytest.mark.slow_except("dump")
 @KINDS
 def test_the_flight_recorder_tells_the_lives_of_a_pid_apart(percore, lives, folder, kind):
     """The exec is older than all that is dumped."""
@@ -343,6 +351,7 @@ def test_the_flight_recorder_tells_the_lives_of_a_pid_apart(percore, lives, fold
     assert reported(percore) == {"?": 100}
 
 
+@pytest.mark.slow_except("two-dumps-record", "one-dump-top", "one-dump-perf")
 @pytest.mark.parametrize("way", ["record", "top", "perf"])
 @pytest.mark.parametrize("own", ["open", ""], ids=["two-dumps", "one-dump"])
 def test_a_worker_from_before_the_recording_and_its_parents_jitdump(percore, perf, lives, folder,

@@ -96,8 +96,8 @@ def two_programs(workload, folder):
     shutil.copy(workload("named", "-DNAME=other"), folder / "two")
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("root-ring", "plain-single-file", "plain-inline")
+@pytest.mark.threads_only("root-ring", "plain-inline")
 @pytest.mark.parametrize("form", [FAULTS, (*FAULTS, "--single-file"), ("record", "-q", "-F", 4000)],
                          ids=["ring", "single-file", "inline"])
 def test_build_ids_are_kept(anyone, workload, folder, unasked, form):
@@ -128,6 +128,7 @@ def test_a_file_that_was_replaced_unseen_has_no_names(percore, two_programs, una
 SEEN = 'seen() { until grep -q "\\"$1\\"" perf.data/timeline.jsonl; do sleep 0.02; done; }; '
 
 
+@pytest.mark.slow_except("cp two one")
 @pytest.mark.parametrize("replace", ["cp two one", "mv two one"])
 def test_each_version_that_was_seen_has_its_names(percore, folder, two_programs, unasked, replace):
     one, two = (build_id(folder / name).hex() for name in ("one", "two"))
@@ -145,6 +146,7 @@ def test_programs_that_take_turns_are_never_misnamed(percore, folder, two_progra
     assert len(ran) == 30 and named and not named & {("one", "other"), ("two", "first")}
 
 
+@pytest.mark.slow_except("stops-answering")
 @pytest.mark.parametrize("way", WAYS_TO_HANG)
 def test_a_mount_that_hangs_costs_only_its_own_ids(root, run, workload, folder, unasked, way):
     mount = HungMount(run, workload("named", "-DNAME=other"))

@@ -125,6 +125,7 @@ def test_deeper_levels_lead_to_the_vendors_event(pmu, programs, workload):
     machine.run("sh", "-c", command, env={**ENV, "PATH": f"{programs}:{os.environ['PATH']}"})
 
 
+@pytest.mark.slow_except("zen4-*", "*TopdownL1*")
 @pytest.mark.parametrize("name, groups, env", [
     ("zen4", "PipelineL1,PipelineL2", {}), ("zen5", "PipelineL1,PipelineL2", {}),
     ("sapphire-rapids", "TopdownL1,TopdownL2", {}),

@@ -188,7 +188,8 @@ def test_a_new_hard_link_is_no_change(percore, program, folder):
     assert names(percore) == ["first", "exported"]
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("g++ -gdwarf-5", "g++ -gdwarf-4 -gz", "clang++ -gdwarf-4 -gsplit-dwarf")
+@pytest.mark.sanitize_only("g++ -gdwarf-5", "clang++ -gdwarf-4 -gsplit-dwarf")
 @pytest.mark.parametrize("compiler", ["g++ -gdwarf-5", "g++ -gdwarf-4 -gz", "clang++ -g",
                                       "g++ -g -gsplit-dwarf", "clang++ -gdwarf-4 -gsplit-dwarf"])
 def test_inlines_and_lines_agree_with_llvm(percore, folder, compiler):

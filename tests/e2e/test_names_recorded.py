@@ -81,6 +81,7 @@ def test_program_that_changes_after_the_run(anyone, workload, folder, change, fl
     assert re.search("no copy|no one copy", said)
 
 
+@pytest.mark.slow_except("cp-id", "mv-no-id")
 @BUILD_IDS
 @pytest.mark.parametrize("replace", ["cp", "mv"])
 def test_program_that_changes_during_the_run(percore, workload, folder, replace, flags):
@@ -179,7 +180,7 @@ def test_jitdump_tells_replaced_code_apart(percore, workload, folder, form):
     assert function["instructions"][1]["text"].startswith("ret")
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("1")
 @pytest.mark.parametrize("written", [0, 1])
 def test_jitdump_that_is_finished_after_the_recording(percore, run, workload, folder, written):
     runtime = run.start(workload("jitted"), "dump", "again", env={"HOLD": str(written)},
@@ -242,6 +243,7 @@ def test_java(percore, folder):
     assert found["int Hot.crunch(int)"] > sum(found.values()) / 4
 
 
+@pytest.mark.slow_except("form0-id", "form1-no-id")
 @BUILD_IDS
 @pytest.mark.parametrize("form", [(), ("--single-file",)])
 def test_archive_reports_the_same_elsewhere(percore, workload, folder, form, flags):

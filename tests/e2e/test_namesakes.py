@@ -29,7 +29,7 @@ def test_overloads_in_report_and_script(percore, overloads):
     assert re.search(r"--work\(int\)\n", graph) and re.search(r"--work\(double\)\n", graph)
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("flags0-*")
 @pytest.mark.parametrize("flags, alone", [((), "cart::clear"), (("-gz",), "cart::clear"),
                                           (("-gsplit-dwarf",), "cart::clear(int)")])
 def test_inlined_overloads(percore, workload, flags, alone):

@@ -87,6 +87,8 @@ def test_record(machine, user, on_each_cpu, percore, perf):
     assert (len(periods), sum(map(int, periods))) == (event["samples"], event["period"])
 
 
+@pytest.mark.slow_except("sapphire-rapids-6.14-root", "alder-lake-6.1-plain", "zen4-6.1-root",
+                         "big-little-6.1-plain")
 def test_record_with_frame_pointers(machine, user, on_each_cpu, percore):
     user.percore("record", "-g", *on_each_cpu)
     stacks = Counter()
@@ -96,6 +98,8 @@ def test_record_with_frame_pointers(machine, user, on_each_cpu, percore):
     assert_spin(stacks, machine)
 
 
+@pytest.mark.slow_except("sapphire-rapids-6.14-plain", "alder-lake-6.1-root", "zen4-6.1-plain",
+                         "big-little-6.1-root")
 def test_record_with_dwarf(machine, user, workload, percore):
     spin = workload("spin", "-fomit-frame-pointer")
     user.percore("record", "--call-graph", "dwarf", "sh", "-c", f"{spin} 20 0; {spin} 20 1")
@@ -105,6 +109,9 @@ def test_record_with_dwarf(machine, user, workload, percore):
     assert by("sym", found, "children_period")["main"] >= own["heavy"] + own["light"]
 
 
+@pytest.mark.slow_except("skylake-5.10-root", "alder-lake-6.1-plain", "zen4-6.1-root",
+                         "neoverse-*-page_size-plain", "*-never_online-root",
+                         "big-little-6.1-plain")
 def test_top(machine, user, on_each_cpu):
     text = user.percore("top", "--json", "-d", "3600", "-E", "9999", *on_each_cpu).stdout
     view = json.loads(text.splitlines()[-1])
@@ -165,7 +172,7 @@ def test_stat_of_the_whole_machine(pmu, machine):
             assert own[name]["count"] == pytest.approx(rate * enabled_ns, rel=0.01)
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("alder-lake-*", "zen4-*")
 @pytest.mark.parametrize("name, kernel", [("alder-lake", "6.12"), ("big-little", "6.1"),
                                           ("zen4", "6.12")])
 def test_every_reader_sees_the_same_cycles(pmu, name, kernel, on_each_cpu, percore, folder):

@@ -33,7 +33,7 @@ def rotate(served, folder):
     wait_until(lambda: len(pieces(folder)) > count, "a piece")
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("plain-*")
 @pytest.mark.parametrize("path", ["", "/ingest", PARCA])
 def test_a_profile_arrives_named_labelled_and_merged(anyone, store, workload, folder, path):
     names = [name.decode("utf-8", "surrogateescape") for name in THREADS]
@@ -83,7 +83,6 @@ def test_each_piece_arrives_once_and_in_order_after_an_outage(percore, store, wo
     assert said.count("cannot push") == 1 and "again" in said
 
 
-@pytest.mark.threads
 def test_a_silent_server_holds_up_nothing(percore, store, workload, folder):
     store.answering.clear()
     served = Served(percore, "record", *FAULTS, "--push", store.url, workload("on_request"))

@@ -30,6 +30,7 @@ def rows(done):
     return [line.split() for line in done.stdout.splitlines()]
 
 
+@pytest.mark.slow_except("", "--threads", "-z -o -")
 @pytest.mark.parametrize("form", [[], ["-z"], ["--threads"], ["-o", "-"], ["-z", "-o", "-"]],
                          ids=" ".join)
 def test_each_form_of_both_perfs(root, perfs, form):

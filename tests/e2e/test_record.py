@@ -12,8 +12,10 @@ from support.recordings import (CPUS, FAULTS, FORMS, Served, assert_touches, dat
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.slow_except("root-directory", "root-single-compressed", "plain-single",
+                         "plain-compressed")
+@pytest.mark.sanitize_only("root-directory", "root-single-compressed")
+@pytest.mark.threads_only("root-single-compressed", "plain-compressed")
 @pytest.mark.parametrize("form", FORMS)
 def test_a_command_and_its_descendants(anyone, perfs, workload, folder, form):
     faults = workload("faults")
@@ -41,7 +43,7 @@ def record_during(percore, target, *args):
     timer.finish()
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("root")
 def test_processes_that_run_already(anyone, perfs, workload):
     target = Served(anyone.using(workload("on_request")), "3")
     record_during(anyone, target, "-p", target.process.pid)
@@ -59,7 +61,7 @@ def touches_by(reader, pid):
     return len(re.findall(rf"^ *{pid} .* touch_pages$", text, re.MULTILINE))
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("single")
 @pytest.mark.parametrize("form", ["directory", "single"])
 def test_the_whole_machine(root, perfs, workload, form):
     target = Served(root.using(workload("on_request")))
@@ -101,7 +103,9 @@ def test_each_cpu_has_its_own_file(percore, workload, folder):
     assert stored.items() <= {cpu["cpu"]: cpu["samples"] for cpu in info(percore)["cpus"]}.items()
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("root-directory-page*", "root-single-{*", "plain-directory-{*",
+                         "plain-single-page*")
+@pytest.mark.sanitize_only("root-directory-page*", "root-single-{*")
 @pytest.mark.parametrize("events", ["page-faults:u,minor-faults:u", "{faults:u,minor-faults:u}"])
 @pytest.mark.parametrize("form", ["directory", "single"])
 def test_several_events_keep_their_names(anyone, perfs, workload, events, form):
@@ -120,6 +124,7 @@ def test_the_default_event_is_named_and_finds_the_time(anyone, perfs, workload):
         assert 0.6 < names.count("heavy") / (names.count("heavy") + names.count("light")) < 0.9
 
 
+@pytest.mark.slow_except("root-compress0", "plain-compress1")
 @pytest.mark.sanitize
 @pytest.mark.parametrize("compress", [(), ("-z",)])
 def test_standard_output_carries_only_the_recording(anyone, perfs, workload, folder, compress):

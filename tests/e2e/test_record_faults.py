@@ -27,7 +27,7 @@ def kill_recorder(served):
     served.finish(-signal.SIGKILL)
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("single", "compressed")
 @pytest.mark.parametrize("form", THREE_FORMS)
 def test_a_recording_opens_while_written_and_after_a_kill(percore, perfs, workload, folder, form):
     served = Served(percore, "record", *FAULTS, *FORMS[form], workload("on_request"))
@@ -84,6 +84,7 @@ def test_repair_cuts_no_file_outside_the_recording(root, workload, folder, plant
     assert (folder / "precious").read_text() == "short"
 
 
+@pytest.mark.slow_except("directory", "single")
 @pytest.mark.parametrize("form", THREE_FORMS)
 def test_a_full_disk(root, perfs, workload, folder, form):
     faults, options = workload("faults"), " ".join([*FAULTS, *FORMS[form]])
@@ -105,6 +106,7 @@ def test_a_full_disk(root, perfs, workload, folder, form):
     assert_touches(fitted, perfs, "saved/out")
 
 
+@pytest.mark.slow_except("directory-122", "single-5", "compressed-5")
 @pytest.mark.sanitize
 @pytest.mark.parametrize("number", [errno.EDQUOT, errno.EIO])
 @pytest.mark.parametrize("form", THREE_FORMS)
@@ -212,7 +214,7 @@ def test_a_reader_that_stalls_costs_only_counted_samples(percore, workload, fold
     assert facts["lost"] > 0 and 50000 < facts["samples"] + facts["lost"] < 51000
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("pipe-*")
 @pytest.mark.threads
 @pytest.mark.parametrize("channel, number, rest", [
     ("pipe", signal.SIGINT, "exec sleep 600"), ("socket", signal.SIGTERM, "exit")])

@@ -51,8 +51,8 @@ def assert_inline(percore):
     assert len(percore("evlist", "-f").stdout.splitlines()) == 1
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("directory")
+@pytest.mark.threads_only("single-compressed")
 @pytest.mark.parametrize("form", ["directory", "single-compressed"])
 def test_every_sample_and_record_is_stored_once(percore, perfs, start, folder, form):
     """The deep stacks take one ring round twice. The others alternate with sideband, in more runs

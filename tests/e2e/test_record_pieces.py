@@ -22,8 +22,9 @@ def data_touches(reader, piece):
     return [(tid, time) for tid, time, address, *_, ip, _ in rows if address != ip]
 
 
+@pytest.mark.slow_except("directory", "single-compressed")
 @pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.threads_only("single-compressed")
 @pytest.mark.parametrize("form", FORMS)
 def test_each_piece_stands_alone(percore, perfs, workload, folder, form):
     served = Served(percore, "record", *FAULTS, *FORMS[form], "--switch-output",
@@ -42,6 +43,7 @@ def test_each_piece_stands_alone(percore, perfs, workload, folder, form):
         assert "on_request" in percore("script", "-i", piece, "-F", "comm").stdout.splitlines()[-1]
 
 
+@pytest.mark.slow_except("root-20ms", "plain-100K")
 @pytest.mark.threads
 @pytest.mark.parametrize("when", ["20ms", "100K"])
 def test_no_sample_is_lost_doubled_or_misnamed_at_a_seam(anyone, workload, folder, when):
@@ -94,7 +96,7 @@ def test_only_the_newest_pieces_are_kept(percore, workload, folder):
     assert [touches(percore, piece) for piece in kept] == [3, 4]
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("compressed")
 @pytest.mark.parametrize("form", ["directory", "compressed"])
 def test_the_size_limit_ends_the_recording(percore, perf, workload, folder, form):
     done = percore("record", *FAULTS, *FORMS[form], "--max-size", "100K", workload("faults"),
@@ -106,8 +108,9 @@ def test_the_size_limit_ends_the_recording(percore, perf, workload, folder, form
     assert facts["complete"] and facts["samples"] == len(symbols(perf)) > 1000
 
 
+@pytest.mark.slow_except("root-directory", "plain-single-compressed")
 @pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.threads_only("root-directory")
 @pytest.mark.parametrize("form", ["directory", "single-compressed"])
 def test_the_flight_recorder_writes_only_when_asked(anyone, perfs, workload, folder, form):
     served = Served(anyone, "record", *FAULTS, "-m", "64K", *FORMS[form], "--overwrite",
@@ -124,6 +127,7 @@ def test_the_flight_recorder_writes_only_when_asked(anyone, perfs, workload, fol
     assert_touches(70, [anyone, *perfs])
 
 
+@pytest.mark.slow_except("plain")
 def test_the_flight_recorder_names_processes_that_have_gone(anyone, perfs, workload):
     faults = workload("faults")
     anyone("record", *FAULTS, "--overwrite", "sh", "-c",

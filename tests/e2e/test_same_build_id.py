@@ -81,7 +81,7 @@ def remove(folder, *names):
         (folder / name).unlink(missing_ok=True)
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("patched", "rebuilt")
 def test_recordings_that_share_the_cache(percore, folder, second):
     for name in "one", "two", "one":
         shutil.copy(folder / name, folder / "program")
@@ -92,6 +92,7 @@ def test_recordings_that_share_the_cache(percore, folder, second):
     assert counts(percore, "-i", "two.data", sort="srcfile")[0]["named.c"] >= 1000
 
 
+@pytest.mark.slow_except("root-*-form0", "plain-patched-form1", "plain-renamed-form2")
 @pytest.mark.parametrize("form", [(), ("--single-file",), ("-N",)])
 def test_two_paths_and_their_archive(anyone, folder, second, form):
     anyone(*FAULTS, *form, "sh", "-c", "./one; ./two")
@@ -102,7 +103,7 @@ def test_two_paths_and_their_archive(anyone, folder, second, form):
     assert has_both(counts(anyone)[0], second)
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("root-patched", "plain-rebuilt")
 def test_replaced_during_the_run(anyone, folder, second):
     replace_during(anyone, folder, *FAULTS)
     remove(folder, "one")
@@ -124,6 +125,7 @@ LOOK = """look() { kill -CONT $PPID; until [ $(grep -c "$PWD/one" perf.data/time
 do sleep 0.02; done; }; kill -STOP $PPID; """
 
 
+@pytest.mark.slow_except("root-touch one", "plain-mv one moved")
 @pytest.mark.parametrize("change", ["touch one", "chmod 700 one", "mv one moved"])
 def test_a_running_program_that_was_touched_before_it_was_seen(anyone, workload, change):
     anyone.using()("cp", workload("named"), "one")
@@ -301,6 +303,7 @@ def test_a_later_piece_and_a_stream_have_the_fingerprints(percore, folder, secon
         assert about(counts(percore, "-i", path)[0], {"first": 0, "other": 1000})
 
 
+@pytest.mark.slow_except("patched", "renamed")
 def test_perfs_recordings(percore, perfs, folder, second):
     """They have no fingerprints. percore's cache holds the other file."""
     percore(*FAULTS, "-o", "one.data", "./one")

@@ -47,7 +47,7 @@ def assert_everything(readers, known, path="perf.data", names=(MARK, TARGET), pa
         assert rows(perf, known, FIELDS, path) == ours
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("-z *", "--single-file *", "--call-graph *", "--off-cpu")
 @pytest.mark.parametrize("options", [
     (), ("-z", "-g", "--keep", "mode=user"), ("--single-file", "--follow=cpu"), ("--overwrite",),
     ("--call-graph", "dwarf,512", "--no-unwind"), ("--off-cpu",)], ids=" ".join)

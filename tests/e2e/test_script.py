@@ -169,8 +169,8 @@ def test_hardware_fields_as_the_newest_perf(percore, perfs, corpus, name, fields
     assert words(percore(*args).stdout) == words(perfs[-1](*args).stdout)
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("root")
+@pytest.mark.threads_only("plain")
 def test_own_recording_is_the_same_for_any_jobs_and_in_time_order(anyone, workload):
     anyone("record", "-q", "-g", "-e", "faults", "-c", "1", "--", workload("faults"))
     text = anyone("script", "-j", "1", "--ns", "-F", "+cpu").stdout

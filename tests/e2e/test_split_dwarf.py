@@ -43,7 +43,8 @@ def pack(run, packer="llvm-dwp"):
     remove(run.folder, "*.dwo")
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("gcc -gdwarf-4-dwp", "gcc -gdwarf-5 -gz-None", "*-gdwarf64-None",
+                           "clang -gdwarf-5-llvm-dwp")
 @pytest.mark.parametrize("compiler, packer", [
     ("gcc -gdwarf-4", "dwp"), ("gcc -gdwarf-4", "llvm-dwp"), ("gcc -gdwarf-5 -gz", None),
     ("gcc -gdwarf-5", "llvm-dwp"), ("gcc -gdwarf-5 -gdwarf64", None),
@@ -62,7 +63,8 @@ def test_split_program_has_the_frames_of_the_whole_one(
         assert inline_stacks(percore) == expected
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("g++ -gdwarf-4", "clang++ -gdwarf-5")
+@pytest.mark.sanitize_only("clang++ -gdwarf-5")
 @pytest.mark.parametrize("compiler", ["g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -gdwarf-5"])
 def test_cxx_with_type_units(percore, run, folder, compiler):
     needs(compiler.split()[0])
@@ -113,7 +115,8 @@ def test_package_of_a_debug_file(percore, run, build, folder, place):
     assert "inner (inlined)" in counts(percore, "--inline")[0]
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("sha1-False", "none-True")
+@pytest.mark.sanitize_only("none-True")
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_archive_outlasts_the_build_tree(percore, run, build, folder, packed, build_id):
@@ -134,6 +137,7 @@ def test_archive_says_what_is_missing(percore, build, folder):
     assert LACKS in percore("archive").stderr
 
 
+@pytest.mark.slow_except("lines-clang-False", "code-clang-True", "code-gcc -gdwarf-4-False")
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "clang"])
 @pytest.mark.parametrize("edit", ["lines", "code"])

@@ -136,7 +136,7 @@ def periods(perf):
     return {(row[1], row[2]): int(row[0]) for row in rows if row[-1].endswith("touch_pages")}
 
 
-@pytest.mark.threads
+@pytest.mark.threads_only("single-compressed")
 @pytest.mark.parametrize("form", ["directory", "single-compressed"])
 def test_aggregate_keeps_the_counts_across_execs(percore, perfs, cast, workload, folder, form):
     cast.program = workload("shifter", "-no-pie")  # the same addresses in every program

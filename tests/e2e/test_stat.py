@@ -117,6 +117,7 @@ def test_a_cgroup_counts_only_its_own(root, puppet):
         "stat", "-a", "-e", "cs", "-G", "no-such", "true", status=1).stderr
 
 
+@pytest.mark.slow_except("plain")
 @pytest.mark.sanitize
 def test_intervals_add_up_and_ignore_the_locale(anyone, puppet, run, folder):
     if shutil.which("localedef"):
@@ -140,7 +141,7 @@ def test_intervals_keep_to_their_deadlines(root):
     assert all(line["interval"] >= 0.03 * number for number, line in enumerate(lines, 1))
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("plain")
 def test_collected_reading_leaves_out_the_living_until_the_end(anyone, puppet, folder):
     stat = start_puppet(anyone, "stat", "-j", "-I", 60, "--hierarchy=collected", "-e", "faults",
                         "-o", "out", puppet)

@@ -86,8 +86,8 @@ def touch_and_see(target, pipeline):
         wait_until(lambda: pipeline.printed().count("touch_pages") == 100 * turn, "the samples")
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("-z", "--call-graph *")
+@pytest.mark.threads_only("-z", "--call-graph *")
 @pytest.mark.parametrize("options", [(), ("-z",), ("--call-graph", "dwarf,1024")], ids=" ".join)
 def test_script_prints_our_stream_as_it_goes(percore, workload, options):
     target, pipeline = follow_target(percore, percore, workload, *options)
@@ -97,6 +97,7 @@ def test_script_prints_our_stream_as_it_goes(percore, workload, options):
     assert true_rounds(pipeline.saved()) >= 4
 
 
+@pytest.mark.slow_except("-z")
 @pytest.mark.parametrize("options", [(), ("-z",)], ids=" ".join)
 def test_perf_prints_our_stream_as_it_goes(percore, perfs, workload, folder, options):
     for perf in perfs:
@@ -168,7 +169,7 @@ def test_rounds_go_on_while_cpus_come_and_go(guest):
     assert true_rounds((guest / "saved").read_bytes(), kinds=[9]) >= 4
 
 
-@pytest.mark.sanitize
+@pytest.mark.sanitize_only("dump")
 @pytest.mark.parametrize("form", ["map", "dump"])
 def test_code_that_is_compiled_later_is_named(percore, workload, form):
     recorder = percore.start("record", *FAULTS, "-o", "-", "sh", "-c",
@@ -192,6 +193,7 @@ def test_replaced_code_gets_no_name_from_another_clock(root, perf, workload, fol
     assert names.count("[unknown]") >= 20 and not {"f0", "f1"} & set(names)
 
 
+@pytest.mark.slow_except("*-z", "*:S -T", "*--no-timestamp")
 @pytest.mark.parametrize("options", [
     ("-e", "faults", "-c", "1", "-T"), ("-e", "faults", "-c", "1", "-T", "-g", "-z"),
     ("-e", "{faults/period=3/,minor-faults}:S", "-T"),

@@ -89,8 +89,9 @@ def swap(recorder, target, checked):
     target.go()
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.slow_except("root-options0", "plain-options1", "plain-options2")
+@pytest.mark.sanitize_only("root-options0", "plain-options2")
+@pytest.mark.threads_only("plain-options2")
 @pytest.mark.parametrize("options", [(), ("-d",), ("--keep", "comm=reloader")])
 def test_plugin_that_was_swapped_back_names_nothing_between(anyone, perfs, reloader, folder,
                                                             options):
@@ -198,7 +199,8 @@ def test_program_that_came_back_by_exec_names_nothing_between(percore, reloader,
     assert runs(reported(percore)) == {"in_program": 1}
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("root-shared-thrice", "plain-shared", "plain-forked")
+@pytest.mark.sanitize_only("plain-shared")
 @pytest.mark.parametrize("orders, expected", [
     ("A early [ B early ] late", {"early_a": 1, "early_b": 1, "late_b": 1}),
     ("A early [ B A B ] late", {"early_a": 1, "late_b": 1}),

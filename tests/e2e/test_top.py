@@ -28,8 +28,8 @@ def own_samples(views):
     return totals
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("root")
+@pytest.mark.threads_only("plain")
 def test_refreshes_add_up_to_the_exact_count(anyone, workload):
     faults = workload("faults")
     views = refreshes(anyone("top", "--json", "-z", "-d", "0.05", "-g", "-E", "9999", *FAULTS,
@@ -243,7 +243,7 @@ def test_stopped_reader_holds_up_no_lane(percore, workload, folder):
     assert own_samples(views)["touch_pages"] > 60000
 
 
-@pytest.mark.threads
+@pytest.mark.threads_only("running")
 @pytest.mark.parametrize("then", ["sleep 600", "true"], ids=["running", "ended"])
 def test_stopped_reader_does_not_outlast_a_signal(percore, folder, then):
     reading, writing = full_pipe()

@@ -36,7 +36,7 @@ def run_under_top(percore, *words):
 
 
 @pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.threads_only("map-500", "dump-1")
 @pytest.mark.parametrize("kind, places", [("map", 500), ("dump", 500), ("dump", 1)])
 def test_code_that_runs_as_soon_as_it_is_announced(percore, workload, kind, places):
     """A jitdump has times, so all of it may also be at one address."""
@@ -86,6 +86,7 @@ while True:
     time.sleep(0.001)"""
 
 
+@pytest.mark.slow_except("stops-answering")
 @pytest.mark.parametrize("way", WAYS_TO_HANG)
 def test_jitdump_on_a_hung_mount_costs_only_its_own_names(root, run, workload, folder, way):
     (folder / "jit-1.dump").write_bytes(bytes(4096))

@@ -29,6 +29,7 @@ def bystander(request, run, cast):
     return process
 
 
+@pytest.mark.slow_except("stops-reading")
 def test_hung_mount_costs_only_its_own_names(root, run, cast, bystander):
     target = Paused(run, cast.path("a"), "say", "wait", 100, "say", "wait")
     recorder = recording(root, cast, "-a")
@@ -41,6 +42,7 @@ def test_hung_mount_costs_only_its_own_names(root, run, cast, bystander):
     assert [row["samples"] for row in rows if row["dso"] == cast.name("far")] == [10]
 
 
+@pytest.mark.slow_except("stops-answering")
 @pytest.mark.threads
 def test_hung_mount_does_not_hold_a_recorder_past_sigterm(root, cast, bystander):
     recorder = recording(root, cast, "-a", "--call-graph", "dwarf,512")
@@ -50,6 +52,7 @@ def test_hung_mount_does_not_hold_a_recorder_past_sigterm(root, cast, bystander)
     assert info(root)["samples"] >= 10
 
 
+@pytest.mark.slow_except("stops-answering")
 def test_hung_mount_does_not_freeze_top(root, run, cast, bystander):
     target = Paused(run, cast.path("a"), "say", "wait", 100, "say", "wait")
     top = root.start("top", "-a", "-e", "page-faults:u", "-c", 1, "--json", "-d", 0.1, "-E", 1000,
@@ -79,6 +82,7 @@ def stop_thread(pid, name):
     return lambda: libc.ptrace(PTRACE_DETACH, tid, None, None)
 
 
+@pytest.mark.slow_except("rule1")
 @pytest.mark.parametrize("rule", [("--drop", "comm=other"), ("--keep", "comm=*-a")])
 def test_stalled_tracker_costs_one_wait(percore, cast, folder, rule):
     def stored():

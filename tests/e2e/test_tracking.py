@@ -38,7 +38,7 @@ def freeze(process):
                "the recorder to stop")
 
 
-@pytest.mark.threads
+@pytest.mark.threads_only("width2")
 @pytest.mark.parametrize("width", [(), ("--num-thread-synthesize=1",),
                                    ("--num-thread-synthesize=8",), ("--threads=1",)])
 def test_sweep_describes_idle_processes_once(root, perf, run, cast, folder, width):
@@ -90,8 +90,8 @@ def test_binary_of_an_idle_process_is_not_kept(root, run, cast, workload, folder
 
 
 @pytest.mark.parametrize("target", [("-a",), ("--keep", "mode=user,comm=*"), ()])
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("target0", "target1")
+@pytest.mark.threads_only("target1")
 def test_exec_that_was_lost_misnames_nothing(root, perf, cast, workload, folder, target):
     cast.program = workload("shifter", "-no-pie")  # stale mappings would fit the new program
     recorder = Paused(root, "record", *FAULTS, *target, "--", cast.path("a"), f"cpu={CPUS[0]}",

@@ -4,11 +4,15 @@ import pytest
 from support.places import BUILD, ROOT
 
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "unit").glob("test_*.c"))
+# ThreadSanitizer has nothing to find in these, and would take a minute over it.
+SINGLE_THREADED = ["test_tracker_model"]
 
 
 @pytest.mark.sanitize
-@pytest.mark.threads
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.every_build
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=[] if name in SINGLE_THREADED else pytest.mark.threads)
+    for name in PROGRAMS])
 def test_unit(run, name):
     assert "PASSED" in run(BUILD / "tests" / "unit" / name, cwd=ROOT).stderr
 

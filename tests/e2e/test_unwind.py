@@ -17,8 +17,8 @@ from support.runner import OWN_MOUNTS, wait_until
 from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, chains, only_chain, record, stacks
 
 
-@pytest.mark.sanitize
-@pytest.mark.threads
+@pytest.mark.sanitize_only("root")
+@pytest.mark.threads_only("plain")
 def test_stacks_are_whole_and_stored_as_plain_chains(anyone, perfs, workload, folder):
     record(anyone, workload("stacks", *OPTIMISED))
     for reader in (anyone, *perfs):
@@ -27,6 +27,7 @@ def test_stacks_are_whole_and_stored_as_plain_chains(anyone, perfs, workload, fo
     assert stored < 300 * anyone.json("info", "--json")["samples"] + 20000
 
 
+@pytest.mark.slow_except("bfd-pie1", "lld-pie0", "mold-pie0")
 @pytest.mark.parametrize("pie", [(), ("-no-pie",)])
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_every_linkers_layout_and_stubs(percore, workload, linker, pie):
@@ -189,6 +190,7 @@ def test_samples_of_many_new_programs_do_not_wait_for_more_samples(percore, work
     assert called_by_main(percore, "touch_pages") == 1000
 
 
+@pytest.mark.slow_except("stops-answering")
 @pytest.mark.parametrize("way", WAYS_TO_HANG)
 def test_program_on_a_hung_mount_costs_only_its_own_stacks(root, run, workload, folder, way):
     """Both programs are on one CPU, and the other's samples come behind those that wait.

@@ -21,7 +21,8 @@ def i386(workload):
     return build
 
 
-@pytest.mark.sanitize
+@pytest.mark.slow_except("*-flags0", "signal-*", "siginfo-*")
+@pytest.mark.sanitize_only("signal-*-flags0", "siginfo-*-flags1")
 @pytest.mark.parametrize("flags", [(), ("-static",)])
 @pytest.mark.parametrize("kind, chain", [
     ("plain", PLAIN + r" .*\b_start"),
