@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import perfdata
+from support.runner import NO_BPF
 
 RECORD = ("record", "-e", "cpu-clock:u", "-F", "1000")
 RAISE_SIZE = "raise SIZE in --call-graph dwarf,SIZE"
@@ -60,8 +61,8 @@ def test_size_is_not_blamed_where_it_would_not_help(percore, workload, options):
 
 
 def test_perfs_recording_from_a_pipe(percore, perf, workload, folder):
-    perf(*RECORD, "-N", "--call-graph", "dwarf,1024", "-o", "perf.data", workload("stacks"), "deep",
-         500)
+    perf(*RECORD, NO_BPF, "-N", "--call-graph", "dwarf,1024", "-o", "perf.data", workload("stacks"),
+         "deep", 500)
     count = one_count(percore)
     with subprocess.Popen(["cat", folder / "perf.data"], stdout=subprocess.PIPE) as cat:
         assert percore.json("info", "--json", "-i", "-", stdin=cat.stdout)["cut_stacks"] == count

@@ -7,6 +7,7 @@ import pytest
 
 from support.made_up import counts, tool
 from support.page_faults import FAULTS, TOP_FAULTS, about, top_counts
+from support.runner import NO_BPF
 
 PAGE = 65536
 EXPECTED = {"first": 100, "second": 200}
@@ -46,7 +47,7 @@ def test_names_lines_and_stacks_outlive_the_zip(percore, workload, folder):
 def test_top_and_perfs_recording(percore, perf, workload, folder):
     words = pack(workload, folder / "app.zip")
     assert about(top_counts(percore(*TOP_FAULTS, *words).stdout), EXPECTED)
-    perf(*FAULTS, "-o", "perf.data", *words)
+    perf(*FAULTS, NO_BPF, "-o", "perf.data", *words)
     assert about(counts(percore)[0], EXPECTED)
 
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 from support.cycles import HYBRID, Cycles
 from support.pprof import Pprof
+from support.runner import NO_BPF
 
 NAMES = {"perf 6.1": ("cpu_core/cycles:ppp/", "cpu_atom/cycles:ppp/"),
          "perf 7.3": HYBRID,
@@ -110,7 +111,7 @@ def test_what_recorders_write_on_a_hybrid_machine(pmu, percore, workload, machin
     recorders = [model.percore, *(model.perfs if machine == "alder-lake" else model.perfs[1:])]
     for number, recorder in enumerate(recorders):
         data = f"{number}.data"
-        recorder("record", "-o", data, "sh", "-c", f"{spin} 40 0; {spin} 80 1")
+        recorder("record", NO_BPF, "-o", data, "sh", "-c", f"{spin} 40 0; {spin} 80 1")
         parts = [sum(folded(percore, "-i", data, "-e", f"{name}/cycles/").values())
                  for name in model.pmus[:2]]
         assert min(parts) > 0 and sum(folded(percore, "-i", data).values()) == sum(parts)

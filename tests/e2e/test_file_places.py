@@ -7,6 +7,7 @@ import pytest
 from support.debug_files import split
 from support.made_up import build_id, counts
 from support.page_faults import FAULTS, about
+from support.runner import NO_BPF
 
 
 @pytest.mark.sanitize_only("mount")
@@ -37,7 +38,7 @@ def test_debug_file_that_we_see_too_is_not_copied(root, workload, folder):
 
 def test_files_of_perf_inject(percore, perfs, workload, folder):
     for perf in perfs:
-        perf(*FAULTS, "-k", "mono", "-o", "raw.data", workload("jitted"), "dump")
+        perf(*FAULTS, NO_BPF, "-k", "mono", "-o", "raw.data", workload("jitted"), "dump")
         perf("inject", "--jit", "-i", "raw.data", "-o", "perf.data")
         found = counts(percore)[0]
         assert about(found, {"JS:~hot a.js:1": 300, "JS:*other a.js:9": 100})

@@ -17,7 +17,7 @@ from support.made_up import counts
 from support.page_faults import FAULTS, about, start_waiting
 from support.profile_store import ProfileStore
 from support.recordings import pieces
-from support.runner import wait_until
+from support.runner import NO_BPF, wait_until
 
 TOP = ("top", "--json", "-z", "-d", "0.05", "-E", "9999", *FAULTS[2:])
 KINDS = pytest.mark.parametrize("kind", ["map", "dump"])
@@ -201,7 +201,7 @@ def test_a_map_from_before_the_process_is_not_read(percore, perf, lives, folder)
               f"sleep 0.1; exec {program}")
     for recorder in (percore, perf, perf.using(*perf.program, "record", "-k", "mono")):
         words = FAULTS[1:] if "mono" in recorder.program else FAULTS
-        recorder(*words, "-o", "stale.data", "sh", "-c", script)
+        recorder(*words, NO_BPF, "-o", "stale.data", "sh", "-c", script)
         assert reported(percore, "-i", "stale.data") == {"?": 100}
         assert "was written before this process" in counts(percore, "-i", "stale.data")[1]
         percore.using("rm")("-r", "stale.data")
@@ -259,7 +259,7 @@ def test_a_jitdump_from_another_time_namespace(root, lives, folder, way, seconds
 def test_an_unknown_shift_of_the_clock_withholds_what_was_replaced(root, perf, lives):
     if subprocess.run(["unshare", "-T", "true"]).returncode:
         pytest.skip("no time namespaces")
-    perf(*FAULTS, "-o", "perf.data", "-k", "mono", "unshare", "-fT", "--monotonic=-1",
+    perf(*FAULTS, NO_BPF, "-o", "perf.data", "-k", "mono", "unshare", "-fT", "--monotonic=-1",
          *lives("dump", "anon open 0=f_early 1=f_only 0*100 0=f_late 0*200 1*300"))
     assert reported(root) == {"f_only": 300, "?": 300}
 
@@ -269,7 +269,7 @@ def test_an_unknown_shift_of_the_clock_withholds_what_was_replaced(root, perf, l
 @KINDS
 def test_perfs_recording_and_a_stream(percore, perf, lives, scene, kind):
     steps, expected = SCENES[scene]
-    perf(*FAULTS, "-o", "perf.data", "-k", "mono", *lives(kind, steps))
+    perf(*FAULTS, NO_BPF, "-o", "perf.data", "-k", "mono", *lives(kind, steps))
     assert reported(percore) == expected
     stream = percore(*FAULTS, "-o", "-", *lives(kind, steps), text=False).stdout
     names = percore("script", "-i", "-", "-F", "ip,sym", input=stream, text=False).stdout.split()
@@ -366,7 +366,7 @@ def test_a_worker_from_before_the_recording_and_its_parents_jitdump(percore, per
     if way == "top":
         found = shown(percore(*TOP, *script).stdout)
     elif way == "perf":
-        perf(*FAULTS, "-o", "perf.data", "-k", "mono", *script)
+        perf(*FAULTS, NO_BPF, "-o", "perf.data", "-k", "mono", *script)
         found = reported(percore)
     else:
         percore(*FAULTS, *script)
@@ -426,7 +426,7 @@ def test_the_advice_is_for_the_runtime(percore, lives, file, advice):
                          ids=["fixed", "pie"])
 def test_text_that_is_copied_onto_huge_pages(percore, perf, workload, folder, layout):
     program = workload("huge_text", *layout)
-    perf(*FAULTS, "-o", "perf.data", program)
+    perf(*FAULTS, NO_BPF, "-o", "perf.data", program)
     assert about(counts(percore)[0], {"moved": 300})
     (folder / "perf.data").unlink()
     percore(*FAULTS[:-1], "32M", "--call-graph", "dwarf", program)

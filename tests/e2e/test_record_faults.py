@@ -13,7 +13,7 @@ import pytest
 
 from support.recordings import (CPUS, FAULTS, FORMS, Served, assert_touches, info, records,
                                 symbols, touches, wait_for_touches)
-from support.runner import wait_until
+from support.runner import NO_BPF, wait_until
 
 THREE_FORMS = ["directory", "single", "compressed"]
 
@@ -63,8 +63,8 @@ def test_repair_fills_the_file_that_a_killed_recorder_was_given(percore, perf, w
 
 @pytest.mark.sanitize
 def test_repair_rewrites_what_a_killed_perf_left(percore, perfs, workload, folder):
-    perfs[0]("record", "-N", "-e", "faults:u", "-c", "1", "-o", "perf.data", workload("faults"),
-             "2000")
+    perfs[0]("record", NO_BPF, "-N", "-e", "faults:u", "-c", "1", "-o", "perf.data",
+             workload("faults"), "2000")
     content = bytearray((folder / "perf.data").read_bytes())
     content[48:56] = bytes(8)
     (folder / "perf.data").write_bytes(content[:40003])

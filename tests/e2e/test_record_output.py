@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from support.recordings import FAULTS, FORMS, Served, info, touches
-from support.runner import PLAIN_UID
+from support.runner import NO_BPF, PLAIN_UID
 
 pytestmark = pytest.mark.sanitize
 
@@ -31,7 +31,7 @@ def test_a_recording_is_private(record, folder, form):
 
 
 def test_the_recording_before_becomes_old_in_any_form(record, percore, perf, folder):
-    perf("record", "-N", "-e", "faults:u", "--threads", "-o", "perf.data", "true")
+    perf("record", NO_BPF, "-N", "-e", "faults:u", "--threads", "-o", "perf.data", "true")
     forms = ["directory", "single", "single", "directory", "directory"]
     for count, form in enumerate(forms, 1):
         record(count, *FORMS[form], "-o", "perf.data/")

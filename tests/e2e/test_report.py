@@ -10,6 +10,7 @@ import pytest
 from support.machines import Machine
 from support.recordings import CPUS, FAULTS
 from support.reports import FLAT, body, by, fields, head, rows
+from support.runner import NO_BPF
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_self_and_children_are_exact_and_recursion_counts_once(anyone, workload)
 ], ids=" ".join)
 @pytest.mark.usefixtures("root")
 def test_the_layout_is_perfs(percore, perf, workload, options):
-    perf("record", "-q", "-o", "perf.data", "-g", *FAULTS, workload("calls"), 400, 150)
+    perf("record", NO_BPF, "-q", "-o", "perf.data", "-g", *FAULTS, workload("calls"), 400, 150)
     options = ("report", "--stdio", "--percent-limit", 12, *options)
 
     def shape(reader):

@@ -13,6 +13,7 @@ from support.made_up import BASE, MadeUp, build_id, code_segment, counts, functi
 from support.page_faults import FAULTS, TOP_FAULTS, about, top_counts
 from support.profile_store import ProfileStore
 from support.recordings import pieces
+from support.runner import NO_BPF
 
 FIXED_ID = "-Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567"
 NO_FRAMES = "-fomit-frame-pointer"
@@ -309,7 +310,7 @@ def test_perfs_recordings(percore, perfs, folder, second):
     percore(*FAULTS, "-o", "one.data", "./one")
     for perf in perfs:
         shutil.copy(folder / "two", folder / "program")
-        perf(*FAULTS, "-o", "perf.data", "-N", "./program")
+        perf(*FAULTS, NO_BPF, "-o", "perf.data", "-N", "./program")
         assert about(counts(percore)[0], {second: 1000})
         shutil.copy(folder / "two", folder / "copy")
         os.rename(folder / "copy", folder / "program")

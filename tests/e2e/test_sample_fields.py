@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.recordings import pieces
-from support.runner import wait_until
+from support.runner import NO_BPF, wait_until
 
 # This event fires once the page is there, so that it has a size and a physical address.
 FAULTS = ("-e", "minor-faults:u", "-c", "1", "-d")
@@ -125,7 +125,7 @@ def test_registers_are_those_of_perf(percore, perfs):
         assert [name for name in ours if not name.startswith("XMM")] == \
             [name for name in theirs if not name.startswith("XMM")]
     percore("record", *FAULTS, "-I", "--user-regs", "true")
-    perfs[0]("record", *FAULTS, "-I", "--user-regs", "-N", "-o", "theirs", "true")
+    perfs[0]("record", NO_BPF, *FAULTS, "-I", "--user-regs", "-N", "-o", "theirs", "true")
     masks = [re.findall(r"sample_regs_\w+: \w+", percore("evlist", "-v", "-i", path).stdout)[:2]
              for path in ("perf.data", "theirs")]
     assert masks[0] == masks[1] and len(masks[0]) == 2

@@ -8,7 +8,7 @@ import pytest
 from support import perfdata as pd
 from support.places import ROOT
 from support.recordings import CPUS, FAULTS, Served, info, records
-from support.runner import wait_until
+from support.runner import NO_BPF, wait_until
 
 CLOCK = pd.Event()
 ROUND = pd.record(68, b"")
@@ -185,8 +185,9 @@ def test_code_that_is_compiled_later_is_named(percore, workload, form):
 def test_replaced_code_gets_no_name_from_another_clock(root, perf, workload, folder):
     """Wall-clock samples are later than any reading of the map on the monotonic clock."""
     with open(folder / "saved", "w") as saved:
-        perf("record", "-k", "real", "-e", "page-faults:u", "-c", "1", "-o", "-", "sh", "-c",
-             f"echo $$ > pid; exec {workload('jitted')} map series 2 1 1 10", stdout=saved)
+        perf("record", NO_BPF, "-k", "real", "-e", "page-faults:u", "-c", "1", "-o", "-",
+             "sh", "-c", f"echo $$ > pid; exec {workload('jitted')} map series 2 1 1 10",
+             stdout=saved)
     cat = root.using().start("cat", "saved")
     names = root("script", "-i", "-", "-F", "ip,sym", stdin=cat.stdout).stdout.split()
     os.unlink(f"/tmp/perf-{int((folder / 'pid').read_text())}.map")

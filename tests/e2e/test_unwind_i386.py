@@ -7,6 +7,7 @@ import pytest
 
 from support.made_up import MadeUp, counts, names, tool
 from support.places import needs
+from support.runner import NO_BPF
 from support.stacks import EVERY_FAULT, OPTIMISED, PLAIN, RECORD, only_chain, record, stacks
 
 
@@ -46,7 +47,7 @@ def test_debug_frame(percore, i386):
 def test_raw_stacks_of_either_recorder(percore, perf, i386):
     record(percore, "--no-unwind", i386("stacks"))
     assert only_chain(percore).startswith(PLAIN)
-    record(perf, "-o", "perfs", i386("stacks"), "siginfo")
+    record(perf, NO_BPF, "-o", "perfs", i386("stacks"), "siginfo")
     assert " interrupted main " in only_chain(percore, "-i", "perfs")
 
 

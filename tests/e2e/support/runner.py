@@ -13,6 +13,9 @@ SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
 # Goes before perf, which mounts tracefs when it can: that must not outlast it.
 OWN_MOUNTS = ("sh", "-c", '[ "$(id -u)" != 0 ] || set -- unshare -m "$@"; exec "$@"', "sh")
 
+# For perf record, which otherwise ends by waiting a second for its thread that watches BPF.
+NO_BPF = "--no-bpf-event"
+
 
 def wait_until(condition, what, seconds=60):
     """Polls, so that no test depends on how fast the machine is."""
