@@ -1,5 +1,10 @@
 sources += files(
   'blind_spots.c',
+  'descriptor_calls.c',
+  'descriptor_links.c',
+  'descriptor_preview.c',
+  'descriptor_table.c',
+  'descriptors.c',
   'length_histogram.c',
   'off_cpu.c',
   'slowest.c',

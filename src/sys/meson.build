@@ -57,6 +57,8 @@ sources += files(
   'proc_maps.c',
   'ring.c',
   'sideband_leak.c',
+  'socket_names.c',
+  'syscall_signatures.c',
   'syscalls.c',
   'task_stat.c',
   'topology.c',
