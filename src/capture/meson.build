@@ -34,6 +34,7 @@ sources += files(
   'engine/timeline_feed.c',
   'engine/tracking.c',
   'engine/workload.c',
+  'live/input.c',
   'live/jit_backlog.c',
   'live/lane.c',
   'live/live.c',

@@ -119,8 +119,8 @@ struct pc_error *live_lane_open(
 	PC_SCOPED(live_lane) struct live_lane *state = calloc(1, sizeof(*state));
 	PC_TRY_ALLOC(state);
 	state->lane = lane;
-	state->input = live->input;
-	state->decoder.header = live->input.header;
+	state->input = live->machine.input;
+	state->decoder.header = live->machine.input.header;
 	state->needs_place = live->options.request.detail & PROFILE_TOPOLOGY;
 	const struct tally_options options = { &live->options.request,
 		.max_bytes = live->lane_bytes };

@@ -1,5 +1,4 @@
 /* The live sink's life on the conductor's thread: its budget, its viewer and the swaps. */
-#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/atomics.h"
@@ -8,12 +7,7 @@
 #include "base/parallel.h"
 #include "capture/capture.h"
 #include "capture/live/state.h"
-#include "capture/store/describe.h"
-#include "capture/track/tracker.h"
-#include "capture/track/workers/mount_guard.h"
 #include "perfdata/timeline.h"
-#include "profile/live_jit.h"
-#include "symbols/binary.h"
 
 #define MIB (1ULL << 20)
 #define LEAST_TALLY_BYTES MIB
@@ -57,71 +51,19 @@ static struct pc_error *share_memory(
 	return NULL;
 }
 
-/* Its process may be in a container, or its file deleted: only the tracker can open it then. */
-static void prepare_binary(void *context, const struct object *object, struct binary *binary)
-{
-	struct live *live = context;
-	if (!binary_wants_offer(binary))
-		return;
-	PC_AUTO_CLOSE int fd = -1;
-	if (!pc_failed(tracker_open_object(live->setup->tracker, object, &fd)))
-		binary_offer(binary, fd);
-}
-
-static int open_regular(const void *path)
-{
-	int fd;
-	return pc_failed(file_open_regular(AT_FDCWD, path, 0, NULL, &fd)) ? -1 : fd;
-}
-
-/* A path through a process's root crosses the mounts of that process. */
-static bool is_safe_to_open(void *guard, const char *path)
-{
-	char *rest = NULL;
-	unsigned long pid =
-		text_starts_with(path, "/proc/") ? strtoul(path + strlen("/proc/"), &rest, 10) : 0;
-	if (pid && text_starts_with(rest, "/root/"))
-		return mount_guard_allows(
-			guard, (uint32_t)pid, rest + strlen("/root"), open_regular, path);
-	return mount_guard_allows(guard, (uint32_t)getpid(), path, open_regular, path);
-}
-
 static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *setup)
 {
 	struct live *live = live_of(sink);
-	const struct input_options *names = &live->options.names;
 	live->setup = setup;
-	live->input = (struct input){
-		.path = "the machine",
-		.host = "localhost",
-		.header = &live->header,
-		.tasks = (struct tasks *)tracker_tasks(setup->tracker),
-		.topology = setup->plan->topology,
-		.prepare_binary = prepare_binary,
-		.context = live,
-	};
-	live->inputs[0] = &live->input;
-	PC_TRY(describe_events(setup, &live->header));
-	PC_TRY(mount_guard_create(setup->plan->roots, &live->mount_guard));
-	const struct binary_store_options store = {
-		.vmlinux = names->vmlinux,
-		.kallsyms = names->kallsyms,
-		.no_demangle = names->no_demangle,
-		.offline = true, /* a download would hold up every refresh */
-		.live = true,
-		.notes = names->notes,
-		.is_safe_to_open = is_safe_to_open,
-		.context = live->mount_guard,
-	};
-	PC_TRY(binary_store_create(&store, &live->input.binaries));
-	PC_TRY(live_jit_create(live->input.binaries, &live->input.live_jit));
+	live->inputs[0] = &live->machine.input;
+	PC_TRY(live_input_init(&live->machine, setup, &live->options.names));
 
 	struct tally_options options = { &live->options.request };
 	PC_TRY(share_memory(live, setup->plan, &options.max_bytes));
 	size_t tallies = live->options.window * live->groups;
 	PC_TRY_ALLOC(live->window = calloc(tallies, sizeof(struct tally *)));
 	for (size_t i = 0; i < tallies; i++)
-		PC_TRY(tally_create(&live->input, &options, &live->window[i]));
+		PC_TRY(tally_create(&live->machine.input, &options, &live->window[i]));
 	return NULL;
 }
 
@@ -204,7 +146,7 @@ static struct pc_error *on_end(struct sink *sink, bool failed)
 	eventfd_write(live->ended_fd, 1);
 	if (live->has_thread)
 		await_viewer(live);
-	live_jit_stop(live->input.live_jit); /* it uses the tracker's objects */
+	live_input_stop(&live->machine);
 	return PC_MOVE(live->viewer_error);
 }
 
@@ -252,12 +194,7 @@ void live_destroy(struct live *live)
 	load_window_deinit(&live->loads);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
-	if (live_jit_stop(live->input.live_jit)) {
-		binary_store_destroy(live->input.binaries);
-		mount_guard_destroy(live->mount_guard);
-	}
-	live_jit_destroy(live->input.live_jit);
-	perf_header_deinit(&live->header);
+	live_input_deinit(&live->machine);
 	pc_close(&live->ended_fd);
 	pthread_cond_destroy(&live->changed);
 	pthread_mutex_destroy(&live->lock);

@@ -128,11 +128,11 @@ struct pc_error *live_refresh(struct live *live, const struct live_view **ret)
 	 * last release. */
 	if (now_ns - live->released_ns >= RELEASE_EVERY_NS) {
 		live->released_ns = now_ns;
-		binary_store_release_idle(live->input.binaries);
+		binary_store_release_idle(live->machine.input.binaries);
 	}
 	if (now_ns - live->jit_released_ns >= RELEASE_JIT_EVERY_NS) {
 		live->jit_released_ns = now_ns;
-		live_jit_release(live->input.live_jit, now_ns - view->window_ns);
+		live_jit_release(live->machine.input.live_jit, now_ns - view->window_ns);
 	}
 	*ret = view;
 	return NULL;

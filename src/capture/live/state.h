@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "capture/live/input.h"
 #include "capture/live/jit_backlog.h"
 #include "capture/live/live.h"
 #include "capture/live/load.h"
@@ -31,9 +32,8 @@ struct live {
 	struct sink sink;
 	struct live_options options;
 	const struct capture_setup *setup;
-	struct perf_header header;
-	struct input input, *inputs[1];
-	struct mount_guard *mount_guard; /* for the files that names are read from */
+	struct live_input machine;
+	struct input *inputs[1];
 	size_t lane_bytes;
 	uint64_t start_ns;
 	uint64_t gap_ns;  /* a gauge */

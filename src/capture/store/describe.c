@@ -1,6 +1,8 @@
 /* Makes the header that describes a capture. */
 #include "capture/store/describe.h"
 
+#include <sys/utsname.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "config.h"
@@ -95,6 +97,17 @@ static struct pc_error *put_tracing_data(const struct plan *plan, struct buf *ou
 	return count ? tracing_data_build(plan->roots->sys, specs, count, out) : NULL;
 }
 
+struct pc_error *describe_fields(const struct plan *plan, struct perf_header *header)
+{
+	PC_DEINIT(buf) struct buf body = { 0 };
+	PC_TRY(put_tracing_data(plan, &body));
+	PC_TRY(set_feature(header, FEATURE_TRACING_DATA, &body));
+	struct utsname machine = { 0 };
+	uname(&machine);
+	feature_put_string(&body, machine.machine);
+	return set_feature(header, FEATURE_ARCH, &body);
+}
+
 /* With this flag, perf report starts in its mode for branches. */
 static struct pc_error *flag_branches(const struct plan *plan, struct perf_header *header)
 {
@@ -127,10 +140,9 @@ struct pc_error *describe_capture(const struct capture_setup *setup,
 	PC_TRY(describe_events(setup, header));
 	PC_TRY(add_kernel_build_id(setup->plan, header));
 	PC_TRY(flag_branches(setup->plan, header));
+	PC_TRY(describe_fields(setup->plan, header));
 
 	PC_DEINIT(buf) struct buf body = { 0 };
-	PC_TRY(put_tracing_data(setup->plan, &body));
-	PC_TRY(set_feature(header, FEATURE_TRACING_DATA, &body));
 	put_branch_depth(setup->plan, &body);
 	PC_TRY(set_feature(header, FEATURE_CPU_PMU_CAPS, &body));
 	feature_put_string(&body, "percore " PERCORE_VERSION);

@@ -14,6 +14,10 @@ struct description_options {
 PC_CHECKED struct pc_error *describe_events(
 	const struct capture_setup *setup, struct perf_header *header);
 
+/** Adds what it takes to read the fields of tracepoints and probes: their formats, and the
+ * architecture. */
+PC_CHECKED struct pc_error *describe_fields(const struct plan *plan, struct perf_header *header);
+
 /** Fills an empty header with the events, and with all that does not depend on the topology. */
 PC_CHECKED struct pc_error *describe_capture(const struct capture_setup *setup,
 	const struct description_options *options, struct perf_header *header);
