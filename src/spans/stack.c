@@ -2,13 +2,18 @@
 #include "spans/stack.h"
 
 #include "base/atomics.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
 #include "perfdata/header.h"
+#include "profile/object_jobs.h"
 #include "profile/unwinder.h"
 #include "tasks/tasks.h"
 
 #define LEAST_BYTES ((size_t)4 << 10)
+
+#define JIT_WAIT_NS (20 * NS_PER_MS)
+#define JIT_REST_NS (10 * JIT_WAIT_NS)
 
 struct span_stacks {
 	struct intern stacks;
@@ -16,6 +21,7 @@ struct span_stacks {
 	struct span_stack *draft;
 	uint64_t input_hash; /* of the draft's input */
 	uint64_t refused;    /* a gauge */
+	uint64_t jit_rest_until_ns;
 	bool holds_objects;
 };
 
@@ -106,11 +112,34 @@ static void fill_draft(struct span_stacks *stacks, const struct input *input, st
 		hash_combine(hash ^ stacks->input_hash, frames.cut << 1 | draft->with_inlines) ?: 1;
 }
 
+/* JIT code has names only if its files were read after the sample was taken. Steps must keep their
+ * order, so a lane cannot set the sample aside, as top does. It waits for a reading instead, which
+ * then serves all that the ring holds of that process. A wait in vain is followed by a rest, so
+ * that files which are slow to read cost names and not events. */
+static void await_jit_names(
+	struct span_stacks *stacks, struct resolver *resolver, const struct sample *sample)
+{
+	struct missing_names missing;
+	if (!resolver_lacks_jit_names(resolver, sample, false, &missing))
+		return;
+	uint64_t now_ns = clock_now_ns();
+	if (now_ns < stacks->jit_rest_until_ns)
+		return;
+	while (resolver_lacks_jit_names(resolver, sample, true, &missing))
+		if (!object_slot_wait(missing.slot, missing.state, now_ns + JIT_WAIT_NS) ||
+			clock_now_ns() >= now_ns + JIT_WAIT_NS) {
+			stacks->jit_rest_until_ns = now_ns + JIT_REST_NS;
+			return;
+		}
+}
+
 const struct span_stack *span_stacks_add(struct span_stacks *stacks, const struct input *input,
 	struct resolver *resolver, const struct sample *sample, uint32_t max_depth)
 {
 	if (!sample->depth && !sample_is_raw(sample))
 		return NULL;
+	if (input->live_jit)
+		await_jit_names(stacks, resolver, sample);
 	stacks->draft->with_inlines = input->header->events.items[sample->event].attr.sample_type &
 		PERF_SAMPLE_STACK_USER;
 	fill_draft(stacks, input, without_strays(resolver_chain(resolver, sample, max_depth)));

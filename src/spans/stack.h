@@ -33,9 +33,10 @@ void span_stacks_destroy(struct span_stacks *stacks);
 PC_DEFINE_SCOPED(span_stacks)
 
 /** The stack of a sample of that input, with at most max_depth (1 or more) frames. NULL if the
- * sample has no call chain, or if the store is full. The input must outlive the store, which holds
- * the transient objects of its stacks. Their names last only if live_jit_release() is not called.
- */
+ * sample has no call chain, or if the store is full. The input must outlive the store.
+ *
+ * Live, it may wait 20 ms for the names of JIT code. The store holds the objects of that code, but
+ * their names last only if live_jit_release() is not called. */
 const struct span_stack *span_stacks_add(struct span_stacks *stacks, const struct input *input,
 	struct resolver *resolver, const struct sample *sample, uint32_t max_depth);
 
