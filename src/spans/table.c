@@ -165,8 +165,7 @@ static struct entry *overflow_entry(struct span_table *table)
 	return table->overflow;
 }
 
-static __attribute__((noinline)) struct entry *add_key(
-	struct span_table *table, const struct span_key *key)
+static struct entry *add_key(struct span_table *table, const struct span_key *key)
 {
 	if (table->used_bytes >= table->block_bytes / 3 * 2)
 		return overflow_entry(table);
@@ -178,8 +177,7 @@ static __attribute__((noinline)) struct entry *add_key(
 	return entry;
 }
 
-static PC_ALWAYS_INLINE struct entry *entry_for(
-	struct span_table *table, const struct span_key *key)
+static struct entry *entry_for(struct span_table *table, const struct span_key *key)
 {
 	uint32_t place = *find_slot(table, key);
 	return PC_LIKELY(place) ? entry_at(table, place) : add_key(table, key);
@@ -204,7 +202,7 @@ static PC_ALWAYS_INLINE void count_in_bucket(
 }
 
 /** Call it before the span is counted. */
-static __attribute__((noinline)) void offer_longest(struct span_row *row, const struct span *span)
+static void offer_longest(struct span_row *row, const struct span *span)
 {
 	if (row->count && span_compare_slowness(span, &row->longest) >= 0)
 		return;
@@ -212,31 +210,51 @@ static __attribute__((noinline)) void offer_longest(struct span_row *row, const 
 	row->max_ns = span_length(span);
 }
 
-/* Only the times of a damaged recording can reach the largest values. */
+/* Only the times of a damaged recording can reach the largest total. */
 static PC_ALWAYS_INLINE void add_sums(struct span_row *row, uint64_t ns, __uint128_t squares)
 {
+	/* The squares add up to no more than the square of the total. */
+	row->sum_of_squares += squares;
 	if (PC_UNLIKELY(__builtin_add_overflow(row->total_ns, ns, &row->total_ns)))
 		row->total_ns = UINT64_MAX;
-	if (PC_UNLIKELY(__builtin_add_overflow(row->sum_of_squares, squares, &row->sum_of_squares)))
-		row->sum_of_squares = ~(__uint128_t)0;
 }
 
+static PC_ALWAYS_INLINE void count_span(
+	struct span_table *table, struct entry *entry, uint64_t ns, bool is_error)
+{
+	entry->row.count++;
+	entry->row.errors += is_error;
+	add_sums(&entry->row, ns, (__uint128_t)ns * ns);
+	count_in_bucket(table, entry, length_bucket_number(ns), 1);
+}
+
+static __attribute__((noinline)) void add_any_span(struct span_table *table,
+	const struct span_key *key, const struct span *span, bool is_error)
+{
+	struct entry *entry = entry_for(table, key);
+	uint64_t ns = span_length(span);
+	offer_longest(&entry->row, span);
+	entry->row.min_ns = PC_MIN(entry->row.min_ns, ns);
+	if (ns >= table->slowest.least_ns)
+		slowest_offer(&table->slowest, key, span);
+	count_span(table, entry, ns, is_error);
+}
+
+/* Most spans have a known key and set no record. That path makes no call that returns to it. */
 void span_table_add(struct span_table *table, const struct span_key *key, const struct span *span,
 	bool is_error)
 {
-	struct entry *entry = entry_for(table, key);
-	struct span_row *row = &entry->row;
-	uint64_t ns = span_length(span);
-	if (PC_UNLIKELY(ns >= row->max_ns))
-		offer_longest(row, span);
-	if (PC_UNLIKELY(ns < row->min_ns))
-		row->min_ns = ns;
-	if (PC_UNLIKELY(ns >= table->slowest.least_ns))
-		slowest_offer(&table->slowest, key, span);
-	row->count++;
-	row->errors += is_error;
-	add_sums(row, ns, (__uint128_t)ns * ns);
-	count_in_bucket(table, entry, length_bucket_number(ns), 1);
+	uint32_t place = *find_slot(table, key);
+	if (PC_LIKELY(place)) {
+		struct entry *entry = entry_at(table, place);
+		uint64_t ns = span_length(span);
+		if (PC_LIKELY(ns >= entry->row.min_ns && ns < entry->row.max_ns &&
+			    ns < table->slowest.least_ns)) {
+			count_span(table, entry, ns, is_error);
+			return;
+		}
+	}
+	add_any_span(table, key, span, is_error);
 }
 
 void span_table_absorb_row(struct span_table *table, const struct span_key *key,

@@ -32,9 +32,8 @@ struct span_row {
 	bool is_coarse;	  /* its histogram ran out of room, so percentiles may be further off */
 	uint64_t count, errors; /* errors are among the count */
 	uint64_t total_ns, min_ns, max_ns;
-	__uint128_t
-		sum_of_squares; /* of the lengths; as the total, it stops at its largest value */
-	struct span longest;	/* the earliest of them, if several are as long */
+	__uint128_t sum_of_squares; /* of the lengths; void once the total stops at UINT64_MAX */
+	struct span longest;	    /* the earliest of them, if several are as long */
 };
 
 static inline uint64_t span_row_mean(const struct span_row *row)
