@@ -91,6 +91,11 @@ static unsigned octave_of(uint64_t ns)
 	return ns ? 64 - (unsigned)__builtin_clzll(ns) : 0;
 }
 
+static uint64_t octave_start(unsigned octave)
+{
+	return octave > 64 ? UINT64_MAX : octave ? 1ULL << (octave - 1) : 0;
+}
+
 static void put_bar(struct buf *out, uint64_t count, uint64_t most)
 {
 	/* A few slow spans among millions are the very ones that must show. */
@@ -119,9 +124,9 @@ void span_put_histogram(
 
 	for (unsigned octave = octave_of(row->min_ns); octave <= octave_of(row->max_ns); octave++) {
 		buf_repeat(out, ' ', indent);
-		span_put_length(out, octave ? 1ULL << (octave - 1) : 0, BOUND_WIDTH);
+		span_put_length(out, octave_start(octave), BOUND_WIDTH);
 		buf_puts(out, " to");
-		span_put_length(out, octave < 64 ? 1ULL << octave : UINT64_MAX, BOUND_WIDTH);
+		span_put_length(out, octave_start(octave + 1), BOUND_WIDTH);
 		buf_puts(out, "  ");
 		start = out->size;
 		buf_grouped(out, counts[octave]);
