@@ -175,6 +175,7 @@ def test_each_life_of_a_pid_keeps_its_own_names(percore, lives, folder, kind):
     assert reported(percore) == {"f_first": 100, "f_second": 200}
 
 
+@pytest.mark.slow
 @pytest.mark.guest("pid_reuse.sh")
 @KINDS
 def test_a_pid_that_is_used_again(guest, percore, kind):
