@@ -30,7 +30,8 @@ static void restore_for_workload(const void *state)
 
 static struct pc_error *make_chain(struct capture *capture)
 {
-	if (capture->plan->follows_by_cpu || capture->plan->has_uid) {
+	if ((capture->plan->follows_by_cpu || capture->plan->has_uid) &&
+		!capture->plan->needs.narrows) {
 		PC_TRY(follow_stage_create(capture->plan, &capture->follower));
 		PC_TRY_ALLOC(vec_push(&capture->chain, capture->follower));
 	}

@@ -16,6 +16,11 @@ struct capture_needs {
 
 	bool live_tasks; /* it reads the tracker's view of tasks */
 	bool owners;	 /* that view must tell whose each process is */
+	/** It tells the target's records from the others itself, and needs those of all tasks:
+	 * where events are CPU-wide, no stage narrows them, and the view of tasks has every
+	 * process. */
+	bool narrows;
+	bool lives; /* it gets FORK and EXIT records beside the switch records */
 	/** It turns copied stacks into call chains. If no stage does, mappings of data are recorded
 	 * too, since perf needs them to unwind the copies. */
 	bool unwinds_stacks;
@@ -33,6 +38,8 @@ static inline void capture_needs_add(struct capture_needs *all, const struct cap
 	all->counters += one->counters;
 	all->descriptors += one->descriptors;
 	all->live_tasks |= one->live_tasks;
+	all->narrows |= one->narrows;
+	all->lives |= one->lives;
 	all->loads |= one->loads;
 	all->owners |= one->owners;
 	all->unwinds_stacks |= one->unwinds_stacks;

@@ -143,10 +143,15 @@ static struct pc_error *choose_scope(struct plan *plan, const struct notes *note
 	return NULL;
 }
 
-static struct pc_error *cpu_list_error(const struct cpuset *asked, const struct cpuset *possible)
+struct pc_error *plan_check_cpus(const struct plan *plan, const struct cpuset *cpus)
 {
+	const struct cpuset *possible = &plan->topology->possible;
+	struct cpuset missing = *cpus;
+	cpuset_subtract(&missing, possible);
+	if (cpuset_is_empty(&missing))
+		return NULL;
 	PC_DEINIT(buf) struct buf these = { 0 }, all = { 0 };
-	cpuset_format(asked, &these);
+	cpuset_format(&missing, &these);
 	cpuset_format(possible, &all);
 	return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
 		"this machine can never have CPU %s: its possible CPUs are %s", buf_string(&these),
@@ -157,10 +162,7 @@ static struct pc_error *choose_cpus(struct plan *plan, const struct notes *notes
 {
 	const struct topology *topology = plan->topology;
 	const struct cpuset *asked = &plan->request.target.cpus;
-	struct cpuset missing = *asked;
-	cpuset_subtract(&missing, &topology->possible);
-	if (!cpuset_is_empty(&missing))
-		return cpu_list_error(&missing, &topology->possible);
+	PC_TRY(plan_check_cpus(plan, asked));
 
 	plan->cpus = cpuset_is_empty(asked) ? topology->possible : *asked;
 	if (!plan->needs.counting)
@@ -168,7 +170,7 @@ static struct pc_error *choose_cpus(struct plan *plan, const struct notes *notes
 	else if (plan->scope == SCOPE_SYSTEM)
 		plan->lane_cpus = plan->cpus;
 
-	missing = *asked;
+	struct cpuset missing = *asked;
 	cpuset_subtract(&missing, &topology->online);
 	if (!cpuset_is_empty(&missing)) {
 		PC_DEINIT(buf) struct buf list = { 0 };
@@ -204,7 +206,8 @@ static struct pc_error *choose_following(struct plan *plan, const struct notes *
 	enum follow_mode follow = request->target.follow;
 	if (plan->scope != SCOPE_SYSTEM && !plan->needs.counting) {
 		/* The filter knows processes and their descendants, but no single threads. */
-		bool narrowable = !plan->tids.count && !request->target.no_inherit;
+		bool narrowable =
+			(!plan->tids.count || plan->needs.narrows) && !request->target.no_inherit;
 		if (follow == FOLLOW_CPU && !narrowable)
 			return usage("--follow=cpu follows whole processes and their descendants",
 				PC_REMEDY("leave out -t and -i, or use --follow=inherit"));

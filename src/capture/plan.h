@@ -114,5 +114,8 @@ PC_CHECKED struct pc_error *plan_create(const struct capture_request *request,
 void plan_destroy(struct plan *plan);
 PC_DEFINE_SCOPED(plan)
 
+/** Fails if this machine can never have one of these CPUs. */
+PC_CHECKED struct pc_error *plan_check_cpus(const struct plan *plan, const struct cpuset *cpus);
+
 /** Whether this user could lock rings of twice the size. */
 bool plan_can_lock_larger_rings(const struct plan *plan);

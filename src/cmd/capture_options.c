@@ -20,7 +20,7 @@ static struct pc_error *parse_frequency(const struct option_use *use, void *fiel
 }
 
 /* -g keeps what an earlier --call-graph chose. */
-static struct pc_error *parse_call_graph_flag(const struct option_use *use, void *field)
+struct pc_error *option_call_graph_flag(const struct option_use *use, void *field)
 {
 	struct call_graph *graph = field;
 	if (graph->mode == CALL_GRAPH_NONE)
@@ -35,7 +35,7 @@ static struct pc_error *parse_stack_bytes(const char *text, uint64_t *ret)
 	return parse_u64(text, 1, STACK_BYTES_LIMIT, ret);
 }
 
-static struct pc_error *parse_call_graph(const struct option_use *use, void *field)
+struct pc_error *option_call_graph(const struct option_use *use, void *field)
 {
 	PC_DEINIT(vec) struct string_vec words = { 0 };
 	PC_TRY(parse_list(use->text, &use->memory->arena, &words));
@@ -60,7 +60,7 @@ static struct pc_error *parse_call_graph(const struct option_use *use, void *fie
 }
 
 /* A bare number counts pages, as in perf. */
-static struct pc_error *parse_ring_size(const struct option_use *use, void *field)
+struct pc_error *option_ring_size(const struct option_use *use, void *field)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), bytes;
 	if (!pc_failed(parse_u64(use->text, 0, UINT32_MAX, &bytes)))
@@ -177,13 +177,13 @@ const struct option_spec capture_sampling_options[] = {
 		.offset = SAMPLING(period),
 		.help = "sample every Nth event" },
 	{ .letter = 'g',
-		.parse = parse_call_graph_flag,
+		.parse = option_call_graph_flag,
 		.offset = SAMPLING(call_graph),
 		.help = "record stacks, by frame pointers unless --call-graph says otherwise" },
 	{ .name = "call-graph",
 		.arg = "HOW",
 		.choices = "fp|dwarf|lbr",
-		.parse = parse_call_graph,
+		.parse = option_call_graph,
 		.offset = SAMPLING(call_graph),
 		.help = "record stacks: fp[,FRAMES], dwarf[,BYTES] or lbr",
 		.manual =
@@ -192,7 +192,7 @@ const struct option_spec capture_sampling_options[] = {
 	{ .name = "mmap-pages",
 		.letter = 'm',
 		.arg = "SIZE",
-		.parse = parse_ring_size,
+		.parse = option_ring_size,
 		.offset = SAMPLING(ring_bytes),
 		.help = "each CPU's ring, in pages or as a size such as 4M",
 		.manual = "It is rounded up to a power of two. Raise it if samples are lost." },

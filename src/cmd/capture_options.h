@@ -31,6 +31,10 @@ extern const struct option_spec capture_thread_options[];
 /** struct capture_timing: -D, --control. */
 extern const struct option_spec capture_timing_options[];
 
+option_parse_fn option_call_graph_flag; /* struct call_graph: -g */
+option_parse_fn option_call_graph;	/* struct call_graph */
+option_parse_fn option_ring_size;	/* uint64_t bytes */
+
 /** Makes the process end as the workload did, or by the signal that stopped the capture, and says
  * so if the command failed. Call it after capture_run(), whether that failed or not. */
 void capture_pass_on_status(

@@ -41,6 +41,8 @@ sources += files(
   'report_options.c',
   'report_settle.c',
   'script.c',
+  'span_options.c',
+  'span_run.c',
   'stage_options.c',
   'stat.c',
   'stat_metrics.c',

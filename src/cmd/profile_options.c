@@ -14,14 +14,14 @@
 
 #define AT(member) offsetof(struct profile_args, member)
 
-static struct pc_error *option_times(const struct option_use *use, void *field)
+struct pc_error *option_times(const struct option_use *use, void *field)
 {
 	PC_TRY(option_own_vec(use, field));
 	return time_ranges_parse(use->text, field);
 }
 
 /* The kernel keeps only the start of a program's name, so that start matches too. */
-static struct pc_error *option_comms(const struct option_use *use, void *field)
+struct pc_error *option_comms(const struct option_use *use, void *field)
 {
 	struct string_vec *comms = field;
 	size_t first = comms->count;

@@ -17,6 +17,9 @@ struct profile_args {
 	enum tristate inlines;
 };
 
+option_parse_fn option_times; /* struct time_range_vec */
+option_parse_fn option_comms; /* struct string_vec */
+
 /** -i, -f, -j */
 extern const struct option_spec profile_input_options[];
 

@@ -14,7 +14,7 @@ struct event_list;
 struct span_args {
 	struct capture_request request;
 	struct profile_args profile; /* the inputs, their names, --comms and --time */
-	struct string_vec cgroups;
+	const char *cgroup;
 	uint64_t interval_ns;
 	uint64_t max_bytes; /* for tables and stacks; 0 goes by the CPUs */
 
@@ -24,7 +24,7 @@ struct span_args {
 	unsigned row_limit;
 };
 
-/** struct span_args: -a, -C, -p, -t, -u, -G, --comms, and -m, -D, --threads, --max-memory. */
+/** struct span_args: -a, -C, -p, -t, -u, -G, --comms, and -m, -D, --max-memory. */
 extern const struct option_spec span_target_options[];
 
 /** struct span_args: -i, -f, -j, --time, --symfs, -k, --kallsyms, --no-demangle. */

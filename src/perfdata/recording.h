@@ -97,6 +97,12 @@ static inline uint64_t position_offset(uint64_t position)
 /** The name of the file that holds this position. */
 const char *recording_position_name(const struct recording *recording, uint64_t position);
 
+/** The CPU of that file, or SAMPLE_NO_ID. */
+uint32_t recording_position_cpu(const struct recording *recording, uint64_t position);
+
+/** Makes a zeroed decoder fit for sample_decode() of the records that a walk gives. */
+void recording_prepare_decoder(const struct recording *recording, struct sample_decoder *decoder);
+
 /** Parses a record of this recording that is not a sample, and sets its event and its CPU. */
 PC_CHECKED struct pc_error *recording_parse_sideband(const struct recording *recording,
 	const struct placed_record *placed, struct sideband *ret);

@@ -142,6 +142,18 @@ struct pc_error *blind_spots_add_all(struct blind_spots *spots, const struct rec
 	return add_losses(spots, recording, timeline);
 }
 
+bool blind_spots_miss_cpus(const struct timeline *timeline)
+{
+	struct cpuset watched = { 0 };
+	if (!timeline || !timeline->start || !timeline->start->start.cpus)
+		return false;
+	if (!timeline->ever || pc_failed(cpuset_parse(timeline->start->start.cpus, &watched)))
+		return true;
+	struct cpuset unwatched = timeline->ever->online;
+	cpuset_subtract(&unwatched, &watched);
+	return !cpuset_is_empty(&unwatched);
+}
+
 static int compare_starts(const void *a, const void *b)
 {
 	const struct blind_spot *first = a, *second = b;

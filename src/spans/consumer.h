@@ -126,5 +126,5 @@ struct span_consumer {
 	unsigned kinds;	   /* SPAN_BIT() of each kind that it wants */
 	bool wants_others; /* also spans without SPAN_OF_TARGET, of the scheduler's kinds */
 	size_t thread_bytes;
-	uint64_t tick_ns; /* live, lanes pass steps on at least so often; 0: every 250 ms */
+	uint64_t tick_ns; /* live, lanes pass steps on at least so often; 0: every 100 ms */
 };

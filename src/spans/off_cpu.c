@@ -179,18 +179,6 @@ static uint32_t find_migration_event(const struct perf_header *header)
 	return HEADER_NO_EVENT;
 }
 
-static bool misses_cpus(const struct timeline *timeline)
-{
-	struct cpuset watched = { 0 };
-	if (!timeline || !timeline->start || !timeline->start->start.cpus)
-		return false;
-	if (!timeline->ever || pc_failed(cpuset_parse(timeline->start->start.cpus, &watched)))
-		return true;
-	struct cpuset unwatched = timeline->ever->online;
-	cpuset_subtract(&unwatched, &watched);
-	return !cpuset_is_empty(&unwatched);
-}
-
 /** Sets *ret if the kernel gave any sample of a leaving thread. */
 static struct pc_error *look_for_samples(const struct input *input, bool *ret)
 {
@@ -212,7 +200,7 @@ static struct pc_error *look_for_samples(const struct input *input, bool *ret)
 
 static struct pc_error *add_sight(struct pairing_sight *sight, const struct input *input)
 {
-	sight->misses_cpus |= misses_cpus(input->timeline);
+	sight->misses_cpus |= blind_spots_miss_cpus(input->timeline);
 	sight->has_migrations &= find_migration_event(input->header) != HEADER_NO_EVENT;
 	PC_TRY(look_for_samples(input, &sight->has_samples));
 	PC_TRY(blind_spots_add_pauses(&sight->pauses, input->timeline));

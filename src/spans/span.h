@@ -45,8 +45,8 @@ enum span_flags {
 	SPAN_WOKEN_BY_INTERRUPT = 1 << 4, /* then only the waker's kernel frames mean anything */
 	SPAN_PREEMPTED = 1 << 5,	  /* a wait for a CPU; its waker is who took the CPU */
 	SPAN_WITH_CPU_WAIT =
-		1 << 6,		 /* a sleep with no wake-up on record: it ends as the thread runs */
-	SPAN_RECURSIVE = 1 << 7, /* a call inside another of the same function, where known */
+		1 << 6, /* a sleep with no wake-up on record: it ends as the thread runs */
+	SPAN_WOKEN_BY_SOFT_INTERRUPT = 1 << 7, /* as STEP_IN_SOFT_INTERRUPT */
 };
 
 struct span_party {

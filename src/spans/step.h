@@ -31,6 +31,10 @@ enum step_kind {
 	STEP_LEAVE, /* sched, with no other thread */
 	STEP_ARRIVE,
 
+	/* From the samples of software events, in recordings. */
+	STEP_STACK, /* is about to leave its CPU, with this stack */
+	STEP_MOVED, /* has just arrived, and last ran on another CPU */
+
 	STEP_EXIT,
 	STEP_BLIND, /* of no thread: steps may be missing from now until blind.until_ns */
 };
@@ -41,6 +45,9 @@ enum step_flags {
 	/** A wake-up by an interrupt, soft or hard: the thread only happened to be running. */
 	STEP_IN_INTERRUPT = 1 << 2,
 	STEP_NEW_THREAD = 1 << 3, /* the wake-up that starts the other thread's life */
+	/** The interrupt is a soft one. The thread may have raised it, as a sender on loopback
+	   does. */
+	STEP_IN_SOFT_INTERRUPT = 1 << 4,
 };
 
 /** In which state a thread leaves its CPU. The values are the letters that ps shows. */
@@ -92,7 +99,7 @@ struct step {
 		struct step_call call;
 		struct step_sched sched;
 		struct {
-			uint64_t until_ns;
+			uint64_t until_ns, lost_events;
 		} blind;
 	};
 };

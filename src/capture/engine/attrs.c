@@ -295,6 +295,7 @@ void plan_carry_switches(struct plan *plan)
 		struct cpuset twice = covered;
 		cpuset_intersect(&twice, cpus);
 		event->attr.context_switch = event->role == ROLE_ASKED && cpuset_is_empty(&twice);
+		event->attr.task |= event->attr.context_switch && plan->needs.lives;
 		if (event->attr.context_switch)
 			cpuset_unite(&covered, cpus);
 	}

@@ -77,6 +77,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.pid_count = capture->tracked_pids.count,
 		.held_pid = (uint32_t)capture->workload.pid,
 		.follow = plan->follows_by_cpu,
+		.others_matter = plan->needs.narrows,
 		.attr = &plan->events.items[sideband_event(plan)].attr,
 		.id = capture->setup.ids[sideband_event(plan)].items[0],
 		.set_aside = plan->inline_sideband,

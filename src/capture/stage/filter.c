@@ -41,15 +41,14 @@ struct filter_lane {
 	uint8_t gathered[GATHER_BYTES];
 };
 
-static bool is_target(const struct filter_lane *state, uint32_t pid, const struct task *task)
+bool capture_follows_task(const struct capture_setup *setup, uint32_t pid, const struct task *task)
 {
-	const struct plan *plan = state->stage->narrowed;
+	const struct plan *plan = setup->plan;
 	if (plan->has_uid && task->uid != plan->uid)
 		return false;
 	/* Until its exec, the command is still a copy of us. */
 	return !plan->follows_by_cpu ||
-		(task->followed &&
-			(task->start_seen || pid != (uint32_t)state->lane->setup->workload_pid));
+		(task->followed && (task->start_seen || pid != (uint32_t)setup->workload_pid));
 }
 
 static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
@@ -59,7 +58,7 @@ static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
 	if (PC_UNLIKELY(verdict->stamp != slot->stamp)) {
 		verdict->stamp = slot->stamp;
 		verdict->keep = state->stage->narrowed ?
-			is_target(state, pid, slot->last_known) :
+			capture_follows_task(state->lane->setup, pid, slot->last_known) :
 			rules_keep_thread(&state->stage->rules, pid, tid, slot->last_known);
 	}
 	return verdict->keep;

@@ -56,6 +56,7 @@ static struct pc_error *create_parts(struct tracker *tracker)
 	const struct tracker_options *options = &tracker->options;
 	struct model_options model = { .scope = options->scope,
 		.follow = options->follow,
+		.others_matter = options->others_matter,
 		.owners = options->owners,
 		.restatable = options->restatable,
 		.sees_every_birth = options->set_aside,
@@ -153,11 +154,12 @@ void tracker_unwatch(struct tracker *tracker, int cpu)
 struct pc_error *tracker_lane_join(struct tracker *tracker, struct tracker_lane **ret)
 {
 	const struct tracker_options *options = &tracker->options;
-	const struct lane_link_options link_options = { &tracker->progress,
-		model_tasks(tracker->model), options->set_aside, options->owners, options->follow,
+	const struct lane_link_options link_options = {
+		&tracker->progress, model_tasks(tracker->model), options->set_aside,
+		options->owners, options->follow && !options->others_matter,
 		.prompt = options->write && !options->set_aside && options->scope == TRACK_COMMAND,
-		.tracker_writes =
-			options->write && options->set_aside && options->lacks_build_ids };
+		.tracker_writes = options->write && options->set_aside && options->lacks_build_ids
+	};
 	PC_SCOPED(lane_link) struct lane_link *link = NULL;
 	PC_TRY(lane_link_create(&link_options, &link));
 	PC_TRY(intake_add_link(tracker->intake, link));

@@ -34,9 +34,10 @@ struct tracker_options {
 	enum tracker_scope scope;
 	const uint32_t *pids; /* ids of any thread of each target, or of the command */
 	size_t pid_count;
-	uint32_t held_pid; /* a command that waits to exec until after tracker_start(); or 0 */
-	bool follow;	   /* events are CPU-wide: mark pids as followed, and pass on no one else's
-			      records */
+	uint32_t held_pid;  /* a command that waits to exec until after tracker_start(); or 0 */
+	bool follow;	    /* events are CPU-wide: mark pids as followed, and pass on no one else's
+			       records */
+	bool others_matter; /* with follow: the live view must have the other processes too */
 
 	const struct perf_event_attr *attr; /* of the event that carries the sideband */
 	uint64_t id;			    /* one of that event's, for made-up records */

@@ -43,8 +43,8 @@ struct pc_error *chunk_load(const struct recording *recording, const struct chun
 						    replace_counters(recording, chunk, window);
 }
 
-/** Chunks are read in any order, so it is chunk_load() that works out the counters' growth. */
-static void bind_decoder(struct sample_decoder *decoder, const struct recording *recording)
+/* Chunks are read in any order, so it is chunk_load() that works out the counters' growth. */
+void recording_prepare_decoder(const struct recording *recording, struct sample_decoder *decoder)
 {
 	decoder->header = &recording->header;
 	decoder->deferred = &recording->index->deferred;
@@ -64,12 +64,17 @@ static PC_ALWAYS_INLINE struct pc_error *decode(const struct recording *recordin
 	return NULL;
 }
 
+uint32_t recording_position_cpu(const struct recording *recording, uint64_t position)
+{
+	return position_source(recording, position)->cpu;
+}
+
 struct pc_error *recording_decode_sample(const struct recording *recording,
 	struct sample_decoder *decoder, const struct placed_record *placed,
 	const struct sample **ret)
 {
 	if (PC_UNLIKELY(decoder->header != &recording->header))
-		bind_decoder(decoder, recording);
+		recording_prepare_decoder(recording, decoder);
 	return decode(recording, decoder, &placed->record, placed->position,
 		position_source(recording, placed->position)->cpu, ret);
 }
@@ -78,7 +83,7 @@ struct pc_error *chunk_reader_load(
 	struct chunk_reader *reader, const struct recording *recording, size_t number)
 {
 	const struct chunk *chunk = &recording->index->chunks.items[number];
-	bind_decoder(&reader->decoder, recording);
+	recording_prepare_decoder(recording, &reader->decoder);
 	reader->recording = recording;
 	reader->cpu = position_source(recording, chunk->position)->cpu;
 	reader->records = record_iter_over(NULL, 0);

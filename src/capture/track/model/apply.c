@@ -244,7 +244,7 @@ static struct pc_error *require_for(
 static void pass_on(struct model *model, const struct event *event)
 {
 	if (!model->options.follow ||
-		(event->process && !process_matters(model, event->process->pid)))
+		(event->process && !process_is_followed(model, event->process->pid)))
 		return;
 	struct perf_record record = perf_record_at(model->queue_bytes.bytes + event->offset);
 	buf_add(&model->output.records, record.bytes, record.size);

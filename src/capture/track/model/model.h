@@ -16,7 +16,8 @@
 struct model_options {
 	enum tracker_scope scope;
 	bool follow; /* only followed processes matter, and their records are passed on in out */
-	bool owners; /* the view tells whose each process is */
+	bool others_matter;    /* with follow: they do all the same, but are not passed on */
+	bool owners;	       /* the view tells whose each process is */
 	bool restatable;       /* model_restate() will be called */
 	bool sees_every_birth; /* so an unknown process has ended, unless records were lost */
 	uint64_t started_ns, short_task_ns;

@@ -73,6 +73,11 @@ struct process *process_get(struct model *model, uint32_t pid)
 
 bool process_matters(const struct model *model, uint32_t pid)
 {
+	return model->options.others_matter || process_is_followed(model, pid);
+}
+
+bool process_is_followed(const struct model *model, uint32_t pid)
+{
 	if (!model->options.follow)
 		return true;
 	struct task task;
@@ -205,7 +210,7 @@ struct pc_error *model_take_listing(struct model *model, const struct u32_vec *p
 	for (size_t at = pids->count; at-- > 0;) {
 		struct process *process = process_get(model, pids->items[at]);
 		PC_TRY_ALLOC(process);
-		bool unknown = process_is_new(process) || !process_matters(model, process->pid);
+		bool unknown = process_is_new(process) || !process_is_followed(model, process->pid);
 		if (unknown && !process->expected && !process->snapshot)
 			PC_TRY(process_ask(model, process, false));
 	}

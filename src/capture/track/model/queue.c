@@ -246,8 +246,8 @@ static struct pc_error *adopt_if_unseen(struct model *model, struct process *pro
 	const struct snapshot *snapshot = process->snapshot;
 	if (!model->options.follow || !model_doubt_until_ns(model) || !snapshot->threads.count ||
 		snapshot->born_ns < model->options.started_ns || process->expected ||
-		process_matters(model, process->pid) ||
-		!process_matters(model, snapshot->parent_pid))
+		process_is_followed(model, process->pid) ||
+		!process_is_followed(model, snapshot->parent_pid))
 		return NULL;
 	process->knowledge = PROCESS_INCOMPLETE;
 	process->unproved = true;

@@ -262,6 +262,9 @@ PC_CHECKED struct pc_error *model_mark_if_repeated(
 /** The state of a pid, made if it is new; NULL without memory. */
 struct process *process_get(struct model *model, uint32_t pid);
 bool process_matters(const struct model *model, uint32_t pid);
+
+/** True of all, unless the model follows some. */
+bool process_is_followed(const struct model *model, uint32_t pid);
 void process_set_doubt(struct model *model, struct process *process, uint64_t doubt_ns);
 
 /* A process that is both sampled and has lost names counts among the doubted ones, once. */
