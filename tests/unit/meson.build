@@ -24,6 +24,7 @@ unit_tests = [
   'test_regroup',
   'test_ring',
   'test_sample',
+  'test_span_pairing',
   'test_span_stacks',
   'test_span_table',
   'test_span_view',
