@@ -36,6 +36,7 @@ struct descriptors {
 	struct map processes; /* by pid */
 	size_t bytes;
 	uint64_t known_from_ns;
+	struct u32_vec ended; /* pids, kept until the readings before their ends have been played */
 	struct descriptor_table ours; /* until the command has taken them */
 
 	/* A child may run before its parent's call returns. Both returns are previewed, and the
@@ -142,6 +143,7 @@ void descriptors_destroy(struct descriptors *descriptors)
 	map_deinit(&descriptors->processes);
 	map_deinit(&descriptors->parents);
 	map_deinit(&descriptors->children);
+	vec_deinit(&descriptors->ended);
 	descriptor_preview_deinit(&descriptors->preview);
 	free(descriptors);
 }
@@ -271,6 +273,8 @@ void descriptors_caught_up(struct descriptors *descriptors, uint64_t time_ns)
 			process->is_unsure |= !vec_push(&process->entries, sighting);
 		}
 	}
+	while (descriptors->ended.count)
+		drop_process(descriptors, descriptors->ended.items[--descriptors->ended.count]);
 	if (descriptors->bytes > TABLE_BYTES_LIMIT)
 		forget_all(descriptors, time_ns);
 }
@@ -392,10 +396,12 @@ void descriptors_take_step(struct descriptors *descriptors, const struct step *s
 void descriptors_thread_ended(struct descriptors *descriptors, const struct span_thread *thread)
 {
 	struct process *process = map_pointer(&descriptors->processes, thread->pid);
-	if (process && thread->tid == thread->pid && !process->outlives_first_thread)
+	if (!process)
+		return;
+	drop_entry(process, thread->tid);
+	if (thread->tid == thread->pid && !process->outlives_first_thread &&
+		!vec_push(&descriptors->ended, thread->pid))
 		drop_process(descriptors, thread->pid);
-	else if (process)
-		drop_entry(process, thread->tid);
 }
 
 struct open_file *descriptors_find(

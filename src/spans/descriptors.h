@@ -68,6 +68,8 @@ void descriptors_take_span(struct descriptors *descriptors, const struct span *s
 
 /** Takes any step; it needs STEP_BLIND. */
 void descriptors_take_step(struct descriptors *descriptors, const struct step *step);
+
+/** Call it also in the last report, with the period's end. */
 void descriptors_caught_up(struct descriptors *descriptors, uint64_t time_ns);
 void descriptors_thread_ended(struct descriptors *descriptors, const struct span_thread *thread);
 
