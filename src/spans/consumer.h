@@ -54,6 +54,14 @@ struct span_thread {
 /** The thread with this id of struct step, or NULL. Only in hooks other than judge. */
 struct span_thread *span_joiner_find(const struct span_joiner *joiner, uint32_t id);
 
+typedef struct pc_error *span_visit_fn(
+	void *context, const struct span *span, struct span_thread *thread);
+
+/** Gives each system call that a target is in, as SPAN_UNFINISHED up to time_ns, in no order. Only
+ * in the caught_up hook, with its time. */
+PC_CHECKED struct pc_error *span_joiner_visit_syscalls(
+	const struct span_joiner *joiner, uint64_t time_ns, span_visit_fn *visit, void *context);
+
 /** What a report cannot vouch for. */
 struct span_doubts {
 	uint64_t lost_events;
@@ -127,4 +135,5 @@ struct span_consumer {
 	bool wants_others; /* also spans without SPAN_OF_TARGET, of the scheduler's kinds */
 	size_t thread_bytes;
 	uint64_t tick_ns; /* live, lanes pass steps on at least so often; 0: every 100 ms */
+	bool is_done;	  /* a hook may set it; a live run then ends soon, and its command too */
 };

@@ -100,3 +100,22 @@ struct pc_error *joiner_take_call(
 		return take_return(joiner, thread, step);
 	}
 }
+
+struct pc_error *span_joiner_visit_syscalls(
+	const struct span_joiner *joiner, uint64_t time_ns, span_visit_fn *visit, void *context)
+{
+	map_for_each (entry, &joiner->threads) {
+		struct joined_thread *thread = entry->pointer;
+		if (!thread->has_syscall || !thread->shown.is_target ||
+			is_doubtful(joiner, thread, &thread->syscall, NULL))
+			continue;
+		struct span span;
+		span_of_call(&span, &thread->syscall, NULL);
+		span.to_ns = PC_MAX(span.to_ns, time_ns);
+		span.outcome = SPAN_UNFINISHED;
+		span.flags |= SPAN_OF_TARGET;
+		if (span_selection_keeps_place(&joiner->options.request.selection, &span))
+			PC_TRY(visit(context, &span, &thread->shown));
+	}
+	return NULL;
+}

@@ -110,12 +110,15 @@ static struct pc_error *join_all(struct pair_sink *pair)
 	for (size_t source = 0; source <= gap_source(pair); source++)
 		time_merger_mark(merging.merger, source, TIME_MARK_END);
 	span_joiner_start(pair->joiner, pair->start_ns);
-	for (bool is_last = false; !is_last;) {
+	for (bool is_last = false, was_done = false; !is_last;) {
 		struct pollfd woken = { pair->wake_fd, POLLIN };
 		if (poll(&woken, 1, (int)(pair->tick_ns / NS_PER_MS)) > 0)
 			wakeup_clear(pair->wake_fd);
 		is_last = shared_observe(&pair->is_ended);
 		PC_TRY(run_pass(&merging, is_last));
+		if (pair->request.consumer->is_done && !was_done && !is_last)
+			capture_stop(pair->setup->capture);
+		was_done = pair->request.consumer->is_done;
 	}
 	return pair->failed ? NULL :
 			      span_joiner_finish(pair->joiner, pair->end_ns,
