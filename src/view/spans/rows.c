@@ -40,14 +40,16 @@ static struct pc_error *name_rows(const struct span_rows_options *options, struc
 	return buf_check(&name);
 }
 
-static struct pc_error *merge_rows(struct span_rows *rows)
+static struct pc_error *merge_rows(struct span_rows *rows, unsigned kept_words)
 {
 	PC_TRY(span_table_create(span_table_bytes_to_merge(rows->table), 0, &rows->merged));
 	vec_sort(rows, compare_names);
 	size_t count = 0;
 	struct named_row first = { 0 };
 	vec_for_each (named, rows) {
-		bool is_new = named->name != first.name || named->row->is_overflow;
+		bool is_new = named->name != first.name || named->row->is_overflow ||
+			memcmp(&named->row->key, &first.row->key, kept_words * sizeof(uint64_t)) !=
+				0;
 		if (is_new)
 			first = *named;
 		span_table_absorb_row(rows->merged, &first.row->key, rows->table, named->row);
@@ -90,7 +92,7 @@ struct pc_error *span_rows_make(const struct span_table *table,
 	rows->table = table;
 	PC_TRY(name_rows(options, rows));
 	if (options->merge_names && rows->names.entries.count < rows->count)
-		PC_TRY(merge_rows(rows));
+		PC_TRY(merge_rows(rows, options->kept_words));
 	vec_for_each (named, rows)
 		named->rank = rank_of(rows->table, named->row, options->order);
 	vec_sort(rows, options->order == SPAN_BY_NAME ? compare_names : compare_ranks);

@@ -31,7 +31,8 @@ struct span_rows_options {
 	span_name_fn *name; /* it is not asked about the overflow row */
 	void *context;
 	enum span_order order;
-	bool merge_names; /* rows of one name become one, with the least of their keys */
+	bool merge_names;    /* rows of one name become one, with the least of their keys */
+	unsigned kept_words; /* but only if so many of their keys' first words are equal */
 };
 
 struct named_row {

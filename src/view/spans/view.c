@@ -63,7 +63,7 @@ struct pc_error *span_view_write(const struct span_view *view, const struct span
 	const struct span_period *period)
 {
 	const struct span_rows_options options = { view->ops->name, view->context, view->order,
-		view->merge_names };
+		view->merge_names, view->kept_words };
 	PC_DEINIT(span_rows) struct span_rows rows = { 0 };
 	PC_TRY(span_rows_make(source->table, &options, &rows));
 	PC_TRY(name_slowest_stacks(view, source->table));

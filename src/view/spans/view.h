@@ -55,7 +55,8 @@ struct span_view {
 	const struct span_column *columns;
 	size_t column_count;
 	bool with_errors;
-	bool merge_names; /* as in struct span_rows_options */
+	bool merge_names; /* these two as in struct span_rows_options */
+	unsigned kept_words;
 	enum span_order order;
 	const char *notes; /* as in struct span_head */
 
