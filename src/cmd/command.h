@@ -39,8 +39,8 @@ struct command {
 	/** args is the struct that the option tables filled. main prints the error. */
 	struct pc_error *(*run)(struct invocation *call, void *args);
 
-	/** For a command that only gathers others, and has no options and no run: those, which are
-	 * named as in "mem record". Ends with NULL. */
+	/** The commands that it gathers, which are named as in "mem record". Ends with NULL. If it
+	 * only gathers, it has no options and no run. */
 	const struct command *const *subcommands;
 };
 

@@ -60,11 +60,14 @@ static struct pc_error *refuse_operand(const struct command *command, const char
 }
 
 /* Takes the word that names one of parent's commands out of words, or gives NULL. As in perf, that
- * command's options may stand before it. */
+ * command's options may stand before it. Where parent runs programs itself, only a first word that
+ * is the whole name counts. */
 static const struct command *take_subcommand(const struct command *parent, char **words)
 {
 	for (char **word = words; *word && strcmp(*word, "--") != 0; word++) {
 		const struct command *found = command_find_within(parent, *word);
+		if (parent->run && (!found || strcmp(command_last_word(found), *word) != 0))
+			return NULL;
 		for (; found && *word; word++)
 			word[0] = word[1];
 		if (found || words[0][0] != '-')
@@ -104,7 +107,7 @@ static struct pc_error *run(struct invocation *call, struct option_memory *memor
 	if (command->subcommands)
 		command = take_subcommand(command, call->operands) ?: command;
 	const char *word = call->operands[0];
-	if (command->subcommands && (!word || strcmp(command_name(word), "help") != 0))
+	if (!command->run && (!word || strcmp(command_name(word), "help") != 0))
 		return refuse_subcommand(command, word);
 	void *args = arena_alloc(&memory->arena, 1, command->args_size);
 	PC_TRY_ALLOC(args);
@@ -113,7 +116,7 @@ static struct pc_error *run(struct invocation *call, struct option_memory *memor
 
 	bool help;
 	PC_TRY(options_parse(&command->syntax, call->operands, memory, args, &help));
-	if (help || command->subcommands) {
+	if (help || !command->run) {
 		PC_DEINIT(buf) struct buf out = { 0 };
 		help_describe_command(command, &out);
 		return command_print(&out);

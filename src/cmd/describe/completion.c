@@ -10,11 +10,11 @@
 
 typedef void command_writer_fn(struct buf *out, const struct command *command);
 
-/* Calls put for each command that has options: one that gathers others has none. */
+/* Calls put for each command that has options: one that only gathers others has none. */
 static void put_each_runnable(struct buf *out, command_writer_fn *put)
 {
 	commands_for_each (command) {
-		if (!command->subcommands)
+		if (command->run)
 			put(out, command);
 		subcommands_for_each (part, command)
 			put(out, part);
@@ -101,8 +101,13 @@ void completion_for_bash(struct buf *out)
 		"\t[[ $word != = ]] || word=\n"
 		"\tlocal name=${COMP_WORDS[1]}\n\tcase $name in\n");
 	commands_for_each (command) {
-		if (!command->subcommands)
+		if (command->run) {
+			subcommands_for_each (part, command)
+				buf_printf(out,
+					"\t%s) [[ $at == 2 || ${COMP_WORDS[2]} != %s ]] || name='%s' ;;&\n",
+					command->name, command_last_word(part), part->name);
 			continue;
+		}
 		buf_printf(out, "\t%s) options=--help; ((at == 2)) && how=(-W '", command->name);
 		put_subcommand_names(out, command);
 		buf_puts(out, "') || name+=\" ${COMP_WORDS[2]}\" ;;\n");
@@ -194,8 +199,14 @@ void completion_for_zsh(struct buf *out)
 	put_zsh_menu(out, command_table);
 	buf_puts(out, "shift words\n((CURRENT--))\nlocal name=$words[1]\n");
 	commands_for_each (command) {
-		if (!command->subcommands)
+		if (command->run) {
+			subcommands_for_each (part, command)
+				buf_printf(out,
+					"if [[ \"$name $words[2]\" == '%s' ]] && ((CURRENT > 2)); then\n"
+					"\tshift words\n\t((CURRENT--))\n\tname='%s'\nfi\n",
+					part->name, part->name);
 			continue;
+		}
 		buf_printf(out, "if [[ $name == %s ]] && ((CURRENT == 2)); then\n", command->name);
 		put_zsh_menu(out, command->subcommands);
 		buf_printf(out,
