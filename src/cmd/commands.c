@@ -12,6 +12,7 @@
 	X(stat) \
 	X(script) \
 	X(annotate) \
+	X(trace) \
 	X(mem) \
 	X(diff) \
 	X(flame) \
@@ -55,7 +56,6 @@ static const struct {
 	{ "sched" },
 	{ "test" },
 	{ "timechart" },
-	{ "trace" },
 };
 
 struct pc_error *command_find(const char *name, const struct command **ret)

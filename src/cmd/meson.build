@@ -51,5 +51,7 @@ sources += files(
   'table_options.c',
   'top.c',
   'top_viewer.c',
+  'trace.c',
+  'trace_record.c',
   'version.c',
 )

@@ -58,6 +58,7 @@ sources += files(
   'ring.c',
   'sideband_leak.c',
   'socket_names.c',
+  'syscall_choice.c',
   'syscall_signatures.c',
   'syscalls.c',
   'task_stat.c',

@@ -63,4 +63,9 @@ sources += files(
   'stat/sheet.c',
   'stat/table.c',
   'top.c',
+  'trace/call_text.c',
+  'trace/constants.c',
+  'trace/lines.c',
+  'trace/summary.c',
+  'trace/trace.c',
 )
