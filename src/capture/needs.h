@@ -11,7 +11,7 @@ struct capture_needs {
 	/** The sink opens and reads its own counters: the plan has no events, rings or tracker, and
 	 * there are lanes only for a system-wide target. */
 	bool counting;
-	uint32_t counters;    /* when counting: the descriptors for each CPU or task */
+	uint32_t counters;    /* its descriptors for each task; when counting, or each CPU */
 	uint32_t descriptors; /* any others that it holds for each CPU */
 
 	bool live_tasks; /* it reads the tracker's view of tasks */

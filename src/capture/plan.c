@@ -200,20 +200,26 @@ void plan_choose_housekeeping(struct plan *plan, const struct cpuset *affinity)
 		plan->housekeeping = *affinity;
 }
 
+static bool has_probes(const struct event_list *events)
+{
+	vec_for_each (spec, events)
+		if (spec->kind == EVENT_PROBE)
+			return true;
+	return false;
+}
+
 static struct pc_error *choose_following(struct plan *plan, const struct notes *notes)
 {
 	const struct capture_request *request = &plan->request;
 	enum follow_mode follow = request->target.follow;
 	if (plan->scope != SCOPE_SYSTEM && !plan->needs.counting) {
-		/* The filter knows processes and their descendants, but no single threads. */
-		bool narrowable =
-			(!plan->tids.count || plan->needs.narrows) && !request->target.no_inherit;
-		if (follow == FOLLOW_CPU && !narrowable)
-			return usage("--follow=cpu follows whole processes and their descendants",
-				PC_REMEDY("leave out -t and -i, or use --follow=inherit"));
+		if (follow == FOLLOW_INHERIT && has_probes(request->events))
+			return usage("a task that inherits a probe can no longer fork",
+				PC_REMEDY("leave out --follow=inherit"));
+		follow = has_probes(request->events) ? FOLLOW_CPU : follow;
 		uint64_t needed = plan_count_descriptors(plan, request->events->count + 1);
-		bool crowded = follow == FOLLOW_AUTO && narrowable &&
-			needed > plan->limits.descriptors && may_watch_cpus(plan);
+		bool crowded = follow == FOLLOW_AUTO && needed > plan->limits.descriptors &&
+			may_watch_cpus(plan);
 		if (crowded)
 			notes_add(notes, NOTE_INFO,
 				"using --follow=cpu: inherited events would need %ju file descriptors",
@@ -327,6 +333,8 @@ struct pc_error *plan_create(const struct capture_request *request, struct sink 
 	}
 	plan->descriptors = plan_count_descriptors(
 		plan, plan->needs.counting ? plan->needs.counters : plan->events.count);
+	if (!plan->needs.counting)
+		plan->descriptors += plan->threads * plan->needs.counters;
 	PC_TRY(limits_check_descriptors(&plan->limits, plan->descriptors));
 	*ret = PC_MOVE(plan);
 	return NULL;

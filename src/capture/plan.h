@@ -31,7 +31,7 @@ struct plan_event {
 	const char *name;	       /* as typed, or what stands in for it */
 	const struct event_spec *spec; /* NULL for an event that the plan added */
 	enum plan_role role;
-	struct perf_event_attr attr; /* as it is recorded, and but for plain_type opened */
+	struct perf_event_attr attr; /* as it is recorded, and by plan_event_attr() opened */
 	size_t leader;		     /* the index of its group's leader; its own if it is alone */
 	const struct cpuset *cpus;   /* where it may open; NULL: anywhere */
 	bool lbr_stack;		     /* its callers were asked of the branch recorder */
@@ -48,10 +48,15 @@ static inline bool plan_event_is_hardware(const struct plan_event *event)
 	return event->spec && event->spec->kind == EVENT_HARDWARE;
 }
 
+static inline bool plan_event_is_probe(const struct plan_event *event)
+{
+	return event->spec && event->spec->kind == EVENT_PROBE;
+}
+
 /** The attr to pass to the kernel. */
 static inline struct perf_event_attr plan_event_attr(const struct plan_event *event)
 {
-	struct perf_event_attr attr = event->attr;
+	struct perf_event_attr attr = event_attr_to_open(event->spec, event->attr);
 	if (event->plain_type)
 		attr.config = (uint32_t)attr.config;
 	return attr;

@@ -52,7 +52,7 @@ static const struct {
 	{ "kvm" },
 	{ "kwork" },
 	{ "lock" },
-	{ "probe" },
+	{ "probe", "probes need no set-up: use -e uprobe:PATH:FUNCTION, or percore latency" },
 	{ "sched" },
 	{ "test" },
 	{ "timechart" },

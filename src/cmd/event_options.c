@@ -36,7 +36,9 @@ const struct option_spec event_option_specs[] = {
 		.manual =
 			"An event is a name such as cycles:u, a raw code such as r1a8, "
 			"PMU/TERM=VALUE/, a tracepoint such as sched:sched_switch, or a breakpoint "
-			"such as mem:0x1000:w. Events between braces are counted together." },
+			"such as mem:0x1000:w. Events between braces are counted together. A probe is "
+			"uprobe:PATH:FUNCTION, uretprobe:PATH:FUNCTION, kprobe:FUNCTION, "
+			"kretprobe:FUNCTION or usdt:PATH:PROVIDER:NAME, and needs root." },
 	{ .name = "filter",
 		.arg = "EXPRESSION",
 		.parse = add_filter,
@@ -98,6 +100,21 @@ static struct pc_error *restrict_all(const struct event_options *options, struct
 	return NULL;
 }
 
+/* The kernel would let such a probe count nothing, or count it all the same. */
+static struct pc_error *check_modes_of_probes(const struct event_list *list)
+{
+	vec_for_each (spec, list) {
+		bool in_kernel = event_is_kernel_probe(spec);
+		if (spec->kind == EVENT_PROBE &&
+			(in_kernel ? spec->attr.exclude_kernel : spec->attr.exclude_user))
+			return pc_error_new(PC_ERROR_USAGE,
+				PC_REMEDY("leave out the modifier, or --all-user and --all-kernel"),
+				"%s is hit only in %s, which is left out", spec->name,
+				in_kernel ? "the kernel" : "user space");
+	}
+	return NULL;
+}
+
 struct pc_error *event_options_build(const struct event_options *options, const char *sys_root,
 	const char *defaults, const char *more, struct event_list *list)
 {
@@ -126,5 +143,6 @@ struct pc_error *event_options_build(const struct event_options *options, const 
 		list->items[i].cgroup = list->items[typed - 1].cgroup;
 	if (early_cgroups)
 		PC_TRY(event_list_set_cgroups(list, early_cgroups));
-	return restrict_all(options, list) ?: event_list_regroup(list, sys_root);
+	PC_TRY(restrict_all(options, list));
+	return check_modes_of_probes(list) ?: event_list_regroup(list, sys_root);
 }

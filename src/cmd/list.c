@@ -2,8 +2,10 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "capture/probes/search.h"
 #include "cmd/command.h"
 #include "cmd/pager.h"
+#include "symbols/probe/usdt.h"
 #include "sys/event/resolve.h"
 #include "sys/event/tables/tables.h"
 #include "sys/event/tables/update.h"
@@ -22,7 +24,8 @@ struct listing {
 	struct event_source source;
 	struct event_list parsed;
 	struct string_vec patterns;
-	unsigned sections; /* a bit for each that was named */
+	struct string_vec files; /* whose USDT sites are wanted: PATH, or PATH:PATTERN */
+	unsigned sections;	 /* a bit for each that was named */
 	struct metric_list_options metrics;
 	struct event_table table;
 	size_t hidden;
@@ -37,6 +40,7 @@ static void listing_deinit(struct listing *listing)
 	event_source_deinit(&listing->source);
 	event_list_deinit(&listing->parsed);
 	vec_deinit(&listing->patterns);
+	vec_deinit(&listing->files);
 }
 
 static bool matches(const char *pattern, const char *name)
@@ -157,6 +161,73 @@ static struct pc_error *add_entry(void *context, const struct catalog_entry *ent
 	return NULL;
 }
 
+/* The sites of one name are one event, which is described by the first. */
+static struct pc_error *add_sites(struct listing *listing, const char *path, const char *pattern,
+	const struct probe_file *file)
+{
+	struct arena *arena = listing->source.arena;
+	PC_DEINIT(vec) struct usdt_sites sites = { 0 };
+	PC_TRY(usdt_sites_read(file, &sites));
+	PC_SCOPED(pc_error)
+	struct pc_error *refusal = probe_check_access(listing->source.sys_root, PROBE_FAMILY_USDT);
+	enum event_access access = !refusal ? ACCESS_FULL :
+		refusal->os_errno	    ? ACCESS_DENIED :
+					      ACCESS_UNSUPPORTED;
+	for (size_t at = 0, count; at < sites.count; at += count) {
+		const struct usdt_site *site = &sites.items[at];
+		for (count = 1; at + count < sites.count && !strcmp(site->name, site[count].name) &&
+			!strcmp(site->provider, site[count].provider);)
+			count++;
+		const char *own = arena_printf(arena, "%s:%s", site->provider, site->name);
+		PC_TRY_ALLOC(own);
+		PC_DEINIT(buf) struct buf text = { 0 };
+		if (count > 1)
+			buf_printf(&text, "[%zu sites] ", count);
+		buf_printf(&text, "%s%s", site->semaphore_offset ? "[semaphore] " : "",
+			site->arguments);
+		const struct catalog_entry entry = { CATALOG_USDT,
+			arena_printf(arena, "usdt:%s:%s", path, own),
+			.description = listing->args->no_descriptions ? NULL : buf_string(&text) };
+		PC_TRY_ALLOC(entry.name);
+		if ((matches(pattern, own) || matches(pattern, site->name)) &&
+			is_wanted(listing, &entry))
+			event_table_add(&listing->table, &(struct event_row){ &entry, access });
+	}
+	return NULL;
+}
+
+static struct pc_error *add_file(struct listing *listing, const char *word)
+{
+	const struct sys_roots roots = SYS_ROOTS_HOST;
+	const struct capture_target nothing = { 0 };
+	PC_DEINIT(probe_search) struct probe_search search = PROBE_SEARCH(&roots, &nothing, NULL);
+	PC_DEINIT(vec) struct searched_files files = { 0 };
+	size_t length = strcspn(word, ":");
+	const char *path = arena_text(listing->source.arena, word, length);
+	PC_TRY_ALLOC(path);
+	PC_TRY(probe_search_path(&search, path, &files));
+	return add_sites(
+		listing, path, word + length + (word[length] == ':'), files.items[0]->file);
+}
+
+/* A file is named as usdt:PATH, by a path alone, or by any word after "usdt". */
+static struct pc_error *take_word(struct listing *listing, const char *word)
+{
+	enum catalog_section section;
+	struct stat status;
+	bool has_prefix = strncasecmp(word, "usdt:", strlen("usdt:")) == 0;
+	if (event_table_find_section(word, &section)) {
+		listing->sections |= 1U << section;
+	} else if (has_prefix || (listing->sections >> CATALOG_USDT & 1 && !listing->files.count) ||
+		(strchr(word, '/') && stat(word, &status) == 0 && S_ISREG(status.st_mode))) {
+		listing->sections |= 1U << CATALOG_USDT;
+		PC_TRY_ALLOC(vec_push(&listing->files, word + (has_prefix ? strlen("usdt:") : 0)));
+	} else if (!metric_list_take_word(word, &listing->metrics)) {
+		PC_TRY_ALLOC(vec_push(&listing->patterns, word));
+	}
+	return NULL;
+}
+
 static bool wants_metric(void *listing, const char *name, const struct pmu *pmu)
 {
 	return is_wanted(
@@ -177,6 +248,8 @@ static struct pc_error *add_sections(struct listing *listing, const struct notes
 		if (error)
 			notes_add(notes, NOTE_INFO, "%s; %s", error->message, error->remedy);
 	}
+	vec_for_each (file, &listing->files)
+		PC_TRY(add_file(listing, *file));
 	size_t hidden_metrics = 0;
 	if (has_metrics)
 		PC_TRY(metric_list_put(
@@ -195,7 +268,10 @@ static struct pc_error *add_sections(struct listing *listing, const struct notes
 			"%zu events that this machine cannot count are left out; --all shows them",
 			listing->hidden);
 	else if (!listing->table.count && !hidden_metrics)
-		notes_add(notes, NOTE_INFO, "no %s matches", has_metrics ? "metric" : "event");
+		notes_add(notes, NOTE_INFO, "no %s matches",
+			has_metrics		     ? "metric" :
+				listing->files.count ? "USDT site" :
+						       "event");
 	bool has_vendor = !listing->sections || listing->sections >> CATALOG_VENDOR & 1;
 	const char *advice = has_vendor ? tables_advice(&listing->source) : NULL;
 	if (advice && listing->source.core_count)
@@ -245,13 +321,11 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 	if (args->update)
 		return tables_update(&listing.source, &args->request, call->notes, &out) ?:
 			command_print(&out);
-	for (char **word = call->operands; *word; word++) {
-		enum catalog_section section;
-		if (event_table_find_section(*word, &section))
-			listing.sections |= 1U << section;
-		else if (!metric_list_take_word(*word, &listing.metrics))
-			PC_TRY_ALLOC(vec_push(&listing.patterns, *word));
-	}
+	for (char **word = call->operands; *word; word++)
+		PC_TRY(take_word(&listing, *word));
+	if (listing.sections >> CATALOG_USDT & 1 && !listing.files.count)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("write percore list usdt:PATH"),
+			"USDT sites belong to a program or a library");
 	call->quiet = args->names;
 	PC_TRY(add_sections(&listing, call->notes));
 	PC_DEINIT(pager) struct pager pager = { 0 };
@@ -335,15 +409,18 @@ static const struct option_group groups[] = { { "Options", options },
 const struct command cmd_list = {
 	.name = "list",
 	.summary = "show the events that this machine has, and that this user can open",
-	.usage = "[OPTIONS] [KIND | PATTERN]...",
+	.usage = "[OPTIONS] [KIND | PATTERN | usdt:PATH]...",
 	.description =
 		"A kind is hw, cache, sw, tool, pmu, vendor or tracepoint. The kind metrics shows what "
 		"stat -M takes; metric and metricgroup are its halves. A pattern is a part of a name, "
 		"or a whole one with * and ?.\n\n"
-		"-e also takes raw codes (r1a8), the terms of a PMU (cpu/event=0xa8,umask=1/) and "
-		"breakpoints (mem:0x1000:w).",
-	.examples = "percore list\npercore list 'sched:*'\npercore list --details sched_switch\n"
-		    "percore list --json hw cache\npercore list metrics\npercore list --update",
+		"usdt:PATH, or just the path of a program or library, shows its USDT sites.\n\n"
+		"-e also takes raw codes (r1a8), the terms of a PMU (cpu/event=0xa8,umask=1/), "
+		"breakpoints (mem:0x1000:w) and probes (uprobe:libc:malloc, kprobe:vfs_read).",
+	.examples =
+		"percore list\npercore list 'sched:*'\npercore list --details sched_switch\n"
+		"percore list --json hw cache\npercore list metrics\npercore list usdt:libstdc++\n"
+		"percore list --update",
 	.syntax = { .groups = groups, .absent = "debug o,output" },
 	.takes_operands = true,
 	.args_size = sizeof(struct list_args),

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <strings.h>
 
+#include "capture/probes/search.h"
 #include "cmd/record_summary.h"
 #include "sys/event/memory.h"
 #include "sys/machine.h"
@@ -105,7 +106,10 @@ struct pc_error *record_run(
 	if (hardware_options_list_registers(&request->sampling, &registers))
 		return command_print(&registers);
 
-	PC_DEINIT(event_list) struct event_list events = { 0 };
+	request->target.command = call->operands;
+	PC_DEINIT(probe_search)
+	struct probe_search probes = PROBE_SEARCH(&roots, &request->target, call->notes);
+	PC_DEINIT(event_list) struct event_list events = { .finder = &probes.finder };
 	/* Stores chart CPU time, which cycles are not. */
 	const char *default_event = args->push.url && !more_events ? "cpu-clock" : NULL;
 	if (!default_event && !more_events && !event_options_name_events(&args->events))
@@ -114,7 +118,6 @@ struct pc_error *record_run(
 	if (request->sampling.sample_address)
 		PC_TRY(memory_events_complete(&events, roots.sys));
 	request->events = &events;
-	request->target.command = call->operands;
 
 	PC_SCOPED(pusher) struct pusher *pusher = NULL;
 	PC_TRY(push_options_start(call, request, &args->push, &args->store, &pusher));

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/count/counting.h"
+#include "capture/probes/search.h"
 #include "sys/limits.h"
 #include "sys/proc.h"
 #include "view/stat/figures.h"
@@ -26,6 +27,7 @@ struct session {
 	const struct stat_args *args;
 	struct sys_roots roots;
 	struct metric_plan metrics;
+	struct probe_search probes;
 	struct event_list events; /* those of the metrics come last */
 	struct counter_plan counters;
 	struct stat_frame frame;
@@ -55,6 +57,7 @@ static void session_deinit(struct session *session)
 	stat_frame_deinit(&session->frame);
 	counter_plan_deinit(&session->counters);
 	event_list_deinit(&session->events);
+	probe_search_deinit(&session->probes);
 	metric_plan_deinit(&session->metrics);
 }
 
@@ -325,7 +328,9 @@ static struct pc_error *count_once(struct session *session)
 	PC_TRY(counting_create(&options, &counting));
 	struct sink *sink = counting_sink(counting);
 	PC_SCOPED(plan) struct plan *plan = NULL;
-	PC_TRY(plan_create(&args->request, &sink, 1, &session->roots, call->notes, &plan));
+	struct capture_request request = args->request;
+	request.events = counting_sampled_events(counting);
+	PC_TRY(plan_create(&request, &sink, 1, &session->roots, call->notes, &plan));
 	struct capture_result result = { 0 };
 	struct pc_error *error = capture_run(plan, call->notes, &result);
 
@@ -370,6 +375,8 @@ static struct pc_error *count_all(struct session *session)
 struct pc_error *stat_run(struct invocation *call, struct stat_args *args)
 {
 	PC_DEINIT(session) struct session session = { call, args, SYS_ROOTS_HOST };
+	session.probes = PROBE_SEARCH(&session.roots, &args->request.target, call->notes);
+	session.events.finder = &session.probes.finder;
 	PC_TRY(choose_events(&session));
 	PC_TRY(choose_metrics(&session));
 	if (args->verbose > 1)

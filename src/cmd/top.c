@@ -1,5 +1,6 @@
 /* percore top: where the time is going now. */
 #include "base/clock.h"
+#include "capture/probes/search.h"
 #include "cmd/capture_options.h"
 #include "cmd/event_options.h"
 #include "cmd/pager.h"
@@ -185,12 +186,14 @@ static struct pc_error *run_top(struct invocation *call, void *given)
 	args->live.request.pool = args->viewer.report.pool = command_pool(call, 0);
 	args->live.context = &args->viewer;
 
-	PC_DEINIT(event_list) struct event_list events = { 0 };
+	request->target.command = call->operands;
+	PC_DEINIT(probe_search)
+	struct probe_search probes = PROBE_SEARCH(&roots, &request->target, call->notes);
+	PC_DEINIT(event_list) struct event_list events = { .finder = &probes.finder };
 	if (!event_options_name_events(&args->events))
 		PC_TRY(plan_parse_default_event(&request->sampling, roots.sys, &events));
 	PC_TRY(event_options_build(&args->events, roots.sys, NULL, NULL, &events));
 	request->events = &events;
-	request->target.command = call->operands;
 
 	PC_SCOPED(live) struct live *live = NULL;
 	PC_DEINIT(stages) struct stages stages = { 0 };

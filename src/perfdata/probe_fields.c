@@ -3,8 +3,9 @@
 
 #include "base/text.h"
 
-/* A USDT site's arguments are packed three to a word, the first three in config1. From its lowest
- * bit, each has its kind, the logarithm of its size, its sign and its value. */
+/* Arguments that do not follow the calling convention, as a USDT site's and Go's, are packed three
+ * to a word, the first three in config1. From its lowest bit, each has its kind, the logarithm of
+ * its size, its sign and its value. */
 enum {
 	PACKED_PER_WORD = 3,
 	PACKED_BITS = 21,
@@ -74,8 +75,6 @@ static struct probe_operand unpack_argument(const struct perf_event_attr *attr, 
 	};
 }
 
-/* perf adds _1, _2 and so on to the names of a function's further places. That number follows
- * "__return", so there the function is what stands before it. */
 static bool read_tracepoint_name(struct probe_fields *probe, const char *name)
 {
 	const char *colon = strchr(name, ':');
@@ -153,10 +152,11 @@ bool probe_fields_init(
 	probe->pushes_return = convention->pushes_return;
 	probe->within_function =
 		probe->kind == PROBE_USDT || attr->config1 & PACKED_WITHIN_FUNCTION;
+	bool has_own_operands = unpack_argument(attr, 0).kind != OPERAND_ABSENT;
 	if (probe->is_return)
 		probe->operands[PROBE_RETVAL] = whole_register(convention->result);
 	for (size_t i = 0; i < PROBE_ARGUMENT_COUNT && !probe->is_return; i++) {
-		if (probe->kind == PROBE_USDT)
+		if (probe->kind == PROBE_USDT || has_own_operands)
 			probe->operands[i] = unpack_argument(attr, i);
 		else if (!probe->within_function && probe->kind != PROBE_TRACEPOINT)
 			probe->operands[i] = whole_register(convention->arguments[i]);
@@ -194,7 +194,7 @@ const char *probe_field_absence(const struct probe_fields *probe, enum probe_fie
 	if (!probe->has_registers)
 		return "its samples hold no registers of an architecture that percore knows";
 	if (probe->operands[field].kind == OPERAND_UNREADABLE)
-		return "the program keeps that argument in memory, or in a form that no sample holds";
+		return "that argument is in memory, or where the compiler alone knows";
 	if (probe->operands[field].kind != OPERAND_ABSENT)
 		return NULL;
 	if (field == PROBE_RETVAL)

@@ -3,7 +3,8 @@
  * percore names a probe uprobe:PATH:FUNCTION, uretprobe:PATH:FUNCTION, kprobe:FUNCTION,
  * kretprobe:FUNCTION or usdt:PATH:PROVIDER:NAME, where PATH has no colon. The entry and the return
  * of one function are named alike after the prefix. A name that stands for several places in the
- * code, as static functions and USDT sites can, is borne by an event for each.
+ * code, as static functions and USDT sites can, is borne by an event for each, and their bp_type
+ * counts from 0.
  *
  * The probes of 'perf probe' are tracepoints, named probe_FILE:FUNCTION and
  * probe_FILE:FUNCTION__return. Their fields are a tracepoint's, and they seldom carry registers.
@@ -96,6 +97,7 @@ bool probe_caller_stack_pointer(
 /** The registers that samples of a function's probes need, as a mask for sample_regs_intr. */
 uint64_t probe_function_registers(const char *arch, bool is_return);
 
-/** Fills config1 and config2. arguments has PROBE_ARGUMENT_COUNT items for USDT, else is NULL. */
+/** Fills config1 and config2. arguments has PROBE_ARGUMENT_COUNT items, or is NULL for those of the
+ * calling convention. */
 void probe_attr_describe(
 	struct perf_event_attr *attr, const struct probe_operand *arguments, bool within_function);

@@ -45,11 +45,12 @@ struct pc_error *input_event_names(const struct input *input, const struct profi
 }
 
 /** An event that one recording has twice stays two, or its samples would count double. The parts
- * of an event on a hybrid machine differ in their attrs: if they have one name, they become one. */
+ * of an event on a hybrid machine differ in their attrs: if they have one name, they become one.
+ * So do the places of a probe. */
 static uint32_t earlier_twins(
 	const struct header_event *from, struct intern *attrs, uint32_t *twins)
 {
-	uint64_t key[] = { from->attr.type, from->attr.config,
+	uint64_t key[] = { from->attr.type, from->attr.config, from->attr.bp_type,
 		hash_bytes(from->name, strlen(from->name)) };
 	uint32_t kind = intern_add(attrs, key, sizeof(key));
 	return kind == INTERN_NONE ? INTERN_NONE : twins[kind]++;

@@ -15,6 +15,7 @@ sources += files(
   'event/memory.c',
   'event/modifiers.c',
   'event/parse.c',
+  'event/probe.c',
   'event/regroup.c',
   'event/resolve.c',
   'event/source.c',

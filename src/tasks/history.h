@@ -19,6 +19,7 @@ struct moment {
 	uint64_t emptied;	  /* a process's last fork or exec */
 	uint32_t pid;		  /* a thread's process, or a process's parent */
 	uint32_t uid;
+	uint32_t elder; /* see struct task; 0 if it is its own */
 	bool exited, followed;
 	bool is_born;	 /* that fork or exec was a real one */
 	uint8_t runtime; /* an enum jit_runtime, by the files that the process has mapped */

@@ -100,6 +100,11 @@ const char *task_name(const struct task *task, uint32_t tid, char spare[TASK_NAM
 	return spare;
 }
 
+static uint32_t elder_of(const struct moment *moment, uint32_t id)
+{
+	return moment && moment->elder ? moment->elder : id;
+}
+
 void tasks_find_without_kernel(
 	const struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time, struct task *ret)
 {
@@ -111,7 +116,9 @@ void tasks_find_without_kernel(
 		ret->comm = name ? name->text : NULL;
 		pid = pid == NO_ID ? found->pid : pid;
 	}
+	ret->elder_tid = elder_of(found, tid);
 	found = history_at(&tasks->processes, pid, time, &ret->from, &ret->until);
+	ret->elder_pid = elder_of(found, pid);
 	if (found) {
 		ret->space = found->held;
 		ret->parent_pid = found->pid;
@@ -252,6 +259,7 @@ static struct pc_error *apply_maps(
 static struct pc_error *apply_comm(struct tasks *tasks, const struct sideband *record)
 {
 	struct moment thread = { .from = record->time, .pid = record->pid };
+	thread.elder = elder_of(history_latest(&tasks->threads, record->tid), 0);
 	PC_TRY_ALLOC(thread.held = name_create(record->comm.name));
 	PC_TRY(history_add(&tasks->threads, record->tid, thread));
 	/* An exec that has no time cannot be placed among the mappings, so it wipes none. */
@@ -282,13 +290,15 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 {
 	const struct moment *parent = history_latest(&tasks->threads, record->task.parent_tid);
 	struct moment thread = { .from = record->time, .pid = record->pid };
+	/* A made-up fork describes a task afresh, and is no birth. */
+	bool real = !record->task.synthesized;
 	thread.held = parent ? name_hold(parent->held) : NULL;
+	thread.elder = real ? elder_of(parent, record->task.parent_tid) :
+			      elder_of(history_latest(&tasks->threads, record->tid), 0);
 	PC_TRY(history_add(&tasks->threads, record->tid, thread));
 	if (record->pid != record->tid)
 		return NULL;
 
-	/* A made-up fork describes a process afresh, and is no birth. */
-	bool real = !record->task.synthesized;
 	struct moment process = next_moment(
 		&tasks->processes, real ? record->task.parent_pid : record->pid, record->time);
 	process.pid = record->task.parent_pid;
@@ -296,6 +306,7 @@ static struct pc_error *apply_fork(struct tasks *tasks, const struct sideband *r
 	process.is_born = real;
 	struct pc_error *error;
 	if (real) {
+		process.elder = elder_of(&process, record->task.parent_pid);
 		const struct moment *former = history_latest(&tasks->processes, record->pid);
 		life_end(former ? former->jit : NULL, record->time);
 		error = life_fork(&tasks->objects, record->pid, &process);

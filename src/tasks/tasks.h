@@ -110,8 +110,11 @@ struct task {
 	const struct object *jit;   /* its process's listed code; NULL if it can have none */
 	uint32_t parent_pid;	    /* UINT32_MAX if it is not known */
 	uint32_t uid;		    /* UINT32_MAX unless tasks_set_owner() has told it */
-	bool followed;		    /* see tasks_follow() */
-	bool start_seen;	    /* a fork or an exec, real or made up, has dated its process */
+	/** The thread and the process that it descends from, and whose own births were not seen.
+	 * They are itself and its process if those are that old. */
+	uint32_t elder_tid, elder_pid;
+	bool followed;	 /* see tasks_follow() */
+	bool start_seen; /* a fork or an exec, real or made up, has dated its process */
 };
 
 static inline bool task_holds_at(const struct task *task, uint64_t time)

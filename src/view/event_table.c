@@ -15,6 +15,7 @@ static const struct {
 	[CATALOG_PMU] = { "pmu", "pmu", "Events that the kernel lists for its PMUs" },
 	[CATALOG_VENDOR] = { "vendor", "pfm", "The CPU maker's events" },
 	[CATALOG_TRACEPOINT] = { "tracepoint", "tracepoint", "Tracepoints" },
+	[CATALOG_USDT] = { "usdt", "sdt", "USDT sites, with their arguments" },
 };
 
 static const struct {

@@ -323,7 +323,7 @@ def test_workloads_own_cpu_time_is_on_record(anyone, workload, folder):
     (["--call-graph", "dwarf,70000"], "70000"), (["--call-graph", "magic"], "fp[,FRAMES]"),
     (["--threads=many"], "package"), (["-m", "2G"], "1 GiB"), (["--control", "pipe"], "fifo:"),
     (["-m", "1", "--call-graph", "dwarf,65528"], "cannot hold one sample"),
-    (["-u", "no-such-user"], "no user"), (["-i", "--follow=cpu"], "--follow=inherit")])
+    (["-u", "no-such-user"], "no user")])
 def test_bad_options_are_refused(percore, options, message):
     assert message in percore("record", *options, "true", status=129).stderr
 

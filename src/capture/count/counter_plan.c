@@ -7,6 +7,7 @@
 
 #include "capture/count/group_fit.h"
 #include "sys/event/generic.h"
+#include "sys/event/probe.h"
 #include "sys/limits.h"
 #include "sys/topology.h"
 
@@ -116,8 +117,9 @@ static struct pc_error *fit(struct fitting *fitting, uint32_t index)
 		failure = try_open(fitting, counter, place);
 	}
 	if (perf_errno_is_denied(failure) || failure == EMFILE || failure == ENFILE ||
-		failure == ENOMEM || failure == ENOSYS)
-		return perf_open_error(plan->roots, failure, spec->name, &counter->attr, place);
+		failure == ENOMEM || failure == ENOSYS || (failure && spec->kind == EVENT_PROBE))
+		return probe_explain(spec,
+			perf_open_error(plan->roots, failure, spec->name, &counter->attr, place));
 	if (failure) {
 		tell_why(fitting, counter, failure, place);
 		return NULL;
@@ -136,7 +138,8 @@ static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
 	const struct event_spec *spec = &fitting->events->items[index];
 	struct counter *counter = vec_add(fitting->plan);
 	PC_TRY_ALLOC(counter);
-	*counter = (struct counter){ spec, spec->attr, false, index, -1, -1 };
+	*counter = (struct counter){ spec, event_attr_to_open(spec, spec->attr), false, index, -1,
+		-1 };
 	counter->attr.sample_period = counter->attr.freq = counter->attr.sample_max_stack = 0;
 	counter->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	if ((spec->given & EVENT_GIVEN_PRECISION) && spec->primary == index)
@@ -149,6 +152,10 @@ static struct pc_error *add_counter(struct fitting *fitting, uint32_t index)
 		return pc_error_new(PC_ERROR_USAGE,
 			PC_REMEDY("add -a, and leave out -p, -t and --per-thread"),
 			"a cgroup can only be counted system-wide");
+	if (spec->kind == EVENT_PROBE && !fitting->options->system_wide) {
+		counter->supported = counter->is_sampled = true;
+		return NULL;
+	}
 	if (spec->cgroup)
 		PC_TRY(event_cgroup_open(
 			fitting->plan->roots->proc, spec->cgroup, &counter->cgroup_fd));

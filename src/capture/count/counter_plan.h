@@ -13,6 +13,7 @@ struct counter {
 	uint32_t leader; /* in the plan: a group loses the members that cannot open */
 	int cgroup_fd;	 /* or -1 */
 	int probe_fd;	 /* or -1 */
+	bool is_sampled; /* a probe on tasks, which has no counter: see probe_hits.h */
 	bool blocked;	 /* its group opens, but needs a counter that is held for good */
 };
 

@@ -54,7 +54,8 @@ static bool belongs(
 	const struct counter_set *set, const struct counter *counter, struct counter_place place)
 {
 	const struct event_spec *spec = counter->spec;
-	if (!counter->supported || (spec->kind == EVENT_UNCORE) != set->uncore)
+	if (!counter->supported || counter->is_sampled ||
+		(spec->kind == EVENT_UNCORE) != set->uncore)
 		return false;
 	if (set->uncore || place.cpu < 0 || !spec->cpus || cpuset_has(spec->cpus, place.cpu))
 		return true;

@@ -104,7 +104,11 @@ static struct pc_error *begin(struct sink *sink, const struct capture_setup *set
 	if (plan->scope == SCOPE_SYSTEM)
 		PC_TRY(add_offline_rows(counting));
 	PC_TRY(readout_follow_cpus(counting, true));
-	return open_task_counters(counting, setup->workload_pid);
+	PC_TRY(open_task_counters(counting, setup->workload_pid));
+	if (!counting->probes.events.count)
+		return NULL;
+	PC_TRY(task_counters_read(&counting->tasks, &counting->counts));
+	return probe_hits_begin(&counting->probes, setup, &counting->counts);
 }
 
 static void note_pause(struct counting *counting, bool on)
@@ -208,17 +212,34 @@ static struct pc_error *stopped(struct sink *sink)
 	counting->finished = true;
 	counting->has_totals = !error;
 	pthread_mutex_unlock(&counting->lock);
+	if (counting->probes.lost)
+		notes_add(counting->options.notes, NOTE_WARNING,
+			"the counts of probes may be short by up to %ju hits, which came too fast to "
+			"tell whose they were; -a counts without that limit",
+			(uintmax_t)counting->probes.lost);
 	return error;
 }
 
+static struct pc_error *open_probe_lane(
+	struct sink *sink, struct lane *lane, const struct outlet *next, void **ret_state)
+{
+	return probe_hits_lane_open(&counting_of(sink)->probes, lane, ret_state);
+}
+
+#define CONDUCTOR_HOOKS                                                             \
+	.begin = begin, .enable = enable, .started = started, .timeline = timeline, \
+	.timer = timer, .signal = on_signal, .stopped = stopped
+
+/* The lanes have no counters then, since the target is tasks. */
+static const struct sink_ops ops_with_probes = {
+	CONDUCTOR_HOOKS,
+	.lane_open = open_probe_lane,
+	.batch = probe_hits_batch,
+	.lane_close = probe_hits_lane_close,
+};
+
 static const struct sink_ops counting_ops = {
-	.begin = begin,
-	.enable = enable,
-	.started = started,
-	.timeline = timeline,
-	.timer = timer,
-	.signal = on_signal,
-	.stopped = stopped,
+	CONDUCTOR_HOOKS,
 	.lane_open = count_lane_open,
 	.tick = count_lane_tick,
 	.cpu_changed = count_lane_cpu_changed,
@@ -227,13 +248,17 @@ static const struct sink_ops counting_ops = {
 
 struct pc_error *counting_create(const struct counting_options *options, struct counting **ret)
 {
-	struct counting *counting = calloc(1, sizeof(*counting));
+	PC_SCOPED(counting) struct counting *counting = calloc(1, sizeof(*counting));
 	PC_TRY_ALLOC(counting);
-	counting->sink.ops = &counting_ops;
+	pthread_mutex_init(&counting->lock, NULL);
+	counting->probes.plan = options->counters;
+	PC_TRY(probe_hits_init(&counting->probes));
+	bool has_probes = counting->probes.events.count;
+	counting->sink.ops = has_probes ? &ops_with_probes : &counting_ops;
 	counting->sink.interval_ns =
 		options->interval_ns ?: (options->counters->has_uncore ? UNCORE_CHECK_NS : 0);
 	/* Switchable counters are opened once for each CPU, beside one event that anchors them. */
-	counting->sink.needs = (struct capture_needs){ .counting = true,
+	counting->sink.needs = (struct capture_needs){ .counting = !has_probes,
 		.counters = (uint32_t)(options->counters->supported_count *
 				(options->switchable_cpus ?: 1) +
 			(options->switchable_cpus > 0)) };
@@ -242,15 +267,19 @@ struct pc_error *counting_create(const struct counting_options *options, struct 
 		if (counter->spec->cgroup)
 			counting->sink.needs.descriptors = 1;
 	counting->options = *options;
-	pthread_mutex_init(&counting->lock, NULL);
 	counting->hierarchy = options->hierarchy;
-	*ret = counting;
+	*ret = PC_MOVE(counting);
 	return NULL;
 }
 
 struct sink *counting_sink(struct counting *counting)
 {
 	return &counting->sink;
+}
+
+const struct event_list *counting_sampled_events(const struct counting *counting)
+{
+	return &counting->probes.events;
 }
 
 const struct counts *counting_totals(const struct counting *counting)
@@ -268,6 +297,7 @@ void counting_destroy(struct counting *counting)
 	if (!counting)
 		return;
 	task_counters_deinit(&counting->tasks);
+	probe_hits_deinit(&counting->probes);
 	uncore_deinit(&counting->uncore);
 	topology_destroy(counting->places);
 	for (int cpu = 0; counting->cpu_rows && cpu < counting->cpu_limit; cpu++)

@@ -34,6 +34,9 @@ PC_CHECKED struct pc_error *counting_create(
 
 struct sink *counting_sink(struct counting *counting);
 
+/** The events for the plan's request: the probes on tasks, which are sampled. Borrowed. */
+const struct event_list *counting_sampled_events(const struct counting *counting);
+
 /** The last totals, which are always full; NULL if the run never got that far. Borrowed. */
 const struct counts *counting_totals(const struct counting *counting);
 

@@ -70,6 +70,8 @@ struct pc_error *readout_read_all(struct counting *counting, enum hierarchy hier
 	struct counts *counts = &counting->counts;
 	readout_begin(counting, hierarchy);
 	PC_TRY(task_counters_read(&counting->tasks, counts));
+	if (counting->probes.events.count)
+		PC_TRY(probe_hits_read(&counting->probes, &counting->sink, counts));
 	/* The counters of running tasks are on from the attach, before they are wanted. */
 	size_t unwanted = counting->ever_enabled ? 0 : counting->options.counters->count;
 	vec_for_each (row, &counts->rows)

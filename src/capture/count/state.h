@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "capture/count/counting.h"
 #include "capture/count/interval_barrier.h"
+#include "capture/count/probe_hits.h"
 #include "capture/count/task_counters.h"
 #include "capture/count/uncore.h"
 
@@ -28,6 +29,7 @@ struct counting {
 	uint64_t intervals;
 
 	struct task_counters tasks;
+	struct probe_hits probes;
 	struct uncore uncore;
 	struct cpuset online; /* when uncore counters and places were last brought up to date */
 	struct topology *places;

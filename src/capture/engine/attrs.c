@@ -78,7 +78,8 @@ static void set_rate(const struct plan *plan, struct plan_event *event)
 	const struct capture_sampling *sampling = &plan->request.sampling;
 	struct perf_event_attr *attr = &event->attr;
 	bool discrete = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT ||
-		(event->spec && event->spec->kind == EVENT_TRACEPOINT);
+		(event->spec && event->spec->kind == EVENT_TRACEPOINT) ||
+		plan_event_is_probe(event);
 	if (is_given(event, EVENT_GIVEN_RATE))
 		return;
 	/* This stays 0 for an event that is sampled by frequency unless told otherwise. */
@@ -110,10 +111,12 @@ static void limit_rate(struct plan *plan, const struct notes *notes)
 }
 
 /* A software event that is asked for its period takes every hit as a sample. */
-static bool can_carry_period(const struct perf_event_attr *attr)
+static bool can_carry_period(const struct plan_event *event)
 {
+	const struct perf_event_attr *attr = &event->attr;
 	bool stepped = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT ||
-		(attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(attr));
+		(attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(attr)) ||
+		plan_event_is_probe(event);
 	return attr->freq || !stepped || attr->sample_period <= 1;
 }
 
@@ -166,7 +169,7 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 {
 	const struct capture_request *request = &plan->request;
 	struct perf_event_attr *attr = &event->attr;
-	if (can_carry_period(attr))
+	if (can_carry_period(event))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	else if (plan->needs.aggregate_ns)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use -c 1 or -F"),
@@ -174,6 +177,11 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 			event->name);
 	if (event->spec && event->spec->kind == EVENT_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
+	/* A probe brings the mask. Samples that differ in their registers cannot be added up. */
+	if (plan->needs.aggregate_ns)
+		attr->sample_regs_intr = 0;
+	if (attr->sample_regs_intr)
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
 	if (request->sampling.sample_address)
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	if (plan->needs.aggregate_ns)

@@ -26,6 +26,7 @@
 #define PLAIN_SAMPLE_BYTES 56
 #define CALL_CHAIN_BYTES 200
 #define UNKNOWN_RATE_HZ 50000
+#define PROBE_RATE_HZ 500000
 
 /* For each lane: two rings, the clock check, and its thread's eventfd and epoll. */
 #define LANE_DESCRIPTORS 5
@@ -107,10 +108,13 @@ static uint64_t sample_bytes(const struct perf_event_attr *attr)
 	return bytes + hardware_fields_bytes(attr);
 }
 
-static uint64_t sample_rate_hz(const struct perf_event_attr *attr)
+static uint64_t sample_rate_hz(const struct plan_event *event)
 {
+	const struct perf_event_attr *attr = &event->attr;
 	if (attr->freq || !attr->sample_period)
 		return attr->sample_freq;
+	if (plan_event_is_probe(event))
+		return PROBE_RATE_HZ / attr->sample_period;
 	return event_is_clock(attr) ? NS_PER_S / attr->sample_period : UNKNOWN_RATE_HZ;
 }
 
@@ -176,7 +180,7 @@ static uint64_t bytes_per_second_on(const struct plan *plan, int cpu)
 	vec_for_each (event, &plan->events)
 		if (event->role != ROLE_SIDEBAND &&
 			(!event->cpus || (cpu >= 0 && cpuset_has(event->cpus, cpu))))
-			bytes += sample_bytes(&event->attr) * sample_rate_hz(&event->attr);
+			bytes += sample_bytes(&event->attr) * sample_rate_hz(event);
 	return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "capture/engine/planning.h"
+#include "sys/event/probe.h"
 #include "sys/perf_open.h"
 #include "sys/topology.h"
 
@@ -166,7 +167,8 @@ static struct pc_error *open_one(
 		return NULL;
 	}
 	if (fd < 0)
-		return perf_open_error(plan->roots, errno, event->name, &attr, place);
+		return probe_explain(
+			spec, perf_open_error(plan->roots, errno, event->name, &attr, place));
 	if (spec && spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) < 0)
 		return pc_error_os(errno, PC_REMEDY("the event's format file lists its fields"),
 			"cannot filter %s by '%s'", event->name, spec->filter);

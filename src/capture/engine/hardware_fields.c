@@ -109,7 +109,7 @@ static void add_memory_and_registers(
 	attr->sample_type |= sampling->user_registers ? PERF_SAMPLE_REGS_USER : 0;
 	attr->sample_type |= sampling->interrupt_registers ? PERF_SAMPLE_REGS_INTR : 0;
 	attr->sample_regs_user |= sampling->user_registers;
-	attr->sample_regs_intr = sampling->interrupt_registers;
+	attr->sample_regs_intr |= sampling->interrupt_registers;
 }
 
 static struct pc_error *add_cgroups(struct plan *plan, const struct notes *notes)

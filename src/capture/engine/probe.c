@@ -4,6 +4,7 @@
  * kernel checks only there that they fit together. An event that is refused stays in the plan until
  * all have been tried: if it is one core type's part, and another type has it, the rest goes on.
  */
+#include "sys/event/probe.h"
 #include "capture/engine/counter_trial.h"
 #include "capture/engine/fallbacks.h"
 #include "capture/engine/hardware_fields.h"
@@ -57,12 +58,12 @@ static bool probe_place(
 	return cpu >= 0 || event->spec->kind != EVENT_UNCORE;
 }
 
-/* Closing a tracepoint takes tens of milliseconds, so of a wildcard's many only one is tried. */
+/* Closing a tracepoint or a probe takes tens of milliseconds, so of many only one is tried. */
 static bool needs_no_try(const struct probe *probe, size_t index)
 {
 	const struct plan_event *event = &probe->plan->events.items[index];
-	return index && event->attr.type == PERF_TYPE_TRACEPOINT &&
-		event[-1].attr.type == PERF_TYPE_TRACEPOINT && !probe->plan->kernel_hidden &&
+	return index && (event->attr.type == PERF_TYPE_TRACEPOINT || plan_event_is_probe(event)) &&
+		event[-1].attr.type == event->attr.type && !probe->plan->kernel_hidden &&
 		(event[-1].attr.read_format & READ_FORMAT_LOST);
 }
 
@@ -84,7 +85,8 @@ static struct pc_error *refusal(
 	if (os_errno == EINVAL && event.attr.exclude_kernel && !asked->exclude_kernel &&
 		event.spec && event.spec->kind == EVENT_OTHER_PMU)
 		return perf_open_error(plan->roots, EACCES, event.name, asked, place);
-	return perf_open_error(plan->roots, os_errno, event.name, &event.attr, place);
+	return probe_explain(
+		event.spec, perf_open_error(plan->roots, os_errno, event.name, &event.attr, place));
 }
 
 /* Opens it behind the leader in place, if there is one. False if it opens only without. */

@@ -10,23 +10,12 @@
 #define NAP_NS (200 * NS_PER_US)
 #define NAP_LIMIT 2500
 
-static bool has_id(const struct u32_vec *ids, uint32_t id)
-{
-	vec_for_each (each, ids)
-		if (*each == id)
-			return true;
-	return false;
-}
-
 bool pair_follows(void *context, uint32_t pid, uint32_t tid, const struct task *task)
 {
 	const struct pair_sink *pair = context;
-	const struct plan *plan = pair->setup->plan;
 	if (pair->own_pid && pid == pair->own_pid)
 		return false;
-	if (plan->tids.count && !has_id(&plan->tids, tid) && !has_id(&plan->pids, pid))
-		return false;
-	return capture_follows_task(pair->setup, pid, task);
+	return capture_follows_task(pair->setup, pid, tid, task);
 }
 
 static void find_task(

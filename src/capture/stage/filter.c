@@ -41,14 +41,34 @@ struct filter_lane {
 	uint8_t gathered[GATHER_BYTES];
 };
 
-bool capture_follows_task(const struct capture_setup *setup, uint32_t pid, const struct task *task)
+static bool holds(const struct u32_vec *ids, uint32_t id)
+{
+	vec_for_each (item, ids)
+		if (*item == id)
+			return true;
+	return false;
+}
+
+/* Whole processes are followed. With -t or -i, only the threads that an inherited event would reach
+ * are wanted. */
+static bool is_wanted_thread(const struct plan *plan, uint32_t tid, const struct task *task)
+{
+	if (plan->request.target.no_inherit && task->elder_tid != tid)
+		return false;
+	return !plan->tids.count || holds(&plan->tids, task->elder_tid) ||
+		holds(&plan->pids, task->elder_pid);
+}
+
+bool capture_follows_task(
+	const struct capture_setup *setup, uint32_t pid, uint32_t tid, const struct task *task)
 {
 	const struct plan *plan = setup->plan;
 	if (plan->has_uid && task->uid != plan->uid)
 		return false;
 	/* Until its exec, the command is still a copy of us. */
 	return !plan->follows_by_cpu ||
-		(task->followed && (task->start_seen || pid != (uint32_t)setup->workload_pid));
+		(task->followed && is_wanted_thread(plan, tid, task) &&
+			(task->start_seen || pid != (uint32_t)setup->workload_pid));
 }
 
 static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
@@ -58,7 +78,7 @@ static bool keeps_thread(struct filter_lane *state, uint32_t pid, uint32_t tid,
 	if (PC_UNLIKELY(verdict->stamp != slot->stamp)) {
 		verdict->stamp = slot->stamp;
 		verdict->keep = state->stage->narrowed ?
-			capture_follows_task(state->lane->setup, pid, slot->last_known) :
+			capture_follows_task(state->lane->setup, pid, tid, slot->last_known) :
 			rules_keep_thread(&state->stage->rules, pid, tid, slot->last_known);
 	}
 	return verdict->keep;

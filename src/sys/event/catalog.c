@@ -155,8 +155,10 @@ struct pc_error *catalog_visit(struct event_source *source, enum catalog_section
 		return walk_pmus(&walk);
 	case CATALOG_VENDOR:
 		return walk_vendor(&walk);
-	default:
+	case CATALOG_TRACEPOINT:
 		return walk_tracepoints(&walk);
+	default:
+		return NULL;
 	}
 }
 

@@ -11,6 +11,7 @@ enum catalog_section {
 	CATALOG_PMU,
 	CATALOG_VENDOR,
 	CATALOG_TRACEPOINT,
+	CATALOG_USDT, /* of a file, and not of the machine: catalog_visit() has none */
 	CATALOG_SECTIONS,
 };
 

@@ -78,6 +78,11 @@ void event_list_deinit(struct event_list *list)
 void event_describe(const struct event_spec *spec, struct buf *out)
 {
 	const struct perf_event_attr *attr = &spec->attr;
+	if (spec->kind == EVENT_PROBE) {
+		buf_printf(out, "type=%u config=%#llx offset=%#llx", attr->type, attr->config,
+			(unsigned long long)spec->probe.offset);
+		return;
+	}
 	const struct {
 		const char *name;
 		unsigned long long value;

@@ -35,12 +35,20 @@ enum event_kind {
 	EVENT_SOFTWARE,
 	EVENT_TRACEPOINT, /* sampled with period 1 and PERF_SAMPLE_RAW, unless told otherwise */
 	EVENT_BREAKPOINT, /* sampled with period 1, unless told otherwise */
+	EVENT_PROBE,	  /* likewise; it opens only on whole CPUs: see probe.h */
 	EVENT_OTHER_PMU,  /* such as msr; may refuse the exclude_* bits */
 	EVENT_UNCORE,	  /* counts for a whole package: no task, and only on its cpus */
 	EVENT_TOOL,	  /* a time that stat measures itself; never opened. config: event_tool */
 };
 
 enum event_tool { EVENT_TOOL_DURATION, EVENT_TOOL_USER_TIME, EVENT_TOOL_SYSTEM_TIME };
+
+/** Where a probe is: a file's path and an offset in it, a kernel symbol and an offset from it, or
+ * NULL and an address in the kernel. */
+struct event_probe {
+	const char *target;
+	uint64_t offset;
+};
 
 /** One thing to open. Its strings and CPU set belong to the list. */
 struct event_spec {
@@ -53,7 +61,8 @@ struct event_spec {
 
 	uint32_t leader; /* the index of its group's leader, which comes first; else its own */
 	/** One typed event is a spec for each PMU that has it: each core type of a hybrid CPU, each
-	 * box of an uncore. This is the index of the first of them; else its own. */
+	 * box of an uncore; or for each place of a probe. This is the index of the first of them;
+	 * else its own. */
 	uint32_t primary;
 
 	const char *pmu;	   /* its folder in sysfs, or NULL if the type is a fixed one */
@@ -65,6 +74,10 @@ struct event_spec {
 	const char *call_graph;	 /* the value of call-graph=, such as "fp" or "no"; or NULL */
 	const char *branch_type; /* the value of branch_type=, such as "any" or "no"; or NULL */
 	uint32_t stack_size;	 /* the value of stack-size=, or 0 */
+
+	/** A probe's attr is as a recording has it: see event_attr_to_open(). Its bp_type numbers
+	 * the places of one name, and its sample_regs_intr has the registers that samples need. */
+	struct event_probe probe;
 
 	/* From the vendor's table, for sampling: */
 	uint64_t advised_period; /* to use if no rate was asked for, or 0 */
@@ -84,7 +97,8 @@ struct event_spec {
 struct event_list {
 	VEC_FIELDS(struct event_spec);
 	struct arena arena;
-	size_t last_start; /* the first spec of the latest event_list_parse() */
+	size_t last_start;	     /* the first spec of the latest event_list_parse() */
+	struct probe_finder *finder; /* borrowed; without one, probes are refused */
 };
 
 /** Appends the events of one -e option, such as "cycles:u,{cs,faults},sched:*". sys_root is where
@@ -127,6 +141,23 @@ bool event_cgroup_is_root(const char *proc_root, const char *name);
 
 /** Reads where a spec may open now. Only for a spec with a cpus_path. Threads: any. */
 PC_CHECKED struct pc_error *event_current_cpus(const struct event_spec *spec, struct cpuset *ret);
+
+/** The attr to pass to the kernel, from one that started as the spec's. spec may be NULL. */
+static inline struct perf_event_attr event_attr_to_open(
+	const struct event_spec *spec, struct perf_event_attr attr)
+{
+	if (spec && spec->kind == EVENT_PROBE) {
+		attr.config1 = (uintptr_t)spec->probe.target;
+		attr.config2 = spec->probe.offset;
+		attr.bp_type = 0;
+	}
+	return attr;
+}
+
+static inline bool event_is_kernel_probe(const struct event_spec *spec)
+{
+	return spec->kind == EVENT_PROBE && spec->name[0] == 'k';
+}
 
 /** Whether it counts nanoseconds of CPU time: cpu-clock or task-clock. */
 static inline bool event_is_clock(const struct perf_event_attr *attr)

@@ -116,6 +116,7 @@ struct pc_error *event_list_parse_from(
 
 struct pc_error *event_list_parse(struct event_list *list, const char *sys_root, const char *text)
 {
-	PC_DEINIT(event_source) struct event_source source = { sys_root, &list->arena };
+	PC_DEINIT(event_source)
+	struct event_source source = { sys_root, &list->arena, .finder = list->finder };
 	return event_list_parse_from(list, &source, text);
 }

@@ -9,6 +9,7 @@
 #include "sys/event/catalog.h"
 #include "sys/event/fallback.h"
 #include "sys/event/generic.h"
+#include "sys/event/probe.h"
 #include "sys/event/terms.h"
 #include "sys/event/tracepoint.h"
 #include "sys/event/vendor_name.h"
@@ -384,6 +385,8 @@ static struct pc_error *find(struct lookup *lookup)
 struct pc_error *event_resolve(struct event_source *source, const char *text,
 	const struct typed_event *typed, struct spec_vec *out)
 {
+	if (probe_has_prefix(typed->head.at))
+		return probe_resolve(source, text, typed, out);
 	if (typed->head.length >= HEAD_LIMIT)
 		return syntax_error(text, typed->head, PC_NO_REMEDY,
 			"an event's name is at most %d bytes long", HEAD_LIMIT - 1);

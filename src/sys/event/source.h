@@ -20,8 +20,9 @@ struct pmu {
 struct event_source {
 	const char *sys_root;
 	struct arena *arena;
-	const char *proc_root;	   /* may be NULL, for "/proc" */
-	const char *tables_folder; /* may be NULL: see tables/machine_tables.h */
+	const char *proc_root;	     /* may be NULL, for "/proc" */
+	const char *tables_folder;   /* may be NULL: see tables/machine_tables.h */
+	struct probe_finder *finder; /* may be NULL */
 
 	bool has_pmus, has_tracefs, has_first_cpu;
 	VEC(struct pmu) pmus; /* in order of name, with numbers by value */

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "sys/event/probe.h"
 
 #define BLANKS " \t\r\n"
 
@@ -92,7 +93,9 @@ bool syntax_next_term(struct slice *rest, struct typed_term *ret)
 
 static struct slice take_word(const char **cursor)
 {
-	struct slice word = { *cursor, strcspn(*cursor, ",{}/" BLANKS) };
+	struct slice word = { *cursor,
+		probe_has_prefix(*cursor) ? probe_head_length(*cursor) :
+					    strcspn(*cursor, ",{}/" BLANKS) };
 	*cursor += word.length;
 	return word;
 }

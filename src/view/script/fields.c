@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "perfdata/probe_fields.h"
 
 struct field_info {
 	const char *name;
@@ -165,7 +166,9 @@ static uint32_t default_fields(const struct header_event *event)
 			(event->layout.aggregated ? FIELD_PERIOD : 0);
 	if (kind == CLASS_RAW && !event->layout.aggregated)
 		return start | FIELD_PERIOD | place | memory;
-	return start | FIELD_PERIOD | place;
+	struct probe_fields probe;
+	return start | FIELD_PERIOD | place |
+		(probe_fields_init(&probe, event, NULL) ? FIELD_TRACE : 0);
 }
 
 static uint32_t fields_present(uint64_t sample_type)

@@ -59,7 +59,9 @@ static struct pc_error *plan_events(struct script_plan *plan, uint32_t *ret_all_
 		bool unwound = attr->sample_type & PERF_SAMPLE_STACK_USER;
 
 		event->fields = fields[at].shown;
-		if (attr->type != PERF_TYPE_TRACEPOINT || !(attr->sample_type & PERF_SAMPLE_RAW))
+		probe_fields_init(&event->probe, &header->events.items[at], plan->arch);
+		if (attr->type == PERF_TYPE_TRACEPOINT ? !(attr->sample_type & PERF_SAMPLE_RAW) :
+							 !event->probe.has_registers)
 			event->fields &= ~FIELD_TRACE;
 		event->chained = !options->hide_chains && (event->fields & FIELD_IP) &&
 			(unwound || (attr->sample_type & PERF_SAMPLE_CALLCHAIN));
@@ -69,7 +71,8 @@ static struct pc_error *plan_events(struct script_plan *plan, uint32_t *ret_all_
 			(options->inlines == SCRIPT_INLINES_DEFAULT && unwound && event->chained);
 		event->frame_style =
 			(event->fields & FRAME_FIELDS) << 2 | event->chained << 1 | event->inlines;
-		*ret_all_fields |= event->fields;
+		/* A probe's fields need no tracepoint's format. */
+		*ret_all_fields |= event->fields & ~(event_is_own_probe(event) ? FIELD_TRACE : 0);
 	}
 	return make_labels(plan, fields);
 }

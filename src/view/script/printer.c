@@ -233,6 +233,24 @@ static void put_trace(struct printer *printer, const struct sample *sample, stru
 		printer_fail(printer, error);
 }
 
+static void put_probe_fields(
+	const struct probe_fields *probe, const struct sample *sample, struct buf *out)
+{
+	uint64_t value;
+	for (enum probe_field field = 0; field < PROBE_FIELD_COUNT; field++) {
+		if (!probe_field_read(probe, sample, field, &value))
+			continue;
+		buf_puts(out, probe_field_name(field));
+		if (probe_field_is_signed(probe, field)) {
+			buf_printf(out, "=%jd", (intmax_t)value);
+		} else {
+			buf_puts(out, "=0x");
+			buf_hex(out, value, 0, ' ');
+		}
+		buf_putc(out, ' ');
+	}
+}
+
 /** Only the address of a page fault is worth a name: other events touch data. */
 static void put_data_address(
 	struct printer *printer, const struct sample *sample, uint32_t fields, struct buf *out)
@@ -264,7 +282,10 @@ static void put_before_place(
 {
 	const struct sample_extras *extras = sample_extras(sample);
 
-	if (fields & FIELD_TRACE)
+	const struct event_plan *event = &printer->plan->events[sample->event];
+	if (fields & FIELD_TRACE && event_is_own_probe(event))
+		put_probe_fields(&event->probe, sample, out);
+	else if (fields & FIELD_TRACE)
 		put_trace(printer, sample, out);
 	if (fields & FIELD_ADDR)
 		put_data_address(printer, sample, fields, out);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "perfdata/origin.h"
+#include "perfdata/probe_fields.h"
 #include "profile/resolve.h"
 #include "spans/wait_lengths.h"
 #include "view/script/script.h"
@@ -18,7 +19,14 @@ struct event_plan {
 	bool chains_as_addresses; /* at run time, since llvm-profgen matches them with branches */
 	bool inlines;
 	uint32_t frame_style; /* equal for events whose frames read alike */
+	struct probe_fields probe;
 };
+
+/** Those of 'perf probe' are printed as the tracepoints that they are. */
+static inline bool event_is_own_probe(const struct event_plan *event)
+{
+	return event->probe.kind != PROBE_NONE && event->probe.kind != PROBE_TRACEPOINT;
+}
 
 struct script_plan {
 	const struct input *input;

@@ -1,0 +1,21 @@
+# shellcheck shell=dash
+# Probes of the kernel, beside a stranger who hits them too; and a uprobe across hotplug.
+cp "$BIN/probed" probed
+./probed naps 100000 &
+stranger=$!
+percore stat -j -o counts -e 'kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep,kprobe:do_nanosl*' \
+	./probed naps 5
+percore record -o kernel -e kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep ./probed naps 1
+kill $stranger
+for function in do_int3 hrtimer_nanoslep; do
+	percore stat -e kprobe:$function true 2>>refusals || true
+done
+
+start_recorder hotplug -a -e uprobe:./probed:step
+taskset -c 1 ./probed calls 10
+offline 1
+sync_recorders
+online 1
+wait_for has_gaps hotplug 1
+taskset -c 1 ./probed calls 20
+stop_recorders

@@ -1,0 +1,59 @@
+// C++ for probes. Each function is called ten times, and the checked ones throw in five of those.
+#include <cstdio>
+#include <stdexcept>
+#include <vector>
+
+#define KEPT __attribute__((noipa))
+
+static volatile long sink;
+
+namespace shop {
+
+struct Cart {
+	std::vector<int> items;
+	KEPT long total(int rate) const { return sink = rate * (long)items.size(); }
+	KEPT long total(int rate, const char *name) const { return sink = rate + *name; }
+	KEPT void add(int item) { items.push_back(item); }
+	KEPT bool operator<(const Cart &other) const { return items.size() < other.items.size(); }
+};
+
+template <typename A, typename B> KEPT void weigh(A a, B b) { sink += a + b; }
+
+KEPT void check(int i)
+{
+	if (i % 2)
+		throw std::runtime_error("odd");
+}
+
+KEPT void check_twice(int i)
+{
+	check(i);
+	check(i);
+	sink++;
+}
+
+KEPT void call_back(void (*function)(int), int i)
+{
+	function(i);
+	sink++;
+}
+
+} // namespace shop
+
+int main()
+{
+	shop::Cart cart;
+	int caught = 0;
+	for (int i = 0; i < 10; i++) {
+		cart.add(i);
+		sink += cart.total(i) + cart.total(i, "name") + (cart < cart);
+		shop::weigh(i, 'c');
+		shop::call_back(shop::check, 0);
+		try {
+			shop::check_twice(i);
+		} catch (const std::exception &) {
+			caught++;
+		}
+	}
+	std::printf("caught %d\n", caught);
+}
