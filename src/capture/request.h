@@ -50,6 +50,7 @@ struct capture_sampling {
 	 * A kernel that cannot do that is refused, or with the second flag only noted. */
 	bool sample_cgroup, cgroup_is_optional;
 	bool switch_events;
+	bool latency; /* switch events for report --latency, which needs each sample's own time */
 	bool off_cpu;
 	bool overwrite; /* rings are drained only by capture_visit_lanes(), and at the end */
 };

@@ -4,6 +4,7 @@
 #include "cmd/export_run.h"
 #include "cmd/pager.h"
 #include "cmd/profile_options.h"
+#include "cmd/table_options.h"
 
 /** The status when --fail-above is passed: apart from that of an error, for scripts. */
 #define EXIT_SLOWER 3
@@ -13,6 +14,7 @@ struct diff_args {
 	struct string_vec baselines;
 	struct diff_options diff;
 	struct sort_order order;
+	struct field_args fields;
 	const char *event, *flame;
 	bool children, json;
 };
@@ -20,7 +22,7 @@ struct diff_args {
 static struct pc_error *option_diff_keys(const struct option_use *use, void *field)
 {
 	struct sort_order *order = field;
-	PC_TRY(sort_order_parse(use->text, order));
+	PC_TRY(sort_order_parse(use->text, &use->memory->arena, order));
 	if (!order->count || order->leading || sort_order_has(order, SORT_TIME) ||
 		sort_order_has(order, SORT_PERIOD) || sort_order_has(order, SORT_SAMPLES))
 		return pc_error_new(PC_ERROR_USAGE,
@@ -146,6 +148,7 @@ static struct pc_error *load(
 		.chosen_event = args->event };
 	if (args->children || args->flame)
 		request.detail |= PROFILE_STACKS;
+	field_args_request(&args->fields, &args->order, call->notes, &request);
 	PC_TRY(choose_paths(call, args, diffing->paths));
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
 		reading.inputs = diffing->paths[side];
@@ -169,6 +172,8 @@ static struct pc_error *compare(
 			options.events[AFTER] == PROFILE_NONE)
 			continue;
 		const struct profile_event *new = &after->events.items[options.events[AFTER]];
+		if (new->weight.is_left_out)
+			continue;
 		if (old->user_only != new->user_only)
 			notes_add(call->notes, NOTE_WARNING,
 				"%s has the kernel's time on one side only", new->name);
@@ -283,6 +288,7 @@ const struct command cmd_diff = {
 		    "percore diff --baseline old1.data --baseline old2.data -i new1.data -i new2.data",
 	.syntax = {
 		.groups = (const struct option_group[]){ { "Comparing", diff_options },
+			{ "Comparing", field_option_specs, AT(fields) },
 			{ "Input", profile_input_options, offsetof(struct diff_args, profile) },
 			{ "Names", profile_name_options, offsetof(struct diff_args, profile) },
 			{ "Filters", profile_diff_filter_options, offsetof(struct diff_args, profile) }, { 0 } },

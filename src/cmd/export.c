@@ -35,6 +35,7 @@ static struct pc_error *run_export(struct invocation *call, void *args)
 static const struct option_group export_groups[] = {
 	{ "Output", format_options },
 	{ "Output", export_common_options },
+	EXPORT_WEIGHT_GROUP,
 	PROFILE_OPTION_GROUPS(offsetof(struct export_args, profile)),
 	{ 0 },
 };

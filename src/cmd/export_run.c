@@ -1,6 +1,7 @@
 /* Chooses a format, loads what it needs, and writes it. */
 #include "cmd/export_run.h"
 
+#include <ctype.h>
 #include <libgen.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -8,6 +9,8 @@
 #include "export/export.h"
 #include "export/perf.h"
 #include "perfdata/recording.h"
+#include "profile/latency.h"
+#include "view/report/measures.h"
 
 #define AT(member) offsetof(struct export_args, member)
 
@@ -40,6 +43,11 @@ const struct option_spec export_common_options[] = {
 		.parse = option_flag,
 		.offset = AT(by_samples),
 		.help = "for folded and svg: count samples, not their periods" },
+	{ .name = "latency",
+		.parse = option_flag,
+		.offset = AT(by_latency),
+		.help = "weigh samples by elapsed time, after record --latency" },
+	PARALLELISM_OPTION(AT(profile.filter)),
 	{ .name = "quiet",
 		.letter = 'q',
 		.parse = option_flag,
@@ -104,7 +112,15 @@ static struct pc_error *choose_format(const struct export_args *args, enum expor
 static struct pc_error *check_options(const struct export_args *args, enum export_format format)
 {
 	bool is_table = format == EXPORT_CSV || format == EXPORT_JSONL;
+	bool has_parallelism = args->by_latency || args->profile.filter.parallelism;
 	const struct option_rule rules[] = {
+		{ args->fields.weight && has_parallelism,
+			"--latency and --parallelism are of time, so they do not go with --weight" },
+		{ args->by_samples && (args->fields.weight || args->by_latency),
+			"--by-samples goes with neither --weight nor --latency" },
+		{ format == EXPORT_PERF && (args->fields.weight || has_parallelism),
+			"the perf format keeps samples as they were recorded, so it takes none of "
+			"--weight, --latency and --parallelism" },
 		{ args->interval_ns && !is_table, "--interval is for csv and jsonl" },
 		{ args->per_cpu && !is_table, "--per-cpu is for csv and jsonl" },
 		{ args->lines && format != EXPORT_PPROF, "--lines is for pprof" },
@@ -180,7 +196,10 @@ static struct profile_request request_for(const struct export_args *args, enum e
 	bool has_heat_map = format == EXPORT_FLAMEGRAPH && !args->no_heat_map;
 	return (struct profile_request){
 		.detail = PROFILE_STACKS | (has_heat_map || args->per_cpu ? PROFILE_CPUS : 0) |
-			(args->lines ? PROFILE_LINES : 0),
+			(args->lines ? PROFILE_LINES : 0) |
+			(args->by_latency || args->profile.filter.parallelism ?
+					PROFILE_PARALLELISM :
+					0),
 		.time_bucket_ns = format == EXPORT_FIREFOX ? 1 : args->interval_ns,
 		.time_buckets = has_heat_map ? EXPORT_PAGE_COLUMNS : 0,
 		/* A row names its event, so there the parts can be told apart or added up. */
@@ -205,17 +224,38 @@ static void tell_what_is_missing(
 				shown->name, event->name);
 }
 
+/** What a report would have in its head. */
+static struct pc_error *tell_of_measures(const struct profile *profile, const struct notes *notes)
+{
+	PC_DEINIT(buf) struct buf lines = { 0 };
+	measures_put_notes(profile, "", &lines);
+	buf_string(&lines);
+	for (char *rest = lines.bytes; rest && *rest;) {
+		char *line = strsep(&rest, "\n");
+		*line = (char)tolower(*line);
+		notes_add(notes, NOTE_INFO, "%s", line);
+	}
+	return buf_check(&lines);
+}
+
 static struct pc_error *load_and_write(struct invocation *call, const struct export_args *args,
 	enum export_format format, const char *path)
 {
 	PC_SCOPED(profile) struct profile *profile = NULL;
-	PC_TRY(profile_args_load(call, &args->profile, request_for(args, format), &profile));
-	struct export_job job = { profile, .all_events = !args->event && !formats[format].one_event,
+	PC_DEINIT(joined_profile) struct joined_profile weighed = { 0 };
+	struct profile_request request = request_for(args, format);
+	field_args_request(&args->fields, NULL, call->notes, &request);
+	PC_TRY(profile_args_load(call, &args->profile, request, &profile));
+	if (args->by_latency)
+		PC_TRY(profile_weigh_by_latency(profile, &weighed));
+	struct export_job job = { args->by_latency ? &weighed.profile : profile,
+		.all_events = !args->event && !formats[format].one_event,
 		.by_samples = args->by_samples, .title = args->title,
 		.pool = profile_args_pool(call, &args->profile) };
 	PC_TRY(profile_find_event(profile, args->event, &job.event));
 	tell_what_is_missing(&job, args->event != NULL, call->notes);
 	PC_TRY(profile_note_faults(call, profile));
+	PC_TRY(tell_of_measures(profile, call->notes));
 	return write_profile(&job, formats[format].write, path);
 }
 

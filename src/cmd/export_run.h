@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/profile_options.h"
+#include "cmd/table_options.h"
 
 /** In the order of EXPORT_FORMAT_NAMES. */
 enum export_format {
@@ -20,14 +21,22 @@ enum export_format {
 
 struct export_args {
 	struct profile_args profile;
+	struct field_args fields;
 	enum export_format format;
 	const char *output, *event, *title;
 	uint64_t interval_ns;
-	bool by_samples, per_cpu, lines, no_heat_map, quiet;
+	bool by_samples, by_latency, per_cpu, lines, no_heat_map, quiet;
 };
 
 /** The options of both export and flame. */
 extern const struct option_spec export_common_options[];
+
+/** A row of their groups. */
+#define EXPORT_WEIGHT_GROUP                                                         \
+	{                                                                           \
+		"Output", field_option_specs, offsetof(struct export_args, fields), \
+			.except = "raw-trace"                                       \
+	}
 
 PC_CHECKED struct pc_error *export_run(struct invocation *call, const struct export_args *args);
 

@@ -8,6 +8,7 @@ static struct pc_error *run_flame(struct invocation *call, void *args)
 
 static const struct option_group flame_groups[] = {
 	{ "Output", export_common_options },
+	EXPORT_WEIGHT_GROUP,
 	PROFILE_OPTION_GROUPS(offsetof(struct export_args, profile)),
 	{ 0 },
 };
@@ -19,8 +20,10 @@ const struct command cmd_flame = {
 	.description = "Writes flame.html, one page that needs no network. Its heat map shows each "
 		       "CPU over time; drag over it to narrow the graph. An output whose name ends "
 		       "in .svg gets a still picture instead.",
-	.examples = "percore record -g -- make && percore flame\n"
-		    "percore flame --inline -o flame.svg",
+	.examples =
+		"percore record -g -- make && percore flame\n"
+		"percore record -g -e uprobe:libc.so.6:malloc -- ./app && percore flame --weight arg1\n"
+		"percore flame --inline -o flame.svg",
 	.syntax = { .groups = flame_groups },
 	.args_size = sizeof(struct export_args),
 	.defaults = &(const struct export_args){ .format = EXPORT_FLAMEGRAPH },

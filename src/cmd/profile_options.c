@@ -6,9 +6,11 @@
 #include "base/pages.h"
 #include "base/parallel.h"
 #include "cmd/progress_bar.h"
+#include "cmd/table_options.h"
 #include "perfdata/recording.h"
 #include "profile/account.h"
 #include "spans/off_cpu.h"
+#include "spans/parallelism.h"
 #include "symbols/names/shown.h"
 #include "sys/proc.h"
 
@@ -46,6 +48,19 @@ static struct pc_error *option_symbols(const struct option_use *use, void *field
 		const char *shown = shown_name_of_typed(symbols->items[i], &use->memory->arena);
 		PC_TRY_ALLOC(shown == symbols->items[i] || vec_push(symbols, shown));
 	}
+	return NULL;
+}
+
+struct pc_error *option_parallelism(const struct option_use *use, void *field)
+{
+	struct cpuset *levels = arena_alloc(&use->memory->arena, 1, sizeof(*levels));
+	PC_TRY_ALLOC(levels);
+	if (pc_failed(cpuset_parse(use->text, levels)) || cpuset_is_empty(levels) ||
+		cpuset_has(levels, 0))
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("give a list such as 1 or 2-4,8"),
+			"'%s' is not a list of numbers of threads from 1 to %d", use->text,
+			CPUSET_LIMIT - 1);
+	*(const struct cpuset **)field = levels;
 	return NULL;
 }
 
@@ -197,6 +212,7 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	request.pool = profile_args_pool(call, args);
 	request.filter = request.filter ?: &args->filter;
 	request.read_waits = off_cpu_read;
+	request.read_parallelism = parallelism_read;
 	pages_keep_freed();
 
 	PC_DEINIT(progress_bar) struct progress_bar bar = { 0 };
@@ -204,8 +220,14 @@ struct pc_error *profile_args_load(struct invocation *call, const struct profile
 	struct input_options options = input_options_of(call, args);
 	options.progress = request.progress;
 	const char *fallback = args->inputs.count ? NULL : recording_default_path();
-	return profile_load(fallback ? &fallback : args->inputs.items,
+	PC_SCOPED(pc_error)
+	struct pc_error *error = profile_load(fallback ? &fallback : args->inputs.items,
 		fallback ? 1 : args->inputs.count, &options, &request, ret);
+	/* A mistyped key is still a fault of the command line. */
+	if (error && request.fields.keys.count && fallback && strcmp(fallback, "-") != 0 &&
+		access(fallback, F_OK) < 0)
+		return sort_key_refuse_as_field(request.fields.keys.names[0], error->message);
+	return PC_MOVE(error);
 }
 
 struct pc_error *profile_note_faults(struct invocation *call, const struct profile *profile)

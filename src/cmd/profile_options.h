@@ -32,7 +32,16 @@ extern const struct option_spec profile_filter_options[];
 /** The same with the letters of perf diff, where -C is --comms. */
 extern const struct option_spec profile_diff_filter_options[];
 
-/** All three, as rows of a command's groups. */
+/** A row for --parallelism, in a table of a command's arguments whose filter is at this offset. */
+option_parse_fn option_parallelism;
+#define PARALLELISM_OPTION(filter_offset)                                                \
+	{                                                                                \
+		.name = "parallelism", .arg = "LIST", .parse = option_parallelism,       \
+		.offset = (filter_offset) + offsetof(struct sample_filter, parallelism), \
+		.help = "only samples taken while so many threads ran, such as 1 or 2-4" \
+	}
+
+/** The first three, as rows of a command's groups. */
 #define PROFILE_OPTION_GROUPS(offset)                                                          \
 	{ "Input", profile_input_options, offset }, { "Names", profile_name_options, offset }, \
 	{                                                                                      \

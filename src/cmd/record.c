@@ -146,7 +146,7 @@ const char record_absent_options[] =
 	"n,no-samples "
 	"R,raw-samples r,realtime S,snapshot s,stat v,verbose affinity "
 	"aux-sample clang-opt clang-path data-mmap "
-	"debuginfod exclude-perf group kcore kernel-callchains latency mmap-flush "
+	"debuginfod exclude-perf group kcore kernel-callchains mmap-flush "
 	"namespaces no-buffering off-cpu-thresh per-thread running-time "
 	"sample-identifier sample-mem-info setup-filter strict-freq "
 	"switch-output-event synth tail-synthesize timestamp-boundary "

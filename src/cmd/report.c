@@ -89,7 +89,7 @@ struct pc_error *report_run(struct invocation *call, struct report_args *args)
 	struct profile_request request;
 	call->quiet = args->report.quiet;
 	args->report.pool = profile_args_pool(call, &args->profile);
-	PC_TRY(report_args_settle(args, &request));
+	PC_TRY(report_args_settle(args, call->notes, &request));
 	if (args->stats || args->dump || args->header_only)
 		return print_without_samples(call, args);
 
@@ -106,7 +106,8 @@ struct pc_error *report_run(struct invocation *call, struct report_args *args)
 	if (args->json)
 		return report_write_json(profile, &args->report, STDOUT_FILENO);
 	if (args->browse && profile->entries.count)
-		return report_browse(profile, &args->profile.filter, &args->report);
+		return report_browse(
+			profile, &args->profile.filter, &request.fields, &args->report);
 	PC_DEINIT(pager) struct pager pager = { 0 };
 	pager_start(&pager);
 	return pager_excuse(&pager, print_text(profile, args));
@@ -129,17 +130,20 @@ const struct command cmd_report = {
 	.examples = "percore report\n"
 		    "percore report --stdio --no-children -g none --percent-limit 1\n"
 		    "percore report --sort socket,cpu --no-children -g none\n"
+		    "percore report --latency\n"
+		    "percore report --sort prev_comm,prev_state\n"
+		    "percore report --weight arg1\n"
 		    "percore report -b --sort symbol_from,symbol_to\n"
 		    "percore report -i web1.data -i web2.data --sort host,sym --json",
 	.syntax = {
-		.groups = (const struct option_group[]){ { "Tables", report_table_options }, { "Branches and memory", report_hardware_options }, { "Output", report_output_options },
+		.groups = (const struct option_group[]){ { "Tables", report_table_options }, { "Fields", field_option_specs, offsetof(struct report_args, fields) }, { "Serial phases", report_latency_options }, { "Branches and memory", report_hardware_options }, { "Output", report_output_options },
 			PROFILE_OPTION_GROUPS(offsetof(struct report_args, profile)), { 0 } },
 		.absent = "branch-history F,fields p,parent x,exclude-other "
 			  "U,hide-unresolved T,threads m,modules M,disassembler-style w,column-widths v,verbose "
 			  "asm-raw source disable-order full-source-path gtk ignore-callees ignore-vmlinux itrace "
-			  "mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty raw-trace samples "
+			  "mmaps tasks ns objdump addr2line percent-type prefix prefix-strip pretty samples "
 			  "show-cpu-utilization show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
-			  "switch-off switch-on symbol-filter total-cycles demangle-kernel latency parallelism "
+			  "switch-off switch-on symbol-filter total-cycles demangle-kernel "
 			  "group-sort-idx addr2line-style unwind-style showcpuutilization",
 	},
 	.args_size = sizeof(struct report_args),

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "cmd/profile_options.h"
+#include "cmd/table_options.h"
 #include "view/report/report.h"
 
 /** What -g and -G said. A negative threshold is left to the default. */
@@ -20,7 +21,8 @@ struct report_args {
 	struct profile_args profile;
 	struct report_options report;
 	struct chain_args chains;
-	enum tristate children, group, branches;
+	struct field_args fields;
+	enum tristate children, group, branches, latency;
 	enum color_choice color;
 	int percentage;
 	uint64_t time_quantum_ns;
@@ -35,12 +37,13 @@ struct report_args {
 
 extern const struct option_spec report_table_options[];
 extern const struct option_spec report_hardware_options[];
+extern const struct option_spec report_latency_options[];
 extern const struct option_spec report_output_options[];
 
 /** What the options ask to count, and how. It fills in all that was left to defaults, but for what
  * depends on the recording. Errors: PC_ERROR_USAGE. */
 PC_CHECKED struct pc_error *report_args_settle(
-	struct report_args *args, struct profile_request *ret);
+	struct report_args *args, const struct notes *notes, struct profile_request *ret);
 
 /** Fills in the rest. Errors: PC_ERROR_NOT_FOUND if the recording lacks what was asked for. */
 PC_CHECKED struct pc_error *report_args_fit(

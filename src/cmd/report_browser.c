@@ -2,6 +2,7 @@
 #include "cmd/report_browser.h"
 
 #include "spans/off_cpu.h"
+#include "spans/parallelism.h"
 #include "view/browser/browser.h"
 #include "view/report/hardware.h"
 #include "view/report/head.h"
@@ -34,12 +35,15 @@ static struct pc_error *load_offsets(void *context, struct profile **ret)
 }
 
 struct pc_error *report_browse(const struct profile *profile, const struct sample_filter *filter,
-	const struct report_options *options)
+	const struct field_request *fields, const struct report_options *options)
 {
 	PC_DEINIT(browsing)
 	struct browsing browsing = { profile,
 		.offsets = { PROFILE_OFFSETS | PROFILE_CPUS, .pool = options->pool,
-			.filter = filter, .read_waits = off_cpu_read } };
+			.filter = filter, .read_waits = off_cpu_read,
+			.read_parallelism = parallelism_read, .fields.weight = fields->weight } };
+	browsing.offsets.detail |= (fields->weight ? PROFILE_FIELDS : 0) |
+		(filter->parallelism ? PROFILE_PARALLELISM : 0);
 	PC_TRY(account_take(profile, options->pool, &browsing.account));
 	PC_TRY(hardware_put_notes(profile, "", &browsing.notes));
 	PC_TRY(buf_check(&browsing.notes));

@@ -57,8 +57,8 @@ static struct pc_error *option_chains(const struct option_use *use, void *field)
 static struct pc_error *option_keys(const struct option_use *use, void *field)
 {
 	struct sort_order *order = field;
-	PC_TRY(sort_order_parse_any(use->text, order));
-	return order->count ? NULL : option_sort_order(use, field);
+	PC_TRY(sort_order_parse_any(use->text, &use->memory->arena, order));
+	return sort_order_check_keys(order);
 }
 
 #define AT(member) offsetof(struct report_args, member)
@@ -70,7 +70,7 @@ const struct option_spec report_table_options[] = {
 		.parse = option_keys,
 		.offset = AT(report.order),
 		.choices =
-			"comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|host|event|time|daddr|state|period|sample|overhead|"
+			"comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|host|event|time|daddr|state|period|sample|overhead|latency|parallelism|trace|trace_fields|"
 			"dso_from|dso_to|symbol_from|symbol_to|srcline_from|srcline_to|addr_from|addr_to|mispredict|cycles|in_tx|abort|"
 			"op|mem|snoop|tlb|locked|blocked|variable|symbol_daddr|dso_daddr|dcacheline|phys_daddr|symbol_iaddr|data_page_size|code_page_size|"
 			"local_weight|weight|local_ins_lat|ins_lat|local_p_stage_cyc|p_stage_cyc",
@@ -78,7 +78,9 @@ const struct option_spec report_table_options[] = {
 		.manual =
 			"The keys are comm, pid, tid, tgid, dso, sym, srcline, srcfile, cpu, core, die, socket, "
 			"node, host, event, time, daddr, state, period and sample. Rows come heaviest first; keys "
-			"that stand before the word overhead order them before that. "
+			"that stand before the word overhead, or latency, order them before that. "
+			"After record --latency there is parallelism. Tracepoints and probes have trace, "
+			"trace_fields and each field, as FIELD, EVENT.FIELD or EVENT.*. "
 			"Branches have dso_from, dso_to, symbol_from, symbol_to, srcline_from, srcline_to, addr_from, "
 			"addr_to, mispredict, cycles, in_tx and abort. Memory accesses have op, mem, snoop, tlb, locked, "
 			"blocked, variable, symbol_daddr, dso_daddr, dcacheline, phys_daddr, symbol_iaddr, data_page_size, "
@@ -164,6 +166,19 @@ const struct option_spec report_hardware_options[] = {
 		.manual =
 			"This is the default for a recording of percore record -b, unless --sort or an option "
 			"of call chains asks for the samples." },
+	{ 0 },
+};
+
+const struct option_spec report_latency_options[] = {
+	{ .name = "latency",
+		.parse = option_tristate,
+		.offset = AT(latency),
+		.help = "order the rows by their share of elapsed time",
+		.manual =
+			"A sample counts for its period, divided by the number of threads that were on a "
+			"CPU. A recording of record --latency has the column anyway, unless "
+			"--no-latency is given." },
+	PARALLELISM_OPTION(AT(profile.filter)),
 	{ 0 },
 };
 

@@ -20,6 +20,55 @@ static bool asks_for_chains(const struct report_args *args)
 		(args->chains.given && args->chains.options.style != CHAINS_NONE);
 }
 
+static const struct sort_order raw_trace_order = { { SORT_TYPED_FIELD }, 1,
+	.fields = { { "trace_fields" }, 1 } };
+
+/** What the keys and the options ask for of PROFILE_DERIVED. */
+static unsigned derived_detail(const struct report_args *args)
+{
+	unsigned detail = sort_order_detail(&args->report.order) & PROFILE_DERIVED;
+	if (args->latency == TRISTATE_ON || args->profile.filter.parallelism)
+		detail |= PROFILE_PARALLELISM;
+	return detail | (args->fields.weight ? PROFILE_FIELDS : 0);
+}
+
+static struct pc_error *settle_derived(struct report_args *args)
+{
+	struct sort_order *order = &args->report.order;
+	if (args->fields.raw && !order->count)
+		*order = raw_trace_order;
+	unsigned derived = derived_detail(args);
+	struct sort_order plain = *order;
+	sort_order_forgo_data_symbols(&plain);
+	bool of_hardware = args->memory || args->report.line_limit ||
+		args->branches == TRISTATE_ON || sort_order_detail(&plain) & PROFILE_HARDWARE;
+	const struct option_rule rules[] = {
+		{ derived & PROFILE_PARALLELISM && of_hardware,
+			"latency and parallelism do not go with branches, memory accesses or their keys",
+			"make a report of each" },
+		{ derived & PROFILE_PARALLELISM && args->fields.weight,
+			"latency and parallelism are of time, so they do not go with --weight",
+			"make a report of each" },
+		{ derived & PROFILE_PARALLELISM && args->latency == TRISTATE_OFF,
+			"--no-latency does not go with --parallelism, or with those sort keys",
+			"leave out one of them" },
+		{ args->fields.weight && of_hardware,
+			"--weight does not go with branches, memory accesses or their keys",
+			"make a report of each" },
+	};
+	PC_TRY(options_check(rules, PC_COUNT(rules)));
+	if (order->fields.count && of_hardware)
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY(
+				"see report --help for their keys; fields need a report of their own"),
+			"there is no sort key '%s' for branches or memory accesses",
+			order->fields.names[0]);
+	args->report.by_latency = order->by_latency || args->latency == TRISTATE_ON;
+	if (derived)
+		args->branches = TRISTATE_OFF;
+	return NULL;
+}
+
 /** A key of branches or of accesses asks for them too. */
 static struct pc_error *settle_mode(struct report_args *args)
 {
@@ -127,7 +176,8 @@ static unsigned detail_of_threads(const struct report_args *args)
 static unsigned detail_of(const struct report_args *args)
 {
 	const struct report_options *report = &args->report;
-	unsigned detail = sort_order_detail(&report->order) | detail_of_threads(args);
+	unsigned detail =
+		sort_order_detail(&report->order) | detail_of_threads(args) | derived_detail(args);
 	if (report->line_limit)
 		return SHARED_LINES_DETAIL;
 	if (args->branches == TRISTATE_ON)
@@ -145,13 +195,17 @@ static bool joins_parts(const struct report_args *args)
 			!sort_order_has(&args->report.order, SORT_EVENT));
 }
 
-struct pc_error *report_args_settle(struct report_args *args, struct profile_request *ret)
+struct pc_error *report_args_settle(
+	struct report_args *args, const struct notes *notes, struct profile_request *ret)
 {
 	const struct report_options *report = &args->report;
+	PC_TRY(settle_derived(args));
 	PC_TRY(settle_mode(args));
 	PC_TRY(settle_output(args));
 	*ret = (struct profile_request){ .detail = detail_of(args),
-		.joins_parts = joins_parts(args) };
+		.joins_parts = joins_parts(args),
+		.latency_if_recorded = args->latency == TRISTATE_UNSET };
+	field_args_request(&args->fields, &report->order, notes, ret);
 	if (args->branches == TRISTATE_UNSET)
 		ret->detail_of_own_branches =
 			sort_order_detail(&branch_order) | detail_of_threads(args);

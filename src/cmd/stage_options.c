@@ -79,6 +79,10 @@ static struct pc_error *add_aggregate(struct stages *stages, const struct stage_
 	if (request->sampling.overwrite)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out one of them"),
 			"--overwrite reads samples only at the end, too late for --aggregate");
+	if (request->sampling.latency)
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY("leave out --latency, or --aggregate"),
+			"--latency needs the time of each sample, which --aggregate drops");
 	PC_TRY(aggregate_stage_create(options->aggregate_ns, &stages->aggregate));
 	stages->chain[stages->length++] = stages->aggregate;
 	return NULL;

@@ -16,6 +16,7 @@ struct top_args {
 	struct stage_options stages;
 	struct live_options live;
 	struct top_viewer viewer;
+	struct field_args fields;
 	enum tristate children;
 	bool zero, stdio, json, tui;
 };
@@ -56,8 +57,9 @@ static const struct option_spec view_options[] = {
 		.arg = "KEYS",
 		.parse = option_sort_order,
 		.offset = AT(viewer.report.order),
-		.choices = "comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node",
-		.help = "group samples by these keys of report (default: dso,sym)" },
+		.choices =
+			"comm|pid|tid|tgid|dso|sym|srcline|srcfile|cpu|core|die|socket|node|trace|trace_fields",
+		.help = "group samples by these keys of report, or by fields (default: dso,sym)" },
 	{ .name = "children",
 		.parse = option_tristate,
 		.offset = AT(children),
@@ -167,6 +169,8 @@ static struct pc_error *settle_output(struct top_args *args)
 	if (sort_order_has(order, SORT_TIME) || sort_order_has(order, SORT_DATA_ADDRESS))
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("record, and use report"),
 			"top cannot sort by time or by data address");
+	if (order->fields.count && !event_options_name_events(&args->events))
+		return sort_key_refuse_as_field(order->fields.names[0], "-e names neither");
 	args->live.request.detail = sort_order_detail(order) | PROFILE_STACKS | PROFILE_CPUS;
 	args->live.request.unordered = true;
 	args->live.window = args->zero ? 1 : args->live.window;
@@ -183,6 +187,7 @@ static struct pc_error *run_top(struct invocation *call, void *given)
 	args->viewer.printed_notes = call->notes;
 	args->viewer.has_command = call->operands[0];
 	args->live.names.notes = &notes;
+	field_args_request(&args->fields, &args->viewer.report.order, &notes, &args->live.request);
 	args->live.request.pool = args->viewer.report.pool = command_pool(call, 0);
 	args->live.context = &args->viewer;
 
@@ -218,6 +223,7 @@ const struct command cmd_top = {
 		       "On a terminal this is a browser: press ? for its keys.",
 	.examples = "percore top -g\n"
 		    "percore top -p 1234 -s comm,sym\n"
+		    "percore top -e kmem:kmalloc -s comm,call_site --weight bytes_alloc\n"
 		    "percore top --json -z -d 10 --drop comm=swapper",
 	.syntax = {
 		.groups = (const struct option_group[]){
@@ -228,6 +234,7 @@ const struct command cmd_top = {
 			{ "Sampling", capture_sampling_options, AT(request.sampling) },
 			{ "Sampling", stage_filter_options, AT(stages) },
 			{ "View", view_options },
+			{ "View", field_option_specs, AT(fields) },
 			{ "Output", output_options },
 			{ "Threads", capture_thread_options, AT(request.threads) },
 			{ 0 },
@@ -236,7 +243,7 @@ const struct command cmd_top = {
 		.absent = "b,branch-any j,branch-filter D,dump-symtab f,count-filter M,disassembler-style r,realtime v,verbose "
 			  "w,column-widths addr2line branch-history all-cgroups asm-raw comms demangle-kernel dsos fields force group group-sort-idx H,hierarchy "
 			  "ignore-callees ignore-vmlinux kallsyms namespaces no-bpf-event objdump overwrite percentage prefix "
-			  "prefix-strip proc-map-timeout raw-trace show-on-off-events source stitch-lbr switch-off switch-on sym-annotate symbols",
+			  "prefix-strip proc-map-timeout show-on-off-events source stitch-lbr switch-off switch-on sym-annotate symbols",
 	},
 	.args_size = sizeof(struct top_args),
 	.defaults = &(const struct top_args){

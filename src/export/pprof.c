@@ -194,14 +194,20 @@ void pprof_put_type_name(const struct export_job *job, uint32_t number, struct b
 		buf_puts(out, "cpu");
 		return;
 	}
-	for (const char *at = event->name; *at; at++)
-		buf_putc(out, isalnum((unsigned char)*at) ? *at : '_');
+	const char *parts[] = { event->name, event->weight.name };
+	for (size_t i = 0; i < PC_COUNT(parts) && parts[i]; i++) {
+		buf_puts(out, i ? "_" : "");
+		for (const char *at = parts[i]; *at; at++)
+			buf_putc(out, isalnum((unsigned char)*at) ? *at : '_');
+	}
 }
 
 static void put_event_types(struct encoder *encoder, uint32_t number)
 {
 	const struct profile_event *event = &encoder->profile->events.items[number];
-	const char *unit = event->in_ns ? "nanoseconds" : "count";
+	const char *unit = event->in_ns || event->weight.unit == UNIT_NS ? "nanoseconds" :
+		weight_unit_name(event->weight.unit)			 ?:
+									   "count";
 	bool is_main = number == encoder->request->job->event;
 	PC_DEINIT(buf) struct buf name = { 0 };
 	pprof_put_type_name(encoder->request->job, number, &name);

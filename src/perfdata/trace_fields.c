@@ -87,7 +87,9 @@ static struct pc_error *read_declaration(
 		field->element_size = number_size(field->size / length);
 	else
 		field->element_size = size_of_type(declaration);
-	field->is_text = field->storage != TRACE_SCALAR && text_ends_with(declaration, "char");
+	field->is_text = field->storage != TRACE_SCALAR && text_ends_with(declaration, "char") &&
+		!text_ends_with(declaration, "unsigned char");
+	field->is_pointer = field->storage == TRACE_SCALAR && strchr(declaration, '*');
 	return NULL;
 }
 

@@ -26,7 +26,8 @@ struct trace_field {
 	uint8_t storage;      /* enum trace_storage */
 	uint8_t element_size; /* 1, 2, 4 or 8; 0 if it is not made of numbers of a known size */
 	bool is_signed;
-	bool is_text; /* an array of char */
+	bool is_text; /* an array of char; one of unsigned char holds bytes */
+	bool is_pointer;
 };
 
 struct trace_layout {
@@ -41,6 +42,12 @@ struct trace_layout {
 PC_CHECKED struct pc_error *trace_layout_init(
 	struct trace_layout *layout, const void *format, size_t size);
 void trace_layout_deinit(struct trace_layout *layout);
+
+/** Whether it is one of those that every tracepoint starts with. */
+static inline bool trace_field_is_common(const struct trace_field *field)
+{
+	return strncmp(field->name, "common_", strlen("common_")) == 0;
+}
 
 /** The field of that name, or NULL. */
 const struct trace_field *trace_layout_find(const struct trace_layout *layout, const char *name);

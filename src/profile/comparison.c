@@ -84,11 +84,34 @@ static void put_cell(const struct pairing *pairing, enum side side,
 	buf_putc(out, 0);
 }
 
+static struct sort_order order_for(const struct comparison *comparison,
+	const struct comparison_options *options, enum side side)
+{
+	const struct profile *profile = comparison->pairing->profiles[side];
+	return sort_order_fit(&options->order, profile,
+		profile->events.items[options->events[side]].field_columns);
+}
+
+/** Whether a side's order has the columns of the comparison's. */
+static bool have_same_titles(
+	const struct comparison *comparison, const struct sort_order *order, enum side side)
+{
+	bool same = order->count == comparison->order.count;
+	for (unsigned i = 0; same && i < order->count; i++)
+		same = strcmp(sort_key_title(comparison->pairing->profiles[side], order->keys[i]),
+			       comparison_title(comparison, i)) == 0;
+	return same;
+}
+
 static struct pc_error *add_side(
 	struct comparison *comparison, const struct comparison_options *options, enum side side)
 {
 	const struct pairing *pairing = comparison->pairing;
-	const struct histogram_options wanted = { .order = options->order,
+	const struct sort_order order = order_for(comparison, options, side);
+	if (!have_same_titles(comparison, &order, side))
+		return pc_error_new(PC_ERROR_UNSUPPORTED, PC_REMEDY("name the fields to sort by"),
+			"%s does not have the same fields on both sides", comparison->event->name);
+	const struct histogram_options wanted = { .order = order,
 		.events = &options->events[side],
 		.event_count = 1,
 		.children = options->children,
@@ -102,8 +125,8 @@ static struct pc_error *add_side(
 	PC_DEINIT(buf) struct buf key = { 0 };
 	vec_for_each (row, &histogram->rows) {
 		key.size = 0;
-		for (unsigned i = 0; i < options->order.count; i++)
-			put_cell(pairing, side, histogram, row, options->order.keys[i], &key);
+		for (unsigned i = 0; i < order.count; i++)
+			put_cell(pairing, side, histogram, row, order.keys[i], &key);
 		/* One name in two objects is two functions, also where objects are not shown. */
 		if (sort_order_has(&options->order, SORT_SYMBOL))
 			put_cell(pairing, side, histogram, row, SORT_DSO, &key);
@@ -139,7 +162,7 @@ struct pc_error *comparison_make(const struct pairing *pairing,
 	const struct comparison_options *options, struct comparison *comparison)
 {
 	comparison->pairing = pairing;
-	comparison->order = options->order;
+	comparison->order = order_for(comparison, options, AFTER);
 	comparison->is_narrowed =
 		options->filter && (options->filter->dsos.count || options->filter->symbols.count);
 	memcpy(comparison->events, options->events, sizeof(options->events));
@@ -151,7 +174,7 @@ struct pc_error *comparison_make(const struct pairing *pairing,
 	vec_for_each (row, &comparison->rows)
 		row->change = change_between(
 			row->change.weights[BEFORE], row->change.weights[AFTER], total);
-	unsigned cells = options->order.count + sort_order_has(&options->order, SORT_SYMBOL);
+	unsigned cells = comparison->order.count + sort_order_has(&options->order, SORT_SYMBOL);
 	if (comparison->rows.count > 1)
 		qsort_r(comparison->rows.items, comparison->rows.count,
 			sizeof(struct comparison_row), compare_rows, &cells);

@@ -45,7 +45,7 @@ struct comparison_row {
 
 struct comparison {
 	const struct pairing *pairing;
-	struct sort_order order;
+	struct sort_order order; /* fitted to AFTER */
 	uint32_t events[SIDE_COUNT];
 	const struct profile_event *event; /* that of AFTER */
 	struct change total;
@@ -53,6 +53,13 @@ struct comparison {
 	VEC(struct comparison_row) rows; /* real changes first; the largest first */
 	struct intern keys;
 };
+
+/** What stands above the cells of the key at this position. */
+static inline const char *comparison_title(const struct comparison *comparison, unsigned position)
+{
+	return sort_key_title(
+		comparison->pairing->profiles[AFTER], comparison->order.keys[position]);
+}
 
 /** Finds in AFTER the event that measures what this one of BEFORE does, or gives PROFILE_NONE. */
 uint32_t pairing_find_event(const struct pairing *pairing, uint32_t before);

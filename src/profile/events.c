@@ -175,6 +175,10 @@ struct pc_error *profile_find_event(const struct profile *profile, const char *n
 		if (!event->is_dummy)
 			buf_printf(&known, "%s%s", known.size ? ", " : "", event->name);
 	}
+	if (best && profile->events.items[*ret].weight.is_left_out)
+		return pc_error_advise(pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
+					       "%s lacks the field of --weight", name),
+			"choose from %s", buf_string(&known));
 	if (best || (!name && profile->events.count))
 		return NULL;
 	return pc_error_advise(pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY,
@@ -209,6 +213,7 @@ struct pc_error *profile_join_parts(const struct profile *profile, struct joined
 			continue;
 		weight_add(&first->total, part->total);
 		weight_add(&first->hidden, part->hidden);
+		first->all_latency += part->all_latency;
 		part->total = part->hidden = (struct weight){ 0 };
 	}
 	return NULL;

@@ -161,6 +161,11 @@ bool filter_keeps_thread(
 		keeps_name(&filter->comms, comm);
 }
 
+bool filter_keeps_parallelism(const struct sample_filter *filter, unsigned threads)
+{
+	return !filter->parallelism || cpuset_has(filter->parallelism, (int)threads);
+}
+
 bool filter_keeps_access(const struct sample_filter *filter, uint64_t data_source)
 {
 	return (!filter->no_loads || data_source_is_store(data_source)) &&
@@ -178,5 +183,6 @@ bool filter_is_empty(const struct sample_filter *filter)
 {
 	return cpuset_is_empty(&filter->cpus) && !filter->times.count && !filter->comms.count &&
 		!filter->pids.count && !filter->tids.count && !filter->dsos.count &&
-		!filter->symbols.count && !filter->no_loads && !filter->no_stores;
+		!filter->symbols.count && !filter->parallelism && !filter->no_loads &&
+		!filter->no_stores;
 }

@@ -26,6 +26,7 @@ struct sample_filter {
 	struct string_vec comms;
 	struct u32_vec pids, tids;
 	struct string_vec dsos, symbols; /* of the sample's own address */
+	const struct cpuset *parallelism; /* or NULL; only with PROFILE_PARALLELISM */
 	bool no_loads, no_stores;	 /* only for a profile of memory accesses */
 };
 
@@ -43,6 +44,7 @@ bool filter_keeps_cpu(const struct sample_filter *filter, int cpu);
 bool filter_keeps_thread(
 	const struct sample_filter *filter, uint32_t pid, uint32_t tid, const char *comm);
 
+bool filter_keeps_parallelism(const struct sample_filter *filter, unsigned threads);
 bool filter_keeps_access(const struct sample_filter *filter, uint64_t data_source);
 
 /** An object is matched by its short name or its path, and a function as shown_name_matches() says.

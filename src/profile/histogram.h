@@ -80,6 +80,14 @@ static inline bool histogram_counts(
 		histogram->zoom.object_count;
 }
 
+/** What tells the histogram's rows apart, for a row of any histogram of the same profile. */
+static inline uint64_t histogram_row_classes(
+	const struct histogram *histogram, const struct histogram_row *row)
+{
+	return (uint64_t)histogram->context_class[row->context] << 32 |
+		histogram->frame_class[row->frame];
+}
+
 static inline int histogram_compare_rows(const struct histogram *histogram, enum sort_key key,
 	const struct histogram_row *a, const struct histogram_row *b)
 {

@@ -17,6 +17,7 @@ struct merge_source {
 	uint32_t *frames;	   /* by spot: the first of its run */
 	uint32_t *contexts;	   /* by the tally's context */
 	uint32_t *traits, *places; /* by the tally's own numbers; only with PROFILE_HARDWARE */
+	uint32_t *fields;	   /* by what the tally's contexts have; only with PROFILE_FIELDS */
 	uint32_t skid_spot;	   /* that of OBJECT_SKID, or INTERN_NONE */
 };
 
@@ -36,8 +37,14 @@ PC_CHECKED struct pc_error *merge_frames(struct merge *merge);
 /** Traits and places. */
 PC_CHECKED struct pc_error *merge_hardware(struct merge *merge);
 
-/** Events, threads and contexts. It follows those two. */
+/** Columns and sets of fields. It follows merge_frames(). */
+PC_CHECKED struct pc_error *merge_fields(struct merge *merge);
+
+/** Events, threads and contexts. It follows those three. */
 PC_CHECKED struct pc_error *merge_contexts(struct merge *merge);
+
+/** The columns and weights of the events. Errors: PC_ERROR_LIMIT if the weights overflow. */
+PC_CHECKED struct pc_error *merge_field_events(struct merge *merge);
 
 /** Prepares for merge_has_skid() and merge_join_skid(). It follows merge_frames(). */
 PC_CHECKED struct pc_error *merge_find_calls(struct merge *merge);

@@ -118,6 +118,8 @@ static inline struct profile_context renumber(
 	context.thread = threads[position][context.thread];
 	if (merge->profile->detail & PROFILE_HARDWARE)
 		renumber_hardware(merge, source, &context);
+	else if (source->fields)
+		context.fields = source->fields[context.fields];
 	return context;
 }
 

@@ -1,6 +1,7 @@
 /* Builds a profile from tallies. */
 #include "base/parallel.h"
 #include "perfdata/header.h"
+#include "profile/latency.h"
 #include "profile/merge.h"
 
 static void merge_deinit(struct merge *merge)
@@ -44,6 +45,23 @@ static void sum_totals(const struct merge *merge)
 	}
 }
 
+static struct pc_error *sum_latencies(const struct merge *merge)
+{
+	struct profile *profile = merge->profile;
+	PC_AUTO_FREE __uint128_t *sums = calloc(profile->events.count, sizeof(*sums));
+	PC_TRY_ALLOC(sums);
+	vec_for_each (source, &merge->sources) {
+		const struct tally *tally = source->tally;
+		for (size_t i = 0; i < tally->input->header->events.count; i++)
+			sums[profile->event_numbers[tally->options.input][i]] +=
+				tally->events[i].seen_latency;
+	}
+	for (size_t i = 0; i < profile->events.count; i++)
+		profile->events.items[i].all_latency =
+			(uint64_t)((sums[i] + LATENCY_HALF) >> LATENCY_FRACTION_BITS);
+	return NULL;
+}
+
 static struct pc_error *flush_tally(void *tallies, size_t number, unsigned worker)
 {
 	return tally_flush(((struct tally *const *)tallies)[number]);
@@ -71,7 +89,11 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 	PC_TRY(merge_frames(&merge));
 	if (profile->detail & PROFILE_HARDWARE)
 		PC_TRY(merge_hardware(&merge));
+	if (profile->detail & PROFILE_FIELDS)
+		PC_TRY(merge_fields(&merge));
 	PC_TRY(merge_contexts(&merge));
+	if (profile->detail & PROFILE_FIELDS)
+		PC_TRY(merge_field_events(&merge));
 	PC_TRY(merge_find_calls(&merge));
 	PC_TRY(merge_prefers_unordered(&merge) ? merge_stacks_unordered(&merge) :
 						 merge_stacks(&merge));
@@ -80,6 +102,8 @@ struct pc_error *profile_build(struct input *const *inputs, size_t input_count,
 	if (profile->detail & PROFILE_BRANCHES)
 		PC_TRY(merge_finish_branches(&merge));
 	sum_totals(&merge);
+	if (profile->detail & PROFILE_PARALLELISM)
+		PC_TRY(sum_latencies(&merge));
 	*ret = PC_MOVE(profile);
 	return NULL;
 }
@@ -104,6 +128,9 @@ void profile_destroy(struct profile *profile)
 	vec_deinit(&profile->source_words);
 	vec_deinit(&profile->places);
 	vec_deinit(&profile->entry_cycles);
+	vec_deinit(&profile->field_columns);
+	vec_deinit(&profile->field_sets);
+	parallelism_totals_deinit(&profile->parallelism);
 	arena_deinit(&profile->arena);
 	free(profile);
 }

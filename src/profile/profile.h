@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/parallel.h"
 #include "profile/cut_stacks.h"
+#include "profile/fields.h"
 #include "profile/filter.h"
 #include "profile/hardware.h"
 #include "profile/input.h"
@@ -40,7 +41,14 @@ enum profile_detail {
 	PROFILE_PHYSICAL = 1 << 15,
 	PROFILE_PLACES = 1 << 16,      /* with PROFILE_MEMORY: a struct profile_place */
 	PROFILE_CACHE_LINES = 1 << 17, /* with that: data addresses, to the start of their line */
+
+	/* These go with none of the above from PROFILE_BRANCHES on. */
+	PROFILE_FIELDS = 1 << 18,      /* the keys and the weight of the request's fields */
+	PROFILE_PARALLELISM = 1 << 19, /* see latency.h */
 };
+
+/** With one of these, a sample's keys or its weight must be worked out first. */
+#define PROFILE_DERIVED (PROFILE_FIELDS | PROFILE_PARALLELISM)
 
 /** With one of these, periods are not those of the events, and tell nothing of time. */
 #define PROFILE_OWN_MEASURES (PROFILE_BRANCHES | PROFILE_MEMORY)
@@ -48,7 +56,16 @@ enum profile_detail {
 /** With one of these, contexts have traits. */
 #define PROFILE_HARDWARE (PROFILE_OWN_MEASURES | PROFILE_TRAITS)
 
+struct field_plan;
+struct parallelism_steps;
 struct wait_sink;
+
+/** What switch records tell of the time from the first of them, or of the samples, to the last. */
+struct parallelism_totals {
+	struct u64_vec ns_by_threads; /* for how long so many were on a CPU */
+	uint64_t unknown_ns;	      /* in which records may be missing; it is not in those */
+	uint64_t doubtful_samples;    /* taken in that time */
+};
 
 struct profile_request {
 	unsigned detail; /* of enum profile_detail */
@@ -73,6 +90,16 @@ struct profile_request {
 	/** off_cpu_read() of spans/, or NULL to leave time off the CPU out. */
 	struct pc_error *(*read_waits)(const struct input *const *inputs, size_t count,
 		struct thread_pool *pool, const struct wait_sink *sink);
+
+	/** parallelism_read() of spans/. PROFILE_PARALLELISM needs it. */
+	struct pc_error *(*read_parallelism)(const struct input *input,
+		struct parallelism_steps *steps, struct parallelism_totals *totals);
+	/** Adds PROFILE_PARALLELISM, where it can, if every input was recorded with --latency. */
+	bool latency_if_recorded;
+
+	struct field_request fields; /* with PROFILE_FIELDS */
+	/** Made from that by profile_read(), or by whoever else makes the tallies. */
+	struct field_plan *field_plan;
 };
 
 struct weight {
@@ -111,7 +138,7 @@ struct profile_event {
 	bool user_only;	      /* time in the kernel was not sampled */
 	bool unwound;	      /* its user stacks come from unwind tables, not from frame pointers */
 	bool in_cycles;	      /* the period is a core's cycles */
-	bool is_dummy;	      /* it carries only sideband */
+	bool is_dummy;	      /* it carries only sideband, or lacks the weight */
 	struct weight total;  /* of its entries */
 	struct weight hidden; /* what the filters on names and ids left out */
 	struct cut_stacks cuts;
@@ -122,6 +149,9 @@ struct profile_event {
 	bool has_accesses;	/* data addresses or data sources were recorded */
 	/** With PROFILE_OWN_MEASURES: the samples as they were recorded, hidden ones included. */
 	uint64_t recorded_samples;
+	uint64_t field_columns; /* a bit for each of the profile's that it has */
+	struct event_weight weight;
+	uint64_t all_latency; /* with PROFILE_PARALLELISM: of its samples, hidden ones included */
 };
 
 /** A thread under one name: an exec or a rename starts another. */
@@ -176,11 +206,13 @@ struct profile_context {
 	uint64_t data_address;
 	uint32_t event, thread;
 	int32_t cpu, socket, die, core, node;
-	uint32_t state; /* enum thread_state: not STATE_RUNNING only for offcpu-time */
+	uint16_t state;	      /* enum thread_state: not STATE_RUNNING only for offcpu-time */
+	uint16_t parallelism; /* 0 for a thread that waits, and for the idle task */
 	uint32_t traits;
 	union {
 		uint32_t source; /* of a branch: a frame */
 		uint32_t place;	 /* of an access */
+		uint32_t fields; /* of a tracepoint or a probe: one of field_sets */
 	};
 };
 
@@ -212,6 +244,12 @@ struct profile {
 	VEC(struct profile_place) places;
 	struct u64_vec entry_cycles; /* by entry: those of its branches */
 	uint32_t line_bytes;	     /* of a cache line: a power of two */
+
+	/* Only with PROFILE_FIELDS. The first set is empty. */
+	VEC(struct field_column) field_columns;
+	VEC(struct field_set) field_sets;
+
+	struct parallelism_totals parallelism; /* empty under a filter on time */
 
 	unsigned detail;
 	unsigned max_stack;

@@ -5,6 +5,8 @@
 #include "perfdata/branch.h"
 #include "perfdata/recording.h"
 #include "profile/cpu_time.h"
+#include "profile/field_plan.h"
+#include "profile/latency.h"
 #include "profile/merge.h"
 #include "profile/waits.h"
 #include "symbols/binary.h"
@@ -67,10 +69,13 @@ static bool has_only_copies(const struct header_event *event)
 	return event->attr.sample_type & PERF_SAMPLE_READ && !event->attr.sample_period;
 }
 
-static struct pc_error *add_hardware_sample(
+static struct pc_error *add_detailed_sample(
 	const struct scan *scan, struct scanner *scanner, const struct sample *sample)
 {
 	unsigned detail = scan->options.request->detail;
+	if (detail & PROFILE_DERIVED)
+		return tally_add_derived(
+			scanner->tally, scanner->resolver, sample, (int)sample->cpu);
 	if (detail & PROFILE_OWN_MEASURES &&
 		has_only_copies(&scan->input->header->events.items[sample->event]))
 		return NULL;
@@ -93,8 +98,8 @@ static inline struct pc_error *take_sample(
 		return NULL;
 	if (PC_UNLIKELY(scan->input->has_waits && sample->event == scan->input->wait_event))
 		return NULL; /* waits_count() takes it, once its length is known */
-	if (PC_UNLIKELY(scan->options.request->detail & PROFILE_HARDWARE))
-		return add_hardware_sample(scan, scanner, sample);
+	if (PC_UNLIKELY(scan->options.request->detail & (PROFILE_HARDWARE | PROFILE_DERIVED)))
+		return add_detailed_sample(scan, scanner, sample);
 	return tally_add(
 		scanner->tally, scanner->resolver, sample, sample->event, (int)sample->cpu);
 }
@@ -181,6 +186,19 @@ static struct pc_error *scan_input(
 	return NULL;
 }
 
+/** Scans one input. Its steps of parallelism are needed only for as long as that takes. */
+static struct pc_error *read_input(const struct input *input, struct tally_options options,
+	struct tally_vec *tallies, struct parallelism_totals *totals)
+{
+	PC_DEINIT(parallelism_steps) struct parallelism_steps steps = { 0 };
+	if (options.request->detail & PROFILE_PARALLELISM) {
+		PC_TRY(latency_check_input(input));
+		PC_TRY(options.request->read_parallelism(input, &steps, totals));
+		options.parallelism = &steps;
+	}
+	return scan_input(input, &options, tallies);
+}
+
 /** The shortest of 1, 2, 5, 10... ns that cuts every input into at most that many buckets. */
 static uint64_t round_bucket_ns(struct input *const *inputs, size_t count, unsigned buckets)
 {
@@ -214,8 +232,17 @@ static bool are_own_with_branches(struct input *const *inputs, size_t count)
 	return true;
 }
 
-struct pc_error *profile_read(struct input *const *inputs, size_t count,
-	const struct profile_request *request, struct profile **ret)
+static bool were_recorded_for_latency(struct input *const *inputs, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!latency_was_recorded(inputs[i]))
+			return false;
+	return true;
+}
+
+/** Fills in what depends on the inputs. */
+static struct profile_request settle(
+	struct input *const *inputs, size_t count, const struct profile_request *request)
 {
 	struct profile_request settled = *request;
 	if (request->detail_of_own_branches && are_own_with_branches(inputs, count))
@@ -223,21 +250,43 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 			request->detail_of_own_branches | (request->detail & PROFILE_INLINES);
 	/* merge_join_entries() gives them an order of its own, at less cost. */
 	settled.unordered |= settled.detail & PROFILE_BRANCHES;
-	if (settled.detail & PROFILE_OWN_MEASURES)
+	if (request->latency_if_recorded && !(settled.detail & PROFILE_HARDWARE) &&
+		!request->fields.weight && were_recorded_for_latency(inputs, count))
+		settled.detail |= PROFILE_PARALLELISM;
+	/* How latencies are rounded goes by the order of the entries. */
+	settled.unordered &= !(settled.detail & PROFILE_PARALLELISM);
+	if (settled.detail & PROFILE_OWN_MEASURES || request->fields.weight)
 		settled.read_waits = NULL;
 	if (request->time_buckets && !request->time_bucket_ns)
 		settled.time_bucket_ns = round_bucket_ns(inputs, count, request->time_buckets);
 	for (size_t i = 0; i < count && !(settled.detail & PROFILE_OWN_MEASURES); i++)
 		if (cpu_time_needs_threads(inputs[i]))
 			settled.detail &= ~(unsigned)PROFILE_NO_IDS;
+	return settled;
+}
+
+struct pc_error *profile_read(struct input *const *inputs, size_t count,
+	const struct profile_request *request, struct profile **ret)
+{
+	struct profile_request settled = settle(inputs, count, request);
+	PC_SCOPED(field_plan) struct field_plan *field_plan = NULL;
+	if (settled.detail & PROFILE_FIELDS)
+		PC_TRY(field_plan_create(inputs, count, &settled.fields, &field_plan));
+	settled.field_plan = field_plan;
 	PC_DEINIT(tally_vec) struct tally_vec tallies = { 0 };
+	PC_DEINIT(parallelism_totals) struct parallelism_totals parallelism = { 0 };
 	for (uint32_t i = 0; i < count; i++)
-		PC_TRY(scan_input(inputs[i], &(struct tally_options){ &settled, i }, &tallies));
+		PC_TRY(read_input(
+			inputs[i], (struct tally_options){ &settled, i }, &tallies, &parallelism));
 	struct wait_totals waits;
 	PC_TRY(waits_count(inputs, count, &settled, &tallies, &waits));
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	PC_TRY(profile_build(inputs, count, tallies.items, tallies.count, &settled, &profile));
 	profile->waits = waits;
+	if (!request->filter || !request->filter->times.count) {
+		profile->parallelism = parallelism;
+		parallelism = (struct parallelism_totals){ 0 };
+	}
 	PC_TRY(cpu_time_find(profile, request->filter));
 	*ret = PC_MOVE(profile);
 	return NULL;

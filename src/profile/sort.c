@@ -32,6 +32,8 @@ static const struct {
 	[SORT_TIME] = { "time", "Time" },
 	[SORT_DATA_ADDRESS] = { "daddr", "Data Address", PROFILE_DATA, { "data_addr", "addr" } },
 	[SORT_STATE] = { "state", "State" },
+	[SORT_PARALLELISM] = { "parallelism", "Parallelism", PROFILE_PARALLELISM },
+	[SORT_TYPED_FIELD] = { .detail = PROFILE_FIELDS },
 	[SORT_DSO] = { "dso", "Shared Object" },
 	[SORT_SYMBOL] = { "sym", "Symbol", 0, { "symbol" } },
 	[SORT_SRCFILE] = { "srcfile", "Source File", PROFILE_LINES },
@@ -90,76 +92,115 @@ const char *sort_key_name(enum sort_key key)
 	return keys[key].name;
 }
 
-const char *sort_key_title(enum sort_key key)
+const char *sort_key_title(const struct profile *profile, enum sort_key key)
 {
-	return keys[key].title;
+	if (!sort_key_is_field(key))
+		return keys[key].title;
+	const char *name = profile->field_columns.items[key - SORT_FIELD].name;
+	return strcmp(name, "trace") == 0 ? "Trace output" : name;
 }
 
-static struct pc_error *find_key(const char *name, bool lists_all, enum sort_key *ret)
+void sort_keys_put_names(struct buf *out)
 {
-	PC_DEINIT(buf) struct buf known = { 0 };
+	buf_puts(out, "overhead, latency");
+	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++)
+		if (keys[key].name && !(keys[key].detail & PROFILE_HARDWARE))
+			buf_printf(out, ", %s", keys[key].name);
+}
+
+static enum sort_key find_key(const char *name)
+{
 	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
 		const char *names[] = { keys[key].name, keys[key].aliases[0],
 			keys[key].aliases[1] };
-		*ret = key;
 		for (size_t i = 0; i < PC_COUNT(names) && names[i]; i++)
 			if (strcasecmp(name, names[i]) == 0)
-				return NULL;
-		if (lists_all || !(keys[key].detail & PROFILE_HARDWARE))
-			buf_printf(&known, ", %s", keys[key].name);
+				return key;
 	}
-	return pc_error_advise(
-		pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "there is no sort key '%s'", name),
-		"choose from overhead%s", buf_string(&known));
+	return SORT_TYPED_FIELD;
 }
 
-static struct pc_error *parse_keys(const char *text, bool lists_all, struct sort_order *ret)
+/** Each use of SORT_TYPED_FIELD is a key of its own. */
+static void add_key(struct sort_order *order, enum sort_key key)
 {
-	PC_DEINIT(arena) struct arena arena = { 0 };
+	if (key == SORT_TYPED_FIELD || !sort_order_has(order, key))
+		order->keys[order->count++] = key;
+}
+
+struct pc_error *sort_order_parse_any(const char *text, struct arena *arena, struct sort_order *ret)
+{
 	PC_DEINIT(vec) struct string_vec names = { 0 };
-	PC_TRY(parse_list(text, &arena, &names));
+	PC_TRY(parse_list(text, arena, &names));
 	*ret = (struct sort_order){ 0 };
+	bool has_share = false;
 	vec_for_each (name, &names) {
-		if (strcasecmp(*name, "overhead") == 0) {
-			ret->leading = ret->count;
+		bool is_latency = strcasecmp(*name, "latency") == 0;
+		if (is_latency || strcasecmp(*name, "overhead") == 0) {
+			ret->leading = has_share ? ret->leading : ret->count;
+			ret->by_latency |= is_latency && !has_share;
+			ret->has_latency |= is_latency;
+			has_share = true;
 			continue;
 		}
-		enum sort_key key;
-		PC_TRY(find_key(*name, lists_all, &key));
-		if (!sort_order_has(ret, key))
-			ret->keys[ret->count++] = key;
+		enum sort_key key = find_key(*name);
+		if (key == SORT_TYPED_FIELD && ret->fields.count == FIELD_KEY_LIMIT)
+			return pc_error_new(PC_ERROR_LIMIT,
+				PC_REMEDY("use trace_fields or EVENT.*"),
+				"at most %d sort keys can be fields", FIELD_KEY_LIMIT);
+		if (key == SORT_TYPED_FIELD)
+			ret->fields.names[ret->fields.count++] = *name;
+		add_key(ret, key);
 	}
 	return NULL;
 }
 
-struct pc_error *sort_order_parse_any(const char *text, struct sort_order *ret)
+struct pc_error *sort_order_parse(const char *text, struct arena *arena, struct sort_order *ret)
 {
-	return parse_keys(text, true, ret);
-}
-
-struct pc_error *sort_order_parse(const char *text, struct sort_order *ret)
-{
-	PC_TRY(parse_keys(text, false, ret));
+	PC_TRY(sort_order_parse_any(text, arena, ret));
 	sort_order_forgo_data_symbols(ret);
 	for (unsigned i = 0; i < ret->count; i++)
 		if (keys[ret->keys[i]].detail & PROFILE_HARDWARE)
 			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use it with percore report"),
 				"only a report can sort by %s", keys[ret->keys[i]].name);
+	if (sort_order_detail(ret) & PROFILE_PARALLELISM)
+		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("use it with percore report"),
+			"only a report can sort by latency or by parallelism");
 	return NULL;
 }
 
 void sort_order_forgo_data_symbols(struct sort_order *order)
 {
 	const struct sort_order given = *order;
-	*order = (struct sort_order){ 0 };
+	order->count = order->leading = 0;
 	for (unsigned i = 0; i < given.count; i++) {
-		enum sort_key key =
-			given.keys[i] == SORT_DATA_SYMBOL ? SORT_DATA_ADDRESS : given.keys[i];
-		if (!sort_order_has(order, key))
-			order->keys[order->count++] = key;
+		add_key(order,
+			given.keys[i] == SORT_DATA_SYMBOL ? SORT_DATA_ADDRESS : given.keys[i]);
 		if (i < given.leading)
 			order->leading = order->count;
 	}
+}
+
+struct sort_order sort_order_fit(
+	const struct sort_order *order, const struct profile *profile, uint64_t wanted)
+{
+	struct sort_order fitted = { .has_latency = order->has_latency,
+		.by_latency = order->by_latency };
+	for (unsigned i = 0, typed = 0; i < order->count; i++) {
+		if (order->keys[i] == SORT_TYPED_FIELD) {
+			for (unsigned column = 0; column < profile->field_columns.count; column++)
+				if (profile->field_columns.items[column].key == typed &&
+					wanted >> column & 1)
+					add_key(&fitted, SORT_FIELD + column);
+			typed++;
+		} else {
+			add_key(&fitted, order->keys[i]);
+		}
+		if (i < order->leading)
+			fitted.leading = fitted.count;
+	}
+	if (!fitted.count && profile->field_columns.count)
+		add_key(&fitted, SORT_FIELD);
+	return fitted;
 }
 
 bool sort_order_has(const struct sort_order *order, enum sort_key key)
@@ -172,7 +213,7 @@ bool sort_order_has(const struct sort_order *order, enum sort_key key)
 
 unsigned sort_order_detail(const struct sort_order *order)
 {
-	unsigned detail = 0;
+	unsigned detail = order->has_latency ? PROFILE_PARALLELISM : 0;
 	for (unsigned i = 0; i < order->count; i++)
 		detail |= keys[order->keys[i]].detail;
 	return detail;
@@ -229,6 +270,23 @@ static int compare_threads(const struct profile *profile, enum sort_key key, uin
 	return key == SORT_TGID ? PC_COMPARE(x->pid, y->pid) : PC_COMPARE(x->tid, y->tid);
 }
 
+static bool event_has_field(const struct profile *profile, uint32_t event, enum sort_key key)
+{
+	return profile->events.items[event].field_columns >> (key - SORT_FIELD) & 1;
+}
+
+static int compare_fields(const struct profile *profile, enum sort_key key,
+	const struct profile_context *a, const struct profile_context *b)
+{
+	const struct field_value *x = sort_key_field(profile, key, a),
+				 *y = sort_key_field(profile, key, b);
+	if (x && y)
+		return x == y ? 0 : field_values_compare(x, y);
+	return PC_COMPARE(!x, !y) ?:
+				    PC_COMPARE(event_has_field(profile, b->event, key),
+					    event_has_field(profile, a->event, key));
+}
+
 int sort_key_compare_without_address(
 	const struct profile *profile, enum sort_key key, uint32_t a, uint32_t b)
 {
@@ -240,6 +298,8 @@ int sort_key_compare_without_address(
 		return sort_compare_traits(profile, key, x->traits, y->traits);
 	if (sort_key_subject(key) == SUBJECT_PLACE)
 		return sort_compare_places(profile, key, x->place, y->place);
+	if (sort_key_is_field(key))
+		return compare_fields(profile, key, x, y);
 	switch (key) {
 	case SORT_PERIOD:
 	case SORT_SAMPLES:
@@ -263,6 +323,8 @@ int sort_key_compare_without_address(
 		return PC_COMPARE(x->time_ns, y->time_ns);
 	case SORT_STATE:
 		return PC_COMPARE(x->state, y->state);
+	case SORT_PARALLELISM:
+		return PC_COMPARE(x->parallelism, y->parallelism);
 	default:
 		return compare_threads(profile, key, x->thread, y->thread);
 	}
@@ -317,6 +379,16 @@ static void format_thread(
 		buf_printf(out, "%7d:%s", (int32_t)thread->tid, thread->last_comm);
 }
 
+static void format_field(const struct profile *profile, enum sort_key key,
+	const struct profile_context *in, struct buf *out)
+{
+	const struct field_value *value = sort_key_field(profile, key, in);
+	if (value)
+		buf_puts(out, value->text);
+	else
+		buf_puts(out, event_has_field(profile, in->event, key) ? "[unknown]" : "-");
+}
+
 static void format_context(const struct profile *profile, enum sort_key key,
 	const struct profile_context *in, struct weight weight, struct buf *out)
 {
@@ -353,6 +425,12 @@ static void format_context(const struct profile *profile, enum sort_key key,
 		break;
 	case SORT_STATE:
 		buf_puts(out, thread_state_name(in->state));
+		break;
+	case SORT_PARALLELISM:
+		buf_decimal(out, in->parallelism, strlen(keys[key].title), ' ');
+		break;
+	case SORT_FIELD ... SORT_LAST_FIELD:
+		format_field(profile, key, in, out);
 		break;
 	default:
 		format_thread(profile, key, in->thread, out);

@@ -22,6 +22,10 @@ enum sort_key {
 	SORT_TIME,
 	SORT_DATA_ADDRESS,
 	SORT_STATE,
+	SORT_PARALLELISM,
+	SORT_TYPED_FIELD, /* each stands for the next of the order's fields, until it is fitted */
+	SORT_FIELD,	  /* plus a position in the profile's field_columns */
+	SORT_LAST_FIELD = SORT_FIELD + FIELD_COLUMN_LIMIT - 1,
 	/* These do so by the source of a branch, */
 	SORT_DSO_FROM,
 	SORT_SYMBOL_FROM,
@@ -74,13 +78,27 @@ struct sort_order {
 	unsigned count;
 	unsigned leading; /* so many came before "overhead": they order the rows before weight does
 			   */
+	bool has_latency; /* "latency" was among the words, which counts as "overhead" does */
+	bool by_latency;  /* and no "overhead" came before it */
+	struct field_keys fields;
 };
 
-/** Reads a list such as "comm,dso,sym". Errors: PC_ERROR_USAGE, which lists the keys. */
-PC_CHECKED struct pc_error *sort_order_parse(const char *text, struct sort_order *ret);
+/** Reads a list such as "comm,dso,sym". A name that is no key is taken for a field, which only the
+ * events can tell; it is kept in arena. Errors: PC_ERROR_USAGE, PC_ERROR_LIMIT. */
+PC_CHECKED struct pc_error *sort_order_parse(
+	const char *text, struct arena *arena, struct sort_order *ret);
 
 /** The same, but the keys of branches and of memory accesses are allowed too. */
-PC_CHECKED struct pc_error *sort_order_parse_any(const char *text, struct sort_order *ret);
+PC_CHECKED struct pc_error *sort_order_parse_any(
+	const char *text, struct arena *arena, struct sort_order *ret);
+
+/** Appends the names of the keys of plain samples, for a message. */
+void sort_keys_put_names(struct buf *out);
+
+/** The order with a key for each column that its fields come to in a profile that was read for
+ * them. wanted has a bit for each column to keep; one stays even so, if no other key would. */
+struct sort_order sort_order_fit(
+	const struct sort_order *order, const struct profile *profile, uint64_t wanted);
 
 /** For a profile without PROFILE_MEMORY, where symbol_daddr is another name of daddr. */
 void sort_order_forgo_data_symbols(struct sort_order *order);
@@ -91,8 +109,22 @@ bool sort_order_has(const struct sort_order *order, enum sort_key key);
 unsigned sort_order_detail(const struct sort_order *order);
 
 unsigned sort_key_detail(enum sort_key key);
-const char *sort_key_name(enum sort_key key);  /* as it is typed */
-const char *sort_key_title(enum sort_key key); /* above its column */
+const char *sort_key_name(enum sort_key key); /* as it is typed; not for a field */
+
+static inline bool sort_key_is_field(enum sort_key key)
+{
+	return key >= SORT_FIELD && key <= SORT_LAST_FIELD;
+}
+
+/** What stands above its column. That of a field has only letters, digits and _[]. */
+const char *sort_key_title(const struct profile *profile, enum sort_key key);
+
+/** A context's value under the key of a field, or NULL. */
+static inline const struct field_value *sort_key_field(
+	const struct profile *profile, enum sort_key key, const struct profile_context *context)
+{
+	return field_set_find(&profile->field_sets.items[context->fields], key - SORT_FIELD);
+}
 
 static inline bool sort_key_is_of_frame(enum sort_key key)
 {

@@ -5,7 +5,7 @@
 #include "perfdata/header.h"
 #include "profile/data_places.h"
 
-enum { LEAST_CAP = 1 << 20, THREAD_KEY_BYTES = 256 };
+enum { LEAST_CAP = 1 << 20, THREAD_KEY_BYTES = 256, FIELD_KEY_BYTES = 1 << 16 };
 
 uint32_t tally_add_thread(struct tally *tally, uint32_t pid, uint32_t tid, const char *comm)
 {
@@ -152,10 +152,16 @@ static bool take_all_memory(struct tally *tally)
 	size_t share = (PC_MAX(tally->options.max_bytes, LEAST_CAP) - sizeof(*tally)) / 16;
 	size_t bit_bytes = pc_ceil_pow2(share / 32);
 	tally->chain_bit_count = 8 * bit_bytes;
+	/* Fields can make a context of nearly every sample. */
+	size_t for_fields = tally->options.request->fields.keys.count ? 3 * share : 0;
+	if (for_fields &&
+		!(intern_init_fixed(&tally->field_keys, for_fields) &&
+			buf_room(&tally->field_key, FIELD_KEY_BYTES)))
+		return false;
 	return (tally->chain_bits = calloc(1, bit_bytes)) &&
-		counts_init(&tally->counts, 13 * share) &&
+		counts_init(&tally->counts, 13 * share - 2 * for_fields) &&
 		intern_init_fixed(&tally->threads, share) &&
-		intern_init_fixed(&tally->contexts, share * 3 / 2) &&
+		intern_init_fixed(&tally->contexts, share * 3 / 2 + for_fields) &&
 		vec_reserve(&tally->last_seen_ns, tally->threads.entries.capacity + 1) &&
 		buf_room(&tally->thread_key, THREAD_KEY_BYTES) && reserve_other(tally);
 }
@@ -210,6 +216,8 @@ void tally_destroy(struct tally *tally)
 	intern_deinit(&tally->threads);
 	intern_deinit(&tally->contexts);
 	intern_deinit(&tally->traits);
+	intern_deinit(&tally->field_keys);
+	buf_deinit(&tally->field_key);
 	branch_counts_destroy(tally->branches);
 	free(tally->recent_accesses);
 	free(tally->accesses);
@@ -233,6 +241,7 @@ void tally_clear(struct tally *tally)
 	counts_clear(&tally->counts);
 	intern_clear(&tally->threads);
 	intern_clear(&tally->contexts);
+	intern_clear(&tally->field_keys);
 	memset(tally->events, 0, tally->input->header->events.count * sizeof(*tally->events));
 	tally->last_seen_ns.count = 0;
 	start_empty(tally);
@@ -259,6 +268,10 @@ static inline uint32_t absorb_context(
 		uint64_t last_seen_ns = other->last_seen_ns.items[key.thread];
 		key.thread = tally_add_thread(tally, thread->pid, thread->tid, thread->comm);
 		tally_see_thread(tally, key.thread, last_seen_ns);
+		const struct interned *fields =
+			key.fields ? &other->field_keys.entries.items[key.fields - 1] : NULL;
+		if (fields && !tally_add_field_key(tally, fields->bytes, fields->size, &key.fields))
+			return INTERN_NONE;
 		from->contexts[number] = tally_add_context(tally, &key) + 1;
 	}
 	return from->contexts[number] - 1;
@@ -301,6 +314,8 @@ struct pc_error *tally_absorb(struct tally *tally, struct tally *other)
 		for (int cause = 0; cause < CUT_KINDS; cause++)
 			tally->events[i].cut_samples[cause] += other->events[i].cut_samples[cause];
 		weight_add(&tally->events[i].seen, other->events[i].seen);
+		tally->events[i].seen_weight += other->events[i].seen_weight;
+		weight_faults_add(&tally->events[i].weight_faults, other->events[i].weight_faults);
 	}
 	for (int list = 0; list < COUNT_LISTS; list++)
 		vec_for_each (count, &other->counts.lists[list])

@@ -17,6 +17,7 @@ struct tally_options {
 	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". A tally
 	 * with a cap allocates nothing once it is made. */
 	size_t max_bytes;
+	const struct parallelism_steps *parallelism; /* with PROFILE_PARALLELISM; borrowed */
 };
 
 PC_CHECKED struct pc_error *tally_create(
@@ -42,6 +43,10 @@ PC_CHECKED struct pc_error *tally_add_branches(
 	struct tally *tally, struct resolver *resolver, const struct sample *sample);
 PC_CHECKED struct pc_error *tally_add_access(
 	struct tally *tally, struct resolver *resolver, const struct sample *sample);
+
+/** For a request with PROFILE_DERIVED this takes the place of tally_add(). */
+PC_CHECKED struct pc_error *tally_add_derived(
+	struct tally *tally, struct resolver *resolver, const struct sample *sample, int cpu);
 
 /** Whether the request asks no more of a sample than its thread, its addresses and its period. */
 bool tally_takes_records(const struct tally *tally);

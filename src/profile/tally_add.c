@@ -31,12 +31,9 @@ static uint32_t find_context(struct tally *tally, struct tally_task *task,
 	const struct sample *sample, uint32_t event, int cpu)
 {
 	struct profile_context key = tally_context_key(tally, sample, event, task->thread, cpu);
-	if (task->context == INTERN_NONE ||
-		memcmp(&key, tally_context_at(tally, task->context), sizeof(key)) != 0)
-		task->context = tally_add_context(tally, &key);
 	task->event = event;
 	task->cpu = cpu;
-	return task->context;
+	return tally_context_of_task(tally, task, &key);
 }
 
 static inline uint32_t context_of(struct tally *tally, struct tally_task *task,
@@ -262,11 +259,14 @@ struct pc_error *tally_add_wait(struct tally *tally, struct resolver *resolver,
 {
 	uint32_t event = sample->event;
 	struct tally_task *task = see_sample(tally, resolver, sample, event, measure_of(sample));
-	if (task->hidden)
+	const struct sample_filter *filter = tally->options.request->filter;
+	if (task->hidden ||
+		(tally->options.request->detail & PROFILE_PARALLELISM && filter &&
+			!filter_keeps_parallelism(filter, 0)))
 		return NULL;
 	struct profile_context key =
 		tally_context_key(tally, sample, event, task->thread, (int)sample->cpu);
-	key.state = state;
+	key.state = (uint16_t)state;
 	uint32_t context = tally_add_context(tally, &key);
 	if (has_stack)
 		return count_stack(tally, task, resolver, sample, event, context);

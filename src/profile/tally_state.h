@@ -21,6 +21,11 @@ struct tally_event {
 	struct weight seen;		 /* what filters hide included */
 	uint64_t cut_samples[CUT_KINDS]; /* by cause */
 	uint64_t recorded_samples;	 /* with PROFILE_OWN_MEASURES */
+
+	/* With PROFILE_DERIVED. */
+	__uint128_t seen_weight;  /* the periods of seen, which may have wrapped there */
+	__uint128_t seen_latency; /* with LATENCY_FRACTION_BITS */
+	struct weight_faults weight_faults;
 };
 
 enum { TALLY_TASKS = 64, TALLY_RANGES = 4, TALLY_LEAVES = 64 };
@@ -91,6 +96,12 @@ struct tally {
 	size_t access_count;
 	uint32_t line_bytes;
 
+	/* Only with PROFILE_DERIVED. Here a context's fields are the number of their key, plus 1.
+	 */
+	struct intern field_keys; /* see tally_fields.c */
+	struct buf field_key;
+	size_t parallelism_hint;
+
 	struct tally_event *events;
 	uint64_t first_ns, last_ns, folded_samples;
 
@@ -134,6 +145,14 @@ static inline struct profile_context tally_plain_context(uint32_t event, uint32_
 /* These give a number, or INTERN_NONE for what does not fit. */
 uint32_t tally_add_thread(struct tally *tally, uint32_t pid, uint32_t tid, const char *comm);
 uint32_t tally_add_context(struct tally *tally, const struct profile_context *key);
+
+/** Sets *ret to what a context has for these fields. False if they do not fit. */
+static inline bool tally_add_field_key(
+	struct tally *tally, const void *key, size_t size, uint32_t *ret)
+{
+	*ret = intern_add(&tally->field_keys, key, size) + 1;
+	return *ret != 0;
+}
 
 static inline uint32_t tally_add_stand_in(struct tally *tally, uint32_t object)
 {

@@ -15,9 +15,20 @@
 	(PROFILE_STACKS | PROFILE_OFFSETS | PROFILE_LINES | PROFILE_INLINES | PROFILE_NO_IDS | \
 		PROFILE_CUTS)
 
-/** The keys that the request asks of any sample. Its traits and its place are left blank. */
+/** The keys that the request asks of any sample. What only some details have is left blank:
+ * traits, place, fields and parallelism. */
 struct profile_context tally_context_key(const struct tally *tally, const struct sample *sample,
 	uint32_t event, uint32_t thread, int cpu);
+
+/** The number of a context, which is often that of the task's last sample. */
+static inline uint32_t tally_context_of_task(
+	struct tally *tally, struct tally_task *task, const struct profile_context *key)
+{
+	if (task->context == INTERN_NONE ||
+		memcmp(key, tally_context_at(tally, task->context), sizeof(*key)) != 0)
+		task->context = tally_add_context(tally, key);
+	return task->context;
+}
 
 void tally_fill_task(struct tally *tally, struct tally_task *task, struct resolver *resolver,
 	const struct sample *sample);

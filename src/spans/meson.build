@@ -11,6 +11,7 @@ sources += files(
   'joiner_scheduler.c',
   'length_histogram.c',
   'off_cpu.c',
+  'parallelism.c',
   'replay.c',
   'slowest.c',
   'stack.c',

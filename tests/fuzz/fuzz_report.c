@@ -6,6 +6,7 @@
 #include "profile/comparison.h"
 #include "profile/shared_lines.h"
 #include "spans/off_cpu.h"
+#include "spans/parallelism.h"
 #include "view/report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -13,8 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 static void print_all(const struct profile *profile, int fd)
 {
 	struct report_options options = { .children = true, .summary = true, .show_period = true };
+	PC_DEINIT(arena) struct arena arena = { 0 };
 	if (pc_failed(sort_order_parse(
-		    "tid,core,time,overhead,daddr,state,dso,sym,srcline", &options.order)))
+		    "tid,core,time,overhead,daddr,state,dso,sym,srcline", &arena, &options.order)))
 		abort();
 	pc_failed(report_write_json(profile, &options, fd));
 	pc_failed(report_write_text(profile, &options, fd));
@@ -24,16 +26,20 @@ static void print_all(const struct profile *profile, int fd)
 	pc_failed(report_write_text(profile, &options, fd));
 }
 
-/** Reads the same inputs again, as branches or as memory accesses. */
-static void print_hardware(const struct profile *samples, unsigned detail, const char *keys, int fd)
+/** Reads the same inputs again: as branches, as memory accesses, or by fields or parallelism. */
+static void print_again(const struct profile *samples, unsigned detail, const char *keys,
+	const char *weight, int fd)
 {
 	struct report_options options = {
 		.summary = true, .show_outcomes = true, .grouping = GROUP_NEVER
 	};
-	if (pc_failed(sort_order_parse_any(keys, &options.order)))
+	PC_DEINIT(arena) struct arena arena = { 0 };
+	if (pc_failed(sort_order_parse_any(keys, &arena, &options.order)))
 		abort();
 	const struct profile_request request = { detail | sort_order_detail(&options.order),
-		.unordered = true };
+		.unordered = true, .read_parallelism = parallelism_read,
+		.fields = { options.order.fields, weight } };
+	options.by_latency = options.order.by_latency;
 	PC_SCOPED(profile) struct profile *profile = NULL;
 	if (pc_failed(
 		    profile_read(samples->inputs.items, samples->inputs.count, &request, &profile)))
@@ -85,12 +91,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		has_accesses |= event->has_accesses;
 	}
 	if (has_branches)
-		print_hardware(profile, PROFILE_BRANCHES,
-			"comm,addr_from,srcline_to,mispredict,overhead,cycles,abort", nowhere);
-	if (has_accesses)
-		print_hardware(profile, SHARED_LINES_DETAIL | PROFILE_STACKS,
-			"dcacheline,mem,overhead,variable,symbol_daddr,daddr,symbol_iaddr,weight,phys_daddr,data_page_size",
+		print_again(profile, PROFILE_BRANCHES,
+			"comm,addr_from,srcline_to,mispredict,overhead,cycles,abort", NULL,
 			nowhere);
+	if (has_accesses)
+		print_again(profile, SHARED_LINES_DETAIL | PROFILE_STACKS,
+			"dcacheline,mem,overhead,variable,symbol_daddr,daddr,symbol_iaddr,weight,phys_daddr,data_page_size",
+			NULL, nowhere);
+	print_again(profile, PROFILE_STACKS, "latency,parallelism,sym", NULL, nowhere);
+	print_again(profile, 0, "trace,trace_fields,event", NULL, nowhere);
+	print_again(profile, PROFILE_FIELDS, "comm", "common_pid*common_type", nowhere);
 	compare_with_itself(profile);
 	return 0;
 }

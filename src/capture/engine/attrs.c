@@ -323,7 +323,8 @@ static struct pc_error *add_sampled_events(struct plan *plan)
 			.context_switch = 1 };
 		PC_TRY(add_event(plan, OFF_CPU_EVENT_NAME, ROLE_OFF_CPU, switches));
 		PC_TRY(add_migrations(plan));
-	} else if (plan->request.sampling.switch_events && plan->events.count) {
+	} else if ((plan->request.sampling.switch_events || plan->request.sampling.latency) &&
+		plan->events.count) {
 		plan_carry_switches(plan);
 	}
 	vec_for_each (event, &plan->events)

@@ -1,4 +1,4 @@
-/* A queue of decoded samples, each followed by its call chain. */
+/* A queue of decoded samples, each followed by its call chain, its registers and its raw data. */
 #include "capture/live/jit_backlog.h"
 
 #include "base/clock.h"
@@ -8,16 +8,34 @@
 /* The lane does not drain its ring meanwhile. A reading takes well under a millisecond. */
 #define REFRESH_WAIT_NS (100 * NS_PER_MS)
 
+static size_t register_bytes(const struct sample_regs *registers)
+{
+	return registers->values ?
+		(size_t)__builtin_popcountll(registers->mask) * sizeof(uint64_t) :
+		0;
+}
+
 static size_t held_size(const struct sample *sample)
 {
-	return sizeof(*sample) + sample->depth * sizeof(uint64_t);
+	const struct sample_extras *extras = sample_extras(sample);
+	return sizeof(*sample) + sample->depth * sizeof(uint64_t) +
+		register_bytes(&extras->intr_regs) + register_bytes(&extras->user_regs) +
+		pc_align_up(extras->raw_size, sizeof(uint64_t));
 }
 
 static struct sample *held_at(const struct jit_backlog *backlog, size_t at)
 {
 	struct sample *sample = (struct sample *)(void *)(backlog->held.bytes + at);
+	const loose_u64 *next = (const loose_u64 *)(sample + 1);
 	if (sample->callchain)
-		sample->callchain = (const loose_u64 *)(sample + 1);
+		sample->callchain = next;
+	next += sample->depth;
+	struct sample_regs *both[] = { &sample->extras.intr_regs, &sample->extras.user_regs };
+	for (size_t i = 0; i < PC_COUNT(both); i++) {
+		both[i]->values = both[i]->values ? next : NULL;
+		next += register_bytes(both[i]) / sizeof(*next);
+	}
+	sample->extras.raw = sample->extras.raw ? (const uint8_t *)next : NULL;
 	return sample;
 }
 
@@ -29,13 +47,18 @@ bool jit_backlog_add(struct jit_backlog *backlog, const struct sample *sample)
 		!buf_room(held, JIT_BACKLOG_BYTES - 1 - held->size))
 		return false;
 	struct sample copy = *sample;
-	copy.extras.counters = (struct sample_counters){ 0 };
-	copy.extras.user_regs = copy.extras.intr_regs = (struct sample_regs){ 0 };
-	copy.extras.raw = copy.extras.stack = NULL;
-	copy.extras.branches = NULL;
-	copy.extras.stack_size = copy.extras.raw_size = copy.extras.branch_count = 0;
+	struct sample_extras *extras = &copy.extras;
+	*extras = *sample_extras(sample);
+	extras->counters = (struct sample_counters){ 0 };
+	extras->stack = NULL;
+	extras->branches = NULL;
+	extras->stack_size = extras->branch_count = 0;
 	buf_add(held, &copy, sizeof(copy));
 	buf_add(held, sample->callchain, sample->depth * sizeof(uint64_t));
+	buf_add(held, extras->intr_regs.values, register_bytes(&extras->intr_regs));
+	buf_add(held, extras->user_regs.values, register_bytes(&extras->user_regs));
+	buf_add(held, extras->raw, extras->raw_size);
+	buf_repeat(held, '\0', -extras->raw_size % sizeof(uint64_t));
 	return true;
 }
 

@@ -13,6 +13,9 @@ static struct pc_error *count_sample(void *context, const struct sample *sample)
 {
 	struct live_lane *state = context;
 	state->lane->counts[sample->event].busy_period += sample->tid ? sample->period : 0;
+	if (PC_UNLIKELY(state->has_fields))
+		return tally_add_derived(
+			state->counting, state->resolver, sample, state->lane->cpu);
 	return tally_add(state->counting, state->resolver, sample, sample->event, state->lane->cpu);
 }
 
@@ -121,6 +124,7 @@ struct pc_error *live_lane_open(
 	state->lane = lane;
 	state->input = live->machine.input;
 	state->decoder.header = live->machine.input.header;
+	state->has_fields = live->options.request.detail & PROFILE_FIELDS;
 	state->needs_place = live->options.request.detail & PROFILE_TOPOLOGY;
 	const struct tally_options options = { &live->options.request,
 		.max_bytes = live->lane_bytes };

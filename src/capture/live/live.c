@@ -8,6 +8,7 @@
 #include "capture/capture.h"
 #include "capture/live/state.h"
 #include "perfdata/timeline.h"
+#include "profile/field_plan.h"
 
 #define MIB (1ULL << 20)
 #define LEAST_TALLY_BYTES MIB
@@ -57,8 +58,11 @@ static struct pc_error *on_begin(struct sink *sink, const struct capture_setup *
 	live->setup = setup;
 	live->inputs[0] = &live->machine.input;
 	PC_TRY(live_input_init(&live->machine, setup, &live->options.names));
+	struct profile_request *request = &live->options.request;
+	if (request->detail & PROFILE_FIELDS)
+		PC_TRY(field_plan_create(live->inputs, 1, &request->fields, &request->field_plan));
 
-	struct tally_options options = { &live->options.request };
+	struct tally_options options = { request };
 	PC_TRY(share_memory(live, setup->plan, &options.max_bytes));
 	size_t tallies = live->options.window * live->groups;
 	PC_TRY_ALLOC(live->window = calloc(tallies, sizeof(struct tally *)));
@@ -194,6 +198,7 @@ void live_destroy(struct live *live)
 	load_window_deinit(&live->loads);
 	profile_destroy(live->profile);
 	topology_destroy(live->topology);
+	field_plan_destroy(live->options.request.field_plan);
 	live_input_deinit(&live->machine);
 	pc_close(&live->ended_fd);
 	pthread_cond_destroy(&live->changed);

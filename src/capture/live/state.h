@@ -16,7 +16,7 @@ struct live_lane {
 	struct lane *lane;  /* NULL once that is closed */
 	struct input input; /* the sink's, with this lane's own idea of the topology */
 	struct topology *own_topology;
-	bool needs_place;
+	bool needs_place, has_fields;
 	struct live_counts last_counts; /* at the close */
 	struct sample_decoder decoder;
 	struct resolver *resolver;

@@ -119,6 +119,8 @@ static void put_event(struct jsonw *json, const struct profile_event *event, boo
 	jsonw_bool(json, "inNs", event->in_ns);
 	jsonw_string(json, "timeSource", time_source_name(event->time.source));
 	jsonw_bool(json, "offCpu", event->off_cpu);
+	jsonw_string(json, "weight", event->weight.name);
+	jsonw_string(json, "unit", weight_unit_name(event->weight.unit));
 	jsonw_bool(json, "offered", offered);
 	jsonw_end_object(json);
 }
@@ -168,6 +170,8 @@ static struct pc_error *put_caveats(struct page *page)
 	jsonw_bool(json, "userOnly", account.kernel_refused);
 	jsonw_bool(json, "noChains", !profile->events.items[page->job->event].has_chains);
 	jsonw_bool(json, "filtered", profile->filtered || account.filtered);
+	const struct weight_faults *faults = &profile->events.items[page->job->event].weight.faults;
+	jsonw_u64(json, "weightless", faults->negative + faults->unread);
 	jsonw_bool(json, "pruned", page->pruned);
 	jsonw_end_object(json);
 	return NULL;
@@ -209,7 +213,8 @@ struct pc_error *export_flame_page(const struct export_job *job, struct outfile 
 	struct buf *out = &output->buf;
 	PC_DEINIT(page) struct page page = { .job = job, .json = { .out = out } };
 	PC_TRY(flame_tree_build(job, &page.tree));
-	PC_TRY(flame_tree_prune(&page.tree, NODE_LIMIT, &page.pruned));
+	bool is_weighed = job->profile->events.items[job->event].weight.name;
+	PC_TRY(flame_tree_prune(&page.tree, NODE_LIMIT, is_weighed, &page.pruned));
 	if (!job->baseline)
 		PC_TRY(heat_grid_build(job->profile, job->event, &page.grid));
 

@@ -113,6 +113,18 @@ static void put_colour(const struct flame_label *label, struct buf *out)
 	buf_printf(out, "#%02x%02x%02x", shade[0], shade[1] + shift % (shade[3] + 1U), shade[2]);
 }
 
+/** Only for an event whose periods are not its own. The weight's name needs no escaping. */
+static void put_weight(
+	const struct picture *picture, struct weight total, const char *after, struct buf *out)
+{
+	const struct event_weight *weight =
+		&picture->job->profile->events.items[picture->job->event].weight;
+	if (!weight->name)
+		return;
+	event_weight_put_amount(weight, total.period, out);
+	buf_printf(out, " of %s%s", weight->name, after);
+}
+
 static void put_box(struct picture *picture, size_t node, struct buf *out)
 {
 	const struct flame_label *label =
@@ -124,6 +136,7 @@ static void put_box(struct picture *picture, size_t node, struct buf *out)
 	buf_puts(out, "<g><title>");
 	put_text(picture, label->name, 1000, out);
 	buf_puts(out, " (");
+	put_weight(picture, total, ", ", out);
 	buf_grouped(out, total.samples);
 	buf_printf(out, " samples, %.2f%%", 100 * width / (WIDTH - 2 * MARGIN));
 	if (picture->before && picture->before[node].period)
@@ -160,6 +173,7 @@ static struct pc_error *put_head(struct picture *picture, struct buf *out)
 		WIDTH, height, WIDTH, height, MARGIN);
 	put_text(picture, buf_string(&title), 120, out);
 	buf_printf(out, "</text>\n<text x=\"%d\" y=\"40\" fill=\"#5b616b\">", MARGIN);
+	put_weight(picture, picture->totals[0], " in ", out);
 	buf_grouped(out, picture->totals[0].samples);
 	buf_puts(out, " samples of ");
 	put_text(picture, job->profile->events.items[job->event].name, 60, out);

@@ -239,13 +239,16 @@ static uint64_t least_kept(const struct weight *totals, size_t count, size_t lim
 	return 1;
 }
 
-struct pc_error *flame_tree_prune(struct flame_tree *tree, size_t node_limit, bool *ret_pruned)
+struct pc_error *flame_tree_prune(
+	struct flame_tree *tree, size_t node_limit, bool by_period, bool *ret_pruned)
 {
 	*ret_pruned = false;
 	if (tree->nodes.count <= node_limit)
 		return NULL;
 	PC_AUTO_FREE struct weight *totals = NULL;
 	PC_TRY(flame_tree_weigh(tree, 0, tree->tips.count, true, &totals));
+	for (size_t node = 0; by_period && node < tree->nodes.count; node++)
+		totals[node].samples = totals[node].period;
 	uint64_t least = least_kept(totals, tree->nodes.count, node_limit);
 	vec_for_each (path, &tree->paths) {
 		uint32_t kept = path->length;

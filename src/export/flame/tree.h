@@ -57,10 +57,10 @@ struct flame_tree {
  * root are the threads' names. */
 PC_CHECKED struct pc_error *flame_tree_build(const struct export_job *job, struct flame_tree *tree);
 
-/** Keeps at most node_limit of the nodes with the most samples. A stack that goes beyond them keeps
- * its leaf, after a FLAME_ELIDED node. */
+/** Keeps at most node_limit of the nodes with the most samples, or the largest periods. A stack
+ * that goes beyond them keeps its leaf, after a FLAME_ELIDED node. */
 PC_CHECKED struct pc_error *flame_tree_prune(
-	struct flame_tree *tree, size_t node_limit, bool *ret_pruned);
+	struct flame_tree *tree, size_t node_limit, bool by_period, bool *ret_pruned);
 
 /** Sets *ret to an array, by node, of the weight of tips first to end - 1 that end at it or, if
  * inclusive, below it. The caller frees it. */

@@ -235,6 +235,12 @@ static struct pc_error *take_table_key(struct browser *browser, int key)
 	case 'C':
 		outline->options.children = !outline->options.children;
 		return browser_rebuild(browser);
+	case 'L':
+		if (!outline->table.second)
+			buf_puts(&browser->message,
+				"These samples have no latency: see report --latency");
+		outline->options.by_latency = !outline->options.by_latency;
+		return browser_rebuild(browser);
 	case ' ':
 		browser->paused = browser->options.live && !browser->paused;
 		return NULL;

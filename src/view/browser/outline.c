@@ -116,8 +116,8 @@ struct pc_error *outline_build(struct outline *outline, const struct profile *pr
 {
 	outline_clear(outline);
 	outline->plan = (struct table_plan){ { &outline->event, 1 } };
-	PC_TRY(table_build(profile, &outline->options, &outline->plan, outline->options.order.count,
-		&outline->table));
+	PC_TRY(table_build(
+		profile, &outline->options, &outline->plan, TABLE_ALL_KEYS, &outline->table));
 	columns_init(&outline->columns, &outline->table);
 	return list_lines(outline);
 }
@@ -206,7 +206,7 @@ static char fold_mark(const struct outline *outline, size_t line)
 
 size_t outline_numbers_width(const struct outline *outline)
 {
-	return outline->table.histogram->children ? 20 : 10;
+	return columns_shares_width(&outline->table);
 }
 
 void outline_put_line(struct outline *outline, size_t line, struct buf *out, size_t *ret_numbers)
@@ -264,7 +264,7 @@ static bool is_in_row(const struct histogram *histogram, const struct histogram_
 struct pc_error *outline_main_context(
 	const struct outline *outline, size_t line, const struct profile_context **ret)
 {
-	const struct profile *profile = outline->table.profile;
+	const struct profile *profile = outline->table.histogram->profile;
 	const struct histogram_row *row = row_of(outline, line);
 	PC_AUTO_FREE uint64_t *periods = calloc(profile->contexts.count, sizeof(*periods));
 	PC_TRY_ALLOC(periods);

@@ -19,6 +19,7 @@ static const char keys[] =
 	"  Esc Backspace    back out of the last zoom\n"
 	"\n"
 	"  s                next sort order\n"
+	"  L                order by latency or by CPU time, after record --latency\n"
 	"  e Tab            next event\n"
 	"  Space            pause top; counting goes on\n"
 	"  q Ctrl-C         quit\n"
@@ -70,7 +71,9 @@ static struct pc_error *annotate_in_zoom(const struct outline *outline,
 	}
 	PC_TRY(annotation_create(profile, outline->event, function, &entries,
 		&(struct annotation_options){ 0 }, ret));
-	(*ret)->event_period = outline->table.wholes.items[0];
+	const struct table *table = &outline->table;
+	(*ret)->event_period =
+		(table_is_by_latency(table) ? &table->second->wholes : &table->wholes)->items[0];
 	return NULL;
 }
 

@@ -15,17 +15,51 @@ enum {
 	WIDTH_LIMIT = 60
 };
 
-enum number { NUMBER_CHILDREN, NUMBER_SELF, NUMBER_SAMPLES, NUMBER_PERIOD, NUMBER_COUNT };
+/** The numbers before the keys. */
+enum number {
+	NUMBER_CHILDREN,
+	NUMBER_CHILDREN_LATENCY,
+	NUMBER_SELF,
+	NUMBER_SELF_LATENCY,
+	NUMBER_WEIGHT,
+	NUMBER_SAMPLES,
+	NUMBER_PERIOD,
+};
 
-static bool shows_number(const struct table *table, enum number number)
+static bool is_latency(enum number number)
 {
-	return (bool[]){ table->histogram->children, true, table->options->show_samples,
-		table->options->show_period }[number];
+	return number == NUMBER_CHILDREN_LATENCY || number == NUMBER_SELF_LATENCY;
 }
 
 static size_t number_width(enum number number)
 {
-	return number <= NUMBER_SELF ? PERCENT_WIDTH : NUMBER_WIDTH;
+	return number < NUMBER_WEIGHT ? PERCENT_WIDTH : NUMBER_WIDTH;
+}
+
+/** A bit for each that the table shows. */
+static unsigned numbers_of(const struct table *table)
+{
+	unsigned shares =
+		table->second ? 1U << NUMBER_SELF | 1U << NUMBER_SELF_LATENCY : 1U << NUMBER_SELF;
+	if (table->histogram->children)
+		shares |= shares >> (NUMBER_SELF - NUMBER_CHILDREN);
+	return shares | (table_weight(table) ? 1U << NUMBER_WEIGHT : 0) |
+		(table->options->show_samples ? 1U << NUMBER_SAMPLES : 0) |
+		(table->options->show_period ? 1U << NUMBER_PERIOD : 0);
+}
+
+/** Takes the next out of a set. Of each pair of shares, the one that orders the rows is first. */
+static enum number next_number(const struct table *table, unsigned *numbers)
+{
+	enum number number = (enum number)__builtin_ctz(*numbers);
+	*numbers &= *numbers - 1;
+	return number < NUMBER_WEIGHT && table_is_by_latency(table) ? number ^ 1 : number;
+}
+
+size_t columns_shares_width(const struct table *table)
+{
+	unsigned shares = numbers_of(table) & ((1U << NUMBER_WEIGHT) - 1);
+	return (size_t)__builtin_popcount(shares) * (PERCENT_WIDTH + 2);
 }
 
 static const char *format_cell(
@@ -49,7 +83,7 @@ static size_t measure(struct columns *columns, enum sort_key key, size_t rows)
 {
 	const struct table *table = columns->table;
 	const struct profile *profile = table->profile;
-	size_t width = strlen(sort_key_title(key));
+	size_t width = strlen(sort_key_title(profile, key));
 	size_t subjects = profile->objects.count + profile->frames.count + profile->contexts.count;
 	PC_AUTO_FREE bool *seen = calloc(subjects + 1, sizeof(bool));
 	columns->cell.failed |= !seen;
@@ -88,17 +122,27 @@ void columns_deinit(struct columns *columns)
 	buf_deinit(&columns->cell);
 }
 
+static const char *weight_title(const struct table *table)
+{
+	const struct event_weight *weight = table_weight(table);
+	enum weight_unit unit = weight ? weight->unit : UNIT_UNKNOWN;
+	vec_for_each (event, &table->plan->events)
+		if (table->profile->events.items[*event].weight.unit != unit)
+			unit = UNIT_UNKNOWN;
+	return (const char *[]){ "Weight", "Bytes", "Nanoseconds", "Sectors" }[unit];
+}
+
 static void put_number_titles(const struct table *table, bool dots, struct buf *out)
 {
 	const char *separator = table->options->separator;
-	const char *titles[] = { "Children", table->histogram->children ? "Self" : "Overhead",
+	const char *titles[] = { "Children", "Latency",
+		table->histogram->children ? "Self" : "Overhead", "Latency", weight_title(table),
 		"Samples", "Period" };
 	size_t count = table->histogram->column_count;
 	size_t extra = table->options->hierarchy ? INDENT * (table->histogram->order.count - 1) : 0;
 	buf_puts(out, "# ");
-	for (enum number number = 0; number < NUMBER_COUNT; number++) {
-		if (!shows_number(table, number))
-			continue;
+	for (unsigned numbers = numbers_of(table); numbers;) {
+		enum number number = next_number(table, &numbers);
 		size_t width = number_width(number) * count + extra;
 		extra = 0;
 		if (separator)
@@ -118,7 +162,7 @@ static void put_key_titles(const struct columns *columns, bool dots, struct buf 
 	const struct report_options *options = columns->table->options;
 	const struct sort_order *order = &columns->table->histogram->order;
 	for (unsigned i = 0; i < order->count; i++) {
-		const char *title = sort_key_title(order->keys[i]);
+		const char *title = sort_key_title(columns->table->profile, order->keys[i]);
 		bool last = i + 1 == order->count, bare = options->separator || options->hierarchy;
 		if (bare)
 			title += strspn(title, " ");
@@ -148,25 +192,30 @@ void columns_put_titles(struct columns *columns, struct buf *out)
 	buf_puts(out, "#\n");
 }
 
+static void put_number(const struct table *table, enum number number, struct measured_row row,
+	uint32_t column, struct buf *out)
+{
+	const struct histogram_cell *cell = &row.cells[column];
+	size_t width = table->options->separator ? 0 : number_width(number);
+	uint64_t period = number < NUMBER_SELF || number == NUMBER_WEIGHT ? cell->children.period :
+									    cell->self.period;
+	if (number < NUMBER_WEIGHT)
+		put_percent(
+			out, percent_of(period, row.wholes[column]), width, table->options->color);
+	else
+		buf_decimal(
+			out, number == NUMBER_SAMPLES ? cell->self.samples : period, width, ' ');
+}
+
 static void put_numbers(const struct table *table, const struct histogram_row *row, struct buf *out)
 {
 	const char *separator = table->options->separator;
-	for (enum number number = 0; number < NUMBER_COUNT; number++) {
-		if (!shows_number(table, number))
-			continue;
-		size_t width = separator ? 0 : number_width(number);
+	for (unsigned numbers = numbers_of(table); numbers;) {
+		enum number number = next_number(table, &numbers);
+		const struct measured_row measured = table_measure(table, row, is_latency(number));
 		buf_puts(out, separator ? "" : "  ");
 		for (uint32_t column = 0; column < table->histogram->column_count; column++) {
-			const struct histogram_cell *cell = &row->cells[column];
-			uint64_t period = number == NUMBER_CHILDREN ? cell->children.period :
-								      cell->self.period;
-			if (number <= NUMBER_SELF)
-				put_percent(out, percent_of(period, table->wholes.items[column]),
-					width, table->options->color);
-			else
-				buf_decimal(out,
-					number == NUMBER_SAMPLES ? cell->self.samples : period,
-					width, ' ');
+			put_number(table, number, measured, column, out);
 			if (separator)
 				buf_puts(out, separator);
 		}
@@ -225,7 +274,7 @@ void columns_put_row(struct columns *columns, const struct histogram_row *row, u
 	buf_repeat(out, ' ', (size_t)INDENT * first_key);
 	put_numbers(table, row, out);
 	if (table->options->hierarchy && !table->options->separator)
-		buf_repeat(out, ' ', (size_t)INDENT * (table->options->order.count - 1));
+		buf_repeat(out, ' ', (size_t)INDENT * (table->order.count - 1));
 	put_keys(columns, row, first_key, table->histogram->order.count, out);
 	buf_putc(out, '\n');
 	out->failed |= columns->cell.failed;
@@ -385,7 +434,7 @@ void columns_put_rows(struct columns *columns, size_t first, size_t end, struct 
 	for (size_t i = first; i < end; i++) {
 		const struct histogram_row *row = &histogram->rows.items[i];
 		fetch_names_ahead(table->profile, row, end - i);
-		if (!above || !start_alike(histogram, above, row, last_key)) {
+		if (!above || table->second || !start_alike(histogram, above, row, last_key)) {
 			if (!table_shows(table, row))
 				continue;
 			start.size = 0;

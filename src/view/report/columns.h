@@ -14,6 +14,9 @@ struct columns {
 void columns_init(struct columns *columns, const struct table *table);
 void columns_deinit(struct columns *columns);
 
+/** The columns of a terminal that the percentages of one event fill. */
+size_t columns_shares_width(const struct table *table);
+
 /** The title lines, for keys side by side or, in a hierarchy, one below the other. */
 void columns_put_titles(struct columns *columns, struct buf *out);
 

@@ -7,6 +7,7 @@
 #include "base/jsonw.h"
 #include "base/text.h"
 #include "view/report/head.h"
+#include "view/report/measures.h"
 #include "view/report/words.h"
 
 static double share_of(
@@ -42,7 +43,7 @@ bool diff_fails(const struct comparison *comparison, const struct change *change
 static void put_amount(
 	const struct comparison *comparison, double period, bool sign, struct buf *out)
 {
-	if (comparison->event->in_ns)
+	if (comparison->event->in_ns || comparison->event->weight.unit == UNIT_NS)
 		buf_printf(out, sign ? "%+11.1f ms" : "%11.1f ms", period / NS_PER_MS);
 	else
 		buf_printf(out, sign ? "%+14.0f" : "%14.0f", period);
@@ -72,7 +73,7 @@ static void measure(
 	const struct comparison *comparison, const struct diff_options *options, size_t *widths)
 {
 	for (unsigned i = 0; i < comparison->order.count; i++)
-		widths[i] = strlen(sort_key_title(comparison->order.keys[i]));
+		widths[i] = strlen(comparison_title(comparison, i));
 	vec_for_each (row, &comparison->rows) {
 		const char *cell = row->cells;
 		for (unsigned i = 0; i < comparison->order.count; i++, cell += strlen(cell) + 1)
@@ -102,7 +103,7 @@ static void put_table(
 			"'; ~ marks a change that is within sampling noise\n#\n#%13s%14s%14s%10s%22s",
 			"Before", "After", "Delta", "Change", "Share");
 		for (unsigned i = 0; i < order->count; i++)
-			put_cell(sort_key_title(order->keys[i]), widths[i], out);
+			put_cell(comparison_title(comparison, i), widths[i], out);
 		buf_putc(out, '\n');
 	}
 	put_change(comparison, &comparison->total, options, out);
@@ -182,10 +183,16 @@ static void put_event_json(
 {
 	jsonw_object(json, NULL);
 	jsonw_string(json, "name", comparison->event->name);
-	jsonw_string(json, "unit", comparison->event->in_ns ? "ns" : "events");
+	const struct event_weight *weight = &comparison->event->weight;
+	jsonw_string(json, "unit",
+		weight->name			 ? weight_unit_name(weight->unit) :
+			comparison->event->in_ns ? "ns" :
+						   "events");
+	measures_put_json_weight(json, weight);
 	jsonw_object(json, "total");
 	put_change_json(comparison, &comparison->total, options, json);
 	jsonw_end_object(json);
+	PC_DEINIT(buf) struct buf name = { 0 };
 	jsonw_array(json, "rows");
 	vec_for_each (row, &comparison->rows) {
 		if (!shows(comparison, &row->change, options))
@@ -193,7 +200,10 @@ static void put_event_json(
 		jsonw_object(json, NULL);
 		const char *cell = row->cells;
 		for (unsigned i = 0; i < comparison->order.count; i++, cell += strlen(cell) + 1)
-			jsonw_string(json, sort_key_name(comparison->order.keys[i]), cell);
+			jsonw_string(json,
+				measures_json_name(comparison->pairing->profiles[AFTER],
+					&comparison->order, comparison->order.keys[i], &name),
+				cell);
 		put_change_json(comparison, &row->change, options, json);
 		jsonw_end_object(json);
 	}

@@ -9,6 +9,7 @@
 #include "perfdata/recording.h"
 #include "perfdata/timeline.h"
 #include "profile/cpu_time.h"
+#include "view/report/measures.h"
 #include "view/report/words.h"
 
 enum { UNNAMED_OBJECTS_SHOWN = 3 };
@@ -401,6 +402,7 @@ void head_put_account(const struct profile *profile, const struct account *accou
 	put_coverage(&head);
 	put_causes(&head);
 	put_states(&head);
+	measures_put_notes(profile, prefix, out);
 	put_faults(&head);
 	put_stacks(&head);
 	put_names(&head);

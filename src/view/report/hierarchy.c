@@ -27,20 +27,14 @@ static void hierarchy_deinit(struct hierarchy *hierarchy)
 	arena_deinit(&hierarchy->arena);
 }
 
-static uint64_t classes_in(const struct histogram *histogram, const struct histogram_row *row)
-{
-	return (uint64_t)histogram->context_class[row->context] << 32 |
-		histogram->frame_class[row->frame];
-}
-
 /** parent is NULL for the first level. */
 static struct pc_error *link_rows(struct level *parent, struct level *level)
 {
 	const struct histogram *above = parent ? parent->table->histogram : NULL;
 	PC_DEINIT(map) struct map parents = { 0 };
 	for (size_t i = 0; above && i < above->rows.count; i++) {
-		struct map_entry *entry =
-			map_insert(&parents, classes_in(above, &above->rows.items[i]), NULL);
+		struct map_entry *entry = map_insert(
+			&parents, histogram_row_classes(above, &above->rows.items[i]), NULL);
 		PC_TRY_ALLOC(entry);
 		entry->value = i;
 	}
@@ -48,8 +42,8 @@ static struct pc_error *link_rows(struct level *parent, struct level *level)
 	for (uint32_t i = (uint32_t)histogram->rows.count; i > 0; i--) {
 		uint32_t *first = &level->next;
 		if (above)
-			first = &parent->first_child[map_find(
-				&parents, classes_in(above, &histogram->rows.items[i - 1]))
+			first = &parent->first_child[map_find(&parents,
+				histogram_row_classes(above, &histogram->rows.items[i - 1]))
 							     ->value];
 		level->next_sibling[i - 1] = *first;
 		*first = i;
@@ -59,7 +53,7 @@ static struct pc_error *link_rows(struct level *parent, struct level *level)
 
 static struct pc_error *build_levels(struct hierarchy *hierarchy, const struct table *table)
 {
-	unsigned count = table->options->order.count;
+	unsigned count = table->order.count;
 	for (unsigned i = 0; i < count; i++) {
 		struct level *level = &hierarchy->levels[i];
 		level->table = i + 1 < count ? &level->own : table;

@@ -4,6 +4,7 @@
 #include "view/report/cache_lines.h"
 #include "view/report/hardware.h"
 #include "view/report/head.h"
+#include "view/report/measures.h"
 
 struct writing {
 	const struct profile *profile;
@@ -83,6 +84,10 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 	const struct profile_thread *thread = &profile->threads.items[context->thread];
 	struct jsonw *json = writing->json;
 	const char *name = sort_key_name(key);
+	if (sort_key_is_field(key)) {
+		measures_put_json_field(json, histogram, row, key, &writing->scratch);
+		return;
+	}
 	if (sort_key_detail(key) & PROFILE_HARDWARE) {
 		hardware_put_json_key(json, histogram, row, key, &writing->scratch);
 		return;
@@ -107,6 +112,9 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 	case SORT_TIME:
 		jsonw_u64(json, "time_ns", context->time_ns);
 		break;
+	case SORT_PARALLELISM:
+		jsonw_u64(json, name, context->parallelism);
+		break;
 	case SORT_SYMBOL:
 		put_function_keys(json, profile, profile->frames.items[row->frame].function,
 			!sort_order_has(&histogram->order, SORT_DSO));
@@ -119,7 +127,8 @@ static void put_key(struct writing *writing, const struct histogram *histogram,
 }
 
 /** A list, since a tree can nest deeper than JSON readers allow. */
-static struct pc_error *put_calls(struct writing *writing, const struct call_tree *tree)
+static struct pc_error *put_calls(
+	struct writing *writing, const struct call_tree *tree, const char *measure)
 {
 	struct jsonw *json = writing->json;
 	PC_AUTO_FREE uint32_t *parents = calloc(tree->count, sizeof(*parents));
@@ -135,7 +144,7 @@ static struct pc_error *put_calls(struct writing *writing, const struct call_tre
 		put_known(json, "parent", parents[i] - 1, parents[i]);
 		put_function_keys(json, writing->profile, node->function, true);
 		jsonw_u64(json, "samples", node->total.samples);
-		jsonw_u64(json, "period", node->total.period);
+		jsonw_u64(json, measure, node->total.period);
 		jsonw_end_object(json);
 	}
 	jsonw_end_array(json);
@@ -146,24 +155,29 @@ static struct pc_error *put_row(struct writing *writing, const struct table *tab
 {
 	const struct histogram *histogram = table->histogram;
 	const struct histogram_row *row = &histogram->rows.items[position];
-	const struct histogram_cell *cell = row->cells;
+	const struct measured_row periods = table_measure(table, row, false);
+	const struct histogram_cell *cell = periods.cells;
 	struct jsonw *json = writing->json;
 	jsonw_object(json, NULL);
 	for (unsigned i = 0; i < histogram->order.count; i++)
 		put_key(writing, histogram, row, histogram->order.keys[i]);
 	jsonw_u64(json, "samples", cell->self.samples);
 	jsonw_u64(json, "period", cell->self.period);
-	jsonw_double(json, "percent", percent_of(cell->self.period, table->wholes.items[0]), 4);
+	jsonw_double(json, "percent", percent_of(cell->self.period, periods.wholes[0]), 4);
 	if (table->outcomes.items)
 		hardware_put_json_outcomes(json, writing->profile, table_outcomes_of(table, row));
 	if (histogram->children) {
 		jsonw_u64(json, "children_samples", cell->children.samples);
 		jsonw_u64(json, "children_period", cell->children.period);
 		jsonw_double(json, "children_percent",
-			percent_of(cell->children.period, table->wholes.items[0]), 4);
+			percent_of(cell->children.period, periods.wholes[0]), 4);
 	}
+	if (table->second)
+		measures_put_json_latency(
+			json, table_measure(table, row, true), histogram->children);
 	if (position < table->trees.count)
-		PC_TRY(put_calls(writing, &table->trees.items[position]));
+		PC_TRY(put_calls(writing, &table->trees.items[position],
+			table_is_by_latency(table) ? "latency" : "period"));
 	jsonw_end_object(json);
 	return buf_spill(writing->json->out, writing->fd, REPORT_OUTPUT_NAME);
 }
@@ -173,13 +187,16 @@ static struct pc_error *put_event(struct writing *writing, uint32_t number)
 	const struct profile_event *event = &writing->profile->events.items[number];
 	const struct table_plan plan = { { &number, 1 } };
 	PC_DEINIT(table) struct table table = { 0 };
-	PC_TRY(table_build(
-		writing->profile, writing->options, &plan, writing->options->order.count, &table));
+	PC_TRY(table_build(writing->profile, writing->options, &plan, TABLE_ALL_KEYS, &table));
 	struct jsonw *json = writing->json;
 	jsonw_object(json, NULL);
 	jsonw_string(json, "name", event->name);
 	jsonw_u64(json, "samples", event->total.samples);
 	jsonw_u64(json, "period", event->total.period);
+	if (table.second)
+		jsonw_u64(json, "latency",
+			table.second->weighed.profile.events.items[number].total.period);
+	measures_put_json_weight(json, &event->weight);
 	if (table.outcomes.items)
 		hardware_put_json_outcomes(json, writing->profile, &table.all_outcomes);
 	if (writing->profile->detail & PROFILE_MEMORY)
@@ -246,6 +263,7 @@ struct pc_error *report_write_json(
 			profile->detail & PROFILE_MEMORY ? "memory" :
 							   "samples");
 	put_account(&json, &account);
+	measures_put_json_parallelism(&json, profile);
 	PC_TRY(put_notes(&writing, &account));
 	PC_TRY(options->line_limit ? cache_lines_put_json(profile, options, &json) :
 				     report_put_json_tables(profile, options, &json, fd));

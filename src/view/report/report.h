@@ -37,6 +37,7 @@ struct report_options {
 	bool summary;	    /* the head lists the hottest functions */
 	bool relative;	    /* shares are of what the filters keep */
 	bool show_outcomes; /* of branches or accesses: mispredictions, cycles, contention... */
+	bool by_latency;    /* where there is one, it orders the rows and weighs the call trees */
 	bool show_samples, show_period, hierarchy, quiet, color;
 };
 

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/events.h"
+#include "profile/latency.h"
 #include "profile/wall_time.h"
 #include "view/report/head.h"
 #include "view/report/words.h"
@@ -99,7 +100,8 @@ static struct pc_error *put_hottest(
 		.pool = options->pool };
 	PC_TRY(call_trees_build(hottest.histogram, 0, count, &callers, hottest.trees));
 
-	buf_puts(out, "# Hottest functions, by their own samples, with their usual callers:\n");
+	buf_printf(out, "# Hottest functions, by their own %s, with their usual callers:\n",
+		about->weight.name ?: "samples");
 	for (size_t i = 0; i < count; i++) {
 		buf_putc(out, '#');
 		put_percent(out, percent_of(rows[i].cells->self.period, whole), 9, options->color);
@@ -173,9 +175,14 @@ static struct pc_error *put_wall_time(const struct profile *profile, const struc
 struct pc_error *head_put_summary(const struct profile *profile, const struct account *account,
 	const struct report_options *options, struct buf *out)
 {
-	if (account->off_cpu_event != PROFILE_NONE && account->event != PROFILE_NONE)
+	if (account->off_cpu_event != PROFILE_NONE && account->event != PROFILE_NONE &&
+		!options->by_latency)
 		return put_wall_time(profile, account, options, out);
 	PC_DEINIT(joined_profile) struct joined_profile joined = { 0 };
 	PC_TRY(profile_join_parts(profile, &joined));
-	return put_hottest(&joined.profile, options, out);
+	if (!options->by_latency)
+		return put_hottest(&joined.profile, options, out);
+	PC_DEINIT(joined_profile) struct joined_profile weighed = { 0 };
+	PC_TRY(profile_weigh_by_latency(&joined.profile, &weighed));
+	return put_hottest(&weighed.profile, options, out);
 }

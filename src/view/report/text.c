@@ -54,7 +54,8 @@ static void put_caption(const struct table *table, struct buf *out)
 		text_put_printable(out, table->profile->events.items[*event].name);
 	}
 	buf_puts(out,
-		detail & PROFILE_MEMORY ? "'\n# Total weight: " : "'\n# Event count (approx.): ");
+		detail & PROFILE_MEMORY || table_weight(table) ? "'\n# Total weight: " :
+								 "'\n# Event count (approx.): ");
 	buf_decimal(out, all.period, 0, ' ');
 	buf_puts(out, "\n#\n");
 }
@@ -107,7 +108,7 @@ static struct pc_error *put_table(const struct profile *profile,
 {
 	PC_DEINIT(table) struct table table = { 0 };
 	PC_DEINIT(columns) struct columns columns = { 0 };
-	PC_TRY(table_build(profile, options, plan, options->order.count, &table));
+	PC_TRY(table_build(profile, options, plan, TABLE_ALL_KEYS, &table));
 	columns_init(&columns, &table);
 	if (!options->quiet) {
 		put_caption(&table, out);

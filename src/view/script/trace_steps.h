@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "perfdata/trace_fields.h"
+#include "profile/fields.h"
 
 enum trace_op {
 	/* These give numbers. */
@@ -102,7 +103,6 @@ struct trace_steps {
 	struct arena arena;
 };
 
-struct symbol;
 struct tep_event;
 
 /** Sets *ret to NULL if the format is one to leave to the library. layout is of the same format;
@@ -111,9 +111,6 @@ PC_CHECKED struct pc_error *trace_steps_compile(
 	struct tep_event *event, const struct trace_layout *layout, struct trace_steps **ret);
 void trace_steps_destroy(struct trace_steps *steps);
 PC_DEFINE_SCOPED(trace_steps)
-
-/** Names an address of the kernel that a field holds. */
-typedef bool kernel_name_fn(void *context, uint64_t address, struct symbol *ret);
 
 struct kernel_namer {
 	kernel_name_fn *name;

@@ -25,7 +25,14 @@ function formatTime(ns) {
   return `${Number((ns / size).toPrecision(4))} ${unit}`;
 }
 
-const formatPeriod = (measure, period) => (measure.inNs ? formatTime(period) : formatCount(period));
+function formatPeriod({ inNs, unit }, period)
+{
+	if (inNs || unit === "ns")
+		return formatTime(period);
+	return unit ? `${formatCount(period)} ${unit}` : formatCount(period);
+}
+
+const describeMeasure = ({ name, weight }) => printable(weight ? `${weight} of ${name}` : name);
 
 /** By kind: hue, the spread of hues among names, and saturation. */
 const KIND_HUES = [
