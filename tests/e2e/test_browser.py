@@ -11,6 +11,7 @@ from support.hardware_samples import HIT, L2, LOAD, MISPREDICTED, PREDICTED, Acc
 from support.perfdata import as_file
 from support.cycles import HYBRID, Cycles
 from support.runner import wait_until
+from support.shop import Shop
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 
@@ -195,3 +196,22 @@ def test_accesses(screen, folder):
     shown = screen("mem", "report", "--tui", "-s", "mem,variable")
     shown.expect(r"100.00% +1 +14.0 +L2 hit +\[.\] \[heap\]")
     shown.press("t", expect=r"> thread 10(.|\n)*L2 hit")
+
+
+def test_latency_is_a_column_and_an_order(percore, workload, screen):
+    percore("record", "-q", "--latency", "-g", "-e", "cpu-clock:u", workload("phases"), 30, 60, 2)
+    shown = screen("report", "--no-children")
+    shown.expect(r"Overhead +Latency +Command.*\n\+ +[\d.]+% +[\d.]+% .*parallel$")
+    shown.press("L", expect=r"Latency +Overhead +Command")
+    shown.press("/", "serial", "Enter", "Enter", expect=r"<- main")
+    shown.press("a", expect=r"BURN_US")
+    shown.press("q", "q", expect="restored, status 0")
+
+
+def test_fields_are_keys_and_weights(folder, screen):
+    Shop().order(100).order(300, item=b"jam").tick().save(folder)
+    shown = screen("report", "--no-children", "-s", "item", "--weight", "bytes")
+    shown.expect(r"Overhead +Bytes +item\n\+ +75\.00% +300 +jam\n\+ +25\.00% +100 +tea")
+    shown.press("e", expect="There is only this event")
+    shown.press("s", expect=r"Bytes +Shared Object +Symbol\n\+ +100\.00% +400 ")
+    shown.press("q", expect="restored, status 0")

@@ -2,7 +2,7 @@
 import struct
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
-BRANCH_STACK, WEIGHT, IDENTIFIER = 1 << 11, 1 << 14, 1 << 16
+RAW, BRANCH_STACK, WEIGHT, IDENTIFIER = 1 << 10, 1 << 11, 1 << 14, 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 KERNEL, USER, MMAP_DATA = 1, 2, 1 << 13
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
@@ -103,3 +103,13 @@ def compressed(stream, piece=1000, second_kind=False):
     if second_kind:
         return [record(83, words(len(data)) + data + bytes(-len(data) % 8)) for data in pieces]
     return [record(81, data) for data in pieces]
+
+
+def tracing_data(system, formats):
+    """The record of a pipe that holds these texts of tracefs's format files."""
+    data = b"\x17\x08Dtracing0.6\0\0\x08" + struct.pack("<I", 4096)
+    data += b"header_page\0" + words(0) + b"header_event\0" + words(0)
+    data += struct.pack("<II", 0, 1) + system.encode() + b"\0" + struct.pack("<I", len(formats))
+    data += b"".join(words(len(text)) + text.encode() for text in formats) + bytes(16)
+    data += bytes(-len(data) % 8)
+    return record(66, struct.pack("<II", len(data), 0)) + data
