@@ -67,15 +67,16 @@ static struct pc_error *note_cgroup(void *paths, const struct sideband *record)
 		NULL;
 }
 
-static struct pc_error *add_recorded_cgroups(const struct input *input, struct cgroup_paths *paths)
+static struct pc_error *add_recorded_cgroups(
+	const struct input *input, bool are_needed, struct cgroup_paths *paths)
 {
 	bool has_cgroups = false;
 	vec_for_each (event, &input->header->events)
 		has_cgroups |= (event->attr.sample_type & SAMPLE_CGROUP) != 0;
-	if (!has_cgroups)
+	if (!has_cgroups && are_needed)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("record with --all-cgroups"),
 			"-G: the samples of %s do not tell their cgroups", input->path);
-	return recording_visit_sideband(input->recording, note_cgroup, paths);
+	return has_cgroups ? recording_visit_sideband(input->recording, note_cgroup, paths) : NULL;
 }
 
 static void use_filter(struct span_request *request, const struct sample_filter *filter)
@@ -122,9 +123,9 @@ static struct pc_error *run_on_files(
 		PC_TRY(profile_args_open(call, &one, &inputs.items[inputs.count]));
 		const struct input *input = inputs.items[inputs.count++];
 		PC_TRY(input_check_filter(input, &filter));
-		if (args->cgroup)
-			PC_TRY(add_recorded_cgroups(input, cgroups));
+		PC_TRY(add_recorded_cgroups(input, args->cgroup, cgroups));
 	}
+	request.cgroups = cgroups;
 	if (args->cgroup)
 		PC_TRY(choose_cgroup(&request, cgroups, args->cgroup));
 	return span_replay(
@@ -180,10 +181,11 @@ static struct pc_error *run_live(struct invocation *call, const struct span_args
 	}
 	fit_to_events(&capture, events, args->cgroup);
 	PC_SCOPED(cgroup_paths) struct cgroup_paths *cgroups = NULL;
-	if (args->cgroup && !capture.sampling.switch_events) {
+	if (capture.sampling.sample_cgroup)
 		PC_TRY(cgroup_paths_create(roots.proc, &cgroups));
+	if (cgroups && args->cgroup)
 		PC_TRY(choose_cgroup(&request, cgroups, args->cgroup));
-	}
+	request.cgroups = cgroups;
 
 	struct input_options names = args->profile.input;
 	names.notes = call->notes;

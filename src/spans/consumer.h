@@ -12,6 +12,7 @@
 #include "base/vec.h"
 #include "spans/table.h"
 
+struct cgroup_paths;
 struct input;
 struct span_consumer;
 struct span_joiner;
@@ -25,6 +26,7 @@ enum span_sight {
 	SIGHT_SWITCH_RECORDS = 1 << 4,
 	SIGHT_STACKS = 1 << 5, /* some of those events have call chains */
 	SIGHT_CGROUPS = 1 << 6,
+	SIGHT_MIGRATIONS = 1 << 7, /* sched_migrate_task */
 };
 
 /** Where the spans come from. It lives until the end hook has returned. */
@@ -35,6 +37,7 @@ struct span_source {
 	const char *arch;	     /* as uname gives it */
 	struct string_vec functions; /* "PATH:FUNCTION" for our probes, and perf's name for its */
 	const struct notes *notes;
+	struct cgroup_paths *cgroups; /* with SIGHT_CGROUPS; not for judge */
 
 	/** What judge counts goes here, and the other hooks may add to it. It is emptied after each
 	 * report. */
@@ -80,6 +83,9 @@ struct span_period {
 	struct span_doubts doubts;
 };
 
+/** The period that is under way, whose end is not known yet. Only in hooks other than judge. */
+const struct span_period *span_joiner_period(const struct span_joiner *joiner);
+
 enum span_verdict_bits {
 	SPAN_COUNT = 1 << 0,   /* in the source's table, under the key, if it is whole */
 	SPAN_FAILED = 1 << 1,  /* and as an error */
@@ -104,8 +110,8 @@ struct span_consumer_ops {
 		struct span_thread *thread);
 
 	/** Each step of the scheduler, of any thread, in time order, after the spans that it ends;
-	 * and STEP_BLIND, STEP_LEAVE and STEP_ARRIVE. thread is NULL for the idle task, and so is
-	 * other, also where the step has none. */
+	 * and STEP_BLIND, STEP_OFFLINE, STEP_LEAVE and STEP_ARRIVE. thread is NULL for the idle
+	 * task, and so is other, also where the step has none. */
 	struct pc_error *(*take_step)(struct span_consumer *consumer, const struct step *step,
 		struct span_thread *thread, struct span_thread *other);
 

@@ -42,6 +42,7 @@ struct pc_error *span_joiner_create(
 		.arch = perf_header_string(options->input->header, FEATURE_ARCH) ?: "",
 		.functions = options->events->functions,
 		.notes = request->notes,
+		.cgroups = request->cgroups,
 		.joiner = joiner };
 	PC_TRY(span_table_create(request->max_bytes / 2, request->slowest, &source->table));
 	if (consumer->ops->begin)
@@ -69,6 +70,11 @@ struct span_thread *span_joiner_find(const struct span_joiner *joiner, uint32_t 
 {
 	struct joined_thread *thread = map_pointer(&joiner->threads, id);
 	return thread ? &thread->shown : NULL;
+}
+
+const struct span_period *span_joiner_period(const struct span_joiner *joiner)
+{
+	return &joiner->period;
 }
 
 static void judge_thread(const struct span_joiner *joiner, struct joined_thread *thread)
@@ -401,6 +407,8 @@ struct pc_error *span_joiner_take(struct span_joiner *joiner, const struct step 
 		break;
 	case STEP_BLIND:
 		take_blindness(joiner, step);
+		break;
+	case STEP_OFFLINE:
 		break;
 	default:
 		if (!thread || step->kind == STEP_MOVED)

@@ -21,6 +21,7 @@ struct span_request {
 	unsigned slowest;
 	uint32_t max_depth; /* of a stack: 1 or more */
 	const struct notes *notes;
+	struct cgroup_paths *cgroups; /* NULL if no sample tells its cgroup */
 };
 
 /** What it points to must outlive the joiner. */

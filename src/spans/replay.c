@@ -144,6 +144,19 @@ static struct pc_error *add_blind_steps(struct replay *replay, const struct inpu
 	return NULL;
 }
 
+static struct pc_error *add_offline_steps(struct replay *replay, const struct timeline *timeline)
+{
+	if (!timeline)
+		return NULL;
+	vec_for_each (entry, &timeline->entries) {
+		const struct step step = { entry->time_ns, .cpu = (uint16_t)entry->cpu,
+			.kind = STEP_OFFLINE };
+		if (entry->kind == TIMELINE_OFFLINE && entry->cpu >= 0 && entry->cpu < CPUSET_LIMIT)
+			PC_TRY_ALLOC(vec_push(&replay->extra, step));
+	}
+	return NULL;
+}
+
 static void find_task(
 	void *context, uint32_t pid, uint32_t tid, uint64_t time_ns, struct step_task *ret)
 {
@@ -335,8 +348,10 @@ struct pc_error *span_replay(const struct span_request *request, struct input *c
 	vec_for_each (piece, &replay.pieces)
 		replay.misses_cpus |= blind_spots_miss_cpus((*piece)->timeline);
 	PC_TRY(create_joiner(&replay));
-	vec_for_each (piece, &replay.pieces)
+	vec_for_each (piece, &replay.pieces) {
 		PC_TRY(add_blind_steps(&replay, *piece));
+		PC_TRY(add_offline_steps(&replay, (*piece)->timeline));
+	}
 	vec_sort(&replay.extra, compare_steps);
 
 	for (size_t piece = 0; piece < count; piece++)

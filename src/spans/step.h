@@ -36,7 +36,8 @@ enum step_kind {
 	STEP_MOVED, /* has just arrived, and last ran on another CPU */
 
 	STEP_EXIT,
-	STEP_BLIND, /* of no thread: steps may be missing from now until blind.until_ns */
+	STEP_BLIND,   /* of no thread: steps may be missing from now until blind.until_ns */
+	STEP_OFFLINE, /* of no thread: the CPU was seen to have gone, a moment after it did */
 };
 
 enum step_flags {

@@ -244,6 +244,8 @@ static unsigned sight_of(const struct step_event *event)
 		return sight | SIGHT_SYSCALLS;
 	if (event->kind == STEP_RETURN)
 		return sight | SIGHT_CALLS;
+	if (event->kind == STEP_MIGRATE)
+		return sight | SIGHT_MIGRATIONS;
 	return event->kind == STEP_WAKE && !event->flags ? sight | SIGHT_WAKERS : sight;
 }
 

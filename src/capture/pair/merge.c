@@ -7,6 +7,9 @@
 #include "capture/engine/wakeup.h"
 #include "capture/pair/state.h"
 #include "perfdata/order/merger.h"
+#include "perfdata/record_iter.h"
+#include "perfdata/sideband.h"
+#include "sys/cgroup_paths.h"
 
 /** With so many steps waiting for a lane that is behind, the other lanes are left to wait too. */
 #define HELD_STEPS_LIMIT (1U << 19)
@@ -71,6 +74,25 @@ static struct pc_error *take_gaps(struct merging *merging)
 	return error;
 }
 
+static struct pc_error *take_cgroups(struct pair_sink *pair)
+{
+	pthread_mutex_lock(&pair->lock);
+	PC_DEINIT(buf) struct buf records = pair->cgroup_records;
+	pair->cgroup_records = (struct buf){ 0 };
+	pthread_mutex_unlock(&pair->lock);
+	PC_TRY(buf_check(&records));
+	if (!records.size)
+		return NULL;
+	record_for_each (record, records.bytes, records.size) {
+		struct sideband parsed;
+		PC_TRY(sideband_parse(
+			&pair->machine.header.events.items[0].layout, record, &parsed));
+		PC_TRY(cgroup_paths_add(
+			pair->request.cgroups, parsed.cgroup.id, parsed.cgroup.path));
+	}
+	return NULL;
+}
+
 static struct pc_error *join_ready(struct merging *merging)
 {
 	for (;; merging->held--) {
@@ -95,6 +117,7 @@ static struct pc_error *run_pass(struct merging *merging, bool is_last)
 		PC_TRY(empty_queue(merging, lane));
 	}
 	PC_TRY(take_gaps(merging));
+	PC_TRY(take_cgroups(pair));
 	PC_TRY(join_ready(merging));
 	/* The lanes tick on for a moment after the end, and the last period must stop at that. */
 	uint64_t ready_ns = time_merger_ready_before(merging->merger);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/engine/wakeup.h"
 #include "capture/pair/state.h"
+#include "perfdata/record_iter.h"
 #include "perfdata/timeline.h"
 #include "sys/topology.h"
 
@@ -80,8 +81,11 @@ static struct pc_error *on_started(struct sink *sink)
 
 static struct pc_error *add_gap(struct pair_sink *pair, const struct timeline_entry *entry)
 {
-	const struct step gap = { entry->time_ns, .cpu = (uint16_t)entry->cpu, .kind = STEP_BLIND,
-		.blind.until_ns = entry->time_ns + entry->gap.length_ns };
+	struct step gap = { entry->time_ns, .cpu = (uint16_t)entry->cpu, .kind = STEP_OFFLINE };
+	if (entry->kind == TIMELINE_GAP) {
+		gap.kind = STEP_BLIND;
+		gap.blind.until_ns = entry->time_ns + entry->gap.length_ns;
+	}
 	pthread_mutex_lock(&pair->lock);
 	bool added = vec_push(&pair->gaps, gap);
 	pthread_mutex_unlock(&pair->lock);
@@ -98,7 +102,22 @@ static struct pc_error *on_timeline(struct sink *sink, const struct timeline_ent
 		cpuset_remove(&pair->offline, entry->cpu);
 	else if (entry->kind == TIMELINE_END)
 		pair->end_ns = entry->time_ns;
-	return entry->kind == TIMELINE_GAP ? add_gap(pair, entry) : NULL;
+	bool is_step = entry->kind == TIMELINE_GAP || entry->kind == TIMELINE_OFFLINE;
+	return is_step ? add_gap(pair, entry) : NULL;
+}
+
+/* A cgroup may be gone again before its steps are joined, and then only its record names it. */
+static struct pc_error *on_sideband(struct sink *sink, int cpu, struct batch batch)
+{
+	struct pair_sink *pair = pair_of(sink);
+	record_for_each (record, batch.bytes, batch.size) {
+		if (record->type != RECORD_CGROUP)
+			continue;
+		pthread_mutex_lock(&pair->lock);
+		buf_add(&pair->cgroup_records, record->bytes, record->size);
+		pthread_mutex_unlock(&pair->lock);
+	}
+	return NULL;
 }
 
 static struct pc_error *on_stopped(struct sink *sink)
@@ -143,7 +162,9 @@ struct pc_error *pair_sink_create(const struct span_request *request,
 	};
 	PC_SCOPED(pair_sink) struct pair_sink *pair = calloc(1, sizeof(*pair));
 	PC_TRY_ALLOC(pair);
-	pair->sink = (struct sink){ &ops,
+	pair->ops = ops;
+	pair->ops.sideband = request->cgroups ? on_sideband : NULL;
+	pair->sink = (struct sink){ &pair->ops,
 		.needs = { .live_tasks = true, .narrows = true, .lives = true } };
 	pair->request = *request;
 	pair->names = *names;
@@ -164,6 +185,7 @@ void pair_sink_destroy(struct pair_sink *pair)
 	step_events_deinit(&pair->events);
 	live_input_deinit(&pair->machine);
 	vec_deinit(&pair->gaps);
+	buf_deinit(&pair->cgroup_records);
 	pc_close(&pair->wake_fd);
 	pthread_mutex_destroy(&pair->lock);
 	free(pair);

@@ -62,6 +62,7 @@ struct pair_lane {
 
 struct pair_sink {
 	struct sink sink;
+	struct sink_ops ops;
 	struct span_request request;
 	struct input_options names;
 	const struct capture_setup *setup;
@@ -83,8 +84,9 @@ struct pair_sink {
 	struct cpuset offline;
 	bool failed;
 
-	pthread_mutex_t lock; /* for gaps; never taken on a lane */
-	VEC(struct step) gaps;
+	pthread_mutex_t lock;  /* for these two; never taken on a lane */
+	VEC(struct step) gaps; /* and the CPUs that went offline */
+	struct buf cgroup_records;
 
 	/* The joining thread's, while it runs. */
 	pthread_t thread;
