@@ -14,6 +14,7 @@
 	X(annotate) \
 	X(trace) \
 	X(mem) \
+	X(sched) \
 	X(diff) \
 	X(flame) \
 	X(export) \
@@ -53,7 +54,6 @@ static const struct {
 	{ "kwork" },
 	{ "lock" },
 	{ "probe", "probes need no set-up: use -e uprobe:PATH:FUNCTION, or percore latency" },
-	{ "sched" },
 	{ "test" },
 	{ "timechart" },
 };

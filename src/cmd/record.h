@@ -15,6 +15,7 @@ struct record_args {
 	struct store_options store;
 	struct push_options push;
 	bool quiet, no_cache, dry_run;
+	bool keeps_others; /* where whole CPUs follow a target, all their samples are stored */
 };
 
 /** struct record_args: the options that no other command has. */

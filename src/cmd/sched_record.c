@@ -1,0 +1,105 @@
+/* percore sched record: record, with the scheduler's events. */
+#include "cmd/record.h"
+#include "cmd/sched_options.h"
+
+#define AT(member) offsetof(struct sched_record_args, member)
+
+/* Switches give the run time, so sched_stat_runtime, which would be 40% of the data, is left out.
+ */
+#define EVENTS SCHED_SWITCH_EVENT "," SCHED_WAKE_EVENTS "," SCHED_MIGRATE_EVENT
+
+struct sched_record_args {
+	struct record_args record;
+	bool no_cgroups;
+};
+
+static struct pc_error *refuse_cgroup(const struct option_use *use, void *field)
+{
+	return pc_error_new(PC_ERROR_USAGE,
+		PC_REMEDY("record without it, and give -G to sched latency, timehist or map"),
+		"a cgroup's own events miss its threads' wake-ups and their returns to a CPU");
+}
+
+static const struct option_spec own_options[] = {
+	{ .name = "no-all-cgroups",
+		.parse = option_flag,
+		.offset = AT(no_cgroups),
+		.help = "leave out the threads' cgroups, and save 8 bytes an event" },
+	{ .name = "cgroup",
+		.letter = 'G',
+		.arg = "NAME",
+		.parse = refuse_cgroup,
+		.help = "refused: give it to the commands that read the recording" },
+	{ .name = "raw-samples",
+		.letter = 'R',
+		.parse = option_no_effect,
+		.help = "no effect: tracepoints always have their fields" },
+	{ 0 },
+};
+
+static const struct option_group groups[] = {
+	{ "Target", capture_target_options, AT(record.request.target) },
+	{ NULL, capture_follow_options, AT(record.request.target), .except = "follow" },
+	{ "Events", event_option_specs, AT(record.events), .except = "cgroup all-user all-kernel" },
+	{ NULL, own_options, 0 },
+	{ "Sampling", capture_sampling_options, AT(record.request.sampling), .except = "freq" },
+	{ NULL, capture_recording_options, AT(record.request.sampling),
+		.except = "sample-cpu data weight all-cgroups off-cpu" },
+	{ NULL, stage_recording_options, AT(record.stages), .except = "aggregate" },
+	{ "Timing", capture_timing_options, AT(record.request.timing) },
+	{ "Output", store_option_specs, AT(record.store) },
+	{ "Threads", capture_thread_options, AT(record.request.threads) },
+	{ "Other", record_option_specs, AT(record) },
+	{ 0 },
+};
+
+static struct pc_error *run_sched_record(struct invocation *call, void *parsed)
+{
+	struct sched_record_args *args = parsed;
+	struct capture_target *target = &args->record.request.target;
+	struct capture_sampling *sampling = &args->record.request.sampling;
+	if (sampling->period > 1)
+		return pc_error_new(PC_ERROR_USAGE,
+			PC_REMEDY(
+				"give another event its own period, as in -e cycles/period=1000000/"),
+			"-c: every switch and every wake-up is needed");
+	call->quiet = args->record.quiet;
+	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
+	bool chooses_cpus = !cpuset_is_empty(&target->cpus);
+	bool may_trace;
+	PC_TRY(sched_check_rights(call,
+		target->all_cpus || (!chooses_tasks && (chooses_cpus || !call->operands[0])),
+		&may_trace));
+	if (!may_trace) {
+		sampling->switch_events = true;
+		return record_run(call, &args->record, "dummy/period=1/u");
+	}
+
+	/* A thread's own events never show its return to a CPU, nor a wake-up from outside. */
+	if (chooses_tasks) {
+		target->follow = FOLLOW_CPU;
+		args->record.keeps_others = true;
+		notes_add(call->notes, NOTE_INFO,
+			"recording the switches of all threads: give -p or -t again to read those of some");
+	}
+	target->all_cpus |= !chooses_tasks && !chooses_cpus;
+	sampling->sample_cgroup = sampling->cgroup_is_optional = !args->no_cgroups;
+	/* A migration shows that a thread which seemed to wait may have run on another CPU. */
+	return record_run(
+		call, &args->record, chooses_cpus ? EVENTS ",cpu-migrations/period=1/" : EVENTS);
+}
+
+const struct command cmd_sched_record = {
+	.name = "sched record",
+	.summary = "record every switch and wake-up of the machine",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGS]]",
+	.description =
+		"Records as 'percore record' does, with the scheduler's tracepoints on every CPU, until "
+		"the command ends or until Ctrl-C. -e adds events to those. A plain user gets the switch "
+		"records of the command, or of -p or -t.",
+	.examples = "percore sched record -- sleep 10\n"
+		    "percore sched record -g -z -- make -j8",
+	.syntax = { .groups = groups, .stop_at_operand = true, .absent = record_absent_options },
+	.args_size = sizeof(struct sched_record_args),
+	.run = run_sched_record,
+};
