@@ -43,6 +43,7 @@ struct span_joiner {
 	uint64_t blind_until_ns;   /* a span that began before this cannot be believed */
 	uint64_t counted_blind_ns; /* the blind time before this is in some period */
 	struct span_period period;
+	uint32_t running[CPUSET_LIMIT]; /* by CPU: the id that its last switch brought */
 };
 
 /** Gives a span of this thread to the consumer, now or at the thread's next step. It sets
@@ -71,6 +72,10 @@ PC_CHECKED struct pc_error *joiner_arrive(
 	struct span_joiner *joiner, struct joined_thread *thread, uint16_t cpu);
 PC_CHECKED struct pc_error *joiner_wake(struct span_joiner *joiner,
 	const struct joined_thread *waker, struct joined_thread *woken, const struct step *step);
+
+/** Another thread has shown up on the CPU that this one was last seen to get. */
+PC_CHECKED struct pc_error *joiner_lose_track(
+	struct span_joiner *joiner, struct joined_thread *thread, uint16_t cpu);
 
 /** Ends the thread's open sleep, wait or run, as SPAN_UNFINISHED or SPAN_UNKNOWN. */
 PC_CHECKED struct pc_error *joiner_end_phase(

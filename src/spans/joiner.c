@@ -293,6 +293,11 @@ static PC_ALWAYS_INLINE struct pc_error *move(struct span_joiner *joiner, const 
 {
 	switch (step->kind) {
 	case STEP_SWITCH:
+		if (PC_UNLIKELY(joiner->running[step->cpu] != step->id))
+			PC_TRY(joiner_lose_track(joiner,
+				map_pointer(&joiner->threads, joiner->running[step->cpu]),
+				step->cpu));
+		joiner->running[step->cpu] = step->sched.other_id;
 		if (thread)
 			PC_TRY(joiner_leave(joiner, thread, step, step->sched.state, other));
 		return other ? joiner_arrive(joiner, other, step->cpu) : NULL;

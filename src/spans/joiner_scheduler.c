@@ -19,11 +19,12 @@ static void begin_phase(
 	thread->lacks_start = false;
 }
 
-/* Nothing is known of it since the start, or since the last blind time. */
+/* Nothing is known of it since the start, the last blind time, or when we lost track of it. */
 static void assume_phase(
 	const struct span_joiner *joiner, struct joined_thread *thread, enum thread_phase phase)
 {
 	uint64_t sight_ns = PC_MAX(joiner->period.start_ns, joiner->blind_until_ns);
+	sight_ns = PC_MAX(sight_ns, thread->since_ns);
 	bool has_length = phase != PHASE_WAITING && !joiner->options.misses_cpus;
 	thread->phase = (uint8_t)phase;
 	thread->since_ns = has_length ? PC_MIN(sight_ns, joiner->now_ns) : joiner->now_ns;
@@ -99,6 +100,16 @@ struct pc_error *joiner_end_phase(
 		joiner, thread, outcome, thread->phase == PHASE_WAITING ? thread->waker_flags : 0);
 }
 
+struct pc_error *joiner_lose_track(
+	struct span_joiner *joiner, struct joined_thread *thread, uint16_t cpu)
+{
+	if (!thread || thread->phase != PHASE_RUNNING || thread->cpu != cpu)
+		return NULL;
+	PC_TRY(joiner_end_phase(joiner, thread, SPAN_UNKNOWN));
+	begin_phase(joiner, thread, PHASE_UNSEEN);
+	return NULL;
+}
+
 static void begin_running(
 	const struct span_joiner *joiner, struct joined_thread *thread, uint16_t cpu)
 {
@@ -116,8 +127,10 @@ struct pc_error *joiner_see_running(
 	bool was_never_asleep = thread->phase == PHASE_WAITING && thread->held.count == 1 &&
 		!thread->is_identified && thread->held.items[0].outcome == SPAN_NO_START &&
 		thread->since_ns >= joiner->blind_until_ns;
-	if (was_never_asleep)
+	if (was_never_asleep) {
+		thread->since_ns = thread->held.items[0].from_ns;
 		thread->held.count = 0;
+	}
 	if (was_never_asleep || thread->phase == PHASE_UNSEEN) {
 		assume_phase(joiner, thread, PHASE_RUNNING);
 		thread->cpu = step->cpu;

@@ -440,6 +440,15 @@ static void a_second_wake_up_shows_that_a_run_was_missed(void **state)
 	assert_int_equal(run.doubts.spans[SPAN_CPU_WAIT][SPAN_UNKNOWN], 1);
 }
 
+static void a_run_whose_end_was_missed_does_not_last_to_the_end(void **state)
+{
+	const struct step steps[] = { switch_of(10, 0, 6, 'R', 5), switch_of(30, 0, 6, 'Z', 0) };
+	PC_DEINIT(run) struct run run = new_run(false);
+	join(&run, steps, PC_COUNT(steps), (struct setting){ .end_ns = 1000 });
+	assert_int_equal(run.doubts.spans[SPAN_RUN][SPAN_UNKNOWN], 1);
+	assert_int_equal(run.doubts.spans[SPAN_RUN][SPAN_UNFINISHED], 0);
+}
+
 static void a_wait_for_a_cpu_that_has_gone_is_not_believed(void **state)
 {
 	const struct step steps[] = { switch_of(10, 1, 5, 'S', 0), wake_of(20, 1, 0, 5),
@@ -509,6 +518,7 @@ int main(void)
 		cmocka_unit_test(a_wake_up_before_the_switch_means_no_sleep),
 		cmocka_unit_test(a_thread_that_is_first_woken_while_it_runs_never_slept),
 		cmocka_unit_test(a_second_wake_up_shows_that_a_run_was_missed),
+		cmocka_unit_test(a_run_whose_end_was_missed_does_not_last_to_the_end),
 		cmocka_unit_test(a_wait_for_a_cpu_that_has_gone_is_not_believed),
 		cmocka_unit_test(a_thread_that_comes_back_from_an_unwatched_cpu_may_have_run_there),
 		cmocka_unit_test(switch_records_after_an_exit_begin_no_sleep),
