@@ -179,7 +179,7 @@ static struct pc_error *find_place(
 static bool is_tracing_code(const struct named_frame *frame)
 {
 	static const char *const prefixes[] = { "perf_trace_", "__traceiter_", "perf_syscall_",
-		"syscall_trace_", "__do_trace_" };
+		"syscall_trace_", "trace_syscall_", "__do_trace_" };
 	if (!frame->is_kernel || !frame->function)
 		return false;
 	for (size_t at = 0; at < PC_COUNT(prefixes); at++)

@@ -22,28 +22,30 @@ struct pc_error *span_name_slow(
 }
 
 static struct pc_error *name_stack(const struct span_view *view, const struct span_stack *stack,
-	bool only_kernel, struct stack_part *ret)
+	struct stack_part (*part_of)(const struct named_stack *stack), struct stack_part *ret)
 {
 	const struct named_stack *named;
 	*ret = (struct stack_part){ 0 };
 	if (!view->names)
 		return NULL;
 	PC_TRY(stack_names_get(view->names, stack, &named));
-	*ret = only_kernel ? stack_in_kernel(named) : stack_whole(named);
+	*ret = part_of(named);
 	return NULL;
 }
 
 struct pc_error *span_thread_stack(
 	const struct span_view *view, const struct span *span, struct stack_part *ret)
 {
-	return name_stack(view, span->thread.stack, false, ret);
+	/* As a system call begins, the kernel has only its entry code on the stack. */
+	return name_stack(view, span->thread.stack,
+		span->kind == SPAN_SYSCALL ? stack_in_program : stack_whole, ret);
 }
 
 struct pc_error *span_waker_stack(
 	const struct span_view *view, const struct span *span, struct stack_part *ret)
 {
 	return name_stack(view, span_has_waker(span) ? span->waker.stack : NULL,
-		span->flags & SPAN_WOKEN_BY_INTERRUPT, ret);
+		span->flags & SPAN_WOKEN_BY_INTERRUPT ? stack_in_kernel : stack_whole, ret);
 }
 
 /** The head comes first, and tells why frames further down lack names. */
