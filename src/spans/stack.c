@@ -86,7 +86,8 @@ static struct frames without_strays(struct frames frames)
 	return frames;
 }
 
-static void fill_draft(struct span_stacks *stacks, const struct input *input, struct frames frames)
+static void fill_draft(struct span_stacks *stacks, const struct input *input, struct frames frames,
+	uint32_t max_depth)
 {
 	struct span_stack *draft = stacks->draft;
 	if (draft->input != input) {
@@ -100,6 +101,9 @@ static void fill_draft(struct span_stacks *stacks, const struct input *input, st
 	while (draft->kernel_depth < frames.count &&
 		frames.items[draft->kernel_depth].mode == PERF_RECORD_MISC_KERNEL)
 		draft->kernel_depth++;
+	draft->is_broken = !draft->with_inlines &&
+		(frames.cut == CUT_ASTRAY ||
+			(frames.count == draft->kernel_depth + 1 && frames.count < max_depth));
 	for (uint32_t at = 0; at < frames.count; at++) {
 		struct frame *frame = &draft->frames[at];
 		frame->offset = frames.items[at].offset;
@@ -142,7 +146,8 @@ const struct span_stack *span_stacks_add(struct span_stacks *stacks, const struc
 		await_jit_names(stacks, resolver, sample);
 	stacks->draft->with_inlines = input->header->events.items[sample->event].attr.sample_type &
 		PERF_SAMPLE_STACK_USER;
-	fill_draft(stacks, input, without_strays(resolver_chain(resolver, sample, max_depth)));
+	fill_draft(stacks, input, without_strays(resolver_chain(resolver, sample, max_depth)),
+		max_depth);
 	const struct span_stack *draft = stacks->draft;
 	size_t known = stacks->stacks.entries.count;
 	uint32_t number = intern_add_hashed(

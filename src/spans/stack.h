@@ -14,6 +14,8 @@ struct span_stack {
 	uint32_t kernel_depth; /* so many of the first frames are the kernel's */
 	enum stack_cut cut;
 	bool with_inlines; /* it was unwound from a copy, and so script shows inlined calls too */
+	bool is_broken; /* its walk by frame pointers found no caller in the program, or went astray
+			 */
 	/** Leaf first. Processes share a stack wherever their code is loaded, so each address is 0.
 	 */
 	struct frame frames[];

@@ -28,6 +28,7 @@ struct stack_names {
 	struct intern place_keys;
 	VEC(struct place) places;
 	struct map stacks; /* struct named_stack, by the hash of the span_stack */
+	size_t program_stacks, broken_stacks; /* among those */
 	struct intern texts;
 	VEC(struct unnamed_object) unnamed;
 	VEC(const struct named_frame *) draft;
@@ -103,6 +104,11 @@ static struct pc_error *ask_why_unnamed(
 const struct unnamed_object *stack_names_unnamed(const struct stack_names *names, size_t index)
 {
 	return index < names->unnamed.count ? &names->unnamed.items[index] : NULL;
+}
+
+bool stack_names_many_are_broken(const struct stack_names *names)
+{
+	return names->broken_stacks > names->program_stacks / 3;
 }
 
 /** Completes a frame. function may be NULL. */
@@ -211,6 +217,8 @@ static struct pc_error *name_stack(
 	struct named_stack *named = *ret =
 		arena_alloc(&names->arena, 1, sizeof(*named) + names->draft.count * sizeof(void *));
 	PC_TRY_ALLOC(named);
+	names->program_stacks += stack->depth > stack->kernel_depth;
+	names->broken_stacks += stack->is_broken;
 	named->is_cut = stack->cut != CUT_NONE;
 	vec_for_each (frame, &names->draft) {
 		named->hash = hash_combine(named->hash, (*frame)->hash) ?: 1;

@@ -58,3 +58,7 @@ struct unnamed_object {
 
 /** Gives those met so far by index, and then NULL. */
 const struct unnamed_object *stack_names_unnamed(const struct stack_names *names, size_t index);
+
+/** Whether over a third of the programs' stacks so far end early, as in code without frame
+ * pointers. */
+bool stack_names_many_are_broken(const struct stack_names *names);

@@ -144,6 +144,19 @@ static void stray_callers_do_not_make_stacks_distinct(void **state)
 		"program+0x10 <- 0x77 <- program+0x20");
 }
 
+static void stacks_without_callers_count_as_broken(void **state)
+{
+	PC_DEINIT(machine) struct machine machine = { 0 };
+	machine_init(&machine, *state, false, 1 << 20);
+	assert_reads(&machine, add(&machine, 1, KERNEL, TEXT + 0x300), "schedule");
+	assert_reads(&machine, add(&machine, 1, USER, 0x100010, 0x100021),
+		"program+0x10 <- program+0x20");
+	assert_false(stack_names_many_are_broken(machine.names));
+	assert_reads(&machine, add(&machine, 1, KERNEL, TEXT + 0x300, USER, 0x100010),
+		"schedule <- program+0x10");
+	assert_true(stack_names_many_are_broken(machine.names));
+}
+
 static void a_full_store_counts_what_it_refuses_and_keeps_the_rest(void **state)
 {
 	enum { STACKS = 1000 };
@@ -217,6 +230,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(equal_stacks_are_one_across_processes_and_stores),
 		scratch_test(stray_callers_do_not_make_stacks_distinct),
+		scratch_test(stacks_without_callers_count_as_broken),
 		scratch_test(a_full_store_counts_what_it_refuses_and_keeps_the_rest),
 		scratch_test(tracing_code_is_left_out_only_at_the_leaf),
 		scratch_test(jit_code_keeps_its_names_after_its_process_is_forgotten),

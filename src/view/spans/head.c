@@ -47,6 +47,11 @@ void span_put_period(struct buf *out, const struct span_period *period)
 		(double)since(period->start_ns, period->to_ns) / 1e9);
 }
 
+static bool is_recorded(const struct span_head *head)
+{
+	return head->source && !head->source->is_live;
+}
+
 static void put_losses(struct buf *out, const struct span_head *head, const char *prefix)
 {
 	const struct span_doubts *doubts = &head->period->doubts;
@@ -54,7 +59,7 @@ static void put_losses(struct buf *out, const struct span_head *head, const char
 		buf_printf(out, "%sLost: ", prefix);
 		amount_put_count(out, doubts->lost_events, "event");
 		buf_printf(out, ", so counts and totals are too low (%s -m, or watch less)\n",
-			head->source && !head->source->is_live ? "record with a larger" : "raise");
+			is_recorded(head) ? "record with a larger" : "raise");
 	}
 	if (doubts->blind_ns) {
 		buf_printf(out, "%sGaps: for ", prefix);
@@ -146,6 +151,10 @@ void span_put_doubts(struct buf *out, const struct span_head *head, const char *
 	put_losses(out, head, prefix);
 	put_unpaired(out, &head->period->doubts, prefix);
 	put_lack_of_room(out, head, prefix);
+	if (head->names && stack_names_many_are_broken(head->names))
+		buf_printf(out,
+			"%sStacks: many are broken, as in code without frame pointers; %s --call-graph dwarf\n",
+			prefix, is_recorded(head) ? "record with" : "use");
 	if (head->names)
 		put_unnamed(out, head->names, prefix);
 	for (const char *line = head->notes; line && *line;) {
