@@ -43,21 +43,26 @@ static inline void compile(char *writable, char *at)
 }
 
 /** It stays in the buffer of log_file. */
-static inline void announce(const char *at, const char *name)
+static inline void announce_code(const char *at, const void *bytes, size_t length, const char *name)
 {
 	static uint64_t index;
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	uint64_t size = 56 + strlen(name) + 1 + sizeof(code), pid = getpid();
+	uint64_t size = 56 + strlen(name) + 1 + length, pid = getpid();
 	uint64_t load[] = { size << 32, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-		pid << 32 | pid, (uintptr_t)at, (uintptr_t)at, sizeof(code), index++ };
+		pid << 32 | pid, (uintptr_t)at, (uintptr_t)at, length, index++ };
 	if (dumping) {
 		fwrite(load, sizeof(load), 1, log_file);
 		fwrite(name, strlen(name) + 1, 1, log_file);
-		fwrite(code, sizeof(code), 1, log_file);
+		fwrite(bytes, length, 1, log_file);
 	} else {
-		fprintf(log_file, "%lx %zx %s\n", (unsigned long)at, sizeof(code), name);
+		fprintf(log_file, "%lx %zx %s\n", (unsigned long)at, length, name);
 	}
+}
+
+static inline void announce(const char *at, const char *name)
+{
+	announce_code(at, code, sizeof(code), name);
 }
 
 /** The code takes so many page faults. */
