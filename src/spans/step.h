@@ -37,7 +37,7 @@ enum step_kind {
 
 	STEP_EXIT,
 	STEP_BLIND,   /* of no thread: steps may be missing from now until blind.until_ns */
-	STEP_OFFLINE, /* of no thread: the CPU was seen to have gone, a moment after it did */
+	STEP_OFFLINE, /* of no thread: the CPU goes offline, perhaps after a few more steps */
 };
 
 enum step_flags {

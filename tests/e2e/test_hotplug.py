@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from support.capturing import faults_by_cpu, timeline
-from support.guest import Machine
+from support.guest import LARGE_MACHINE, Machine
 
 
 def on_both_kernels(script):
@@ -162,9 +162,7 @@ def test_isolated_cpus_are_sampled_from_the_others(guest, percore):
 
 
 @pytest.mark.slow
-@pytest.mark.guest("many_cpus.sh", machine=Machine(
-    options=("-s", "64,sockets=2,cores=16,threads=2", "-x", "tcg,thread=single"),
-    script_seconds=900))
+@pytest.mark.guest("many_cpus.sh", machine=LARGE_MACHINE)
 def test_64_cpus(guest, percore, perfs):
     for reader in (percore, *perfs):
         assert faults_by_cpu(reader, guest / "system") == {0: 10, 31: 10, 32: 10, 63: 10}

@@ -29,14 +29,16 @@ reset_machine() {
 }
 
 # start_recorder NAME OPTION...: records into NAME, with messages in NAME.log, until stop_recorders.
-# It is sampling when this returns. $launcher, if set, is a command to run it under.
+# It is sampling when this returns. $launcher, if set, is a command to run it under, and
+# $recorder_command takes the place of the word record.
 recorders=''
 start_recorder() {
 	name=$1
 	shift
 	mkfifo "/tmp/$name.$$.ctl" "/tmp/$name.$$.ack"
-	${launcher:-} percore record -o "$name" --control "fifo:/tmp/$name.$$.ctl,/tmp/$name.$$.ack" \
-		"$@" 2>"$name.log" &
+	# shellcheck disable=SC2086
+	${launcher:-} percore ${recorder_command:-record} -o "$name" \
+		--control "fifo:/tmp/$name.$$.ctl,/tmp/$name.$$.ack" "$@" 2>"$name.log" &
 	recorders="$recorders $name:$!"
 	tell_recorder "$name" ping
 }

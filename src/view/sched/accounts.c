@@ -30,6 +30,7 @@ struct account_set {
 	struct map by_key;
 	struct intern cause_keys;
 	VEC(struct sched_cause) causes; /* numbered as their keys */
+	bool lacks_causes;
 };
 
 struct sched_accounts {
@@ -101,6 +102,7 @@ void sched_accounts_clear(struct sched_accounts *accounts)
 	set->accounts.count = 1;
 	set->accounts.items[OVERFLOW_ACCOUNT] = (struct sched_account){ 0 };
 	set->causes.count = 0;
+	set->lacks_causes = false;
 	span_table_clear(set->table);
 	map_clear(&set->by_key);
 	intern_clear(&set->cause_keys);
@@ -109,7 +111,6 @@ void sched_accounts_clear(struct sched_accounts *accounts)
 	accounts->merging_helps = is_merged(accounts->options.grouping);
 }
 
-/* Causes that find no room are left out, which the account's own counts still show. */
 static struct pc_error *add_cause(
 	struct account_set *set, size_t limit, const struct sched_cause *cause, uint32_t *ret_after)
 {
@@ -118,6 +119,7 @@ static struct pc_error *add_cause(
 	bool has_room = set->causes.count < limit * CAUSES_PER_ACCOUNT;
 	uint32_t number = has_room ? intern_add(&set->cause_keys, &key, sizeof(key)) :
 				     intern_find(&set->cause_keys, &key, sizeof(key));
+	set->lacks_causes |= number == INTERN_NONE;
 	if (number == INTERN_NONE)
 		return has_room ? pc_error_no_memory() : NULL;
 	*ret_after = number + 1;
@@ -177,6 +179,7 @@ static struct pc_error *merge(struct sched_accounts *accounts)
 	PC_DEINIT(intern) struct intern keys = { 0 };
 	PC_DEINIT(vec) struct u32_vec moved = { 0 };
 	PC_TRY(account_set_init(&set, accounts->limit));
+	set.lacks_causes = old->lacks_causes;
 	vec_for_each (account, &old->accounts) {
 		uint32_t index = OVERFLOW_ACCOUNT;
 		if (moved.count)
@@ -366,6 +369,7 @@ struct pc_error *sched_accounts_list(struct sched_accounts *accounts, struct sch
 		PC_TRY(merge(accounts));
 	const struct account_set *set = &accounts->set;
 	rows->table = set->table;
+	rows->lacks_causes = set->lacks_causes;
 	PC_TRY_ALLOC(vec_append(&rows->causes, set->causes.items, set->causes.count));
 	vec_sort(&rows->causes, compare_causes);
 	size_t next_cause = 0;

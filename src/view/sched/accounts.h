@@ -78,6 +78,7 @@ void sched_row_set_spans(
 struct sched_rows {
 	VEC_FIELDS(struct sched_row);
 	const struct span_table *table;
+	bool lacks_causes; /* some found no room */
 	VEC(struct sched_cause) causes;
 	struct arena arena;
 };

@@ -43,6 +43,7 @@ struct column {
 	uint16_t cpu;
 	uint16_t after_tag; /* the tag that it shows plus 1, or 0 */
 	bool is_colored;
+	bool is_leaving; /* its CPU is going offline, so any switch may be its last */
 };
 
 struct sched_map {
@@ -160,7 +161,8 @@ static void set_cell(struct sched_map *map, struct column *column, char first, c
 	char *cell = map->row.bytes + (column - map->columns.items) * CELL_BYTES;
 	if (column->after_tag)
 		map->tags[column->after_tag - 1].cells--;
-	*column = (struct column){ column->cpu };
+	column->after_tag = 0;
+	column->is_colored = false;
 	cell[1] = first;
 	cell[2] = second;
 }
@@ -248,6 +250,20 @@ static struct pc_error *json_change(
 	return sched_report_spill(report);
 }
 
+static struct pc_error *put_line(struct sched_map *map, struct column *column,
+	const struct step *step, bool shows_next, struct span_thread *next, bool is_new_cpu)
+{
+	bool has_legend = shows_next && (next ? show_thread(map, column, next) : !map->told_idle);
+	map->told_idle |= has_legend && !next;
+	PC_TRY(put_row(map, column, step->time_ns));
+	if (has_legend)
+		put_legend(map, column, next);
+	if (is_new_cpu && map->shown->compact)
+		buf_printf(&map->report.out, " (CPU %u)", step->cpu);
+	buf_putc(&map->report.out, '\n');
+	return sched_report_spill(&map->report);
+}
+
 /* A switch record tells of only one of the two threads, so next may be unknown and not idle. */
 static struct pc_error *take_change(struct sched_map *map, const struct step *step,
 	const struct span_thread *last, struct span_thread *next)
@@ -266,17 +282,24 @@ static struct pc_error *take_change(struct sched_map *map, const struct step *st
 	struct column *column = &map->columns.items[map->after_column[step->cpu] - 1];
 	if (!has_line || !shows_next || !next)
 		set_cell(map, column, !next && step->kind == STEP_SWITCH ? '.' : '-', ' ');
-	if (!has_line)
-		return NULL;
-	bool has_legend = shows_next && (next ? show_thread(map, column, next) : !map->told_idle);
-	map->told_idle |= has_legend && !next;
-	PC_TRY(put_row(map, column, step->time_ns));
-	if (has_legend)
-		put_legend(map, column, next);
-	if (is_new_cpu && map->shown->compact)
-		buf_printf(&map->report.out, " (CPU %u)", step->cpu);
-	buf_putc(&map->report.out, '\n');
-	return sched_report_spill(&map->report);
+	if (has_line)
+		PC_TRY(put_line(map, column, step, shows_next, next, is_new_cpu));
+	if (column->is_leaving)
+		set_cell(map, column, ' ', ' ');
+	return NULL;
+}
+
+/* A CPU that comes back begins with a gap, unless only threads are watched. */
+static struct pc_error *take_outage(struct sched_map *map, const struct step *step)
+{
+	vec_for_each (column, &map->columns) {
+		if (step->kind == STEP_OFFLINE && column->cpu != step->cpu)
+			continue;
+		set_cell(map, column, ' ', ' ');
+		column->is_leaving =
+			step->kind == STEP_OFFLINE && sched_report_has_tracepoints(&map->report);
+	}
+	return sched_report_put_outage(&map->report, step);
 }
 
 static struct pc_error *take_step(struct span_consumer *consumer, const struct step *step,
@@ -291,14 +314,8 @@ static struct pc_error *take_step(struct span_consumer *consumer, const struct s
 	case STEP_ARRIVE:
 		return take_change(map, step, NULL, thread);
 	case STEP_BLIND:
-		vec_for_each (column, &map->columns)
-			set_cell(map, column, ' ', ' ');
-		return sched_report_put_outage(&map->report, step);
 	case STEP_OFFLINE:
-		if (map->after_column[step->cpu])
-			set_cell(map, &map->columns.items[map->after_column[step->cpu] - 1], ' ',
-				' ');
-		return sched_report_put_outage(&map->report, step);
+		return take_outage(map, step);
 	default:
 		return NULL;
 	}

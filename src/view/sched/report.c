@@ -138,7 +138,7 @@ struct pc_error *sched_report_put_outage(struct sched_report *report, const stru
 		buf_puts(out, " events may be missing until ");
 		span_put_time(out, step->blind.until_ns, 0);
 	} else {
-		buf_printf(out, " CPU %u went offline", step->cpu);
+		buf_printf(out, " CPU %u goes offline", step->cpu);
 	}
 	buf_putc(out, '\n');
 	return sched_report_spill(report);
@@ -257,6 +257,8 @@ static struct span_head head_of(const struct sched_report *report, const struct 
 		buf_puts(notes,
 			"Out of room: " SPAN_OVERFLOW_NAME
 			" has the rows that did not fit (raise --max-memory)\n");
+	if (rows->lacks_causes)
+		buf_puts(notes, "Out of room: some wakers are left out (raise --max-memory)\n");
 	return (struct span_head){ period, report->source, rows->table, report->names,
 		buf_string(notes) };
 }

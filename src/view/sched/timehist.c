@@ -164,7 +164,20 @@ static struct pc_error *add_idle_chain(struct timehist *hist, const struct span 
 	return NULL;
 }
 
-/* The idle task's run counts as one of the thread that left the CPU to it, which may have ended. */
+/* The idle task's run counts as one of the thread that left the CPU to it. That may have ended by
+ * then, so a span without a length opens its account now. */
+static struct pc_error *note_last_thread(struct timehist *hist, struct timehist_cpu *cpu,
+	const struct step *step, struct span_thread *thread)
+{
+	cpu->last_thread = (struct span_party){ step->stack, thread->id, thread->pid, thread->tid,
+		thread->name };
+	const struct span empty = { step->time_ns, step->time_ns, cpu->last_thread,
+		.cpu = step->cpu, .kind = SPAN_RUN, .outcome = SPAN_NO_START };
+	PC_TRY(count(hist, &empty, thread));
+	cpu->last_link = ((const struct timehist_thread *)thread->own)->link;
+	return NULL;
+}
+
 static struct pc_error *count_idle_run(
 	struct timehist *hist, const struct timehist_cpu *cpu, const struct step *step)
 {
@@ -190,7 +203,7 @@ static struct pc_error *end_idle_run(struct timehist *hist, struct timehist_cpu 
 {
 	if (!timehist_counts_idle(hist) || !sched_report_keeps(&hist->report, step))
 		return NULL;
-	struct stay stay = { .run = { .sureness = LENGTH_UNKNOWN } };
+	struct stay stay = { .off_cpu.sureness = LENGTH_UNKNOWN, .run.sureness = LENGTH_UNKNOWN };
 	if (cpu->is_idle || !cpu->switched_ns) {
 		stay.run = length_between(hist, cpu->switched_ns, step->time_ns);
 		stay.off_cpu = length_between(hist, cpu->busy_from_ns, cpu->switched_ns);
@@ -221,14 +234,15 @@ static struct pc_error *take_switch(struct timehist *hist, const struct step *st
 	}
 	if (thread) {
 		struct timehist_thread *own = thread->own;
+		/* Only a CPU's first switch ends a run that began before the watching. */
+		if (PC_UNLIKELY(own->stay.run.sureness == LENGTH_UNSEEN) && cpu->switched_ns)
+			own->stay.off_cpu.sureness = own->stay.delay.sureness =
+				own->stay.run.sureness = LENGTH_UNKNOWN;
 		if (own->stay.is_of_target && hist->has_lines)
 			PC_TRY(timehist_put_stay(hist, step, thread, next, &own->stay));
 		own->stay = (struct stay){ 0 };
-		if (hist->shown.idle) {
-			cpu->last_link = own->link;
-			cpu->last_thread = (struct span_party){ step->stack, thread->id,
-				thread->pid, thread->tid, thread->name };
-		}
+		if (hist->shown.idle && !next)
+			PC_TRY(note_last_thread(hist, cpu, step, thread));
 	} else {
 		PC_TRY(end_idle_run(hist, cpu, step, next));
 		cpu->busy_from_ns = step->time_ns;

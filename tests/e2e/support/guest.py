@@ -56,6 +56,9 @@ MACHINES = {
                               "-A", "sysctl.kernel.perf_cpu_time_max_percent=0")),
 }
 
+LARGE_MACHINE = Machine(
+    options=("-s", "64,sockets=2,cores=16,threads=2", "-x", "tcg,thread=single"), script_seconds=900)
+
 MAIN = """\
 . ./lib.sh
 export OUT=$PWD BIN=$PWD/bin PATH=$PWD/bin:$PATH HOME=/run/home TMPDIR=/tmp KERNEL={kernel}
