@@ -7,6 +7,7 @@
 #include "capture/engine/tracking.h"
 #include "capture/engine/wakeup.h"
 #include "capture/stage/filter.h"
+#include "capture/stage/probe_caller.h"
 
 /* Ctrl-C reaches the command too, which gets this long to act on it before we end it. */
 #define INTERRUPT_GRACE_NS (250 * NS_PER_MS)
@@ -35,6 +36,8 @@ static struct pc_error *make_chain(struct capture *capture)
 		PC_TRY(follow_stage_create(capture->plan, &capture->follower));
 		PC_TRY_ALLOC(vec_push(&capture->chain, capture->follower));
 	}
+	PC_TRY(probe_caller_stage_create(capture->plan, &capture->caller_stage));
+	PC_TRY_ALLOC(!capture->caller_stage || vec_push(&capture->chain, capture->caller_stage));
 	PC_TRY_ALLOC(
 		vec_append(&capture->chain, capture->plan->chain, capture->plan->chain_length));
 	capture->timer_due_ns = calloc(capture->chain.count + 1, sizeof(uint64_t));
@@ -220,6 +223,7 @@ static void take_down(struct capture *capture, const struct pc_error *error)
 	control_deinit(&capture->control);
 	pc_close(&capture->wakeup_fd);
 	filter_stage_destroy(capture->follower);
+	probe_caller_stage_destroy(capture->caller_stage);
 	vec_deinit(&capture->chain);
 	vec_deinit(&capture->tracked_pids);
 	free(capture->timer_due_ns);

@@ -200,12 +200,25 @@ void plan_choose_housekeeping(struct plan *plan, const struct cpuset *affinity)
 		plan->housekeeping = *affinity;
 }
 
-static bool has_probes(const struct event_list *events)
+static size_t count_probes(const struct event_list *events)
 {
+	size_t count = 0;
 	vec_for_each (spec, events)
-		if (spec->kind == EVENT_PROBE)
-			return true;
-	return false;
+		count += spec->kind == EVENT_PROBE;
+	return count;
+}
+
+/* The kernel takes probes away one at a time, and waits for all CPUs after each. */
+static void tell_of_slow_removal(const struct plan *plan, const struct notes *notes)
+{
+	enum { REMOVALS_PER_SECOND = 80, NOTICEABLE_SECONDS = 5 };
+	size_t probes = plan->request.events ? count_probes(plan->request.events) : 0;
+	size_t seconds =
+		probes * (size_t)cpuset_count(&plan->topology->online) / REMOVALS_PER_SECOND;
+	if (seconds >= NOTICEABLE_SECONDS)
+		notes_add(notes, NOTE_INFO,
+			"at the end the kernel may need %zu s to remove %zu probes from each CPU",
+			seconds, probes);
 }
 
 static struct pc_error *choose_following(struct plan *plan, const struct notes *notes)
@@ -213,10 +226,10 @@ static struct pc_error *choose_following(struct plan *plan, const struct notes *
 	const struct capture_request *request = &plan->request;
 	enum follow_mode follow = request->target.follow;
 	if (plan->scope != SCOPE_SYSTEM && !plan->needs.counting) {
-		if (follow == FOLLOW_INHERIT && has_probes(request->events))
+		if (follow == FOLLOW_INHERIT && count_probes(request->events))
 			return usage("a task that inherits a probe can no longer fork",
 				PC_REMEDY("leave out --follow=inherit"));
-		follow = has_probes(request->events) ? FOLLOW_CPU : follow;
+		follow = count_probes(request->events) ? FOLLOW_CPU : follow;
 		uint64_t needed = plan_count_descriptors(plan, request->events->count + 1);
 		bool crowded = follow == FOLLOW_AUTO && needed > plan->limits.descriptors &&
 			may_watch_cpus(plan);
@@ -336,6 +349,7 @@ struct pc_error *plan_create(const struct capture_request *request, struct sink 
 	if (!plan->needs.counting)
 		plan->descriptors += plan->threads * plan->needs.counters;
 	PC_TRY(limits_check_descriptors(&plan->limits, plan->descriptors));
+	tell_of_slow_removal(plan, notes);
 	*ret = PC_MOVE(plan);
 	return NULL;
 }

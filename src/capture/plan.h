@@ -35,6 +35,7 @@ struct plan_event {
 	size_t leader;		     /* the index of its group's leader; its own if it is alone */
 	const struct cpuset *cpus;   /* where it may open; NULL: anywhere */
 	bool lbr_stack;		     /* its callers were asked of the branch recorder */
+	bool lacks_caller;	     /* the kernel's chains may: see stage/probe_caller.h */
 	/** It is tied to a cgroup other than the root, which is whole CPUs with their idle time. */
 	bool in_child_cgroup;
 	/** The kernel refuses the core type in attr.config, and goes by the CPU without it. The
@@ -53,12 +54,27 @@ static inline bool plan_event_is_probe(const struct plan_event *event)
 	return event->spec && event->spec->kind == EVENT_PROBE;
 }
 
+/** Whether it is opened with a copy of the stack's top word. arm64 has the link register instead.
+ */
+static inline bool plan_event_copies_caller(const struct plan_event *event)
+{
+#ifdef __x86_64__
+	return event->lacks_caller;
+#else
+	return false;
+#endif
+}
+
 /** The attr to pass to the kernel. */
 static inline struct perf_event_attr plan_event_attr(const struct plan_event *event)
 {
 	struct perf_event_attr attr = event_attr_to_open(event->spec, event->attr);
 	if (event->plain_type)
 		attr.config = (uint32_t)attr.config;
+	if (plan_event_copies_caller(event)) {
+		attr.sample_type |= PERF_SAMPLE_STACK_USER;
+		attr.sample_stack_user = sizeof(uint64_t);
+	}
 	return attr;
 }
 

@@ -13,6 +13,7 @@
 	X(script) \
 	X(annotate) \
 	X(trace) \
+	X(latency) \
 	X(mem) \
 	X(sched) \
 	X(diff) \

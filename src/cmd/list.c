@@ -419,7 +419,7 @@ const struct command cmd_list = {
 		"breakpoints (mem:0x1000:w) and probes (uprobe:libc:malloc, kprobe:vfs_read).",
 	.examples =
 		"percore list\npercore list 'sched:*'\npercore list --details sched_switch\n"
-		"percore list --json hw cache\npercore list metrics\npercore list usdt:libstdc++\n"
+		"percore list --json hw cache\npercore list metrics\npercore list usdt:python3\n"
 		"percore list --update",
 	.syntax = { .groups = groups, .absent = "debug o,output" },
 	.takes_operands = true,

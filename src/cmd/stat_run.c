@@ -198,6 +198,10 @@ static struct pc_error *prepare(struct session *session)
 	PC_TRY(counter_plan_init(&session->counters, &session->events,
 		&(struct counter_plan_options){
 			&session->roots, session->call->notes, system_wide, args->verbose > 0 }));
+	vec_for_each (counter, &session->counters)
+		if (counter->is_sampled && args->hierarchy != HIERARCHY_NOT_CHOSEN)
+			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out --hierarchy"),
+				"a probe always counts all descendants");
 	PC_TRY(stat_frame_init(&session->frame, &session->counters,
 		(struct stat_shape){ args->rows, !system_wide, args->no_merge, args->no_scale }));
 	session->printer = (struct stat_printer){

@@ -1,6 +1,7 @@
 """Probes as events of record, stat and top, on programs whose calls are known."""
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -13,8 +14,7 @@ from support import probing
 from support.probing import count, counts_in, private, private_libc, release, waiting
 from support.runner import wait_until
 
-pytestmark = pytest.mark.skipif(not Path("/sys/bus/event_source/devices/uprobe").exists(),
-                                reason="the kernel has no uprobes")
+pytestmark = probing.needs_uprobes
 
 STEP = "uprobe:./probed:step"
 
@@ -57,6 +57,19 @@ def test_record_has_arguments_and_results(root, probed, perfs):
         assert "config1" not in perf("evlist", "-f", "-v").stdout
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("how", ["fp", "dwarf"])
+def test_the_direct_caller_is_in_the_stack(root, probed, how):
+    """step() makes no frame, and descend() starts by making one."""
+    root("record", "--call-graph", how, "-e", f"{STEP},uprobe:./probed:descend", probed,
+         "calls", 1, "deep", 1)
+    stacks = [re.findall(r"^\s*\w+ (\w+)", text, re.M)
+              for text in root("script", "-F", "ip,sym", "--no-inline").stdout.split("\n\n")]
+    assert stacks[0][:3] == ["step", "calls", "main"]
+    assert stacks[1][:2] == ["descend", "main"] and stacks[1][2] != "main"
+    assert fields(root)[0][1]["arg6"] == 6
+
+
 @pytest.mark.threads
 def test_stat_counts_only_the_command_and_its_descendants(root, run, probed):
     stranger = waiting(run, probed, "wait", "calls", 1000)
@@ -68,6 +81,7 @@ def test_stat_counts_only_the_command_and_its_descendants(root, run, probed):
 def test_stat_of_the_whole_machine_counts_strangers(root, run, probed):
     stranger = waiting(run, probed, "wait", "forks", 100)
     assert count(root, STEP, "-a", *release(stranger)) == {STEP: 300}
+    assert count(root, STEP, "-a", "--per-thread", probed, "calls", 5, "forks", 1) == {STEP: 8}
 
 
 @pytest.mark.parametrize("command", ["stat", "record"])
@@ -205,7 +219,10 @@ def test_cxx_names_as_people_type_them(root, shop):
         "uprobe:./shop:shop::Cart::total(int, char const*) const"}
 
 
-def test_returns_are_refused_where_exceptions_pass(root, shop):
+@pytest.mark.parametrize("flags", [(), *(pytest.param(flags, marks=pytest.mark.slow) for flags in (
+    ("-O2", "-fno-plt"), ("-O2", "-static"), ("-O0", "-no-pie", "-fcf-protection", "-Wl,-z,ibt")))])
+def test_returns_are_refused_where_exceptions_pass(root, workload, folder, flags):
+    shop = private(workload("shop", *flags), folder)
     assert "shop::check calls __cxa_throw" in refusal(root, "uretprobe:./shop:check_twice")
     assert "through a pointer" in refusal(root, "uretprobe:./shop:call_back")
     done = root("stat", "-j", "-e", "uretprobe:./shop:call_back/force/,uretprobe:./shop:add", shop)
@@ -250,6 +267,22 @@ def test_usdt_sites_have_their_own_arguments_and_semaphores(root, workload, fold
         tick: 10, guarded.replace("-", "__"): 5}
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("rounds", [8, pytest.param(300, marks=pytest.mark.slow)])
+def test_damaged_files_are_refused_or_read(root, probed, shop, rounds):
+    chance = random.Random(rounds)
+    for at in range(rounds):
+        image = bytearray((probed, shop)[at % 2].read_bytes())
+        for _ in range(chance.choice([20, 200, 2000])):
+            image[chance.randrange(64, len(image))] = chance.choice([0, 255, chance.randrange(256)])
+        (probed.parent / "damaged").write_bytes(image)
+        (probed.parent / "damaged").chmod(0o755)
+        for words in (("list", "./damaged"),
+                      ("record", "--dry-run", "-e", "uretprobe:./damaged:*e*,usdt:./damaged:*", "-a"),
+                      ("record", "--dry-run", "-e", "uprobe:no-such-library:f", "./damaged")):
+            assert root(*words, status=None).returncode in (0, 1, 129)
+
+
 def test_list_shows_usdt_sites(anyone, probed):
     for words in (["usdt:./probed"], ["./probed"], ["usdt", "probed"]):
         assert anyone("list", "--raw-dump", *words).stdout.split()[1].endswith("probed:probed:tick")
@@ -288,3 +321,17 @@ def test_kernel_probes(guest, percore):
 def test_probes_are_opened_again_after_hotplug(guest, percore):
     cpus = percore("script", "-i", guest / "hotplug", "-F", "cpu").stdout.split()
     assert Counter(cpus) == {"[001]": 30}
+
+
+@pytest.mark.slow
+@pytest.mark.guest("probes_arm64.sh", machine="arm64")
+def test_arm64(guest, percore):
+    assert fields(percore, "-i", guest / "perf.data") == [
+        (STEP, dict(arg1=1, arg2=2, arg3=3, arg4=4, arg5=5, arg6=6)),
+        ("uretprobe:./probed:step", dict(retval=21)),
+        ("usdt:./probed:probed:tick", dict(arg1=-1, arg3=-7)),
+        ("usdt:./probed:probed:tick", dict(arg1=100, arg2=1))]
+    assert re.search(r"step\b.*\n.* calls\b.*\n.* main\b", (guest / "stacks").read_text())
+    result = json.loads((guest / "latency").read_text())
+    assert {row["name"]: row["count"] for row in result["rows"]} == {"descend": 64, "leap": 3}
+    assert "probes slow each call" in " ".join(result["notes"])

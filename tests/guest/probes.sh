@@ -6,6 +6,7 @@ stranger=$!
 percore stat -j -o counts -e 'kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep,kprobe:do_nanosl*' \
 	./probed naps 5
 percore record -o kernel -e kprobe:hrtimer_nanosleep,kretprobe:hrtimer_nanosleep ./probed naps 1
+percore latency --json kprobe:hrtimer_nanosleep ./probed naps 5 >latency
 kill $stranger
 for function in do_int3 hrtimer_nanoslep; do
 	percore stat -e kprobe:$function true 2>>refusals || true

@@ -153,6 +153,7 @@ static struct pc_error *set_call_graph(const struct plan *plan, struct plan_even
 	/* Readers join the branch recorder's callers to the chain where its user frames start. */
 	attr->exclude_callchain_user = graph.mode == CALL_GRAPH_DWARF;
 	event->lbr_stack = graph.mode == CALL_GRAPH_LBR;
+	event->lacks_caller = graph.mode == CALL_GRAPH_FP && spec && spec->probe.caller_bytes;
 	if (graph.mode == CALL_GRAPH_DWARF) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UNWIND_REGISTERS;

@@ -35,7 +35,8 @@ struct capture {
 	struct hotplug hotplug;
 	struct cycle_clocks clocks;
 	struct u32_vec tracked_pids;
-	struct sink *follower; /* the stage that narrows CPU-wide samples, or NULL */
+	struct sink *follower;	   /* the stage that narrows CPU-wide samples, or NULL */
+	struct sink *caller_stage; /* see stage/probe_caller.h; or NULL */
 
 	uint64_t start_ns; /* when events are first enabled */
 	uint64_t enable_due_ns, checked_ns, check_due_ns, losses_due_ns;

@@ -54,7 +54,7 @@ static struct pc_error *list_pids(struct capture *capture)
 {
 	const struct plan *plan = capture->plan;
 	struct u32_vec *pids = &capture->tracked_pids;
-	if (plan->scope == SCOPE_COMMAND)
+	if (plan->scope == SCOPE_COMMAND || (plan->has_command && plan->request.target.every_task))
 		PC_TRY_ALLOC(vec_push(pids, (uint32_t)capture->workload.pid));
 	PC_TRY_ALLOC(vec_append(pids, plan->pids.items, plan->pids.count));
 	PC_TRY_ALLOC(vec_append(pids, plan->tids.items, plan->tids.count));

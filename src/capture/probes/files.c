@@ -60,18 +60,22 @@ static struct pc_error *open_path(
 	return open_file(search, path, (struct probe_file_options){ real ?: path }, ret);
 }
 
-/* As execvp() does. NULL if there is none. */
-static const char *find_program(struct probe_search *search, const char *name)
+static bool is_program(const char *path)
+{
+	struct stat status;
+	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+		access(path, X_OK) == 0;
+}
+
+const char *probe_find_program(const char *name, struct arena *arena)
 {
 	if (strchr(name, '/'))
-		return name;
+		return is_program(name) ? name : NULL;
 	for (struct slice rest = slice_of(getenv("PATH") ?: "/bin:/usr/bin"); rest.length;) {
 		struct slice folder = slice_cut(&rest, ':');
-		const char *path = arena_printf(&search->arena, "%.*s%s/%s", SLICE_ARGS(folder),
-			folder.length ? "" : ".", name);
-		struct stat status;
-		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-			access(path, X_OK) == 0)
+		const char *path = arena_printf(
+			arena, "%.*s%s/%s", SLICE_ARGS(folder), folder.length ? "" : ".", name);
+		if (is_program(path))
 			return path;
 	}
 	return NULL;
@@ -91,13 +95,13 @@ static const char *find_interpreter(struct probe_search *search, const char *pro
 		while ((word = strtok_r(NULL, " \t", &rest)) && (*word == '-' || strchr(word, '=')))
 			;
 	word = word ? arena_string(&search->arena, word) : NULL;
-	return (word ? find_program(search, word) : NULL) ?: program;
+	return (word ? probe_find_program(word, &search->arena) : NULL) ?: program;
 }
 
 /* A command that cannot be run is told of when it is. */
 static struct pc_error *list_command(struct probe_search *search, const char *name)
 {
-	const char *program = find_program(search, name);
+	const char *program = probe_find_program(name, &search->arena);
 	struct searched_file *file;
 	if (program)
 		program = find_interpreter(search, program);
@@ -247,7 +251,7 @@ struct pc_error *probe_search_path(
 	PC_TRY(add_from_target(search, path, out));
 	if (out->count)
 		return NULL;
-	const char *found = find_program(search, path);
+	const char *found = strchr(path, '/') ? path : probe_find_program(path, &search->arena);
 	if (!found)
 		PC_TRY(library_find_installed(path, &search->arena, &found));
 	if (!found && access(path, F_OK) != 0)

@@ -33,7 +33,8 @@ static struct pc_error *add_place(const struct kernel_search *wanted, const char
 	if (is_return && within)
 		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY,
 			"no return probe on %s: no call starts there", name);
-	place.fields.sample_regs_intr = probe_function_registers(PROBE_ARCH, is_return);
+	place.fields.sample_regs_intr = probe_function_registers(PROBE_ARCH, false);
+	place.result_registers = probe_function_registers(PROBE_ARCH, true);
 	probe_attr_describe(&place.fields,
 		!within && probe_symbol_is_specialised(symbol) ? unknown : NULL, within);
 	PC_TRY_ALLOC(name && vec_push(out, place));

@@ -57,15 +57,15 @@ void probe_places_sort(struct probe_places *places, size_t first)
 
 /* Go on x86-64 passes its arguments in RAX, RBX, RCX, RDI, RSI and R8. */
 static void describe_arguments(const struct probe_file *file, const struct function_match *match,
-	bool is_return, struct perf_event_attr *fields)
+	struct perf_event_attr *fields)
 {
 	static const int16_t go_registers[PROBE_ARGUMENT_COUNT] = { 0, 1, 2, 5, 4, 16 };
 	uint16_t machine = file->elf.header.e_machine;
 	bool is_unknown = match->is_specialised || machine == EM_386;
-	bool is_own = !is_return && !match->within_function &&
+	bool is_own = !match->within_function &&
 		(is_unknown || (machine == EM_X86_64 && probe_is_in_go(file, match)));
 	struct probe_operand arguments[PROBE_ARGUMENT_COUNT];
-	fields->sample_regs_intr = probe_function_registers(PROBE_ARCH, is_return);
+	fields->sample_regs_intr = probe_function_registers(PROBE_ARCH, false);
 	for (size_t i = 0; is_own && i < PROBE_ARGUMENT_COUNT; i++) {
 		arguments[i] =
 			(struct probe_operand){ is_unknown ? OPERAND_UNREADABLE : OPERAND_REGISTER,
@@ -83,9 +83,12 @@ static struct pc_error *add_place(struct placing *placing, const struct file_mat
 	struct probe_file *file = found->file->file;
 	if (request->is_return)
 		PC_TRY(probe_check_return(file, match, request->forced));
-	PC_TRY(probe_check_instruction(file, match));
 	PC_TRY(probe_search_prepare(search, found->file));
-	struct probe_place place = { .where.target = found->file->target };
+	struct probe_place place = { .where.target = found->file->target,
+		.where.caller_bytes =
+			match->within_function ? 0 : (uint8_t)elf_file_word_size(&file->elf),
+		.result_registers = probe_function_registers(PROBE_ARCH, true) };
+	PC_TRY(probe_check_instruction(file, match, &place.is_stepped));
 	if (!probe_file_offset(file, match->address, true, &place.where.offset))
 		return pc_error_new(PC_ERROR_USAGE, PC_NO_REMEDY, "the code of %s is not in %s",
 			match->name, file->options.path);
@@ -101,7 +104,7 @@ static struct pc_error *add_place(struct placing *placing, const struct file_mat
 	/* Readers take the first colon for the end of the path. */
 	for (size_t i = 0; !request->path && file->options.path[i]; i++)
 		name[i] = (char)(name[i] == ':' ? '_' : name[i]);
-	describe_arguments(file, match, request->is_return, &place.fields);
+	describe_arguments(file, match, &place.fields);
 	PC_TRY_ALLOC(vec_push(out, place));
 	return NULL;
 }
@@ -156,7 +159,8 @@ static struct pc_error *not_found(const struct placing *placing)
 	}
 	const struct probe_file *file = main_file->file;
 	bool is_stripped = !elf_file_section(&file->elf, ".symtab");
-	struct pc_error *error = pc_error_new(request->path ? PC_ERROR_USAGE : PC_ERROR_NOT_FOUND,
+	struct pc_error *error = pc_error_new(
+		placing->keeps_typed_name ? PC_ERROR_USAGE : PC_ERROR_NOT_FOUND,
 		is_stripped ?
 			"the file is stripped: install its debug symbols, or give an address" :
 			"it may have been inlined everywhere; nm -C lists the functions",

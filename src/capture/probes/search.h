@@ -52,12 +52,22 @@ PC_CHECKED struct pc_error *probe_search_find(
 PC_CHECKED struct pc_error *probe_search_functions(
 	struct probe_search *search, const struct probe_request *request, struct probe_places *out);
 
+/** As probe_search_find(), for the kernel. */
+PC_CHECKED struct pc_error *probe_search_kernel(
+	struct probe_search *search, const struct probe_request *request, struct probe_places *out);
+
+/** Errors: PC_ERROR_LIMIT if so many places are too many. */
+PC_CHECKED struct pc_error *probe_check_count(const struct probe_request *request, size_t count);
+
 /** Appends the files that the PATH of a probe stands for: at least one. Only running targets can
  * make it more. */
 PC_CHECKED struct pc_error *probe_search_path(
 	struct probe_search *search, const char *path, struct searched_files *out);
 
 void probe_search_deinit(struct probe_search *search);
+
+/** The program that execvp() would run, as name itself or in arena; NULL if there is none. */
+const char *probe_find_program(const char *name, struct arena *arena);
 
 /* Between the files of this folder. */
 
@@ -71,11 +81,6 @@ PC_CHECKED struct pc_error *probe_search_prepare(
 
 PC_CHECKED struct pc_error *probe_search_usdt(
 	struct probe_search *search, const struct probe_request *request, struct probe_places *out);
-PC_CHECKED struct pc_error *probe_search_kernel(
-	struct probe_search *search, const struct probe_request *request, struct probe_places *out);
-
-/** Errors: PC_ERROR_LIMIT if so many places are too many. */
-PC_CHECKED struct pc_error *probe_check_count(const struct probe_request *request, size_t count);
 
 /** Brings the places of one name together, from the first that out has now. */
 void probe_places_sort(struct probe_places *places, size_t first);

@@ -12,10 +12,10 @@
 
 struct wanted {
 	struct probe_file *file;
-	char *name;
+	const char *name;
 	const char *version, *unit; /* or NULL */
 	const char *word; /* a mangled name that lacks it cannot fit, and is not demangled */
-	bool is_pattern;
+	bool is_pattern, has_dotted_scopes;
 	struct buf bare, brief, full, scratch; /* the forms of the name at hand */
 };
 
@@ -95,13 +95,19 @@ static const char *without_outer_scope(const char *name, bool by_dots)
 static enum name_fit fit_of_form(const struct wanted *wanted, const char *form)
 {
 	enum name_fit fit = FIT_NONE;
-	for (const char *part = form; part; part = without_outer_scope(part, wanted->file->is_go)) {
+	for (const char *part = form; part;
+		part = without_outer_scope(part, wanted->has_dotted_scopes)) {
 		if (same_without_blanks(part, wanted->name))
 			return part == form ? FIT_WHOLE_NAME : FIT_SHORT_NAME;
 		if (wanted->is_pattern && fnmatch(wanted->name, part, 0) == 0)
 			fit = FIT_PATTERN;
 	}
 	return fit;
+}
+
+bool probe_name_fits(const char *name, const char *typed)
+{
+	return fit_of_form(&(struct wanted){ .name = typed, .is_pattern = true }, name) != FIT_NONE;
 }
 
 /* "Box<int>::get" becomes "Box::get", and "load[abi:cxx11]" becomes "load". */
@@ -276,8 +282,8 @@ static struct pc_error *choose_word(struct wanted *wanted)
 
 static struct pc_error *read_wanted(struct wanted *wanted, const char *typed, size_t length)
 {
-	char *name = wanted->name = arena_text(&wanted->file->arena, typed, length);
-	PC_TRY_ALLOC(name);
+	char *name = arena_text(&wanted->file->arena, typed, length);
+	PC_TRY_ALLOC(wanted->name = name);
 	char *brace = strrchr(name, '{'), *mark = strchr(name, '@');
 	/* A closure is a part of a path, as in "f::{closure#0}". */
 	if (brace && brace > name && !strchr(":{", brace[-1]) && name[length - 1] == '}') {
@@ -349,7 +355,7 @@ static struct pc_error *find_address(
 struct pc_error *probe_file_find_functions(
 	struct probe_file *file, const char *typed, struct function_matches *out)
 {
-	PC_DEINIT(wanted) struct wanted wanted = { file };
+	PC_DEINIT(wanted) struct wanted wanted = { file, .has_dotted_scopes = file->is_go };
 	uint64_t offset, address;
 	PC_TRY(read_wanted(&wanted, typed, probe_split_offset(typed, &offset)));
 	if (strncasecmp(typed, "0x", 2) == 0) {

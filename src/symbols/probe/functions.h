@@ -31,6 +31,9 @@ struct function_matches {
 PC_CHECKED struct pc_error *probe_file_find_functions(
 	struct probe_file *file, const char *typed, struct function_matches *out);
 
+/** Whether typed is a demangled name, its end after some scope, or a pattern for either. */
+bool probe_name_fits(const char *name, const char *typed);
+
 /** Offers the names of the file's functions, for "did you mean". */
 void probe_file_offer_names(const struct probe_file *file, struct nearest *nearest);
 

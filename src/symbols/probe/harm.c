@@ -58,10 +58,12 @@ static bool is_one_of(const char *symbol, const char *patterns)
 }
 
 #define SWITCHES "swapcontext setcontext *jump_fcontext ontop_fcontext"
-#define THROWS                                                             \
-	"__cxa_throw _ZSt17rethrow_exception* _ZSt*__throw_out_of_range* " \
-	"_ZSt*__throw_invalid_argument* _[ZR]*4core9panicking9panic_fmt* " \
-	"_[ZR]*3std9panicking11begin_panic* _[ZR]*3std5panic13resume_unwind* rust_panic"
+#define THROWS                                                                     \
+	"__cxa_throw _ZSt17rethrow_exception* _[ZR]*3std9panicking11begin_panic* " \
+	"_[ZR]*3std5panic13resume_unwind* rust_panic"
+/* What vector::at and stoi throw is meant to be caught. */
+#define THROWS_IF_CAUGHT "_ZSt*__throw_out_of_range* _ZSt*__throw_invalid_argument*"
+#define PANICS "_[ZR]*4core9panicking9panic_fmt*"
 #define LIBRARY_FAILURES                                                                       \
 	"_Zn[wa]* _ZSt*__throw_* __cxa_* _Unwind_* _ZSt9terminatev _[ZR]*4core9panicking* "    \
 	"_[ZR]*4core*_fail* _[ZR]*5alloc7raw_vec* _[ZR]*handle_alloc_error* _[ZR]*4core3fmt* " \
@@ -104,15 +106,16 @@ static const char *reason_by_any_name(const struct probe_file *file, uint64_t ad
 	struct symtab_aliases aliases = symtab_aliases_at(table, address);
 	for (size_t i = 0; !reason && i < aliases.count; i++)
 		reason = reason_by_name(symtab_name(table, &aliases.items[i]));
-	return reason ?: address == file->elf.header.e_entry ? reason_by_name("_start") : NULL;
+	bool is_nameless_start = !entry && address == file->elf.header.e_entry;
+	return is_nameless_start ? reason_by_name("_start") : reason;
 }
 
 static void note_name(struct call_graph_facts *facts, const char *symbol)
 {
 	facts->throws |= is_one_of(symbol, "__cxa_throw");
 	facts->catches |= is_one_of(symbol, "__cxa_begin_catch");
-	facts->can_harm =
-		facts->can_harm || facts->catches || is_one_of(symbol, THROWS " " SWITCHES);
+	facts->can_harm = facts->can_harm || facts->catches ||
+		is_one_of(symbol, THROWS " " PANICS " " SWITCHES);
 }
 
 static struct pc_error *note_slots(struct probe_file *file, Elf_Scn *section, size_t table_index)
@@ -192,6 +195,7 @@ struct walk {
 	struct probe_file *file;
 	struct map seen;
 	VEC(struct probe_function) queue;
+	const char *caller; /* the linker's name of the function that is being read */
 
 	/* The first harm that was found: */
 	const char *deed;   /* what can happen to the function */
@@ -205,10 +209,20 @@ static void walk_deinit(struct walk *walk)
 	vec_deinit(&walk->queue);
 }
 
+static bool is_of_rusts_library(const char *symbol)
+{
+	PC_DEINIT(buf) struct buf name = { 0 };
+	demangle_symbol(symbol, NAME_BRIEF, &name);
+	const char *path = buf_string(&name);
+	return is_one_of(path + strspn(path, "<&"), "core::* std::* alloc::* hashbrown::*");
+}
+
 /* Whether the walk has to go on into a function of this name. */
 static bool judge_name(struct walk *walk, const char *symbol)
 {
-	bool throws = is_one_of(symbol, THROWS);
+	bool throws = is_one_of(symbol, THROWS) ||
+		(walk->file->calls->catches && is_one_of(symbol, THROWS_IF_CAUGHT)) ||
+		(is_one_of(symbol, PANICS) && !is_of_rusts_library(walk->caller));
 	if (!throws && !is_one_of(symbol, SWITCHES))
 		return !is_one_of(symbol, LIBRARY_FAILURES);
 	walk->deed = throws ? "an exception or a panic can pass through it" :
@@ -259,9 +273,12 @@ static struct pc_error *reach_address(struct walk *walk, uint64_t address, bool 
 	return judge_name(walk, function.name) ? reach_function(walk, function) : NULL;
 }
 
+/* The pointers of a C library that is linked in lead to more C. */
 static void reach_unknown(struct walk *walk)
 {
-	if (!walk->file->calls->throws)
+	bool is_in_c = walk->caller != walk->queue.items[0].name && walk->caller[0] &&
+		!text_starts_with(walk->caller, "_Z");
+	if (!walk->file->calls->throws || is_in_c)
 		return;
 	walk->deed = "its file throws exceptions, and one may pass through it";
 	walk->callee = "";
@@ -295,6 +312,7 @@ static struct pc_error *follow_calls(
 	PC_DEINIT(reading) struct reading reading = { 0 };
 	PC_TRY(reading_init(&reading, walk->file, function.start, function.size));
 	const struct instruction *instruction = &reading.instruction;
+	walk->caller = function.name;
 	while (!walk->callee && reading_next(&reading)) {
 		if (instruction->flow == FLOW_DIRECT &&
 			instruction->target - function.start >= function.size)
@@ -315,8 +333,7 @@ static struct pc_error *refusal(const struct function_match *match, const char *
 		PC_ERROR_USAGE, PC_NO_REMEDY, "no return probe on %s: %s", match->name, reason);
 }
 
-static struct pc_error *explain(
-	const struct walk *walk, const struct function_match *match, const char *caller)
+static struct pc_error *explain(const struct walk *walk, const struct function_match *match)
 {
 	PC_DEINIT(buf) struct buf text = { 0 };
 	if (walk->reason) {
@@ -325,7 +342,8 @@ static struct pc_error *explain(
 		return refusal(match, buf_string(&text));
 	}
 	buf_printf(&text, "%s (", walk->deed);
-	demangle_symbol(*caller ? caller : "a function without a name", NAME_BRIEF, &text);
+	demangle_symbol(
+		*walk->caller ? walk->caller : "a function without a name", NAME_BRIEF, &text);
 	buf_puts(&text, " calls ");
 	PC_AUTO_FREE char *callee = strndup(walk->callee, strcspn(walk->callee, "@"));
 	demangle_symbol(callee && *callee ? callee : "through a pointer", NAME_BRIEF, &text);
@@ -347,7 +365,7 @@ static struct pc_error *check_calls(
 	for (size_t next = 0; next < walk.queue.count; next++) {
 		PC_TRY(follow_calls(&walk, walk.queue.items[next], !next));
 		if (walk.reason || (walk.deed && !forced))
-			return explain(&walk, match, walk.queue.items[next].name);
+			return explain(&walk, match);
 		if (forced || !file->calls->can_harm)
 			return NULL;
 	}
@@ -381,11 +399,13 @@ struct pc_error *probe_check_return(
 }
 
 struct pc_error *probe_check_instruction(
-	const struct probe_file *file, const struct function_match *match)
+	const struct probe_file *file, const struct function_match *match, bool *ret_is_stepped)
 {
 	PC_DEINIT(reading) struct reading reading = { 0 };
 	PC_TRY(reading_init(&reading, file, match->address, LONGEST_INSTRUCTION));
-	if (!reading_next(&reading) || !reading.instruction.refuses_probe)
+	bool is_known = reading_next(&reading);
+	*ret_is_stepped = !reading.instruction.is_emulated;
+	if (!is_known || !reading.instruction.refuses_probe)
 		return NULL;
 	return pc_error_new(PC_ERROR_USAGE,
 		PC_REMEDY("probe its caller, or a later instruction with +OFFSET"),

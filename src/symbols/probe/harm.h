@@ -4,9 +4,10 @@
 
 #include "symbols/probe/functions.h"
 
-/** Errors: PC_ERROR_USAGE if the kernel cannot take a breakpoint on that instruction. */
+/** Errors: PC_ERROR_USAGE if the kernel cannot take a breakpoint on that instruction.
+ * *ret_is_stepped tells that it will not emulate it. */
 PC_CHECKED struct pc_error *probe_check_instruction(
-	const struct probe_file *file, const struct function_match *match);
+	const struct probe_file *file, const struct function_match *match, bool *ret_is_stepped);
 
 /** A return probe replaces the return address on the stack for as long as the call lasts.
  * Errors: PC_ERROR_USAGE, with the reason, if the program would not survive that. With forced, the

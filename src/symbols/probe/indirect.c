@@ -71,6 +71,7 @@ struct pc_error *probe_file_follow_indirect(const struct probe_file *file,
 			"%s is an IFUNC: its code is chosen when %s is loaded, and percore cannot "
 			"tell which it will be",
 			resolver->name, file->options.path),
-		"name the implementations, such as '*%s_*'; 'percore record' shows which one runs",
+		"name the implementations, such as '*%s_*'; 'percore record' shows which one runs. "
+		"Code in the vdso cannot be probed",
 		name);
 }

@@ -186,6 +186,8 @@ static bool decode_x86(
 		.adds = !x86.map && (x86.opcode == 0x01 || x86.opcode == 0x03),
 		.refuses_probe = x86_refuses_probe(&x86) };
 	find_flow(&x86, form, address, ret);
+	bool is_push_or_nop = !x86.map && (x86.opcode >> 3 == 0x50 >> 3 || x86.opcode == 0x90);
+	ret->is_emulated = is_push_or_nop || ret->flow == FLOW_DIRECT;
 	return true;
 }
 
@@ -222,5 +224,6 @@ bool instruction_decode(uint16_t machine, const uint8_t *code, size_t size, uint
 	if (machine != EM_AARCH64 || size < 4)
 		return false;
 	decode_arm64(load_u32(code), address, ret);
+	ret->is_emulated = ret->flow != FLOW_ON;
 	return true;
 }

@@ -16,6 +16,7 @@ struct instruction {
 	bool is_call;
 	uint64_t target;
 	bool adds;	    /* as the instruction before a jump through a switch's table does */
+	bool is_emulated;   /* under a probe; the kernel runs any other out of line */
 	bool refuses_probe; /* the kernel cannot run it out of line, or would run it wrongly */
 };
 

@@ -48,6 +48,7 @@ enum event_tool { EVENT_TOOL_DURATION, EVENT_TOOL_USER_TIME, EVENT_TOOL_SYSTEM_T
 struct event_probe {
 	const char *target;
 	uint64_t offset;
+	uint8_t caller_bytes; /* for an entry at a function's start in user space: a word's size */
 };
 
 /** One thing to open. Its strings and CPU set belong to the list. */

@@ -168,13 +168,15 @@ static struct pc_error *add_specs(struct event_source *source, const struct prob
 		spec.kind = EVENT_PROBE;
 		spec.pmu = pmu->name;
 		spec.probe = place->where;
+		spec.probe.caller_bytes = request->is_return ? 0 : place->where.caller_bytes;
 		spec.attr.type = pmu->type;
 		spec.attr.config = place->semaphore_offset << CONFIG_SEMAPHORE_AT |
 			(request->is_return ? CONFIG_IS_RETURN : 0);
 		spec.attr.config1 = place->fields.config1;
 		spec.attr.config2 = place->fields.config2;
 		spec.attr.bp_type = (uint32_t)out->count - spec.primary;
-		spec.attr.sample_regs_intr = place->fields.sample_regs_intr;
+		spec.attr.sample_regs_intr = request->is_return ? place->result_registers :
+								  place->fields.sample_regs_intr;
 		PC_TRY_ALLOC(vec_push(out, spec));
 	}
 	return NULL;

@@ -26,8 +26,11 @@ struct probe_place {
 	const char *name; /* of its event, after the prefix */
 	struct event_probe where;
 	uint64_t semaphore_offset;
-	/** Its sample_regs_intr, and the config1 and config2 that a recording is to have. */
+	/** An entry's sample_regs_intr, and the config1 and config2 that a recording is to have. */
 	struct perf_event_attr fields;
+	uint64_t result_registers; /* a return's sample_regs_intr */
+	bool is_stepped; /* the kernel runs its instruction out of line, which takes a second trap
+			  */
 };
 
 struct probe_places {

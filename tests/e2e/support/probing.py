@@ -4,6 +4,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
+needs_uprobes = pytest.mark.skipif(not Path("/sys/bus/event_source/devices/uprobe").exists(),
+                                   reason="the kernel has no uprobes")
+
 RELEASE = ('for p; do echo >/proc/$p/fd/0; done; '
            'for p; do until grep -q "^State:.Z" /proc/$p/status; do sleep 0.01; done; done')
 
