@@ -78,7 +78,7 @@ void help_describe_command(const struct command *command, struct buf *out)
 		put_commands(out, command->subcommands, command->name);
 
 	options_for_each (group, spec, &command->syntax) {
-		if (spec == group->specs && group->title)
+		if (spec == option_group_skip(group, group->specs) && group->title)
 			buf_printf(out, "\n%s:\n", group->title);
 		put_option(out, spec);
 	}

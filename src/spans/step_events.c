@@ -41,10 +41,13 @@ static struct trace_field find(const struct step_event *event, const char *name)
 	return field ? *field : (struct trace_field){ 0 };
 }
 
+/** Only one of 4 bytes or more. */
 static struct trace_field find_number(const struct step_event *event, const char *name)
 {
 	struct trace_field field = find(event, name);
-	return field.storage == TRACE_SCALAR ? field : (struct trace_field){ 0 };
+	return field.storage == TRACE_SCALAR && field.size >= sizeof(uint32_t) ?
+		field :
+		(struct trace_field){ 0 };
 }
 
 /* raw_syscalls has an array of arguments. The tracepoint of a single call has a field for each. */
@@ -101,8 +104,10 @@ static struct pc_error *find_states(
 /** False if one that the steps need is missing. */
 static bool find_fields(struct step_event *event)
 {
-	event->common_flags = find_number(event, "common_flags");
+	event->common_flags = find(event, "common_flags");
 	event->common_pid = find_number(event, "common_pid");
+	if (!event->common_pid.name)
+		return false;
 	switch (event->kind) {
 	case STEP_SYSCALL:
 	case STEP_SYSCALL_RETURN:
@@ -120,16 +125,19 @@ static bool find_fields(struct step_event *event)
 		event->other_id = find_number(event, "next_pid");
 		event->other_name = find(event, "next_comm");
 		event->other_priority = find_number(event, "next_prio");
-		return event->common_pid.name && event->state.name && event->other_id.name;
+		return event->common_pid.name && event->priority.name && event->state.name &&
+			event->other_id.name && event->other_priority.name;
 	case STEP_WAKE:
 	case STEP_MIGRATE:
 		event->other_id = find_number(event, "pid");
 		event->other_name = find(event, "comm");
 		event->other_priority = find_number(event, "prio");
-		event->from_cpu = find_number(event, "orig_cpu");
 		event->to_cpu =
 			find_number(event, event->kind == STEP_WAKE ? "target_cpu" : "dest_cpu");
-		return event->common_pid.name && event->other_id.name;
+		event->from_cpu =
+			event->kind == STEP_WAKE ? event->to_cpu : find_number(event, "orig_cpu");
+		return event->other_id.name && event->other_priority.name && event->to_cpu.name &&
+			event->from_cpu.name;
 	default:
 		return true;
 	}

@@ -46,6 +46,12 @@ static PC_ALWAYS_INLINE int64_t number_at(const struct trace_field *field, const
 	return trace_field_number(field, raw);
 }
 
+/** For a field that has at least 4 bytes, of which the first four matter. */
+static PC_ALWAYS_INLINE uint32_t word_at(const struct trace_field *field, const uint8_t *raw)
+{
+	return load_u32(raw + field->offset);
+}
+
 /* The kernel leaves old bytes behind the end of a name, which must not tell equal names apart. */
 static PC_ALWAYS_INLINE uint64_t cut_at_zero(uint64_t word)
 {
@@ -69,7 +75,7 @@ static PC_ALWAYS_INLINE void read_name(
 
 static PC_ALWAYS_INLINE uint8_t state_of(const struct step_event *event, const uint8_t *raw)
 {
-	uint64_t bits = (uint64_t)number_at(&event->state, raw);
+	uint64_t bits = word_at(&event->state, raw);
 	if (!(bits & event->state_mask))
 		return LEAVE_RUNNABLE;
 	return bits & event->no_load_bit ?
@@ -81,20 +87,19 @@ static PC_ALWAYS_INLINE void read_scheduler_fields(
 	const struct step_event *event, struct trace_bytes raw, struct step *step)
 {
 	struct step_sched *sched = &step->sched;
-	sched->other_id = (uint32_t)number_at(&event->other_id, raw.bytes);
-	sched->other_priority = (int16_t)number_at(&event->other_priority, raw.bytes);
+	sched->other_id = word_at(&event->other_id, raw.bytes);
+	sched->other_priority = (int16_t)word_at(&event->other_priority, raw.bytes);
 	read_name(&event->other_name, raw, &sched->other_name);
 	if (event->kind == STEP_SWITCH) {
 		read_name(&event->name, raw, &step->name);
-		sched->priority = (int16_t)number_at(&event->priority, raw.bytes);
+		sched->priority = (int16_t)word_at(&event->priority, raw.bytes);
 		sched->state = state_of(event, raw.bytes);
 		sched->from_cpu = sched->to_cpu = step->cpu;
 		return;
 	}
 	sched->priority = sched->state = 0;
-	sched->to_cpu = (uint32_t)number_at(&event->to_cpu, raw.bytes);
-	sched->from_cpu = event->from_cpu.name ? (uint32_t)number_at(&event->from_cpu, raw.bytes) :
-						 sched->to_cpu;
+	sched->to_cpu = word_at(&event->to_cpu, raw.bytes);
+	sched->from_cpu = word_at(&event->from_cpu, raw.bytes);
 	uint8_t context = event->common_flags.size ? raw.bytes[event->common_flags.offset] : 0;
 	if (context & (IN_HARD_INTERRUPT | IN_NMI))
 		step->flags |= STEP_IN_INTERRUPT;
@@ -124,7 +129,7 @@ static PC_ALWAYS_INLINE void read_syscall_fields(
 static PC_ALWAYS_INLINE void take_kernels_id(
 	const struct step_event *event, const uint8_t *raw, struct step *step)
 {
-	step->id = (uint32_t)number_at(&event->common_pid, raw);
+	step->id = word_at(&event->common_pid, raw);
 	if (PC_UNLIKELY(step->id && (!step->tid || step->tid == STEP_NO_ID))) {
 		step->pid = STEP_NO_ID;
 		step->tid = step->id;

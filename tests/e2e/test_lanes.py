@@ -51,6 +51,8 @@ MODES = {
     "top-dwarf": (*TOP, *DWARF),
     "top-jit-map": (*TOP, "-g"),
     "top-jit-dump": (*TOP, *DWARF),
+    "trace-summary": ("trace", "-s", "-I", "50", "-g"),
+    "sched-latency": ("sched", "latency", "--"),
 }
 
 

@@ -62,7 +62,8 @@ static void put_usage(const struct command *command, struct buf *out)
 static void put_options(const struct command *command, struct buf *out)
 {
 	options_for_each (group, spec, &command->syntax) {
-		if (spec == group->specs && group->title && strcmp(group->title, "Options") != 0)
+		if (spec == option_group_skip(group, group->specs) && group->title &&
+			strcmp(group->title, "Options") != 0)
 			put_between(out, ".SS ", group->title, "\n");
 		put_option(out, spec);
 	}
