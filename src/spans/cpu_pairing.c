@@ -20,27 +20,12 @@ void cpu_pairing_flush(struct cpu_pairing *pairing)
 	pairing->has_syscall = false;
 }
 
-/** False if the joiner must have the span. */
 static PC_ALWAYS_INLINE bool settle(
 	struct cpu_pairing *pairing, const struct step *entry, const struct step *ending)
 {
-	const struct span_consumer *consumer = pairing->consumer;
 	struct span span;
 	span_of_call(&span, entry, ending);
-	if (!(consumer->kinds & SPAN_BIT(span.kind)) ||
-		!span_selection_keeps_thread(
-			pairing->selection, ending->pid, ending->tid, &ending->name) ||
-		!span_selection_keeps_place(pairing->selection, &span))
-		return true;
-	span.flags |= SPAN_OF_TARGET;
-	struct span_key key = { 0 };
-	unsigned verdict =
-		consumer->ops->judge ? consumer->ops->judge(consumer, &span, &key) : SPAN_TAKE;
-	if (verdict & SPAN_TAKE)
-		return false;
-	if (verdict & SPAN_COUNT)
-		span_table_add(pairing->table, &key, &span, verdict & SPAN_FAILED);
-	return true;
+	return cpu_pairing_settle(pairing, &span, ending);
 }
 
 /** False if the step is loose. */

@@ -29,3 +29,25 @@ void cpu_pairing_take(struct cpu_pairing *pairing, const struct step *step);
 
 /** Sends the calls that it holds. Steps may be missing after it. */
 void cpu_pairing_flush(struct cpu_pairing *pairing);
+
+/** Counts or drops a whole call, whose thread is as in the step of its return. False if the joiner
+ * must have it. */
+static PC_ALWAYS_INLINE bool cpu_pairing_settle(
+	struct cpu_pairing *pairing, struct span *span, const struct step *ending)
+{
+	const struct span_consumer *consumer = pairing->consumer;
+	if (!(consumer->kinds & SPAN_BIT(span->kind)) ||
+		!span_selection_keeps_thread(
+			pairing->selection, ending->pid, ending->tid, &ending->name) ||
+		!span_selection_keeps_place(pairing->selection, span))
+		return true;
+	span->flags |= SPAN_OF_TARGET;
+	struct span_key key = { 0 };
+	unsigned verdict =
+		consumer->ops->judge ? consumer->ops->judge(consumer, span, &key) : SPAN_TAKE;
+	if (verdict & SPAN_TAKE)
+		return false;
+	if (verdict & SPAN_COUNT)
+		span_table_add(pairing->table, &key, span, verdict & SPAN_FAILED);
+	return true;
+}

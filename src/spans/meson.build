@@ -18,6 +18,7 @@ sources += files(
   'stack_names.c',
   'step_events.c',
   'step_reader.c',
+  'syscall_run.c',
   'table.c',
   'wait_lengths.c',
   'wait_pairing.c',

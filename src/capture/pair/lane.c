@@ -5,6 +5,7 @@
 #include "capture/stage/filter.h"
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
+#include "spans/syscall_run.h"
 
 /** A lane waits for room in its queue in naps of this length, and takes at most so many. */
 #define NAP_NS (200 * NS_PER_US)
@@ -149,19 +150,29 @@ struct pc_error *pair_lane_batch(void *context, struct batch batch)
 	struct pair_lane *state = context;
 	if (state->reader.resolver)
 		resolver_forget(state->reader.resolver);
-	record_for_each (record, batch.bytes, batch.size) {
+	struct record_iter rest = record_iter_over(batch.bytes, batch.size);
+	for (struct perf_record record, entry = { 0 }; record_iter_next(&rest, &record);) {
 		struct step step;
 		bool given;
 		PC_TRY(step_reader_read(
-			&state->reader, record, (uint32_t)state->cpu, &step, &given));
-		if (PC_LIKELY(given)) {
-			if (PC_UNLIKELY(step.time_ns >= state->table_until_ns))
-				turn_tables(state, step.time_ns);
-			cpu_pairing_take(&state->pairing, &step);
-			state->seen_ns = step.time_ns;
-		} else if (record->type == PERF_RECORD_LOST) {
-			PC_TRY(take_loss(state, record));
+			&state->reader, &record, (uint32_t)state->cpu, &step, &given));
+		if (PC_UNLIKELY(!given)) {
+			if (record.type == PERF_RECORD_LOST)
+				PC_TRY(take_loss(state, &record));
+			continue;
 		}
+		if (PC_UNLIKELY(step.time_ns >= state->table_until_ns))
+			turn_tables(state, step.time_ns);
+		const uint64_t sent = state->sent;
+		cpu_pairing_take(&state->pairing, &step);
+		state->seen_ns = step.time_ns;
+		if (step.kind == STEP_SYSCALL)
+			entry = record;
+		else if (step.kind == STEP_SYSCALL_RETURN && state->sent == sent && entry.size &&
+			entry.bytes + entry.size == record.bytes && !state->dropped.blind.until_ns)
+			state->seen_ns = syscall_run_count(&state->reader, &state->pairing,
+				&(struct syscall_pair){ &entry, &record, &step },
+				state->table_until_ns, &rest);
 	}
 	return NULL;
 }

@@ -28,6 +28,7 @@ struct trace_view {
 	struct call_facts facts[2][SYSCALL_NUMBER_LIMIT]; /* [is_32_bit][number] */
 	bool keeps_other_numbers;
 	unsigned verdict; /* for a call that is chosen */
+	bool only_counts; /* every chosen call, in total: judge has a short way for that */
 
 	struct call_forms *forms;	 /* NULL until the arch is known */
 	struct descriptors *descriptors; /* only for live lines */
@@ -82,29 +83,47 @@ static unsigned judge_part(
 		(raises_doubt ? 0 : SPAN_IGNORED);
 }
 
+/* Gives SPAN_FAILED for an error. */
+static PC_ALWAYS_INLINE unsigned fill_key(
+	const struct span *span, int64_t number, struct span_key *key)
+{
+	const int error = syscall_error(span->result, span->flags & SPAN_32_BIT);
+	key->words[KEY_NUMBER] = (uint64_t)number;
+	key->words[KEY_ERROR] = (uint64_t)error;
+	return error ? SPAN_FAILED : 0;
+}
+
+static __attribute__((noinline)) unsigned judge_any(
+	const struct trace_view *view, const struct span *span, struct span_key *key)
+{
+	const bool is_listed = (uint64_t)span->number < SYSCALL_NUMBER_LIMIT;
+	const struct call_facts facts = is_listed ?
+		view->facts[!!(span->flags & SPAN_32_BIT)][span->number] :
+		(struct call_facts){ .is_chosen = view->keeps_other_numbers };
+	const unsigned needed =
+		view->descriptors && descriptors_need(view->descriptors, span) ? SPAN_TAKE : 0;
+	if (span->outcome != SPAN_WHOLE)
+		return needed | judge_part(view, span, facts);
+	if (!is_wanted(view, span))
+		return needed;
+	if (view->options->split != TRACE_IN_TOTAL)
+		key->words[KEY_OWNER] = (uint64_t)span->thread.pid << 32 |
+			(view->options->split == TRACE_BY_THREAD ? span->thread.tid : 0);
+	key->words[KEY_IS_32_BIT] = facts.is_32_bit;
+	return needed | view->verdict |
+		fill_key(span, is_listed ? facts.number : span->number, key);
+}
+
 static unsigned judge(
 	const struct span_consumer *consumer, const struct span *span, struct span_key *key)
 {
 	const struct trace_view *view = view_of(consumer);
-	const bool is_32_bit = span->flags & SPAN_32_BIT;
-	const bool is_listed = (uint64_t)span->number < SYSCALL_NUMBER_LIMIT;
-	const struct call_facts facts = is_listed ?
-		view->facts[is_32_bit][span->number] :
-		(struct call_facts){ .is_chosen = view->keeps_other_numbers };
-	const unsigned needed =
-		view->descriptors && descriptors_need(view->descriptors, span) ? SPAN_TAKE : 0;
-	if (PC_UNLIKELY(span->outcome != SPAN_WHOLE))
-		return needed | judge_part(view, span, facts);
-	if (!is_wanted(view, span))
-		return needed;
-	const int error = syscall_error(span->result, is_32_bit);
-	if (view->options->split != TRACE_IN_TOTAL)
-		key->words[KEY_OWNER] = (uint64_t)span->thread.pid << 32 |
-			(view->options->split == TRACE_BY_THREAD ? span->thread.tid : 0);
-	key->words[KEY_NUMBER] = (uint64_t)(is_listed ? facts.number : span->number);
-	key->words[KEY_IS_32_BIT] = facts.is_32_bit;
-	key->words[KEY_ERROR] = (uint64_t)error;
-	return needed | view->verdict | (error ? SPAN_FAILED : 0);
+	if (!view->only_counts || span->outcome != SPAN_WHOLE || span->flags & SPAN_32_BIT ||
+		(uint64_t)span->number >= SYSCALL_NUMBER_LIMIT)
+		return judge_any(view, span, key);
+	return view->facts[false][span->number].is_chosen ?
+		SPAN_COUNT | fill_key(span, span->number, key) :
+		0;
 }
 
 static bool is_one_of(const char *name, const char *const *names)
@@ -343,6 +362,8 @@ struct pc_error *trace_view_create(const struct trace_options *options, struct t
 	view->options = options;
 	view->verdict =
 		(options->with_lines ? SPAN_TAKE : 0) | (options->with_summary ? SPAN_COUNT : 0);
+	view->only_counts = !options->with_lines && !options->least_ns && !options->only_failures &&
+		!options->ignored_pids.count && options->split == TRACE_IN_TOTAL;
 	view->consumer = (struct span_consumer){ options->with_lines ? &for_lines : &for_summary,
 		SPAN_BIT(SPAN_SYSCALL), .thread_bytes = sizeof(struct traced_thread) };
 	return NULL;
