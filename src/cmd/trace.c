@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cmd/span_options.h"
 #include "cmd/trace.h"
+#include "sys/perf_open.h"
 #include "sys/proc.h"
 #include "view/trace/trace.h"
 
@@ -190,14 +191,31 @@ static const struct option_group trace_groups[] = {
 	{ 0 },
 };
 
+static struct pc_error *try_tracepoint(void)
+{
+	const struct sys_roots roots = SYS_ROOTS_HOST;
+	PC_DEINIT(event_list) struct event_list events = { 0 };
+	PC_TRY(event_list_parse(&events, roots.sys, "raw_syscalls:sys_enter"));
+	struct perf_event_attr attr = events.items[0].attr;
+	attr.disabled = 1;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	const struct perf_place place = PERF_PLACE(0, -1);
+	PC_AUTO_CLOSE int fd = perf_open(&attr, place);
+	return fd < 0 ? perf_open_error(&roots, errno, events.items[0].name, &attr, place) : NULL;
+}
+
 /* A user who may not watch the kernel would get these events for user space alone, where they never
- * occur. So that is refused here, with the reason. */
+ * occur. Root is spared the trial, since closing a tracepoint takes tens of milliseconds. */
 struct pc_error *trace_check_permission(void)
 {
-	struct pc_error *why = NULL;
-	if (geteuid() == 0 || span_may_trace(&why))
+	PC_SCOPED(pc_error) struct pc_error *why = geteuid() ? try_tracepoint() : NULL;
+	if (!why)
 		return NULL;
-	return pc_error_wrap(why, "system calls show only in the kernel's tracepoints");
+	return pc_error_advise(pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY,
+				       "this user cannot see system calls: %.*s",
+				       (int)strcspn(why->message, "\n"), why->message),
+		"%s. Without that, percore waits shows where a program blocks",
+		why->remedy ?: "run as root");
 }
 
 static struct pc_error *settle(struct trace_args *args)
