@@ -21,6 +21,9 @@ struct capture_needs {
 	 * process. */
 	bool narrows;
 	bool lives; /* it gets FORK and EXIT records beside the switch records */
+	/** It reads neither the address nor the period of a tracepoint's sample. Each costs the
+	 * traced thread time. */
+	bool only_fields;
 	/** It turns copied stacks into call chains. If no stage does, mappings of data are recorded
 	 * too, since perf needs them to unwind the copies. */
 	bool unwinds_stacks;
@@ -40,6 +43,7 @@ static inline void capture_needs_add(struct capture_needs *all, const struct cap
 	all->live_tasks |= one->live_tasks;
 	all->narrows |= one->narrows;
 	all->lives |= one->lives;
+	all->only_fields |= one->only_fields;
 	all->loads |= one->loads;
 	all->owners |= one->owners;
 	all->unwinds_stacks |= one->unwinds_stacks;

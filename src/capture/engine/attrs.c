@@ -236,6 +236,9 @@ static void set_common(const struct plan *plan, struct plan_event *event)
 	struct perf_event_attr *attr = &event->attr;
 	attr->size = PC_MIN(sizeof(*attr), ATTR_BYTES);
 	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	if (plan->needs.only_fields && attr->type == PERF_TYPE_TRACEPOINT &&
+		!(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+		attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD);
 	if (plan->cpu_wide || !request->sampling.omit_cpu)
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	if (plan->events.count > 1)

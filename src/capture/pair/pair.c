@@ -165,7 +165,8 @@ struct pc_error *pair_sink_create(const struct span_request *request,
 	pair->ops = ops;
 	pair->ops.sideband = request->cgroups ? on_sideband : NULL;
 	pair->sink = (struct sink){ &pair->ops,
-		.needs = { .live_tasks = true, .narrows = true, .lives = true } };
+		.needs = {
+			.live_tasks = true, .narrows = true, .lives = true, .only_fields = true } };
 	pair->request = *request;
 	pair->names = *names;
 	pair->tick_ns = request->consumer->tick_ns ?: DEFAULT_TICK_NS;
