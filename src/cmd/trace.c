@@ -36,10 +36,11 @@ static struct pc_error *parse_least_length(const struct option_use *use, void *f
 static struct pc_error *parse_time(const struct option_use *use, void *field)
 {
 	struct trace_args *args = field;
-	if (use->text[0])
-		return option_times(use, &args->span.profile.filter.times);
-	args->view.full_times = true;
-	return NULL;
+	args->view.full_times |= !use->text[0];
+	if (!use->text[0])
+		return NULL;
+	return pc_error_advise(option_times(use, &args->span.profile.filter.times),
+		"write START,STOP in seconds or 0%%-10%%; for times on the events' clock, use -T");
 }
 
 static struct pc_error *parse_per_thread(const struct option_use *use, void *field)
@@ -92,6 +93,7 @@ static const struct option_spec line_options[] = {
 	{ .name = "time",
 		.arg = "RANGES",
 		.implied = "",
+		.takes_next = true,
 		.parse = parse_time,
 		.help = "alone, as -T; else only what ends in START,STOP (seconds) of a recording" },
 	{ .name = "comm",
@@ -243,12 +245,15 @@ static struct pc_error *settle(struct trace_args *args)
 		!target->user && !span->cgroup && !span->request.timing.delay_ms;
 
 	const bool reads_files = span_args_read_files(span);
+	if (!reads_files && !has_cpus && !span->profile.filter.comms.count && !span->cgroup &&
+		!span->request.timing.delay_ms) {
+		view->pids = target->pids;
+		view->tids = target->tids;
+	}
+
 	const struct option_rule rules[] = {
 		{ !reads_files && !span_args_name_target(span), "there is nothing to trace",
 			PC_REMEDY("give a command, -p PID, -a for the whole machine, or -i FILE") },
-		{ reads_files && target->command[0] && view->full_times,
-			"a command cannot be combined with -i",
-			PC_REMEDY("for a range of times, write --time=RANGES") },
 		{ reads_files && target->no_inherit, "--no-inherit cannot be combined with -i",
 			PC_REMEDY("choose with -p or -t") },
 		{ view->line_limit && view->with_summary,
@@ -365,7 +370,7 @@ const struct command cmd_trace = {
 	.syntax = {
 		.groups = trace_groups,
 		.stop_at_operand = true,
-		.absent = "F,pf v,verbose bpf-summary filter force-btf kernel-syscall-graph "
+		.absent = "F,pf v,verbose bitmask-list bpf-summary filter force-btf kernel-syscall-graph "
 			  "libtraceevent_print map-dump min-stack print-sample sched "
 			  "show-on-off-events switch-off switch-on tool_stats",
 	},

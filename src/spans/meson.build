@@ -1,5 +1,6 @@
 sources += files(
   'blind_spots.c',
+  'calls_under_way.c',
   'descriptor_calls.c',
   'descriptor_links.c',
   'descriptor_preview.c',

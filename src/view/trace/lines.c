@@ -30,10 +30,10 @@ static void put_time(struct trace_lines *lines, uint64_t time_ns)
 	put_milliseconds(&lines->out, time_ns - PC_MIN(start_ns, time_ns), TIME_WIDTH);
 }
 
-static void put_head(struct trace_lines *lines, const struct span *span)
+static void put_head(struct trace_lines *lines, const struct span *span, enum line_kind kind)
 {
 	struct buf *out = &lines->out;
-	if (span->outcome == SPAN_NO_START)
+	if (span->outcome == SPAN_NO_START || kind == LINE_UNDER_WAY)
 		buf_printf(out, "%*s", TIME_WIDTH, "?");
 	else
 		put_time(lines, span->from_ns);
@@ -62,7 +62,7 @@ static void put_call(struct trace_lines *lines, const struct trace_line *line)
 {
 	struct buf *out = &lines->out;
 	const struct span *span = &line->call.span;
-	put_head(lines, span);
+	put_head(lines, span, line->kind);
 	const size_t start = out->size;
 	if (line->kind == LINE_CONTINUED || span->outcome == SPAN_NO_START)
 		buf_puts(out, " ... [continued]: ");

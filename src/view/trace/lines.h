@@ -12,6 +12,7 @@ struct stack_names;
 enum line_kind {
 	LINE_CALL,
 	LINE_BLOCKED,	/* of a call that is still going on */
+	LINE_UNDER_WAY, /* of one that was going on before the run */
 	LINE_CONTINUED, /* of the end of such a call */
 	LINE_GAP,	/* the span has only the times in which calls may be missing */
 };

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "perfdata/recording.h"
 #include "profile/input.h"
+#include "spans/calls_under_way.h"
 #include "spans/stack_names.h"
 #include "sys/syscall_choice.h"
 #include "view/trace/lines.h"
@@ -183,28 +184,6 @@ struct pc_error *trace_view_prepare(struct trace_view *view, const char *arch, s
 	return buf_check(filter);
 }
 
-static struct pc_error *begin(struct span_consumer *consumer, const struct span_source *source)
-{
-	struct trace_view *view = view_of(consumer);
-	if (!(source->sight & SIGHT_SYSCALLS))
-		return pc_error_new(PC_ERROR_NOT_FOUND,
-			PC_REMEDY("make one with percore trace record"),
-			"the recording lacks the entries into system calls, or their returns");
-	struct syscall_choice choice;
-	if (!view->forms)
-		PC_TRY(learn_arch(view, source->arch, &choice));
-	PC_TRY(stack_names_create(&view->names));
-	view->source = source;
-	view->lines = (struct trace_lines){ view->options, view->forms, view->names,
-		source->is_live ? UINT64_MAX : source->input->recording->totals.first_time };
-	if (view->options->with_lines && !view->options->json)
-		notes_add(source->notes, NOTE_INFO,
-			"paths, buffers and structures show as addresses, since they are in the "
-			"process's memory%s",
-			source->is_live ? "" : "; a recording has no names for descriptors either");
-	return NULL;
-}
-
 static void tell_of_lack(struct trace_view *view, bool is_32_bit)
 {
 	const struct syscall_table *table = call_forms_table(view->forms, is_32_bit);
@@ -223,13 +202,53 @@ static struct pc_error *add_line(
 	struct trace_line line = { .call.span = *span, .kind = kind };
 	if (view->descriptors) {
 		bool has_files = call_find_arguments(view->forms, view->descriptors, &line.call);
-		if (kind != LINE_BLOCKED)
+		if (kind == LINE_CALL || kind == LINE_CONTINUED)
 			descriptors_take_span(view->descriptors, span);
 		has_files |= call_find_result(view->forms, view->descriptors, &line.call);
 		line.ready_ns = has_files ? descriptors_ready_ns(view->descriptors) : 0;
 	}
 	tell_of_lack(view, span->flags & SPAN_32_BIT);
 	return trace_lines_add(&view->lines, &line);
+}
+
+static struct pc_error *show_under_way(void *context, const struct span *span)
+{
+	struct trace_view *view = context;
+	return is_wanted(view, span) ? add_line(view, span, LINE_UNDER_WAY) : NULL;
+}
+
+static void end(struct span_consumer *consumer)
+{
+	struct trace_view *view = view_of(consumer);
+	trace_lines_deinit(&view->lines);
+	stack_names_destroy(PC_MOVE(view->names));
+}
+
+static struct pc_error *begin(struct span_consumer *consumer, const struct span_source *source)
+{
+	struct trace_view *view = view_of(consumer);
+	if (!(source->sight & SIGHT_SYSCALLS))
+		return pc_error_new(PC_ERROR_NOT_FOUND,
+			PC_REMEDY("make one with percore trace record"),
+			"the recording lacks the entries into system calls, or their returns");
+	struct syscall_choice choice;
+	if (!view->forms)
+		PC_TRY(learn_arch(view, source->arch, &choice));
+	PC_TRY(stack_names_create(&view->names));
+	view->source = source;
+	view->lines = (struct trace_lines){ view->options, view->forms, view->names,
+		source->is_live ? UINT64_MAX : source->input->recording->totals.first_time };
+	if (!view->options->with_lines || view->options->json)
+		return NULL;
+	notes_add(source->notes, NOTE_INFO,
+		"paths, buffers and structures show as addresses, since they are in the "
+		"process's memory%s",
+		source->is_live ? "" : "; a recording has no names for descriptors either");
+	struct pc_error *error = calls_under_way_visit(
+		&view->options->pids, &view->options->tids, show_under_way, view);
+	if (error)
+		end(consumer);
+	return error;
 }
 
 static struct pc_error *take_span(
@@ -334,13 +353,6 @@ static struct pc_error *report(struct span_consumer *consumer, const struct span
 						"record with a larger -m");
 	}
 	return NULL;
-}
-
-static void end(struct span_consumer *consumer)
-{
-	struct trace_view *view = view_of(consumer);
-	trace_lines_deinit(&view->lines);
-	stack_names_destroy(PC_MOVE(view->names));
 }
 
 struct pc_error *trace_view_create(const struct trace_options *options, struct trace_view **ret)

@@ -23,7 +23,9 @@ struct trace_options {
 	bool with_lines;
 	bool full_times;
 	bool without_comms;
-	uint64_t line_limit;			/* the run ends after so many calls; 0: none */
+	struct u32_vec pids,
+		tids;	     /* the calls that these are blocked in at the start are shown too */
+	uint64_t line_limit; /* the run ends after so many calls; 0: none */
 	struct descriptors_options descriptors; /* but for the arch */
 
 	bool with_summary;
