@@ -15,7 +15,7 @@ def needs(program):
 
 @pytest.mark.sanitize
 def test_no_command_has_two_options_of_one_name(percore):
-    for command in [*commands(percore), "mem record"]:
+    for command in [*commands(percore), "mem record", "trace record"]:
         rows = re.findall(r"^(?:  (-\w)(?:, (--[\w-]+))?| {6}(--[\w-]+))",
                           percore(*command.split(), "--help").stdout, re.MULTILINE)
         names = [name for row in rows for name in row if name]
@@ -42,7 +42,7 @@ def test_mistyped_and_absent_commands_are_named(percore):
 
 @pytest.mark.sanitize_only("diff")
 @pytest.mark.parametrize("command", ["record", "report", "top", "stat", "script", "annotate",
-                                     "diff", "evlist", "buildid-list"])
+                                     "diff", "evlist", "buildid-list", "trace"])
 def test_every_option_of_perfs_is_known_by_name(percore, perfs, command):
     options = {word for perf in perfs
                for word in perf(command, "--list-opts", status=None).stdout.split()}
@@ -73,6 +73,8 @@ def test_manual_pages_are_valid_roff(percore, run):
 @pytest.mark.parametrize("line, offered", [("he", "help"), ("help --fo", "--format"),
                                            ("help --format z", "zsh"), ("mem reco", "record"),
                                            ("mem record --ldl", "--ldlat"),
+                                           ("trace --fail", "--failure"),
+                                           ("trace record --single", "--single-file"),
                                            ("mem record -t lo", "load")])
 class TestCompletion:
     def test_bash(self, percore, run, line, offered):
