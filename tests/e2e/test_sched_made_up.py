@@ -295,7 +295,7 @@ def test_no_time_is_invented_across_hotplug(percore, folder):
     text = percore("sched", "timehist", "-S").stdout
     assert lines(text)[-2:] == [(8000, "[0001] <idle> ? 0.000 ?"),
                                 (9000, "[0001] server[100] ? ? 1.000")]
-    assert "CPU 1 goes offline" in text and "CPU  1 idle for      1.000 " in text
+    assert "CPU 1 goes offline" in text and "CPU  1 idle for      2.500 " in text
     assert "  *A0|3000|" in map_lines(percore)
 
 

@@ -130,29 +130,38 @@ static struct pc_error *add_cause(
 	return NULL;
 }
 
+static __attribute__((noinline)) struct pc_error *count_other_cause(struct sched_accounts *accounts,
+	uint32_t index, const struct span_party *party, bool preempted)
+{
+	struct sched_cause cause = { .count = 1, .account = index, .preempted = preempted };
+	if (accounts->options.grouping == SCHED_BY_THREAD)
+		cause.thread = *party;
+	cause.thread.name = party->name;
+	cause.thread.stack = NULL;
+	return add_cause(&accounts->set, accounts->limit, &cause,
+		&accounts->set.accounts.items[index].last_cause[preempted]);
+}
+
 /* Most waits have the same cause as the one before. */
-static struct pc_error *count_cause(
+static PC_ALWAYS_INLINE struct pc_error *count_cause(
 	struct sched_accounts *accounts, uint32_t index, const struct span *span)
 {
-	struct account_set *set = &accounts->set;
+	static const struct span_party interrupt;
 	bool preempted = span->flags & SPAN_PREEMPTED;
-	struct sched_cause cause = { .count = 1, .account = index, .preempted = preempted };
-	if (span->waker.id && (preempted || !(span->flags & SPAN_WOKEN_BY_INTERRUPT))) {
-		cause.thread.name = span->waker.name;
-		if (accounts->options.grouping == SCHED_BY_THREAD) {
-			cause.thread = span->waker;
-			cause.thread.stack = NULL;
-		}
-	} else if (preempted) {
+	const struct span_party *party = &span->waker;
+	if (preempted && !party->id)
 		return NULL;
-	}
-	uint32_t *after = &set->accounts.items[index].last_cause[preempted];
-	struct sched_cause *last = *after ? &set->causes.items[*after - 1] : NULL;
-	if (!last || last->thread.id != cause.thread.id ||
-		memcmp(&last->thread.name, &cause.thread.name, sizeof(struct thread_name)) != 0)
-		return add_cause(set, accounts->limit, &cause, after);
+	if (!preempted && (!party->id || span->flags & SPAN_WOKEN_BY_INTERRUPT))
+		party = &interrupt;
+	uint32_t after = accounts->set.accounts.items[index].last_cause[preempted];
+	struct sched_cause *last = after ? &accounts->set.causes.items[after - 1] : NULL;
+	bool by_thread = accounts->options.grouping == SCHED_BY_THREAD;
+	if (!last || (by_thread && last->thread.id != party->id) ||
+		memcmp(&last->thread.name, &party->name, sizeof(party->name)) != 0)
+		return count_other_cause(accounts, index, party, preempted);
 	last->count++;
-	last->thread.pid = cause.thread.pid;
+	if (by_thread)
+		last->thread.pid = party->pid;
 	return NULL;
 }
 
@@ -254,23 +263,22 @@ static void name_account(struct sched_account *account, const struct span_thread
 	account->thread.name = thread->name;
 }
 
-static struct pc_error *find_account(struct sched_accounts *accounts, const struct span *span,
-	const struct span_thread *thread, uint32_t *ret)
+/* For all but a thread whose link holds. */
+static __attribute__((noinline)) struct pc_error *find_account(struct sched_accounts *accounts,
+	const struct span *span, const struct span_thread *thread, uint32_t *ret)
 {
 	enum sched_grouping grouping = accounts->options.grouping;
 	if (grouping >= SCHED_BY_CPU)
 		return find_by_key(
 			accounts, grouping == SCHED_BY_CPU ? span->cpu : span->cgroup, ret);
 	struct sched_thread_link *link = thread->own;
-	if (PC_UNLIKELY(link->generation != accounts->generation)) {
-		PC_TRY(open_account(accounts, &link->account));
-		accounts->set.accounts.items[link->account].threads +=
-			link->period != accounts->period;
-		link->generation = accounts->generation;
-		link->period = accounts->period;
-	}
+	PC_TRY(open_account(accounts, &link->account));
+	struct sched_account *account = &accounts->set.accounts.items[link->account];
+	account->threads += link->period != accounts->period;
+	name_account(account, thread);
+	link->generation = accounts->generation;
+	link->period = accounts->period;
 	*ret = link->account;
-	name_account(&accounts->set.accounts.items[*ret], thread);
 	return NULL;
 }
 
@@ -308,16 +316,28 @@ static void add_times(
 struct pc_error *sched_accounts_take(struct sched_accounts *accounts, const struct span *span,
 	struct span_thread *thread, struct sched_account **ret)
 {
-	*ret = NULL;
-	bool is_part = span->kind != SPAN_CPU_WAIT &&
-		(span->outcome == SPAN_NO_START || span->outcome == SPAN_UNFINISHED);
-	if (span->outcome != SPAN_WHOLE && !is_part)
+	bool is_whole = span->outcome == SPAN_WHOLE;
+	if (PC_UNLIKELY(!is_whole) &&
+		(span->kind == SPAN_CPU_WAIT ||
+			(span->outcome != SPAN_NO_START && span->outcome != SPAN_UNFINISHED))) {
+		*ret = NULL;
 		return NULL;
-	uint32_t index;
-	PC_TRY(find_account(accounts, span, thread, &index));
-	*ret = &accounts->set.accounts.items[index];
-	add_times(&(*ret)->times, span, thread->own);
-	if (span->kind == accounts->options.counted && !is_part)
+	}
+	struct sched_thread_link *link = thread->own;
+	uint32_t index = link->account;
+	bool is_linked = link->generation == accounts->generation;
+	if (PC_UNLIKELY(!is_linked)) {
+		uint32_t found;
+		PC_TRY(find_account(accounts, span, thread, &found));
+		index = found;
+	}
+	struct sched_account *account = *ret = &accounts->set.accounts.items[index];
+	/* A new name or process shows in a step of the thread itself, and so before its run ends.
+	 */
+	if (span->kind == SPAN_RUN && is_linked)
+		name_account(account, thread);
+	add_times(&account->times, span, link);
+	if (span->kind == accounts->options.counted && is_whole)
 		span_table_add(accounts->set.table, &(struct span_key){ { index } }, span, false);
 	if (span->kind == SPAN_CPU_WAIT && span->flags & (SPAN_HAS_WAKER | SPAN_PREEMPTED))
 		return count_cause(accounts, index, span);

@@ -151,7 +151,8 @@ static struct pc_error *take_span(
 {
 	struct sched_map *map = map_of(consumer);
 	struct sched_account *account;
-	return is_shown(map, thread) && is_chosen(map, span->cpu) ?
+	return sched_options_need_rows(&map->report.options) && is_shown(map, thread) &&
+			is_chosen(map, span->cpu) ?
 		sched_report_count(&map->report, span, thread, &account) :
 		NULL;
 }

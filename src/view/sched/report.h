@@ -23,6 +23,12 @@ struct sched_options {
 	int fd;
 };
 
+/** Whether anything that follows a view's own text needs spans to be counted. */
+static inline bool sched_options_need_rows(const struct sched_options *options)
+{
+	return options->json || options->histogram || options->slowest;
+}
+
 /** The first member of each view. */
 struct sched_report {
 	struct span_consumer consumer;

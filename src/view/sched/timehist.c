@@ -139,7 +139,7 @@ static struct pc_error *take_span(
 	if (hist->shown.idle)
 		return NULL;
 	add_to_stay(hist, thread->own, span);
-	if (span->flags & SPAN_OF_TARGET)
+	if (hist->has_rows && span->flags & SPAN_OF_TARGET)
 		PC_TRY(count(hist, span, thread));
 	if (PC_UNLIKELY(!sched_report_has_tracepoints(&hist->report)) && span->kind == SPAN_RUN)
 		return put_run(hist, span, thread);
@@ -265,12 +265,12 @@ static bool shows(const struct timehist *hist, const struct step *step,
 		sched_report_keeps(&hist->report, step);
 }
 
-/* What was seen of the idle runs so far still counts. */
+/* What was seen of the idle runs so far still counts. A CPU that comes back begins with a gap. */
 static struct pc_error *take_blindness(struct timehist *hist, const struct step *step)
 {
+	timehist_add_open_idle(hist, step->time_ns);
 	vec_for_each (cpu, &hist->cpus)
-		if (cpu->is_idle && !hist->report.options.times->times.count)
-			timehist_add_idle(hist, cpu, step->time_ns);
+		cpu->is_leaving = false;
 	hist->sight_ns = PC_MAX(hist->sight_ns, step->blind.until_ns);
 	hist->was_blind = true;
 	if (!hist->has_lines)
@@ -283,9 +283,7 @@ static struct pc_error *take_offline(struct timehist *hist, const struct step *s
 {
 	struct timehist_cpu *cpu = find_cpu(hist, step->cpu);
 	PC_TRY_ALLOC(cpu);
-	cpu->is_idle = false;
-	cpu->switched_ns = cpu->busy_from_ns = 0;
-	cpu->counted_until_ns = step->time_ns;
+	cpu->is_leaving = true;
 	if (!hist->has_lines)
 		return NULL;
 	timehist_put_titles(hist);
@@ -341,6 +339,8 @@ struct span_consumer *sched_timehist_create(
 	/* A stay that is shown may follow a wait on a CPU, or at a time, that is not. */
 	*hist = (struct timehist){ .shown = *shown,
 		.has_lines = !shown->only_summary,
+		.has_rows = shown->only_summary || shown->with_summary ||
+			sched_options_need_rows(options),
 		.report = { .consumer = { .ops = &ops,
 				    .kinds = shown->idle ? SPAN_BIT(SPAN_RUN) : SPANS_OF_SCHEDULER,
 				    .wants_others = true,

@@ -48,9 +48,10 @@ struct timehist_thread {
 };
 
 struct timehist_cpu {
-	uint64_t switched_ns;  /* of its last switch; 0 if it has had none since it came up */
+	uint64_t switched_ns;  /* of its last switch; 0 if it has had none */
 	uint64_t busy_from_ns; /* when the idle task last left; 0 likewise */
 	bool is_idle;
+	bool is_leaving; /* it is going offline, so any switch may be its last */
 
 	struct span_party last_thread;	    /* that left it idle */
 	struct sched_thread_link last_link; /* for when that thread has ended */
@@ -69,7 +70,7 @@ struct idle_chain {
 struct timehist {
 	struct sched_report report;
 	struct timehist_options shown;
-	bool has_lines, has_stacks, has_titles;
+	bool has_lines, has_rows, has_stacks, has_titles;
 	VEC(struct timehist_cpu) cpus;
 	uint64_t sight_ns; /* since when no event has been missed */
 	bool was_blind;
@@ -113,6 +114,9 @@ static inline bool timehist_counts_idle(const struct timehist *hist)
 
 /** Counts the CPU as idle up to this time, from its last switch or as far back as that is known. */
 void timehist_add_idle(const struct timehist *hist, struct timehist_cpu *cpu, uint64_t until_ns);
+
+/** The same for all that are idle now. */
+void timehist_add_open_idle(struct timehist *hist, uint64_t until_ns);
 
 /** Ends a period, with or without the summary. */
 PC_CHECKED struct pc_error *timehist_report(

@@ -20,6 +20,13 @@ void timehist_add_idle(const struct timehist *hist, struct timehist_cpu *cpu, ui
 	cpu->counted_until_ns = until_ns;
 }
 
+void timehist_add_open_idle(struct timehist *hist, uint64_t until_ns)
+{
+	vec_for_each (cpu, &hist->cpus)
+		if (cpu->is_idle && !cpu->is_leaving && !hist->report.options.times->times.count)
+			timehist_add_idle(hist, cpu, until_ns);
+}
+
 static uint64_t window_ns(const struct timehist *hist, const struct span_period *period)
 {
 	return hist->report.options.times->times.count ? hist->last_kept_ns - hist->first_kept_ns :
@@ -217,10 +224,7 @@ static struct pc_error *write_period(struct timehist *hist, const struct span_pe
 
 struct pc_error *timehist_report(struct timehist *hist, const struct span_period *period)
 {
-	bool has_times = hist->report.options.times->times.count;
-	vec_for_each (cpu, &hist->cpus)
-		if (cpu->is_idle && !has_times)
-			timehist_add_idle(hist, cpu, period->to_ns);
+	timehist_add_open_idle(hist, period->to_ns);
 	vec_sort(&hist->idle_chains, compare_idle_chains);
 	PC_TRY(write_period(hist, period));
 	vec_for_each (cpu, &hist->cpus)

@@ -57,7 +57,8 @@ MACHINES = {
 }
 
 LARGE_MACHINE = Machine(
-    options=("-s", "64,sockets=2,cores=16,threads=2", "-x", "tcg,thread=single"), script_seconds=900)
+    options=("-s", "64,sockets=2,cores=16,threads=2", "-x", "tcg,thread=single"),
+    script_seconds=900)
 
 MAIN = """\
 . ./lib.sh
