@@ -212,6 +212,19 @@ static bool wants_stack(const struct step_reader *reader, const struct step *ste
 	return step->id || step->kind == STEP_WAKE;
 }
 
+/* A hard interrupt strikes anywhere, so the program's frames would only fill the store. */
+static uint32_t depth_to_keep(
+	const struct step_reader *reader, const struct step *step, const struct sample *sample)
+{
+	if ((step->flags & (STEP_IN_INTERRUPT | STEP_IN_SOFT_INTERRUPT)) != STEP_IN_INTERRUPT)
+		return reader->max_depth;
+	uint32_t depth = 0;
+	for (uint32_t at = 0; at < sample->depth && sample->callchain[at] != PERF_CONTEXT_USER;
+		at++)
+		depth += sample->callchain[at] < PERF_CONTEXT_MAX;
+	return PC_MIN(depth ?: 1, reader->max_depth);
+}
+
 static struct pc_error *read_any_sample(struct step_reader *reader, const struct step_event *event,
 	const struct perf_record *record, uint32_t source_cpu, struct step *step, bool *ret_given)
 {
@@ -239,8 +252,8 @@ static struct pc_error *read_any_sample(struct step_reader *reader, const struct
 			read_probe(event, sample, step);
 	}
 	if (*ret_given && sample->callchain && wants_stack(reader, step))
-		step->stack = span_stacks_add(
-			reader->stacks, reader->input, reader->resolver, sample, reader->max_depth);
+		step->stack = span_stacks_add(reader->stacks, reader->input, reader->resolver,
+			sample, depth_to_keep(reader, step, sample));
 	return NULL;
 }
 
