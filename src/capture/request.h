@@ -41,6 +41,9 @@ struct capture_sampling {
 	uint64_t frequency_hz, period; /* an event's own terms come first */
 	struct call_graph call_graph;
 	uint64_t ring_bytes;
+	/** Just the top of the stack is copied, at each switch. Rings may then be larger by
+	 * default, and stacks that are cut are no news. */
+	bool copies_often;
 	bool omit_cpu; /* from samples, where they are not CPU-wide */
 	bool sample_address, sample_weight;
 	bool physical_address, data_page_size, code_page_size;

@@ -97,8 +97,8 @@ struct pc_error *stages_init(struct stages *stages, const struct stage_options *
 		stages->chain[stages->length++] = stages->filter;
 	}
 	if (unwind_stage_is_needed(request) && !options->no_unwind) {
-		PC_TRY(unwind_stage_create(
-			stores_raw && !options->aggregate_ns, notes, &stages->unwind));
+		PC_TRY(unwind_stage_create(stores_raw && !options->aggregate_ns,
+			request->sampling.copies_often ? NULL : notes, &stages->unwind));
 		stages->chain[stages->length++] = unwind_stage_sink(stages->unwind);
 	}
 	if (options->aggregate_ns)

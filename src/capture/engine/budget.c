@@ -159,7 +159,8 @@ struct pc_error *plan_lock_error(const struct plan *plan, uint64_t ring_bytes)
 static uint64_t default_ring_bytes(const struct plan *plan)
 {
 	uint64_t bytes = pc_ceil_pow2(plan->bytes_per_second * RING_MILLISECONDS / 1000);
-	bytes = PC_MIN(bytes, RING_BYTES_MOST);
+	bytes = PC_MIN(
+		bytes, plan->request.sampling.copies_often ? 4 * RING_BYTES_MOST : RING_BYTES_MOST);
 	while (bytes * count_first_lanes(plan) > ALL_RINGS_BYTES_MOST)
 		bytes /= 2;
 	return PC_MAX(bytes, RING_BYTES_LEAST);
