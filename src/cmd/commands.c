@@ -12,6 +12,7 @@
 	X(stat) \
 	X(script) \
 	X(annotate) \
+	X(waits) \
 	X(trace) \
 	X(latency) \
 	X(mem) \

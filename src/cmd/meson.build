@@ -64,4 +64,6 @@ sources += files(
   'trace.c',
   'trace_record.c',
   'version.c',
+  'waits.c',
+  'waits_record.c',
 )

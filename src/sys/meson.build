@@ -58,6 +58,7 @@ sources += files(
   'proc_maps.c',
   'ring.c',
   'sideband_leak.c',
+  'sleeper.c',
   'socket_names.c',
   'syscall_choice.c',
   'syscall_signatures.c',

@@ -77,4 +77,7 @@ sources += files(
   'trace/lines.c',
   'trace/summary.c',
   'trace/trace.c',
+  'waits/json.c',
+  'waits/text.c',
+  'waits/waits.c',
 )

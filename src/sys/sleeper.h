@@ -1,0 +1,26 @@
+/* What /proc tells of a thread that is asleep now. Threads: any. */
+#pragma once
+
+#include "base/buf.h"
+#include "sys/machine.h"
+
+struct sleeper {
+	char state;	   /* as ps shows it; nothing else is read if it is 'R' */
+	char name[16];	   /* untrusted; padded with zeroes */
+	uint64_t switches; /* how often it has left a CPU */
+
+	/* These take the right to trace it. */
+	bool in_syscall;
+	int64_t number;
+	uint64_t arguments[6];
+	uint64_t stack_pointer, program_counter; /* 0 if they are not known */
+
+	/** The kernel's functions, leaf first, each with a terminator. Only root gets more than
+	 * one.
+	 */
+	struct buf functions;
+};
+
+/** Fills in a zeroed sleeper. False if the thread has gone. */
+bool sleeper_read(const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct sleeper *ret);
+void sleeper_deinit(struct sleeper *sleeper);

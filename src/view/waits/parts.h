@@ -1,0 +1,27 @@
+/* What the text and the JSON of percore waits have in common. Only for this folder. */
+#pragma once
+
+#include "view/spans/view.h"
+#include "view/waits/waits.h"
+
+struct waits_page {
+	const struct waits_view *view;
+	const struct blocked_report *report;
+	struct span_head head;
+	struct span_rows shown, idle;
+};
+
+static inline const struct blocked_row *page_row(
+	const struct waits_page *page, const struct span_row *row)
+{
+	return &page->report->ranking->rows.items[row->key.words[0]];
+}
+
+/** "timer", "disk" or "network"; NULL if it is not known. */
+const char *interrupt_word(enum interrupt_source source);
+
+/** Empty unless stacks are shown. */
+struct stack_part party_stack(const struct party_key *key);
+
+PC_CHECKED struct pc_error *waits_put_text(const struct waits_page *page, struct buf *out);
+PC_CHECKED struct pc_error *waits_put_json(const struct waits_page *page, struct buf *out);
