@@ -128,7 +128,7 @@ static struct pc_error *choose_functions(struct latency *latency)
 
 	PC_DEINIT(map) struct map by_name = { 0 };
 	for (struct timed_function *function = functions; function < end; function++) {
-		if (!function->is_wanted)
+		if (!function->name || !function->is_wanted)
 			continue;
 		struct map_entry *entry = map_insert(
 			&by_name, hash_bytes(function->name, strlen(function->name)), NULL);

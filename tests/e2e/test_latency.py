@@ -147,8 +147,13 @@ def test_a_recording_without_probes_is_refused(percore):
 
 @pytest.mark.guest("probes.sh")
 def test_functions_of_the_kernel(guest):
-    row, = json.loads((guest / "latency").read_text())["rows"]
+    row, = json.loads((guest / "calls.json").read_text())["rows"]
     assert (row["name"], row["count"]) == ("hrtimer_nanosleep", 5) and row["min_ns"] >= NAP_NS
+
+
+@pytest.mark.guest("probes.sh")
+def test_a_cgroup(guest):
+    assert counts(json.loads((guest / "cgroup.json").read_text())) == {"step": 7}
 
 
 @pytest.mark.guest("perf_probe.sh")

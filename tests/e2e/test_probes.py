@@ -74,7 +74,8 @@ def test_the_direct_caller_is_in_the_stack(root, probed, how):
 def test_stat_counts_only_the_command_and_its_descendants(root, run, probed):
     stranger = waiting(run, probed, "wait", "calls", 1000)
     found = count(root, f"page-faults,{{{STEP},task-clock}}", "sh", "-c",
-                  "./probed calls 10 threads 100 forks 1000; " + probing.RELEASE, "sh", stranger.pid)
+                  "./probed calls 10 threads 100 forks 1000; " + probing.RELEASE, "sh",
+                  stranger.pid)
     assert found[STEP] == 3310 and found["page-faults"] > 100
 
 
@@ -85,7 +86,8 @@ def test_stat_of_the_whole_machine_counts_strangers(root, run, probed):
 
 
 @pytest.mark.parametrize("command", ["stat", "record"])
-@pytest.mark.parametrize("target, expected", [("-p", 3040), ("-t", 40), ("-p -i", 10)])
+@pytest.mark.parametrize("target, expected", [
+    ("-p", 3040), ("-t", 40), pytest.param("-p -i", 10, marks=pytest.mark.slow)])
 def test_running_tasks_are_followed(root, run, probed, command, target, expected):
     process = waiting(run, probed, "sibling", 10, "wait", "forks", 1000)
     stranger = waiting(run, probed, "wait", "calls", 5)
@@ -254,7 +256,8 @@ def test_rust_returns_are_refused_where_it_panics(root, run, folder, flags):
 
 
 @pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.sanitize),
-                                   ("-no-pie", '-DBASE_ERROR="4096"')])
+                                   pytest.param(("-no-pie", '-DBASE_ERROR="4096"'),
+                                                marks=pytest.mark.slow)])
 def test_usdt_sites_have_their_own_arguments_and_semaphores(root, workload, folder, flags):
     program = private(workload("probed", *flags), folder)
     tick, guarded = "usdt:./probed:probed:tick", "usdt:./probed:probed:guarded-site"
@@ -277,9 +280,9 @@ def test_damaged_files_are_refused_or_read(root, probed, shop, rounds):
             image[chance.randrange(64, len(image))] = chance.choice([0, 255, chance.randrange(256)])
         (probed.parent / "damaged").write_bytes(image)
         (probed.parent / "damaged").chmod(0o755)
-        for words in (("list", "./damaged"),
-                      ("record", "--dry-run", "-e", "uretprobe:./damaged:*e*,usdt:./damaged:*", "-a"),
-                      ("record", "--dry-run", "-e", "uprobe:no-such-library:f", "./damaged")):
+        trial = ("record", "--dry-run", "-e")
+        for words in (("list", "./damaged"), (*trial, "uprobe:no-such-library:f", "./damaged"),
+                      (*trial, "uretprobe:./damaged:*e*,usdt:./damaged:*", "-a")):
             assert root(*words, status=None).returncode in (0, 1, 129)
 
 
@@ -295,7 +298,8 @@ def test_a_container_is_probed_in_its_own_files(root, run, probed, folder):
     process = waiting(run, "unshare", "-m", "sh", "-c", "mount -t tmpfs none inner && "
                       "cp probed inner/app && ln -s $PWD/inner/app inner/link && "
                       "exec inner/app wait calls 6")
-    events = [f"uprobe:{path}:step" for path in ("app", folder / "inner/app", folder / "inner/link")]
+    paths = ("app", folder / "inner/app", folder / "inner/link")
+    events = [f"uprobe:{path}:step" for path in paths]
     assert count(root, ",".join(events), "-p", process.pid, *release(process)) == dict.fromkeys(
         events, 6)
 
@@ -332,6 +336,6 @@ def test_arm64(guest, percore):
         ("usdt:./probed:probed:tick", dict(arg1=-1, arg3=-7)),
         ("usdt:./probed:probed:tick", dict(arg1=100, arg2=1))]
     assert re.search(r"step\b.*\n.* calls\b.*\n.* main\b", (guest / "stacks").read_text())
-    result = json.loads((guest / "latency").read_text())
+    result = json.loads((guest / "calls.json").read_text())
     assert {row["name"]: row["count"] for row in result["rows"]} == {"descend": 64, "leap": 3}
     assert "probes slow each call" in " ".join(result["notes"])

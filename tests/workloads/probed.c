@@ -19,18 +19,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#include "workload.h"
 
 static volatile long sink;
 
-KEPT static void twin(void)
+WHOLE static void twin(void)
 {
 	sink++;
 }
 
 #ifdef LIBRARY
 
-KEPT void step_in_library(void)
+WHOLE void step_in_library(void)
 {
 	twin();
 	twin();
@@ -59,19 +59,19 @@ __attribute__((weak)) void step_in_library(void);
 __asm__(".pushsection .stapsdt.base, \"a\"\nsite_base: .byte 0\n.popsection");
 __attribute__((section(".probes"))) volatile unsigned short watchers;
 
-KEPT long step(long a, long b, long c, long d, long e, long f)
+WHOLE long step(long a, long b, long c, long d, long e, long f)
 {
 	return sink = a + b + c + d + e + f;
 }
 extern __typeof__(step) _step __attribute__((alias("step")));
 
-KEPT long descend(long depth)
+WHOLE long descend(long depth)
 {
 	sink = depth > 1 ? descend(depth - 1) : 0;
 	return sink + 1;
 }
 
-KEPT void nap(void)
+WHOLE void nap(void)
 {
 	usleep(2000);
 	sink++;
@@ -79,21 +79,21 @@ KEPT void nap(void)
 
 static jmp_buf landing;
 
-KEPT void leap(int leaves)
+WHOLE void leap(int leaves)
 {
 	if (leaves)
 		longjmp(landing, 1);
 	sink++;
 }
 
-KEPT static void jump_and_return(void)
+WHOLE static void jump_and_return(void)
 {
 	if (!setjmp(landing))
 		leap(1);
 	leap(0);
 }
 
-KEPT static void mark(long i)
+WHOLE static void mark(long i)
 {
 	SITE("tick", "0", "-4@%0 8@%1 -4@%2", "r"((int)-i), "m"(sink), "n"(-7));
 	SITE("tick", "0", "-4@%1 8@%0", "r"(i), "r"(100));
@@ -107,14 +107,14 @@ __attribute__((noinline)) static void specialised(long unused, long i)
 	sink += unused * i;
 }
 
-KEPT void split(long i)
+WHOLE void split(long i)
 {
 	if (i < 0)
 		abort();
 	sink += i;
 }
 
-KEPT static void chosen_code(void)
+WHOLE static void chosen_code(void)
 {
 	sink++;
 }
@@ -125,7 +125,7 @@ static __typeof__(&chosen_code) choose(void)
 }
 void chosen(void) __attribute__((ifunc("choose")));
 
-KEPT static void others(long i)
+WHOLE static void others(long i)
 {
 	static size_t (*volatile measure)(const char *) = strlen;
 	twin();

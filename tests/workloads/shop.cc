@@ -3,36 +3,52 @@
 #include <stdexcept>
 #include <vector>
 
-#define KEPT __attribute__((noipa))
+#include "workload.h"
 
 static volatile long sink;
 
-namespace shop {
+namespace shop
+{
 
 struct Cart {
 	std::vector<int> items;
-	KEPT long total(int rate) const { return sink = rate * (long)items.size(); }
-	KEPT long total(int rate, const char *name) const { return sink = rate + *name; }
-	KEPT void add(int item) { items.push_back(item); }
-	KEPT bool operator<(const Cart &other) const { return items.size() < other.items.size(); }
+	WHOLE long total(int rate) const
+	{
+		return sink = rate * (long)items.size();
+	}
+	WHOLE long total(int rate, const char *name) const
+	{
+		return sink = rate + *name;
+	}
+	WHOLE void add(int item)
+	{
+		items.push_back(item);
+	}
+	WHOLE bool operator<(const Cart &other) const
+	{
+		return items.size() < other.items.size();
+	}
 };
 
-template <typename A, typename B> KEPT void weigh(A a, B b) { sink += a + b; }
+template <typename A, typename B> WHOLE void weigh(A a, B b)
+{
+	sink += a + b;
+}
 
-KEPT void check(int i)
+WHOLE void check(int i)
 {
 	if (i % 2)
 		throw std::runtime_error("odd");
 }
 
-KEPT void check_twice(int i)
+WHOLE void check_twice(int i)
 {
 	check(i);
 	check(i);
 	sink++;
 }
 
-KEPT void call_back(void (*function)(int), int i)
+WHOLE void call_back(void (*function)(int), int i)
 {
 	function(i);
 	sink++;
@@ -46,7 +62,7 @@ int main()
 	int caught = 0;
 	for (int i = 0; i < 10; i++) {
 		cart.add(i);
-		sink += cart.total(i) + cart.total(i, "name") + (cart < cart);
+		sink += cart.total(i) + cart.total(i, "name") + (cart < shop::Cart());
 		shop::weigh(i, 'c');
 		shop::call_back(shop::check, 0);
 		try {

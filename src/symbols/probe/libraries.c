@@ -188,7 +188,7 @@ static const char *dynamic_string(
 	if (!data)
 		return NULL;
 	struct cursor strings = cursor_over(data->d_buf, data->d_size, ".dynstr");
-	const char *text;
+	const char *text = "";
 	if (pc_failed(cursor_seek(&strings, offset) ?: cursor_string(&strings, &text)))
 		return NULL;
 	return arena_string(loader->arena, text);
