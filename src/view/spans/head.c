@@ -104,16 +104,20 @@ static void put_unpaired(struct buf *out, const struct span_doubts *doubts, cons
 static void put_lack_of_room(struct buf *out, const struct span_head *head, const char *prefix)
 {
 	const char *remedy = " (raise --max-memory)\n";
-	uint64_t folded = 0, coarse = 0;
+	const struct span_row *overflow = NULL;
+	uint64_t coarse = 0;
 	for (size_t at = 0; head->table && at < span_table_count(head->table); at++) {
 		const struct span_row *row = span_table_row(head->table, at);
-		folded += row->is_overflow ? row->count : 0;
+		overflow = row->is_overflow ? row : overflow;
 		coarse += row->is_coarse;
 	}
-	if (folded) {
-		buf_printf(out, "%sOut of room: " SPAN_OVERFLOW_NAME " has ", prefix);
-		buf_grouped(out, folded);
-		buf_printf(out, " that may belong to any row%s", remedy);
+	if (overflow) {
+		buf_printf(out, "%sOut of room: the row " SPAN_OVERFLOW_NAME " has a count of ",
+			prefix);
+		buf_grouped(out, overflow->count);
+		buf_puts(out, " and a total of ");
+		span_put_length(out, overflow->total_ns, 0);
+		buf_printf(out, ", which may belong to any row%s", remedy);
 	}
 	if (coarse) {
 		buf_printf(out, "%sOut of room: the percentiles of ", prefix);

@@ -47,7 +47,7 @@ static struct pc_error *merge_rows(struct span_rows *rows, unsigned kept_words)
 	size_t count = 0;
 	struct named_row first = { 0 };
 	vec_for_each (named, rows) {
-		bool is_new = named->name != first.name || named->row->is_overflow ||
+		bool is_new = !first.row || named->name != first.name || named->row->is_overflow ||
 			memcmp(&named->row->key, &first.row->key, kept_words * sizeof(uint64_t)) !=
 				0;
 		if (is_new)
