@@ -151,7 +151,8 @@ def test_functions_of_the_kernel(guest):
     assert (row["name"], row["count"]) == ("hrtimer_nanosleep", 5) and row["min_ns"] >= NAP_NS
 
 
-@pytest.mark.guest("probes.sh")
+@pytest.mark.slow
+@pytest.mark.guest("kernel_probes.sh")
 def test_a_cgroup(guest):
     assert counts(json.loads((guest / "cgroup.json").read_text())) == {"step": 7}
 

@@ -310,7 +310,8 @@ def test_a_program_that_was_replaced_is_probed_as_it_runs(root, run, probed, sho
     assert count(root, STEP, "-p", process.pid, *release(process)) == {STEP: 6}
 
 
-@pytest.mark.guest("probes.sh")
+@pytest.mark.slow
+@pytest.mark.guest("kernel_probes.sh")
 def test_kernel_probes(guest, percore):
     found = counts_in((guest / "counts").read_text())
     assert found == {"kprobe:hrtimer_nanosleep": 5, "kretprobe:hrtimer_nanosleep": 5,

@@ -20,10 +20,10 @@ type Cart struct{ n int }
 func (c *Cart) Add(a, b int) { c.n += a + b }
 
 func main() {
-	c := &Cart{}
-	for i := 1; i <= 10; i++ {
-		c.Add(i, 7)
-	}
+    c := &Cart{}
+    for i := 1; i <= 10; i++ {
+        c.Add(i, 7)
+    }
 }
 """
 
