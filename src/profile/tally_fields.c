@@ -157,8 +157,10 @@ struct pc_error *tally_add_derived(
 	const struct trace_bytes data =
 		fields ? data_of(fields, sample) : (struct trace_bytes){ 0 };
 	struct sample weighed;
-	if (fields && fields->weight.is_left_out)
+	if (fields && fields->weight.is_left_out) {
+		event->weight_faults.unread += sample->count; /* for another input may have the field */
 		return NULL;
+	}
 	if (fields && fields->factor_count) {
 		weighed = *sample;
 		weighed.period = weigh(fields, sample, data, &event->weight_faults);

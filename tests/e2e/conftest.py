@@ -13,7 +13,7 @@ from support.debug_files import debuginfod
 from support.guest import Guests
 from support.places import BUILD, CORPUS, NEW_PERF, ROOT
 from support.pmu import Modelled
-from support.runner import OWN_MOUNTS, Runner
+from support.runner import OWN_MOUNTS, TRACEFS, Runner
 
 COMPILERS = {
     ".c": ["gcc", "-O1", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer", "-pthread"],
@@ -115,6 +115,12 @@ def plain(percore):
 def anyone(request):
     """percore, run by root and then by a plain user."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def tracefs():
+    if subprocess.run([*TRACEFS, "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("cannot mount tracefs")
 
 
 @pytest.fixture

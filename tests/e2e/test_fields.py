@@ -4,13 +4,15 @@ import gzip
 import io
 import json
 import random
+import re
+import shutil
 import struct
 
 import pytest
 
 from support.reports import FLAT, body, by, fields, head, rows
+from support.runner import TRACEFS
 from support.shop import Shop
-from test_script import TRACEFS, tracefs  # noqa: F401
 
 
 def table(percore, *options):
@@ -186,7 +188,7 @@ WRITES = ("-e", "syscalls:sys_enter_write", "-e", "syscalls:sys_exit_write")
 
 
 @pytest.mark.parametrize("recorder", ["percore", "perf"])
-def test_bytes_written_by_each_function(root, perf, workload, tracefs, recorder):  # noqa: F811
+def test_bytes_written_by_each_function(root, perf, workload, tracefs, recorder):
     (root if recorder == "percore" else perf)(
         "record", "-q", "-o", "perf.data", "--call-graph", "dwarf,1024", *WRITES, "--", workload("transfers"), 20,
         prefix=TRACEFS)
@@ -198,7 +200,7 @@ def test_bytes_written_by_each_function(root, perf, workload, tracefs, recorder)
     assert by("count", rows(root, *FLAT, "-s", "count")) == {10: 60, 1000: 20, 7: 20}
 
 
-def test_rows_are_perfs(root, perf, tracefs):  # noqa: F811
+def test_rows_are_perfs(root, perf, tracefs):
     root("record", "-q", "--single-file", "-e", "sched:sched_switch,kmem:kmalloc", "--", "sh", "-c",
          "sleep 0.01; ls /; sleep 0.01", prefix=TRACEFS)
     for keys in "trace", "switch.prev_pid,prev_state,next_prio,call_site,gfp_flags,bytes_req":
@@ -208,7 +210,7 @@ def test_rows_are_perfs(root, perf, tracefs):  # noqa: F811
 
 
 @pytest.mark.sanitize
-def test_top_sorts_and_weighs_by_fields(root, workload, tracefs):  # noqa: F811
+def test_top_sorts_and_weighs_by_fields(root, workload, tracefs):
     said = root("top", "--json", "-d", 60, "--iterations", 1, *WRITES, "-s", "fd,count", "--weight",
                 "count", "--", workload("transfers"), 100, prefix=TRACEFS).stdout
     event, = json.loads(said.splitlines()[-1])["events"]
@@ -216,8 +218,41 @@ def test_top_sorts_and_weighs_by_fields(root, workload, tracefs):  # noqa: F811
         [(3, 1000, 100, 100000), (3, 10, 300, 3000), (99, 7, 100, 700)]
 
 
-def test_top_names_the_kernels_functions_in_a_field(root, tracefs):  # noqa: F811
+def test_top_names_the_kernels_functions_in_a_field(root, tracefs):
     said = root("top", "--json", "-d", 60, "--iterations", 1, "-e", "kmem:kmalloc", "-s",
                 "call_site", "--", "true", prefix=TRACEFS).stdout
     found = json.loads(said.splitlines()[-1])["events"][0]["rows"]
     assert found and all("+0x" in row["call_site_text"] for row in found)
+
+
+@pytest.fixture
+def allocating(workload, run, folder):
+    """A command with a C library of its own, so that no other process is probed."""
+    program = workload("allocations")
+    shutil.copy(re.search(r"libc\.so\.6 => (\S+)", run("ldd", program).stdout)[1], folder)
+    return "--", "env", f"LD_LIBRARY_PATH={folder}", program, 50
+
+
+@pytest.mark.parametrize("stacks", ["fp", "dwarf,1024"])
+def test_bytes_allocated_by_each_function(root, allocating, stacks):
+    root("record", "-q", "--call-graph", stacks, "-e", "uprobe:./libc.so.6:malloc", "-e",
+         "uprobe:./libc.so.6:calloc", "-e", "uretprobe:./libc.so.6:malloc", *allocating)
+    both = ("--weight", "malloc.arg1,calloc.arg1*arg2")
+    events = root.json("report", "--json", "-s", "sym", *both)["events"]
+    assert [(event["period"], event["weight"]["unit"]) for event in events] == \
+        [(50 * (160 + 4096), "bytes"), (50 * 800, "bytes")]
+    assert by("arg1", rows(root, *FLAT, "-s", "arg1")) == {16: 500, 4096: 50}
+    assert by("sym", events[0]["rows"], "children_period").items() >= \
+        {"many_small": 8000, "one_large": 204800}.items()
+    assert "212,800 bytes of arg1" in \
+        root("export", "--format", "svg", "--weight", "arg1", "-o", "-").stdout
+    assert "arguments are gone" in root("report", "--weight", "uretprobe.arg1", status=129).stderr
+    printed = {line.strip() for line in root("script", "-F", "trace").stdout.splitlines()}
+    assert {row[1] for row in table(root, "-s", "trace")} == printed - {""}
+
+
+def test_top_weighs_a_probe(root, allocating):
+    said = root("top", "--json", "-d", 60, "--iterations", 1, "-e", "uprobe:./libc.so.6:malloc",
+                "-s", "arg1", "--weight", "arg1", *allocating).stdout
+    found = json.loads(said.splitlines()[-1])["events"][0]["rows"]
+    assert by("arg1", found, "period") == {16: 8000, 4096: 204800}

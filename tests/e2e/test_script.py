@@ -1,17 +1,15 @@
 """script prints perf's text, and keeps it fit for the tools that parse it."""
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from support import perfdata as pd
 from support.made_up import MadeUp
 from support.places import BUILD
+from support.runner import TRACEFS
 
 CHAINED = pd.Event(extra=pd.CALLCHAIN)
-TRACEFS = ["unshare", "-m", "sh", "-c", "cd /sys/kernel && { [ -d tracing/events ] || "
-           'mount -t tracefs none tracing; } && cd "$OLDPWD" && exec "$@"', "sh"]
 
 # How stackcollapse-perf.pl, inferno and speedscope take a header and a frame apart.
 HEADER = re.compile(r"(\S.+?)\s+(\d+)/*(\d+)*\s+.*:\s*(\d+)\s+(\S+): ")
@@ -87,12 +85,6 @@ def test_other_records_as_perf(root, perf):
     ours = root("script", *shown).stdout
     assert all(f"PERF_RECORD_{kind}" in ours for kind in "COMM FORK EXIT MMAP2 SWITCH".split())
     assert sorted(words(ours)) == sorted(words(perf("script", *shown).stdout))
-
-
-@pytest.fixture
-def tracefs():
-    if subprocess.run([*TRACEFS, "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("cannot mount tracefs")
 
 
 def test_format_that_would_crash_its_library_gives_bytes(root, perf, tracefs):

@@ -2,6 +2,7 @@
 #include "view/report/measures.h"
 
 #include "base/amount.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/timeline.h"
 
@@ -82,7 +83,7 @@ static void put_parallelism(const struct profile *profile, const char *prefix, s
 	buf_printf(out, " with more (%.2f on average over both), and ", phases.mean);
 	amount_put_time(out, phases.idle_ns);
 	buf_puts(out, " with none, which Latency leaves out\n");
-	if (totals->unknown_ns) {
+	if (totals->doubtful_samples || totals->unknown_ns >= NS_PER_MS) {
 		buf_printf(out, "%sRecords may be missing for another ", prefix);
 		amount_put_time(out, totals->unknown_ns);
 		buf_puts(out, ", so the parallelism of ");

@@ -107,9 +107,9 @@ static struct pc_error *grow_trees(struct table *table)
 static bool has_latency(const struct table *table)
 {
 	vec_for_each (event, &table->plan->events)
-		if (!event_has_latency(table->profile, *event))
-			return false;
-	return true;
+		if (event_has_latency(table->profile, *event))
+			return true;
+	return false;
 }
 
 /** Both histograms have the same contexts and frames, and so the same rows. */

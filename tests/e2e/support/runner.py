@@ -13,6 +13,10 @@ SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
 # Goes before perf, which mounts tracefs when it can: that must not outlast it.
 OWN_MOUNTS = ("sh", "-c", '[ "$(id -u)" != 0 ] || set -- unshare -m "$@"; exec "$@"', "sh")
 
+# Goes before a command that needs tracefs. Its test takes the fixture of that name.
+TRACEFS = ("unshare", "-m", "sh", "-c", "cd /sys/kernel && { [ -d tracing/events ] || "
+           'mount -t tracefs none tracing; } && cd "$OLDPWD" && exec "$@"', "sh")
+
 # For perf record, which otherwise ends by waiting a second for its thread that watches BPF.
 NO_BPF = "--no-bpf-event"
 
