@@ -96,6 +96,8 @@ struct profile_request {
 		struct parallelism_steps *steps, struct parallelism_totals *totals);
 	/** Adds PROFILE_PARALLELISM, where it can, if every input was recorded with --latency. */
 	bool latency_if_recorded;
+	/** Those of the input that is being scanned: profile_read() sets it. */
+	const struct parallelism_steps *parallelism;
 
 	struct field_request fields; /* with PROFILE_FIELDS */
 	/** Made from that by profile_read(), or by whoever else makes the tallies. */

@@ -187,16 +187,19 @@ static struct pc_error *scan_input(
 }
 
 /** Scans one input. Its steps of parallelism are needed only for as long as that takes. */
-static struct pc_error *read_input(const struct input *input, struct tally_options options,
-	struct tally_vec *tallies, struct parallelism_totals *totals)
+static struct pc_error *read_input(const struct input *input, uint32_t position,
+	struct profile_request *request, struct tally_vec *tallies, struct parallelism_totals *totals)
 {
+	const struct tally_options options = { request, position };
+	if (!(request->detail & PROFILE_PARALLELISM))
+		return scan_input(input, &options, tallies);
 	PC_DEINIT(parallelism_steps) struct parallelism_steps steps = { 0 };
-	if (options.request->detail & PROFILE_PARALLELISM) {
-		PC_TRY(latency_check_input(input));
-		PC_TRY(options.request->read_parallelism(input, &steps, totals));
-		options.parallelism = &steps;
-	}
-	return scan_input(input, &options, tallies);
+	PC_TRY(latency_check_input(input));
+	PC_TRY(request->read_parallelism(input, &steps, totals));
+	request->parallelism = &steps;
+	struct pc_error *error = scan_input(input, &options, tallies);
+	request->parallelism = NULL;
+	return error;
 }
 
 /** The shortest of 1, 2, 5, 10... ns that cuts every input into at most that many buckets. */
@@ -277,7 +280,7 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 	PC_DEINIT(parallelism_totals) struct parallelism_totals parallelism = { 0 };
 	for (uint32_t i = 0; i < count; i++)
 		PC_TRY(read_input(
-			inputs[i], (struct tally_options){ &settled, i }, &tallies, &parallelism));
+			inputs[i], i, &settled, &tallies, &parallelism));
 	struct wait_totals waits;
 	PC_TRY(waits_count(inputs, count, &settled, &tallies, &waits));
 	PC_SCOPED(profile) struct profile *profile = NULL;

@@ -17,7 +17,6 @@ struct tally_options {
 	/** 0, or a cap. Near it a new stack is folded to its leaf; at it, into "[other]". A tally
 	 * with a cap allocates nothing once it is made. */
 	size_t max_bytes;
-	const struct parallelism_steps *parallelism; /* with PROFILE_PARALLELISM; borrowed */
 };
 
 PC_CHECKED struct pc_error *tally_create(

@@ -138,7 +138,7 @@ static bool see_parallelism(
 	if (sample->tid) {
 		/* The sample's own thread runs, whatever the records say. */
 		unsigned threads =
-			parallelism_at(tally->options.parallelism, sample->time, &tally->parallelism_hint) ?:
+			parallelism_at(tally->options.request->parallelism, sample->time, &tally->parallelism_hint) ?:
 			1;
 		key->parallelism = (uint16_t)threads;
 		tally->events[sample->event].seen_latency +=
@@ -171,7 +171,7 @@ struct pc_error *tally_add_derived(
 		(struct weight){ sample->count, sample->period });
 	struct profile_context key =
 		tally_context_key(tally, sample, sample->event, task->thread, cpu);
-	if ((tally->options.parallelism && !see_parallelism(tally, sample, &key)) || task->hidden)
+	if ((tally->options.request->parallelism && !see_parallelism(tally, sample, &key)) || task->hidden)
 		return NULL;
 	bool fits = !fields || !fields->keys.count ||
 		number_fields(tally, fields, sample, data, &key.fields);

@@ -96,12 +96,6 @@ struct tally {
 	size_t access_count;
 	uint32_t line_bytes;
 
-	/* Only with PROFILE_DERIVED. Here a context's fields are the number of their key, plus 1.
-	 */
-	struct intern field_keys; /* see tally_fields.c */
-	struct buf field_key;
-	size_t parallelism_hint;
-
 	struct tally_event *events;
 	uint64_t first_ns, last_ns, folded_samples;
 
@@ -117,6 +111,11 @@ struct tally {
 	struct tally_stack waiting;
 	uint32_t *chain; /* room for the next stack; it takes turns with waiting.spots */
 	uint32_t chains[2][RESOLVE_DEPTH_LIMIT + 2];
+
+	/* Only with PROFILE_DERIVED. Here a context's fields are the number of their key, plus 1. */
+	struct intern field_keys; /* see tally_fields.c */
+	struct buf field_key;
+	size_t parallelism_hint;
 };
 
 static inline const struct tally_thread *tally_thread_at(const struct tally *tally, uint32_t number)
