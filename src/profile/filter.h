@@ -25,9 +25,9 @@ struct sample_filter {
 	/* Samples outside these are hidden, but stay in the total that shares are taken of. */
 	struct string_vec comms;
 	struct u32_vec pids, tids;
-	struct string_vec dsos, symbols; /* of the sample's own address */
+	struct string_vec dsos, symbols;  /* of the sample's own address */
 	const struct cpuset *parallelism; /* or NULL; only with PROFILE_PARALLELISM */
-	bool no_loads, no_stores;	 /* only for a profile of memory accesses */
+	bool no_loads, no_stores;	  /* only for a profile of memory accesses */
 };
 
 /** Appends perf's ranges: "START,STOP" in seconds, with either left out and a space between

@@ -188,7 +188,8 @@ static struct pc_error *scan_input(
 
 /** Scans one input. Its steps of parallelism are needed only for as long as that takes. */
 static struct pc_error *read_input(const struct input *input, uint32_t position,
-	struct profile_request *request, struct tally_vec *tallies, struct parallelism_totals *totals)
+	struct profile_request *request, struct tally_vec *tallies,
+	struct parallelism_totals *totals)
 {
 	const struct tally_options options = { request, position };
 	if (!(request->detail & PROFILE_PARALLELISM))
@@ -279,8 +280,7 @@ struct pc_error *profile_read(struct input *const *inputs, size_t count,
 	PC_DEINIT(tally_vec) struct tally_vec tallies = { 0 };
 	PC_DEINIT(parallelism_totals) struct parallelism_totals parallelism = { 0 };
 	for (uint32_t i = 0; i < count; i++)
-		PC_TRY(read_input(
-			inputs[i], i, &settled, &tallies, &parallelism));
+		PC_TRY(read_input(inputs[i], i, &settled, &tallies, &parallelism));
 	struct wait_totals waits;
 	PC_TRY(waits_count(inputs, count, &settled, &tallies, &waits));
 	PC_SCOPED(profile) struct profile *profile = NULL;

@@ -158,7 +158,8 @@ struct pc_error *tally_add_derived(
 		fields ? data_of(fields, sample) : (struct trace_bytes){ 0 };
 	struct sample weighed;
 	if (fields && fields->weight.is_left_out) {
-		event->weight_faults.unread += sample->count; /* for another input may have the field */
+		event->weight_faults.unread +=
+			sample->count; /* for another input may have the field */
 		return NULL;
 	}
 	if (fields && fields->factor_count) {
@@ -171,7 +172,8 @@ struct pc_error *tally_add_derived(
 		(struct weight){ sample->count, sample->period });
 	struct profile_context key =
 		tally_context_key(tally, sample, sample->event, task->thread, cpu);
-	if ((tally->options.request->parallelism && !see_parallelism(tally, sample, &key)) || task->hidden)
+	if ((tally->options.request->parallelism && !see_parallelism(tally, sample, &key)) ||
+		task->hidden)
 		return NULL;
 	bool fits = !fields || !fields->keys.count ||
 		number_fields(tally, fields, sample, data, &key.fields);

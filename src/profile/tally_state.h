@@ -112,7 +112,8 @@ struct tally {
 	uint32_t *chain; /* room for the next stack; it takes turns with waiting.spots */
 	uint32_t chains[2][RESOLVE_DEPTH_LIMIT + 2];
 
-	/* Only with PROFILE_DERIVED. Here a context's fields are the number of their key, plus 1. */
+	/* Only with PROFILE_DERIVED. Here a context's fields are the number of their key, plus 1.
+	 */
 	struct intern field_keys; /* see tally_fields.c */
 	struct buf field_key;
 	size_t parallelism_hint;

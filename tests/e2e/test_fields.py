@@ -190,8 +190,8 @@ WRITES = ("-e", "syscalls:sys_enter_write", "-e", "syscalls:sys_exit_write")
 @pytest.mark.parametrize("recorder", ["percore", "perf"])
 def test_bytes_written_by_each_function(root, perf, workload, tracefs, recorder):
     (root if recorder == "percore" else perf)(
-        "record", "-q", "-o", "perf.data", "--call-graph", "dwarf,1024", *WRITES, "--", workload("transfers"), 20,
-        prefix=TRACEFS)
+        "record", "-q", "-o", "perf.data", "--call-graph", "dwarf,1024", *WRITES, "--",
+        workload("transfers"), 20, prefix=TRACEFS)
     asked = by("sym", rows(root, "--weight", "count", "-s", "sym"), "children_period")
     assert (asked["small"], asked["large"], asked["refused"]) == (600, 20000, 140)
     done, = root.json("report", "--json", "--weight", "ret")["events"]

@@ -85,7 +85,8 @@ def test_the_serial_phase_comes_first(percore, phases):
             "both), and 20.0 ms with none") in head(said)
     found = percore.json("report", "--json", "-s", "sym,parallelism")
     assert [(row["period"], row["latency"], row["latency_percent"])
-            for row in found["events"][0]["rows"]] == [(1280 * MS, 10 * MS, 10), (90 * MS, 90 * MS, 90)]
+            for row in found["events"][0]["rows"]] == \
+        [(1280 * MS, 10 * MS, 10), (90 * MS, 90 * MS, 90)]
     spent = found["parallelism"]["ns_by_threads"]
     assert (len(spent), spent[1], spent[128]) == (129, 90 * MS - 1, 10 * MS - 1)
 
