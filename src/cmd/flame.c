@@ -22,7 +22,7 @@ const struct command cmd_flame = {
 		       "in .svg gets a still picture instead.",
 	.examples =
 		"percore record -g -- make && percore flame\n"
-		"percore record -g -e uprobe:libc.so.6:malloc -- ./app && percore flame --weight arg1\n"
+		"percore record -g -e uprobe:libc:malloc -- ./app && percore flame --weight arg1\n"
 		"percore flame --inline -o flame.svg",
 	.syntax = { .groups = flame_groups },
 	.args_size = sizeof(struct export_args),

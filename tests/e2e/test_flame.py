@@ -8,6 +8,7 @@ from support.browser import SHIFT, Browser
 from support.cycles import HYBRID, Cycles
 from support.machines import Machine, eventful_machine
 from support.odd_names import LIGHT, THREADS, odd  # noqa: F401
+from support.shop import Shop
 
 ROW, GUTTER = 18, 104
 
@@ -160,3 +161,12 @@ def test_rare_calls_merge_and_keep_their_leaves(percore, browser, folder):
     browser.press("i")
     assert "7,500 samples" in browser.hover(*in_graph(browser, 0.1, 1))
     assert browser.hover(*in_graph(browser, 0.1, 2)).startswith("[rare calls]")
+
+
+@pytest.mark.slow
+def test_a_weighed_page_names_its_unit(percore, browser, folder):
+    Shop().order(1000).order(24).order(-1).save(folder)
+    percore("flame", "--weight", "bytes")
+    browser.open(folder / "flame.html")
+    assert "1,024 bytes of bytes of shop:order" in browser.text("summary")
+    assert "negative or missing: 1." in browser.text("caveats")

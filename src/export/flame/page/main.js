@@ -16,7 +16,7 @@ function listCaveats(
 		noChains && "No call chains were recorded: add -g to percore record.",
 		filtered && "Filters on the command line left samples out.",
 		weightless &&
-			`${formatCount(weightless)} samples weigh nothing, since their field is negative or missing.`,
+			`Samples that weigh nothing, since their field is negative or missing: ${formatCount(weightless)}.`,
 		pruned && "The rarest calls are merged into [rare calls].",
 	].filter(Boolean);
 }
