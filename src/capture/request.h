@@ -52,6 +52,9 @@ struct capture_sampling {
 	/** Samples carry their cgroup's id, and the sideband has the paths: see sys/cgroup_paths.h.
 	 * A kernel that cannot do that is refused, or with the second flag only noted. */
 	bool sample_cgroup, cgroup_is_optional;
+	/** No sample will have an address in a program, so where events are CPU-wide, processes are
+	 * followed by their names alone. Reading their mappings is most of what a start costs. */
+	bool omit_mappings;
 	bool switch_events;
 	bool latency; /* switch events for report --latency, which needs each sample's own time */
 	bool off_cpu;

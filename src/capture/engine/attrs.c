@@ -262,7 +262,8 @@ static bool stores_stack_copies(const struct plan *plan)
 
 static void carry_sideband(const struct plan *plan, struct perf_event_attr *attr)
 {
-	attr->mmap = attr->mmap2 = attr->build_id = 1;
+	attr->mmap = attr->mmap2 = !(plan->request.sampling.omit_mappings && plan->cpu_wide);
+	attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
 	attr->cgroup = plan->request.sampling.sample_cgroup;
 	attr->mmap_data = plan->request.sampling.sample_address || stores_stack_copies(plan);

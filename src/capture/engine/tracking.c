@@ -50,6 +50,11 @@ static uint64_t period_ns(const struct plan_event *event)
 	return attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period;
 }
 
+static enum tracked_maps maps_of(const struct perf_event_attr *attr)
+{
+	return attr->mmap_data ? TRACK_ALL_MAPS : attr->mmap ? TRACK_CODE_MAPS : TRACK_NO_MAPS;
+}
+
 static struct pc_error *list_pids(struct capture *capture)
 {
 	const struct plan *plan = capture->plan;
@@ -84,7 +89,7 @@ struct pc_error *tracking_create(struct capture *capture)
 		.lacks_build_ids = !plan->events.items[sideband_event(plan)].attr.build_id,
 		.lacks_ksymbols = !plan->events.items[sideband_event(plan)].attr.ksymbol,
 		.kernel = samples_kernel(plan),
-		.data_maps = plan->events.items[sideband_event(plan)].attr.mmap_data,
+		.maps = maps_of(&plan->events.items[sideband_event(plan)].attr),
 		.owners = plan->needs.owners,
 		.lanes_wait = plan->needs.live_tasks,
 		.spare_descriptors = plan->limits.descriptors - plan->descriptors,

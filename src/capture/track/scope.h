@@ -3,6 +3,9 @@
 
 #include "base/macros.h"
 
+/** Which of a process's mappings are described. */
+enum tracked_maps { TRACK_CODE_MAPS, TRACK_ALL_MAPS, TRACK_NO_MAPS };
+
 enum tracker_scope {
 	TRACK_COMMAND, /* all that matters starts under our eyes */
 	TRACK_PIDS,    /* the given processes were there before, and their new descendants matter */

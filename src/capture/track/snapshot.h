@@ -29,6 +29,7 @@ struct snapshot {
 	uint64_t born_ns;	   /* on the same clock, to a hundredth of a second */
 	bool kernel_thread;
 	bool leader_exited;		/* its other threads may run on */
+	bool omits_maps;		/* it has some, which were not asked for */
 	bool unanswered;		/* it stands in for a reading that has not come */
 	bool used;			/* the model has taken from it all that it can */
 	struct proc_thread_vec threads; /* the leader is first; none if the process had gone */
@@ -39,6 +40,11 @@ struct snapshot {
 	struct arena paths;
 	struct buf encoded; /* see snapshot_encode() */
 };
+
+static inline bool snapshot_shows_program(const struct snapshot *snapshot)
+{
+	return snapshot->maps.count || snapshot->omits_maps;
+}
 
 void snapshot_destroy(struct snapshot *snapshot);
 PC_DEFINE_SCOPED(snapshot)

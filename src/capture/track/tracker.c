@@ -74,7 +74,7 @@ static struct pc_error *create_parts(struct tracker *tracker)
 		options->spare_descriptors };
 	const struct workers_options workers = { .roots = options->roots,
 		.readers = { .width = PC_MAX(options->sweep_width, 1),
-			.data_maps = options->data_maps,
+			.maps = options->maps,
 			.owners = options->owners,
 			.file_patience_ns = ids.patience_ns,
 			.source = model.source,

@@ -45,9 +45,9 @@ struct tracker_options {
 	/** The kernel is not asked for these, so the tracker reads build ids, or lists BPF
 	 * programs. */
 	bool lacks_build_ids, lacks_ksymbols;
-	bool kernel;	/* samples may be taken in the kernel: describe it and keep its symbols */
-	bool data_maps; /* describe mappings that are not executable too */
-	bool owners;	/* tell the live view whose each process is */
+	bool kernel; /* samples may be taken in the kernel: describe it and keep its symbols */
+	enum tracked_maps maps;
+	bool owners; /* tell the live view whose each process is */
 
 	bool lanes_wait; /* they read the live view, so files get less time to answer */
 

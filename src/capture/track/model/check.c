@@ -235,7 +235,7 @@ static bool is_same_name(const char *known, const char *shown)
 /* Another name means another program, as a rule. */
 static bool is_same_program(const struct snapshot *snapshot, const struct task *view)
 {
-	return (snapshot->kernel_thread ? !view->space : snapshot->maps.count > 0) &&
+	return (snapshot->kernel_thread ? !view->space : snapshot_shows_program(snapshot)) &&
 		(!view->comm || is_same_name(view->comm, snapshot->threads.items[0].comm));
 }
 

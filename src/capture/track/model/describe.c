@@ -287,7 +287,7 @@ struct pc_error *process_describe(struct model *model, struct process *process, 
 	if (whole) {
 		process->since_ns = time_ns;
 		/* The exit may have been that of an earlier process with this pid. */
-		if (!snapshot->leader_exited && snapshot->maps.count)
+		if (!snapshot->leader_exited && snapshot_shows_program(snapshot))
 			process->exit_ns = 0;
 		process->uid = snapshot->uid;
 		PC_TRY(set_owner(model, process));

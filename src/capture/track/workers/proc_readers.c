@@ -100,7 +100,7 @@ static struct pc_error *read_snapshot(struct proc_readers *readers, struct readi
 {
 	const struct proc_readers_options *options = &readers->options;
 	const struct sys_roots *roots = mount_guard_roots(options->guard);
-	PC_TRY(read_process(roots, reading->pid, options->data_maps, &reading->snapshot));
+	PC_TRY(read_process(roots, reading->pid, options->maps, &reading->snapshot));
 	if (options->owners)
 		reading->snapshot->uid = read_owner(roots, reading->pid);
 	PC_TRY(build_ids_fill(readers->build_ids, reading->snapshot));

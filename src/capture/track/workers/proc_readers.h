@@ -5,13 +5,15 @@
  */
 #pragma once
 
+#include "capture/track/scope.h"
 #include "capture/track/workers/kernel_maps.h"
 #include "capture/track/workers/mount_guard.h"
 
 struct proc_readers_options {
 	struct mount_guard *guard;
 	unsigned width; /* the threads that read at once */
-	bool data_maps, owners;
+	enum tracked_maps maps;
+	bool owners;
 	uint64_t file_patience_ns; /* for a build id, or for links */
 	struct synth_source source;
 	int wake_fd; /* an eventfd that is written when results should be taken without delay */

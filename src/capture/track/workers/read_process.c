@@ -69,7 +69,7 @@ static struct pc_error *read_maps(struct snapshot *snapshot, int process_fd, boo
 }
 
 static struct pc_error *read_folder(
-	struct snapshot *snapshot, const struct sys_roots *roots, bool data)
+	struct snapshot *snapshot, const struct sys_roots *roots, enum tracked_maps maps)
 {
 	PC_AUTO_CLOSE int fd = -1;
 	struct task_stat stat;
@@ -88,22 +88,28 @@ static struct pc_error *read_folder(
 		leader->tid = snapshot->pid;
 		memcpy(leader->comm, stat.comm, sizeof(leader->comm));
 	}
-	return stat.kernel_thread ? NULL : read_maps(snapshot, fd, data);
+	if (stat.kernel_thread)
+		return NULL;
+	snapshot->omits_maps =
+		maps == TRACK_NO_MAPS && (!snapshot->leader_exited || stat.thread_count > 1);
+	return maps == TRACK_NO_MAPS ? NULL : read_maps(snapshot, fd, maps == TRACK_ALL_MAPS);
 }
 
 struct pc_error *read_process(
-	const struct sys_roots *roots, uint32_t pid, bool data, struct snapshot **ret)
+	const struct sys_roots *roots, uint32_t pid, enum tracked_maps maps, struct snapshot **ret)
 {
 	PC_SCOPED(snapshot) struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
 	PC_TRY_ALLOC(snapshot);
 	snapshot->pid = pid;
 	snapshot->uid = SAMPLE_NO_ID;
 	snapshot->start_ns = clock_now_ns();
-	PC_TRY(only_if_ours(read_folder(snapshot, roots, data)));
+	PC_TRY(only_if_ours(read_folder(snapshot, roots, maps)));
 	snapshot->end_ns = clock_now_ns();
 	/* /proc also answers to the id of a thread that has taken the place of a process. */
-	if (snapshot->threads.count && snapshot->threads.items[0].tid != pid)
+	if (snapshot->threads.count && snapshot->threads.items[0].tid != pid) {
 		snapshot->threads.count = snapshot->maps.count = 0;
+		snapshot->omits_maps = false;
+	}
 	vec_for_each (thread, &snapshot->threads)
 		thread->comm[COMM_LENGTH] = '\0';
 	*ret = PC_MOVE(snapshot);
