@@ -195,6 +195,18 @@ static bool choose_software_kind(
 		!(choice->events->sight & SIGHT_SCHEDULER) && choose(event, STEP_STACK);
 }
 
+/* Each hit would be taken twice. Events that a command adds come after the user's, which may have
+ * filters, so the last one counts. */
+static bool is_repeated_later(const struct perf_header *header, const struct header_event *recorded)
+{
+	const struct header_event *end = header->events.items + header->events.count;
+	for (const struct header_event *later = recorded + 1; later < end; later++)
+		if (later->attr.type == recorded->attr.type &&
+			later->attr.config == recorded->attr.config)
+			return true;
+	return false;
+}
+
 static bool choose_kind(const struct choice *choice, struct step_event *event,
 	const struct header_event *recorded, const char *name)
 {
@@ -207,7 +219,8 @@ static bool choose_kind(const struct choice *choice, struct step_event *event,
 		choose_syscall_kind(choice, event, name))
 		return true;
 	return choice->kinds & SPANS_OF_SCHEDULER &&
-		(choose_scheduler_kind(choice, event, name) ||
+		((choose_scheduler_kind(choice, event, name) &&
+			 !is_repeated_later(choice->events->header, recorded)) ||
 			choose_software_kind(choice, event, recorded));
 }
 
