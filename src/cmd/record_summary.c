@@ -39,6 +39,15 @@ static void put_events(struct buf *out, const struct plan *plan)
 	}
 }
 
+static bool has_only_switches(const struct plan *plan)
+{
+	vec_for_each (event, &plan->events)
+		if (event->attr.type != PERF_TYPE_SOFTWARE ||
+			event->attr.config != PERF_COUNT_SW_DUMMY)
+			return false;
+	return plan->request.sampling.switch_events;
+}
+
 /* The kernel lowers its limit for good when the interrupts of a PMU take too long. */
 static void put_throttling_remedy(struct buf *out, const struct plan *plan)
 {
@@ -108,9 +117,13 @@ void record_summary_tell(
 		notes_add(notes, NOTE_INFO, "stopped at the limit that --max-size set");
 	PC_DEINIT(buf) struct buf line = { 0 };
 	buf_puts(&line, "wrote ");
-	amount_put_count(&line, summary->counts.samples, "sample");
-	buf_puts(&line, " of ");
-	put_events(&line, plan);
+	if (has_only_switches(plan)) {
+		buf_puts(&line, "switch records");
+	} else {
+		amount_put_count(&line, summary->counts.samples, "sample");
+		buf_puts(&line, " of ");
+		put_events(&line, plan);
+	}
 	buf_puts(&line, " (");
 	amount_put_size(&line, summary->bytes);
 	buf_puts(&line, ") to ");

@@ -32,14 +32,20 @@ struct pc_error *sched_check_rights(
 {
 	PC_SCOPED(pc_error) struct pc_error *why = NULL;
 	*ret_may_trace = span_may_trace(&why);
-	if (why && needs_whole_cpus)
-		return pc_error_wrap(PC_MOVE(why),
-			"without the scheduler's tracepoints only a command, -p or -t can be watched");
-	if (why)
-		notes_add(call->notes, NOTE_INFO,
-			"using switch records, which lack wakers, stacks, cgroups and the waits after "
-			"wake-ups: %s%s%s",
-			why->message, why->remedy ? "; " : "", why->remedy ?: "");
+	if (!why)
+		return NULL;
+	int length = (int)strcspn(why->message, "\n");
+	const char *remedy = geteuid() ? "run this as root" :
+		why->remedy	       ?:
+					 "use a kernel with tracing";
+	if (needs_whole_cpus)
+		return pc_error_new(PC_ERROR_UNSUPPORTED, remedy,
+			"only a command, -p or -t can be watched without the scheduler's tracepoints (%.*s)",
+			length, why->message);
+	notes_add(call->notes, NOTE_INFO,
+		"using switch records, which lack wakers, stacks, cgroups and the waits after wake-ups; "
+		"for those, %s (%.*s)",
+		remedy, length, why->message);
 	return NULL;
 }
 
@@ -85,6 +91,8 @@ struct pc_error *sched_args_settle(struct invocation *call, struct sched_args *a
 	PC_TRY(choose_source(call, span));
 	grouping = args->grouping < 0 ? grouping : (enum sched_grouping)args->grouping;
 	span->request.sampling.sample_cgroup = grouping == SCHED_BY_CGROUP;
+	span->request.sampling.omit_mappings =
+		span->request.sampling.call_graph.mode == CALL_GRAPH_NONE;
 	bool follows_command =
 		has_command(target) && !target->all_cpus && cpuset_is_empty(&target->cpus);
 	*ret = (struct sched_options){ .command = command,
@@ -97,6 +105,8 @@ struct pc_error *sched_args_settle(struct invocation *call, struct sched_args *a
 		.cpus = &target->cpus,
 		.times = &span->profile.filter,
 		.pids = &target->pids,
+		.follows_command = follows_command && !target->pids.count && !target->tids.count &&
+			!target->user && !span->cgroup,
 		.chooses_threads = follows_command || target->pids.count || target->tids.count ||
 			target->user || span->cgroup || span->profile.filter.comms.count,
 		.fd = STDOUT_FILENO };

@@ -66,12 +66,14 @@ static struct pc_error *run_sched_record(struct invocation *call, void *parsed)
 	call->quiet = args->record.quiet;
 	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
 	bool chooses_cpus = !cpuset_is_empty(&target->cpus);
-	bool may_trace;
+	bool has_more_events = event_options_name_events(&args->record.events), may_trace;
 	PC_TRY(sched_check_rights(call,
 		target->all_cpus || (!chooses_tasks && (chooses_cpus || !call->operands[0])),
 		&may_trace));
 	if (!may_trace) {
 		sampling->switch_events = true;
+		if (!has_more_events)
+			sampling->call_graph.mode = CALL_GRAPH_NONE;
 		return record_run(call, &args->record, "dummy/period=1/u");
 	}
 
@@ -83,6 +85,7 @@ static struct pc_error *run_sched_record(struct invocation *call, void *parsed)
 			"recording the switches of all threads: give -p or -t again to read those of some");
 	}
 	target->all_cpus |= !chooses_tasks && !chooses_cpus;
+	sampling->omit_mappings = sampling->call_graph.mode == CALL_GRAPH_NONE && !has_more_events;
 	sampling->sample_cgroup = sampling->cgroup_is_optional = !args->no_cgroups;
 	/* A migration shows that a thread which seemed to wait may have run on another CPU. */
 	return record_run(

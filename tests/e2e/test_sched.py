@@ -88,7 +88,7 @@ def test_timehist_and_map_follow_a_command_live(anyone, workload):
 
 def test_a_plain_user_records_switches(plain, workload):
     said = plain("sched", "record", "--", workload("wakes"), 10).stderr
-    assert "lack wakers" in said
+    assert "lack wakers" in said and "wrote switch records" in said
     row, = (row for row in plain.json("sched", "latency", "--json")["rows"]
             if row["name"] == "sleeper")
     assert row["sleeps"] >= 10 and all(waker["name"] != "waker" for waker in row["wakers"])
@@ -99,6 +99,7 @@ def test_a_plain_user_records_switches(plain, workload):
 
 def test_a_ping_pong_is_recorded_whole(tracing, workload, folder):
     tracing("sched", "record", "--", *with_pid(workload("ping_pong"), 20000))
+    assert "/ping_pong" not in tracing("script", "--show-mmap-events", "-F", "comm").stdout
     pid = int((folder / "pid").read_text())
     report = tracing.json("sched", "latency", "--json", "-i", "perf.data", "-p", pid)
     row, = report["rows"]
@@ -150,15 +151,16 @@ def test_other_cpus_than_those_recorded_make_no_false_waits(tracing, workload, f
 
 
 def test_a_running_process_is_recorded_with_its_wakers(tracing, run, workload):
+    """An event that is recorded twice counts once."""
     target = run.start("sh", "-c", f"read -r _; exec {workload('wakes')} 5", stdin=subprocess.PIPE)
-    recorder = tracing.start("sched", "record", "-p", target.pid, "--", "sh", "-c",
-                             "echo; exec sleep 100")
+    recorder = tracing.start("sched", "record", "-p", target.pid, "-e", "sched:sched_switch",
+                             "--", "sh", "-c", "echo; exec sleep 100")
     recorder.stdout.readline()
     run.finish(target, input="\n")
     recorder.send_signal(signal.SIGINT)
     tracing.finish(recorder, status=None)
-    assert has_wakes(
-        tracing.json("sched", "latency", "--json", "-i", "perf.data", "-p", target.pid), 5)
+    report = tracing.json("sched", "latency", "--json", "-i", "perf.data", "-p", target.pid)
+    assert has_wakes(report, 5) and report["unpaired_by_cause"]["unknown"] < 3
 
 
 @pytest.mark.guest("sched.sh")

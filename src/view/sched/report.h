@@ -19,7 +19,8 @@ struct sched_options {
 	const struct cpuset *cpus; /* empty: all */
 	const struct sample_filter *times;
 	const struct u32_vec *pids; /* the processes that were asked for; borrowed */
-	bool chooses_threads;	    /* some are no targets */
+	bool follows_command; /* the targets are a command that we start, and all that it starts */
+	bool chooses_threads; /* some are no targets */
 	int fd;
 };
 

@@ -97,6 +97,9 @@ static uint32_t find_parent(
 	uint32_t creator = ((const struct timehist_thread *)leader->own)->creator_pid;
 	if (creator && creator != thread->pid)
 		return creator;
+	if (!creator && leader->tid == thread->pid && hist->report.options.follows_command &&
+		sched_report_has_tracepoints(&hist->report) && !hist->was_blind)
+		return (uint32_t)getpid();
 	if (source->is_live) {
 		struct proc_status status;
 		return pc_failed(proc_read_status(&SYS_ROOTS_HOST, thread->pid, &status)) ?
