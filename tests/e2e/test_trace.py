@@ -200,6 +200,13 @@ def test_duration_and_failure_choose_lines(root, program):
     assert failed[-1]["arguments"].startswith("arg1: 0x1, arg2: 0x2")
 
 
+def test_a_line_may_have_its_cpu_and_no_name(root, program):
+    cpu = max(os.sched_getaffinity(0))
+    said = root("trace", "-q", "--show-cpu", "--no-comm", "-e", "getppid", "taskset", "-c", cpu,
+                program, "cheap", 1).stderr
+    assert re.fullmatch(rf".* ms\): \[{cpu:03}\] \d+ getppid\(\) += \d+\n", said)
+
+
 def test_stacks_end_in_the_caller(root, program):
     calls = objects(root("trace", "--json", "--call-graph", "dwarf,4096", "-e", "getppid", program,
                          "cheap", 3).stdout)
@@ -236,6 +243,26 @@ def test_a_number_that_is_used_again_never_gets_a_wrong_name(root, program):
     named = [(mark, file) for mark, file in files if file]
     assert len(files) > 1400 and named
     assert all(file == f"{root.folder}/file{mark}" for mark, file in named)
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_every_name_is_the_one_that_strace_reads_in_the_stopped_process(root):
+    script = """exec 3</etc/passwd 4>out; sleep 0.1
+        for n in 1 2 3 4 5; do head -c9 <&3 | cat >&4; echo $n >f$n; cat f$n /etc/group | wc >&4
+        done"""
+    chosen = "read,write,close"
+    root("trace", "--json", "-o", "ours", "-e", chosen,
+         "strace", "-ff", "-y", "-e", chosen, "-o", "theirs", "sh", "-c", script)
+    ours = collections.defaultdict(list)
+    for call in objects((root.folder / "ours").read_text()):
+        ours[call["tid"]].append(call["arguments"][0].get("file"))
+    compared = []
+    for path in root.folder.glob("theirs.*"):
+        theirs = re.findall(r"^\w+\(-?\d+(?:<(.*?)>)?[,)]", path.read_text(), re.M)
+        # strace begins a little later in its own child.
+        pairs = zip(ours[int(path.suffix[1:])][::-1], theirs[::-1])
+        compared += [pair for pair in pairs if pair[0]]
+    assert len(compared) > 20 and [pair for pair in compared if pair[0] != pair[1]] == []
 
 
 @pytest.mark.parametrize("option", ["-p", "-t"])
@@ -350,8 +377,10 @@ def test_a_plain_user_is_told_what_is_missing(plain, words):
     assert not (plain.folder / "ran").exists()
 
 
-@pytest.mark.guest("trace.sh", machine="arm64")
-def test_arm64_has_its_own_numbers_and_flags(guest, percore):
+@pytest.mark.parametrize("machine", [
+    pytest.param(name, marks=pytest.mark.guest("trace.sh", machine=name))
+    for name in ("arm64", "x86")])
+def test_other_kernels_and_arm64_give_the_same_names(guest, percore, machine):
     check_family(json.loads((guest / "summary").read_text()))
     check_flags(parse((guest / "lines").read_text()))
     check_flags(parse(percore("trace", "-f", "-i", guest / "perf.data").stdout))

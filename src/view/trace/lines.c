@@ -44,6 +44,11 @@ static void put_head(struct trace_lines *lines, const struct span *span, enum li
 	} else {
 		buf_puts(out, " (         ): ");
 	}
+	if (lines->options->with_cpus && kind != LINE_UNDER_WAY) {
+		buf_putc(out, '[');
+		buf_decimal(out, span->cpu, 3, '0');
+		buf_puts(out, "] ");
+	}
 	if (!lines->options->without_comms) {
 		text_put_printable(out, span->thread.name.text[0] ? span->thread.name.text : ":");
 		buf_putc(out, '/');

@@ -259,7 +259,8 @@ static struct pc_error *take_span(
 	bool was_shown = own->blocked_from_ns && own->blocked_from_ns == span->from_ns;
 	bool is_news = was_shown ? span->outcome != SPAN_UNFINISHED : is_wanted(view, span);
 	if (is_news && !consumer->is_done) {
-		consumer->is_done = ++view->calls_written == view->options->line_limit;
+		if (++view->calls_written == view->options->line_limit)
+			consumer->is_done = true;
 		return add_line(view, span, was_shown ? LINE_CONTINUED : LINE_CALL);
 	}
 	if (view->descriptors)

@@ -22,7 +22,7 @@ struct trace_options {
 
 	bool with_lines;
 	bool full_times;
-	bool without_comms;
+	bool without_comms, with_cpus;
 	struct u32_vec pids,
 		tids;	     /* the calls that these are blocked in at the start are shown too */
 	uint64_t line_limit; /* the run ends after so many calls; 0: none */
