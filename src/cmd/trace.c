@@ -217,11 +217,11 @@ struct pc_error *trace_check_permission(void)
 	PC_SCOPED(pc_error) struct pc_error *why = geteuid() ? try_tracepoint() : NULL;
 	if (!why)
 		return NULL;
-	return pc_error_advise(pc_error_new(PC_ERROR_UNSUPPORTED, PC_NO_REMEDY,
-				       "this user cannot see system calls: %.*s",
-				       (int)strcspn(why->message, "\n"), why->message),
-		"%s. Without that, percore waits shows where a program blocks",
-		why->remedy ?: "run as root");
+	return pc_error_new(PC_ERROR_UNSUPPORTED,
+		PC_REMEDY("run as root, or with CAP_PERFMON and a readable /sys/kernel/tracing; "
+			  "without them, percore waits shows where a program blocks"),
+		"this user cannot see system calls: %.*s", (int)strcspn(why->message, "\n"),
+		why->message);
 }
 
 static struct pc_error *settle(struct trace_args *args)
