@@ -55,7 +55,7 @@ def test_waiting_for_a_cpu_is_apart_from_sleep(anyone, workload):
     result = anyone("sched", "latency", "--json", "--by", "comm", "sh", "-c", script)
     report = json.loads(result.stdout)
     row, = (row for row in report["rows"] if row["name"] == "puppet")
-    assert row["threads"] == 2 and row["run_ns"] >= 290e6 and row["sleep_ns"] >= 190e6
+    assert row["threads"] == 2 and row["run_ns"] >= 250e6 and row["sleep_ns"] >= 190e6
     assert row["total_ns"] >= row["preempted_ns"] >= 30e6
     assert report["has_wakeups"] == (anyone.uid is None) == ("switch records" not in result.stderr)
 

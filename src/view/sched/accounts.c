@@ -186,27 +186,28 @@ static struct pc_error *merge(struct sched_accounts *accounts)
 	struct account_set *old = &accounts->set;
 	PC_DEINIT(account_set) struct account_set set = { 0 };
 	PC_DEINIT(intern) struct intern keys = { 0 };
-	PC_DEINIT(vec) struct u32_vec moved = { 0 };
+	PC_AUTO_FREE uint32_t *moved = calloc(old->accounts.count, sizeof(*moved));
+	PC_TRY_ALLOC(moved);
 	PC_TRY(account_set_init(&set, accounts->limit));
 	set.lacks_causes = old->lacks_causes;
-	vec_for_each (account, &old->accounts) {
-		uint32_t index = OVERFLOW_ACCOUNT;
-		if (moved.count)
-			PC_TRY(find_merged(
-				&set, &keys, accounts->options.grouping, &account->thread, &index));
+	for (size_t from = 0; from < old->accounts.count; from++) {
+		const struct sched_account *account = &old->accounts.items[from];
+		if (from != OVERFLOW_ACCOUNT)
+			PC_TRY(find_merged(&set, &keys, accounts->options.grouping,
+				&account->thread, &moved[from]));
+		uint32_t to = moved[from];
 		const struct span_row *row =
-			span_table_find(old->table, &(struct span_key){ { moved.count } });
+			span_table_find(old->table, &(struct span_key){ { from } });
 		if (row)
 			span_table_absorb_row(
-				set.table, &(struct span_key){ { index } }, old->table, row);
-		sched_times_add(&set.accounts.items[index].times, &account->times);
-		set.accounts.items[index].threads += account->threads;
-		PC_TRY_ALLOC(vec_push(&moved, index));
+				set.table, &(struct span_key){ { to } }, old->table, row);
+		sched_times_add(&set.accounts.items[to].times, &account->times);
+		set.accounts.items[to].threads += account->threads;
 	}
 	vec_for_each (cause, &old->causes) {
 		struct sched_cause copy = *cause;
 		uint32_t after;
-		copy.account = moved.items[cause->account];
+		copy.account = moved[cause->account];
 		PC_TRY(add_cause(&set, accounts->limit, &copy, &after));
 	}
 	const struct account_set replaced = *old;

@@ -10,9 +10,8 @@
 
 #define JSON_CAUSES 10
 
-#define WITHOUT_WAKEUPS                                                                          \
-	"No wake-ups are seen: only the waits after a preemption count as waits for a CPU, and " \
-	"the others as sleep\n"
+#define WITHOUT_WAKEUPS \
+	"No wake-ups are seen, so the wait for a CPU that follows one counts as sleep\n"
 
 static unsigned count_cpus(const struct span_source *source)
 {
