@@ -110,7 +110,7 @@ static struct pc_error *order_pieces(
 		PC_TRY_ALLOC(events);
 		PC_TRY(pc_error_wrap(step_events_init(events, piece->header,
 					     perf_header_string(piece->header, FEATURE_ARCH),
-					     replay->request->consumer->kinds),
+					     replay->request->consumer->kinds, false),
 			"%s", piece->path));
 	}
 	return NULL;

@@ -13,6 +13,7 @@ struct choice {
 	struct tracing_data tracing;
 	const char *arch;
 	unsigned kinds;
+	bool is_live;
 	bool has_waking, has_raw_syscalls;
 };
 
@@ -196,7 +197,7 @@ static bool choose_software_kind(
 }
 
 /* Each hit would be taken twice. Events that a command adds come after the user's, which may have
- * filters, so the last one counts. */
+ * filters, so the last one counts. Live, a command may split one tracepoint by filters. */
 static bool is_repeated_later(const struct perf_header *header, const struct header_event *recorded)
 {
 	const struct header_event *end = header->events.items + header->events.count;
@@ -220,7 +221,8 @@ static bool choose_kind(const struct choice *choice, struct step_event *event,
 		return true;
 	return choice->kinds & SPANS_OF_SCHEDULER &&
 		((choose_scheduler_kind(choice, event, name) &&
-			 !is_repeated_later(choice->events->header, recorded)) ||
+			 (choice->is_live ||
+				 !is_repeated_later(choice->events->header, recorded))) ||
 			choose_software_kind(choice, event, recorded));
 }
 
@@ -301,9 +303,10 @@ static struct pc_error *add_event(
 }
 
 struct pc_error *step_events_init(struct step_events *events, const struct perf_header *header,
-	const char *arch, unsigned kinds)
+	const char *arch, unsigned kinds, bool is_live)
 {
-	PC_DEINIT(choice) struct choice choice = { events, .arch = arch, .kinds = kinds };
+	PC_DEINIT(choice)
+	struct choice choice = { events, .arch = arch, .kinds = kinds, .is_live = is_live };
 	events->header = header;
 	if (header->features[FEATURE_TRACING_DATA].size)
 		PC_TRY(tracing_data_parse(

@@ -46,5 +46,5 @@ struct step_events {
  * borrows the header, which has tracing data if it has tracepoints. arch may be NULL. Errors:
  * PC_ERROR_UNSUPPORTED if such an event was only sampled, or lacks a field. */
 PC_CHECKED struct pc_error *step_events_init(struct step_events *events,
-	const struct perf_header *header, const char *arch, unsigned kinds);
+	const struct perf_header *header, const char *arch, unsigned kinds, bool is_live);
 void step_events_deinit(struct step_events *events);

@@ -22,7 +22,7 @@ static struct pc_error *create_joiner(struct pair_sink *pair)
 	const struct plan *plan = pair->setup->plan;
 	const struct perf_header *header = &pair->machine.header;
 	PC_TRY(step_events_init(&pair->events, header, perf_header_string(header, FEATURE_ARCH),
-		pair->request.consumer->kinds));
+		pair->request.consumer->kinds, true));
 	/* What we do to show a call would be more calls to show. */
 	if (plan->cpu_wide && pair->events.sight & (SIGHT_SYSCALLS | SIGHT_CALLS))
 		pair->own_pid = (uint32_t)getpid();
