@@ -32,7 +32,7 @@ static void restore_for_workload(const void *state)
 static struct pc_error *make_chain(struct capture *capture)
 {
 	if ((capture->plan->follows_by_cpu || capture->plan->has_uid) &&
-		!capture->plan->needs.narrows) {
+		(!capture->plan->needs.narrows || capture->plan->needs.only_own_calls)) {
 		PC_TRY(follow_stage_create(capture->plan, &capture->follower));
 		PC_TRY_ALLOC(vec_push(&capture->chain, capture->follower));
 	}
@@ -73,7 +73,8 @@ static struct pc_error *start(struct capture *capture)
 {
 	const struct plan *plan = capture->plan;
 	int delay_ms = plan->request.timing.delay_ms;
-	PC_TRY(timeline_feed_start(&capture->chain, plan, clock_now_ns()));
+	PC_TRY(timeline_feed_start(&capture->chain, plan,
+		plan->has_command ? (uint32_t)capture->workload.pid : 0, clock_now_ns()));
 	PC_TRY(lane_table_prepare(&capture->lane_table, NULL, &plan->topology->online));
 	if (capture->setup.tracker)
 		PC_TRY(tracker_start(capture->setup.tracker));

@@ -20,7 +20,8 @@ struct capture_needs {
 	 * where events are CPU-wide, no stage narrows them, and the view of tasks has every
 	 * process. */
 	bool narrows;
-	bool lives; /* it gets FORK and EXIT records beside the switch records */
+	bool only_own_calls; /* with that: a stage drops the others' system calls all the same */
+	bool lives;	     /* it gets FORK and EXIT records beside the switch records */
 	/** It reads neither the address nor the period of a tracepoint's sample. Each costs the
 	 * traced thread time. */
 	bool only_fields;
@@ -42,6 +43,7 @@ static inline void capture_needs_add(struct capture_needs *all, const struct cap
 	all->descriptors += one->descriptors;
 	all->live_tasks |= one->live_tasks;
 	all->narrows |= one->narrows;
+	all->only_own_calls |= one->only_own_calls;
 	all->lives |= one->lives;
 	all->only_fields |= one->only_fields;
 	all->loads |= one->loads;

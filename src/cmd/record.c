@@ -127,6 +127,7 @@ struct pc_error *record_run(
 	args->store.keep_binaries = !args->no_cache;
 	PC_TRY(store_create(&args->store, &store));
 	store_sink(store)->needs.narrows = args->keeps_others;
+	store_sink(store)->needs.only_own_calls = args->only_own_calls;
 	PC_DEINIT(stages) struct stages stages = { 0 };
 	PC_TRY(stages_init(&stages, &args->stages, request, store_sink(store), true, call->notes));
 

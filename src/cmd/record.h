@@ -15,7 +15,8 @@ struct record_args {
 	struct store_options store;
 	struct push_options push;
 	bool quiet, no_cache, dry_run;
-	bool keeps_others; /* where whole CPUs follow a target, all their samples are stored */
+	bool keeps_others;   /* where whole CPUs follow a target, all their samples are stored */
+	bool only_own_calls; /* but for the system calls of the others */
 };
 
 /** struct record_args: the options that no other command has. */

@@ -38,7 +38,8 @@ enum timeline_mode { TIMELINE_COMMAND, TIMELINE_ATTACH, TIMELINE_SYSTEM };
 struct timeline_start {
 	uint64_t wall_ns; /* CLOCK_REALTIME at time_ns */
 	const char *host;
-	const char *command; /* the workload's words, joined by spaces */
+	const char *command;  /* the workload's words, joined by spaces */
+	uint64_t command_pid; /* 0 without one, and in older recordings */
 	enum timeline_mode mode;
 	bool kernel_allowed;   /* this user may sample the kernel */
 	bool follows_by_cpu;   /* tasks were followed with CPU-wide events, not by inheritance */

@@ -18,6 +18,7 @@ static const struct json_field start_fields[] = {
 	FIELD("wall_ns", U64, start.wall_ns),
 	FIELD("host", STRING, start.host),
 	FIELD("command", STRING, start.command),
+	FIELD("command_pid", U64, start.command_pid),
 	{ "mode", JSON_FIELD_CHOICE, offsetof(struct timeline_entry, start.mode), mode_names },
 	FIELD("kernel_allowed", BOOL, start.kernel_allowed),
 	FIELD("follows_by_cpu", BOOL, start.follows_by_cpu),

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 struct pc_error *timeline_feed_start(
-	const struct chain *chain, const struct plan *plan, uint64_t time_ns)
+	const struct chain *chain, const struct plan *plan, uint32_t command_pid, uint64_t time_ns)
 {
 	static const enum timeline_mode modes[] = { [SCOPE_COMMAND] = TIMELINE_COMMAND,
 		[SCOPE_TASKS] = TIMELINE_ATTACH,
@@ -24,6 +24,7 @@ struct pc_error *timeline_feed_start(
 		.wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - time_ns),
 		.host = host.nodename,
 		.command = command.size ? buf_string(&command) : NULL,
+		.command_pid = command_pid,
 		.mode = modes[plan->scope],
 		.kernel_allowed = !plan->kernel_hidden,
 		.follows_by_cpu = plan->follows_by_cpu,

@@ -13,7 +13,7 @@ static inline struct pc_error *timeline_feed_put(
 
 /** The start entry, the first topology, and a pause if sampling is delayed. */
 PC_CHECKED struct pc_error *timeline_feed_start(
-	const struct chain *chain, const struct plan *plan, uint64_t time_ns);
+	const struct chain *chain, const struct plan *plan, uint32_t command_pid, uint64_t time_ns);
 
 /** What each lane's latest snapshot adds to what was told before. With last, every lane that
  * watched its CPU gets an entry, even for nothing. */

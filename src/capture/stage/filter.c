@@ -1,17 +1,20 @@
 /* The stage that drops samples in the lane, and counts them as filtered. */
 #include "capture/stage/filter.h"
 
+#include "base/text.h"
 #include "capture/stage/layouts.h"
 #include "capture/track/tracker.h"
 #include "perfdata/record_iter.h"
 #include "perfdata/sideband.h"
 #include "symbols/binary.h"
+#include "sys/event/event.h"
 
 struct filter_stage {
 	struct sink sink;
 	struct rules rules; /* borrowed */
 	const struct plan *narrowed;
 	struct event_layouts layouts;
+	uint64_t spared_events; /* a bit for each of the first 64 whose samples are all kept */
 	bool by_thread, by_object;
 	bool keeps_unmapped;
 	bool keeps_mode[PERF_RECORD_MISC_CPUMODE_MASK + 1];
@@ -143,7 +146,8 @@ static bool keeps_record(struct filter_lane *state, const struct perf_record *re
 	const struct filter_stage *stage = state->stage;
 	if (PC_LIKELY(record->type == PERF_RECORD_SAMPLE)) {
 		size_t event = event_layouts_find(&stage->layouts, record->bytes);
-		bool keep = keeps_sample(state, &stage->layouts.items[event], record);
+		bool keep = (event < 64 && stage->spared_events >> event & 1) ||
+			keeps_sample(state, &stage->layouts.items[event], record);
 		state->lane->counts[event].filtered += !keep && !stage->narrowed;
 		if (!keep && state->lane->setup->plan->needs.loads)
 			state->lane->counts[event].busy_period +=
@@ -249,7 +253,13 @@ struct pc_error *filter_stage_create(const struct rules *rules, struct sink **re
 
 struct pc_error *follow_stage_create(const struct plan *plan, struct sink **ret)
 {
-	return create(&(struct rules){ 0 }, plan, ret);
+	PC_TRY(create(&(struct rules){ 0 }, plan, ret));
+	for (size_t at = 0; plan->needs.narrows && at < PC_MIN(plan->events.count, 64); at++) {
+		const struct event_spec *spec = plan->events.items[at].spec;
+		if (!spec || !text_starts_with(spec->tracepoint ?: "", "raw_syscalls:"))
+			stage_of(*ret)->spared_events |= 1ULL << at;
+	}
+	return NULL;
 }
 
 void filter_stage_destroy(struct sink *sink)
