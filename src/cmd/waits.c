@@ -16,6 +16,7 @@ struct waits_args {
 	struct span_args span;
 	struct waits_stacks stacks;
 	bool idle;
+	unsigned max_stack;
 };
 
 #define AT(member) offsetof(struct waits_args, member)
@@ -58,7 +59,13 @@ void waits_stacks_apply(const struct waits_stacks *stacks, struct capture_sampli
 	sampling->copies_often = graph.mode == CALL_GRAPH_DWARF;
 }
 
-static const struct option_spec idle_options[] = {
+static const struct option_spec view_options[] = {
+	{ .name = "max-stack",
+		.arg = "N",
+		.parse = option_unsigned,
+		.offset = AT(max_stack),
+		.least = 1,
+		.help = "show only N frames of each stack; causes still go by all" },
 	{ .name = "idle",
 		.parse = option_flag,
 		.offset = AT(idle),
@@ -71,7 +78,7 @@ static const struct option_group waits_groups[] = {
 	{ "Input", span_input_options, AT(span) },
 	{ "Stacks", waits_stack_options, AT(stacks) },
 	{ "Output", span_view_options, AT(span) },
-	{ NULL, idle_options, 0 },
+	{ NULL, view_options, 0 },
 	{ 0 },
 };
 
@@ -100,8 +107,7 @@ static struct pc_error *choose_events(
 	if (span_may_trace(&why))
 		return add_events(stacks, events);
 	PC_DEINIT(buf) struct buf line = { 0 };
-	buf_printf(&line, "They need tracepoints, but %.*s", (int)strcspn(why->message, "\n"),
-		why->message);
+	buf_printf(&line, "The reason: %.*s", (int)strcspn(why->message, "\n"), why->message);
 	if (why->remedy)
 		buf_printf(&line, " (%s)", why->remedy);
 	text_put_printable(lack, buf_string(&line));
@@ -151,7 +157,7 @@ static struct pc_error *run_waits(struct invocation *call, void *parsed)
 	}
 	struct watcher_options options = watch_for(args);
 	struct waits_view view = { span->json, span->histogram, options.with_stacks,
-		span->row_limit, lack.bytes, STDOUT_FILENO };
+		span->row_limit, lack.bytes, STDOUT_FILENO, args->max_stack };
 	options.context = &view;
 	PC_SCOPED(watcher) struct watcher *watcher = NULL;
 	PC_TRY(watcher_create(&options, &watcher));

@@ -45,7 +45,7 @@ static struct pc_error *run_waits_record(struct invocation *call, void *parsed)
 	target->all_cpus |= !chooses_tasks && !call->operands[0];
 	if (!target->all_cpus) {
 		target->follow = FOLLOW_CPU;
-		args->record.keeps_others = true;
+		args->record.keeps_others = args->record.only_own_calls = true;
 	}
 	call->quiet = args->record.quiet;
 	if (chooses_tasks)

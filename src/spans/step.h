@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/macros.h"
 
 struct span_stack;
@@ -15,6 +17,13 @@ struct span_stack;
 struct thread_name {
 	char text[16];
 };
+
+static inline struct thread_name thread_name_of(const char *text)
+{
+	struct thread_name name = { 0 };
+	memcpy(name.text, text, strnlen(text, sizeof(name.text) - 1));
+	return name;
+}
 
 enum step_kind {
 	STEP_SYSCALL,	     /* enters a system call: see call */

@@ -1,6 +1,8 @@
 /* Reads a thread's status, syscall, stack and wchan. */
 #include "sys/sleeper.h"
 
+#include <sys/uio.h>
+
 #include "base/file.h"
 #include "sys/task_stat.h"
 
@@ -74,4 +76,28 @@ bool sleeper_read(const struct sys_roots *roots, uint32_t pid, uint32_t tid, str
 void sleeper_deinit(struct sleeper *sleeper)
 {
 	buf_deinit(&sleeper->functions);
+}
+
+size_t memory_read(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	/* The memory may end with the first page, and each part is read whole or not at all. */
+	const size_t least_page = 4096;
+	size_t first = PC_MIN(least_page - address % least_page, size);
+	/* NOLINTBEGIN(performance-no-int-to-ptr): they are another process's addresses. */
+	const struct iovec parts[] = { { (void *)(uintptr_t)address, first },
+		{ (void *)(uintptr_t)(address + first), size - first } };
+	/* NOLINTEND(performance-no-int-to-ptr) */
+	ssize_t copied = process_vm_readv(
+		(pid_t)tid, &(struct iovec){ bytes, size }, 1, parts, PC_COUNT(parts), 0);
+	return copied > 0 ? (size_t)copied : 0;
+}
+
+uint32_t mutex_read_holder(uint32_t tid, uint64_t address)
+{
+	const uint32_t contended = 2;
+	struct {
+		uint32_t lock, count, owner;
+	} mutex;
+	bool is_read = memory_read(tid, address, &mutex, sizeof(mutex)) == sizeof(mutex);
+	return is_read && mutex.lock == contended ? mutex.owner : 0;
 }

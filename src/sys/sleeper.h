@@ -24,3 +24,11 @@ struct sleeper {
 /** Fills in a zeroed sleeper. False if the thread has gone. */
 bool sleeper_read(const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct sleeper *ret);
 void sleeper_deinit(struct sleeper *sleeper);
+
+/** What a contended mutex of glibc in a thread's memory says of its holder: an id in that thread's
+ * pid namespace, or 0. The caller checks that there is such a thread. */
+uint32_t mutex_read_holder(uint32_t tid, uint64_t address);
+
+/** Copies what it can of a thread's memory, from address on, and gives the number of bytes. size is
+ * at most 4096. */
+size_t memory_read(uint32_t tid, uint64_t address, void *bytes, size_t size);

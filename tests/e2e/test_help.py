@@ -15,7 +15,7 @@ def needs(program):
 
 @pytest.mark.sanitize
 def test_no_command_has_two_options_of_one_name(percore):
-    for command in [*commands(percore), "mem record", "trace record"]:
+    for command in [*commands(percore), "mem record", "trace record", "waits record"]:
         rows = re.findall(r"^(?:  (-\w)(?:, (--[\w-]+))?| {6}(--[\w-]+))",
                           percore(*command.split(), "--help").stdout, re.MULTILINE)
         names = [name for row in rows for name in row if name]

@@ -42,6 +42,7 @@ unit_tests = [
   'test_tracker_model',
   'test_tracker_rules',
   'test_unwind',
+  'test_wait_causes',
   'test_write',
 ]
 

@@ -92,15 +92,24 @@ static void let_time_pass(void)
 		ms * 1000000);
 }
 
+struct part {
+	const char *name;
+	void *(*body)(void *), *argument;
+};
+
+static void *play_part(void *argument)
+{
+	struct part *part = argument;
+	pthread_setname_np(pthread_self(), part->name);
+	return part->body(part->argument);
+}
+
 static pthread_t start(const char *name, void *(*body)(void *), void *argument)
 {
-	/* A thread inherits its name, and so never runs under another. */
-	char own[16];
 	pthread_t thread;
-	pthread_getname_np(pthread_self(), own, sizeof(own));
-	pthread_setname_np(pthread_self(), name);
-	check(pthread_create(&thread, NULL, body, argument) == 0, "pthread_create");
-	pthread_setname_np(pthread_self(), own);
+	struct part *part = malloc(sizeof(*part));
+	*part = (struct part){ name, body, argument };
+	check(pthread_create(&thread, NULL, play_part, part) == 0, "pthread_create");
 	return thread;
 }
 
@@ -447,11 +456,8 @@ static void play_gate(void)
 	getchar();
 }
 
-static void play_busy(void)
-{
-	for (long round = 0; round < rounds; round++)
-		let_time_pass();
-}
+/* Descriptors get their names only while they are open. */
+ACTION(play_linger, sleep(1))
 
 #define SCENE(name)                \
 	{                          \
@@ -465,7 +471,7 @@ static const struct {
 	SCENE(futex), SCENE(pipe), SCENE(poll), SCENE(socket), SCENE(homemade), SCENE(flock),
 	SCENE(timer), SCENE(napper), SCENE(join), SCENE(child), SCENE(stopped), SCENE(sync),
 	SCENE(read), SCENE(fault), SCENE(chain), SCENE(sync_chain), SCENE(deadlock), SCENE(idlers),
-	SCENE(gate), SCENE(busy) };
+	SCENE(gate), SCENE(linger) };
 
 int main(int argc, char **argv)
 {

@@ -52,6 +52,7 @@ static const struct reason_facts facts[REASONS] = {
 	[REASON_PAGE_FAULT] = { "page_fault", "page fault", PURPOSE_DELAY },
 	[REASON_KERNEL_LOCK] = { "kernel_lock", "kernel lock", PURPOSE_DELAY },
 	[REASON_KERNEL_IDLE] = { "kernel_idle", "kernel thread without work", PURPOSE_NOTHING },
+	[REASON_GO_IDLE] = { "condition", "Go thread without work", PURPOSE_NOTHING },
 	[REASON_STOPPED] = { "stopped", "stopped", PURPOSE_DELAY },
 	[REASON_RUN_QUEUE] = { "run_queue", "run queue", PURPOSE_CPU },
 };

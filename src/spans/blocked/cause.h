@@ -53,6 +53,7 @@ enum reason {
 	REASON_PAGE_FAULT,
 	REASON_KERNEL_LOCK,
 	REASON_KERNEL_IDLE,
+	REASON_GO_IDLE,
 	REASON_STOPPED,
 	REASON_RUN_QUEUE,
 	REASONS,
@@ -68,7 +69,7 @@ enum purpose {
 	PURPOSE_TIME,	 /* a pause in its work, or its next round */
 	PURPOSE_CHILD,	 /* the end of a process */
 	PURPOSE_JOIN,	 /* the end of a thread */
-	PURPOSE_NOTHING, /* a kernel thread has no work */
+	PURPOSE_NOTHING, /* it is known to have no work */
 	PURPOSE_UNKNOWN,
 };
 

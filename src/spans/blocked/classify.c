@@ -242,7 +242,8 @@ static enum reason futex_reason(const struct evidence *evidence)
 		return REASON_LOCK;
 	if (value > contended_for_writing && !(operation & FUTEX_PRIVATE_FLAG))
 		return REASON_JOIN;
-	return REASON_FUTEX;
+	/* sem_wait() leaves no frame of its own, whereas the functions of a condition do. */
+	return !value && clues->is_nameless ? REASON_SEMAPHORE : REASON_FUTEX;
 }
 
 /** The futex of some objects is not their first word, and a condition uses two in turn. */
@@ -294,6 +295,8 @@ static struct pc_error *name_futex(struct classifier *classifier, const struct e
 	if (span->flags & SPAN_32_BIT)
 		address = (uint32_t)address;
 	ret->address = address / 8 * 8;
+	ret->is_mutex = reason == REASON_LOCK && evidence->clues->in_glibc &&
+		operation == FUTEX_WAIT_PRIVATE;
 
 	struct profile_place place = { 0 };
 	if (input && (int64_t)address > 0)

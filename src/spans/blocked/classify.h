@@ -18,6 +18,7 @@ struct diagnosis {
 	struct cause cause; /* its texts live as long as the clues' stack and the input */
 	int fd;		    /* whose name would tell more; else -1 */
 	uint64_t address;   /* of the futex; else 0 */
+	bool is_mutex;	    /* the call's first argument is a private mutex of glibc */
 };
 
 /** Names a futex by the variable that it lies in, if input is not NULL. Live, the input's tasks

@@ -108,13 +108,14 @@ static const struct sign user_signs[] = {
 	{ "^std::thread::join", REASON_JOIN },
 	{ "_M_futex_wait_until", REASON_CONDITION },
 	{ "Condvar::wait", REASON_CONDITION },
-	{ "Parker::park", REASON_CONDITION },
-	{ "^std::thread::park", REASON_CONDITION },
-	{ "Mutex::lock_contended", REASON_LOCK },
-	{ "RwLock::read_contended", REASON_LOCK },
-	{ "RwLock::write_contended", REASON_LOCK },
-	{ "^runtime.notesleep", REASON_CONDITION },
-	{ "^runtime.notetsleep", REASON_CONDITION },
+	{ "Condvar>::wait", REASON_CONDITION },
+	{ "::park", REASON_CONDITION },
+	{ "::lock_contended", REASON_LOCK },
+	{ "::read_contended", REASON_LOCK },
+	{ "::write_contended", REASON_LOCK },
+	{ "^runtime.notesleep", REASON_GO_IDLE },
+	{ "^runtime.notetsleep", REASON_GO_IDLE },
+	{ "^runtime.mPark", REASON_GO_IDLE },
 	{ "^runtime.lock2", REASON_LOCK },
 	{ "^ObjectMonitor::enter", REASON_JAVA_MONITOR },
 	{ "^ObjectMonitor::EnterI", REASON_JAVA_MONITOR },
@@ -132,8 +133,9 @@ static const struct sign runtime_objects[] = { { "^libc.so" }, { "^libc-" }, { "
 	{ "^librt" }, { "^ld-" }, { "^libstdc++" }, { "^libc++" }, { "^[vdso]" } };
 
 static const struct sign runtime_functions[] = { { "^std::" }, { "^<std::" }, { "^core::" },
-	{ "^__" }, { "^runtime." }, { "^runtime/" }, { "^syscall" }, { "^internal/" },
-	{ "^pthread_" } };
+	{ "^<core::" }, { "^<alloc::" }, { "^os::Platform" }, { "^PosixSemaphore::" },
+	{ "^Monitor::" }, { "^__" }, { "^runtime." }, { "^runtime/" }, { "^syscall" },
+	{ "^internal/" }, { "^pthread_" } };
 
 static const struct sign *find_sign(const char *name, const struct sign *signs, size_t count)
 {
@@ -237,6 +239,14 @@ static void read_user_frames(const struct named_stack *stack, struct stack_clues
 				  text_starts_with(leaf->object_name, "libc-") ||
 				  text_starts_with(leaf->object_name, "libpthread")) &&
 		!(leaf->function && strcmp(leaf->function, "syscall") == 0);
+	/* Frame pointers skip glibc's frames, so only two of them show that none is missing. */
+	uint32_t past = stack->kernel_depth;
+	while (past < stack->depth && !stack->frames[past]->function &&
+		strcmp(stack->frames[past]->object_name, leaf->object_name) == 0)
+		past++;
+	clues->is_nameless = clues->in_glibc && past >= stack->kernel_depth + 2 &&
+		past < stack->depth &&
+		strcmp(stack->frames[past]->object_name, leaf->object_name) != 0;
 	for (uint32_t at = stack->kernel_depth; at < stack->depth; at++)
 		clues->user_hash = hash_combine(clues->user_hash, stack->frames[at]->hash);
 

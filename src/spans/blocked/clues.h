@@ -32,6 +32,7 @@ struct stack_clues {
 	const char *nearest;	   /* the first of the program's own functions; may be NULL */
 	const char *site;	   /* the same, but beyond those that only serve the wait */
 	uint64_t user_hash;	   /* of their names; 0 if there are none */
+	bool is_nameless;	   /* glibc was entered by a function that has no name */
 	bool in_glibc;		   /* it made the system call for itself, and not in syscall() */
 };
 

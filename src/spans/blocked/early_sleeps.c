@@ -10,7 +10,6 @@
 #include "spans/blocked/early_sleeps.h"
 
 #include <elf.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -24,7 +23,7 @@
 #include "sys/sleeper.h"
 #include "tasks/tasks.h"
 
-enum { PAGE_BYTES = 4096, STACK_BYTES = PAGE_BYTES, STORE_BYTES = 4 << 20 };
+enum { STACK_BYTES = 4096, STORE_BYTES = 4 << 20 };
 
 struct snapshot {
 	uint32_t pid, tid;
@@ -68,20 +67,6 @@ static bool has_32_bit_program(uint32_t pid, uint32_t tid)
 		ident[EI_CLASS] == ELFCLASS32;
 }
 
-static void copy_stack(struct snapshot *snapshot)
-{
-	/* The stack may end with the first page, and each part is read whole or not at all. */
-	uintptr_t start = snapshot->sleeper.stack_pointer;
-	size_t first = PAGE_BYTES - start % PAGE_BYTES;
-	/* NOLINTBEGIN(performance-no-int-to-ptr): they are another process's addresses. */
-	const struct iovec parts[] = { { (void *)start, first },
-		{ (void *)(start + first), STACK_BYTES - first } };
-	/* NOLINTEND(performance-no-int-to-ptr) */
-	const struct iovec copy = { snapshot->stack, STACK_BYTES };
-	ssize_t size = process_vm_readv((pid_t)snapshot->tid, &copy, 1, parts, PC_COUNT(parts), 0);
-	snapshot->stack_size = size > 0 ? (size_t)size : 0;
-}
-
 /** *ret stays NULL if the thread has gone. */
 static struct pc_error *take_snapshot(
 	const struct early_sleeps *sleeps, uint32_t pid, uint32_t tid, struct snapshot **ret)
@@ -97,7 +82,8 @@ static struct pc_error *take_snapshot(
 	if (snapshot->sleeper.stack_pointer) {
 		snapshot->is_32_bit = snapshot->sleeper.stack_pointer <= UINT32_MAX &&
 			has_32_bit_program(pid, tid);
-		copy_stack(snapshot);
+		snapshot->stack_size = memory_read(
+			tid, snapshot->sleeper.stack_pointer, snapshot->stack, STACK_BYTES);
 	}
 	*ret = PC_MOVE(snapshot);
 	return NULL;
@@ -295,24 +281,32 @@ struct pc_error *early_sleeps_complete(
 	return fill_in(sleeps, snapshot, span, ret);
 }
 
+/** It may have run just before the watching or just after it. Which sleep it was in meanwhile is
+ * then known only if there is no choice. */
+static bool has_slept_through(
+	const struct snapshot *first, const struct snapshot *last, bool may_miss_steps)
+{
+	if (!is_asleep(last) || last->sleeper.switches == first->sleeper.switches)
+		return is_asleep(last);
+	return !may_miss_steps &&
+		(!is_asleep(first) ||
+			(first->sleeper.number == last->sleeper.number &&
+				first->sleeper.arguments[0] == last->sleeper.arguments[0]));
+}
+
 struct pc_error *early_sleeps_visit_rest(struct early_sleeps *sleeps,
 	const struct span_period *period, bool may_miss_steps, early_sleep_fn *visit, void *context)
 {
 	map_for_each (entry, &sleeps->snapshots) {
 		const struct snapshot *first = entry->pointer;
-		PC_SCOPED(snapshot) struct snapshot *last = NULL;
-		PC_TRY(take_snapshot(sleeps, first->pid, first->tid, &last));
-		bool has_run = !last || last->sleeper.switches != first->sleeper.switches;
-		if (has_run && may_miss_steps)
-			continue;
-		/* Whatever ended the watching may have woken it, or killed it, a moment later. */
-		const struct snapshot *snapshot = has_run && is_asleep(first) ? first : last;
-		if (!snapshot || !is_asleep(snapshot))
+		PC_SCOPED(snapshot) struct snapshot *snapshot = NULL;
+		PC_TRY(take_snapshot(sleeps, first->pid, first->tid, &snapshot));
+		if (!snapshot || !has_slept_through(first, snapshot, may_miss_steps))
 			continue;
 		struct span span = { period->start_ns, period->to_ns,
 			{ .id = first->tid, .pid = first->pid, .tid = first->tid },
 			.flags = SPAN_OF_TARGET, .kind = SPAN_SLEEP, .outcome = SPAN_UNFINISHED };
-		memcpy(span.thread.name.text, snapshot->sleeper.name, sizeof(span.thread.name));
+		span.thread.name = thread_name_of(snapshot->sleeper.name);
 		const struct named_stack *stack;
 		PC_TRY(fill_in(sleeps, snapshot, &span, &stack));
 		PC_TRY(visit(context, &span, stack));

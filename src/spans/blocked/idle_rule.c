@@ -64,9 +64,10 @@ static enum idleness judge_others(const struct idle_evidence *group)
 	enum purpose purpose = purpose_of(group);
 	if (!group->repeats)
 		return IDLE_PARKED;
-	if (purpose == PURPOSE_TIME || !group->answers)
+	if (purpose == PURPOSE_TIME || group->answers <= group->repeats / 2)
 		return IDLE_PERIODIC;
-	return purpose != PURPOSE_DATA && is_overshadowed(group) ? IDLE_LOOP : IDLE_NOT;
+	bool may_be_reply = purpose == PURPOSE_DATA || purpose == PURPOSE_UNKNOWN;
+	return !may_be_reply && is_overshadowed(group) ? IDLE_LOOP : IDLE_NOT;
 }
 
 static enum idleness judge(const struct idle_evidence *group)
@@ -74,8 +75,10 @@ static enum idleness judge(const struct idle_evidence *group)
 	enum purpose purpose = purpose_of(group);
 	if (group->standing == STANDING_OWN)
 		return IDLE_OWN;
-	if (purpose == PURPOSE_NOTHING || group->standing == STANDING_KERNEL)
+	if (group->reason == REASON_KERNEL_IDLE || group->standing == STANDING_KERNEL)
 		return IDLE_KERNEL;
+	if (purpose == PURPOSE_NOTHING)
+		return IDLE_POOL;
 	if (purpose == PURPOSE_DELAY || purpose == PURPOSE_CPU)
 		return IDLE_NOT;
 	if (purpose == PURPOSE_JOIN || (purpose == PURPOSE_CHILD && is_overshadowed(group)))
@@ -83,8 +86,7 @@ static enum idleness judge(const struct idle_evidence *group)
 	if (is_most(group, group->held_up_ns) || is_most(group, group->turns_ns))
 		return IDLE_NOT;
 	if (purpose == PURPOSE_UNKNOWN)
-		return group->repeats || (is_of_leaders(group) && group->ended) ? IDLE_NOT :
-										  IDLE_PARKED;
+		return is_of_leaders(group) && group->ended ? IDLE_NOT : judge_others(group);
 	if (group->standing == STANDING_BYSTANDER)
 		return IDLE_BYSTANDER;
 	if (purpose != PURPOSE_TIME && is_crowded(group))

@@ -95,8 +95,9 @@ struct party_key party_of_waiter(const struct wait *wait, bool with_stack)
 struct party_key party_of_waker(const struct wait *wait, bool with_stack)
 {
 	struct party_key key = { .ender = wait->ender };
-	if (wait->ender == ENDER_THREAD) {
+	if (wait->ender == ENDER_THREAD || wait->ender == ENDER_HOLDER) {
 		key = party_of_thread(&wait->waker, wait->waker_clues, with_stack);
+		key.ender = wait->ender;
 		key.site = wait->waker_clues->nearest;
 	} else if (wait->ender == ENDER_INTERRUPT) {
 		key.interrupt = (uint8_t)wait->waker_clues->interrupt;
@@ -129,45 +130,44 @@ static bool extend_stint(const struct ledger *ledger, struct stints *stints, uin
 			stint = each;
 	}
 	if (!found || !stint->total_ns)
-		*stint = (struct stint){ period, .from_ns = wait->from_ns, .group = group };
+		*stint = (struct stint){ period, .from_ns = wait->from_ns, .group = group,
+			.purpose = cause_purpose(&wait->cause) };
 	stint->address = address;
 	stint->to_ns = wait->to_ns;
 	stint->total_ns += wait_length(wait);
 	return found;
 }
 
-static void credit(struct ledger *ledger, struct stints *stints, uint64_t since_ns)
+/** What a stint has from before since_ns stays in it, for a longer wait that may end later. */
+static void credit_stint(struct ledger *ledger, struct stint *stint, uint64_t since_ns)
 {
-	for (size_t at = 0; at < PC_COUNT(stints->items); at++) {
-		struct stint *stint = &stints->items[at];
-		if (stint->period != ledger->past_periods + 1)
-			continue;
-		uint64_t share_ns = stint->to_ns <= since_ns ? 0 : stint->total_ns;
-		if (share_ns && stint->from_ns < since_ns)
-			share_ns = (uint64_t)((__uint128_t)share_ns * (stint->to_ns - since_ns) /
-				(stint->to_ns - stint->from_ns));
-		ledger->evidence.items[stint->group].held_up_ns += share_ns;
-		stint->total_ns = 0;
-	}
+	if (stint->period != ledger->past_periods + 1 || stint->to_ns <= since_ns)
+		return;
+	uint64_t share_ns = stint->total_ns;
+	if (stint->from_ns < since_ns)
+		share_ns = (uint64_t)((__uint128_t)share_ns * (stint->to_ns - since_ns) /
+			(stint->to_ns - stint->from_ns));
+	ledger->evidence.items[stint->group].held_up_ns += share_ns;
+	stint->total_ns -= share_ns;
+	stint->to_ns = PC_MAX(since_ns, stint->from_ns);
 }
 
-static void credit_those_awaited(struct ledger *ledger, const struct wait *wait,
-	const struct ledger_thread *thread, struct ledger_thread *waker)
+/** A pool that is shut down ends within its parent's wait too, so waits for a notice or for an
+ * event are left out. Of a child process, only the leader is waited for. */
+static void credit_departed(struct ledger *ledger, const struct wait *wait)
 {
-	enum purpose purpose = cause_purpose(&wait->cause);
-	bool is_parent = thread->standing == STANDING_CHOSEN &&
-		(purpose == PURPOSE_JOIN || purpose == PURPOSE_CHILD);
-	if (wait->kind != SPAN_SLEEP || thread->standing == STANDING_OWN ||
-		!(purpose == PURPOSE_DELAY || thread->is_leader || is_parent))
-		return;
-	if (waker)
-		credit(ledger, &waker->stints, wait->from_ns);
 	const size_t kept = PC_COUNT(ledger->departed);
-	for (size_t back = 1; is_parent && back <= PC_MIN(ledger->departures, kept); back++) {
-		struct stints *stints = &ledger->departed[(ledger->departures - back) % kept];
-		if (stints->ended_ns < wait->from_ns)
+	for (size_t back = 1; back <= PC_MIN(ledger->departures, kept); back++) {
+		struct departed *gone = &ledger->departed[(ledger->departures - back) % kept];
+		if (gone->ended_ns < wait->from_ns)
 			break;
-		credit(ledger, stints, wait->from_ns);
+		if (gone->was_leader != (wait->cause.reason == REASON_CHILD))
+			continue;
+		for (size_t at = 0; at < PC_COUNT(gone->stints.items); at++) {
+			struct stint *stint = &gone->stints.items[at];
+			if (stint->purpose == PURPOSE_TIME || stint->purpose == PURPOSE_DATA)
+				credit_stint(ledger, stint, wait->from_ns);
+		}
 	}
 }
 
@@ -182,13 +182,32 @@ static bool is_turn(const struct wait *wait, uint64_t address, const struct ledg
 	return false;
 }
 
+static void credit_those_awaited(struct ledger *ledger, const struct wait *wait, uint64_t address,
+	const struct ledger_thread *thread, struct ledger_thread *waker)
+{
+	enum purpose purpose = cause_purpose(&wait->cause);
+	if (wait->kind != SPAN_SLEEP || thread->standing == STANDING_OWN ||
+		purpose == PURPOSE_NOTHING)
+		return;
+	bool is_parent = thread->standing == STANDING_CHOSEN &&
+		(purpose == PURPOSE_JOIN || purpose == PURPOSE_CHILD);
+	if (is_parent)
+		credit_departed(ledger, wait);
+	/* Any thread of a child may be the last to go, and so wake the parent. */
+	if (!waker || (purpose == PURPOSE_CHILD && !waker->is_leader))
+		return;
+	if (purpose == PURPOSE_DELAY || thread->is_leader || is_parent ||
+		is_turn(wait, address, waker))
+		for (size_t at = 0; at < PC_COUNT(waker->stints.items); at++)
+			credit_stint(ledger, &waker->stints.items[at], wait->from_ns);
+}
+
 static void weigh(struct ledger *ledger, uint32_t group, const struct wait *wait, uint64_t address,
 	struct ledger_thread *thread, const struct ledger_thread *waker)
 {
 	struct idle_evidence *evidence = &ledger->evidence.items[group];
 	uint64_t length_ns = wait_length(wait);
 	evidence->count++;
-	evidence->total_ns += length_ns;
 	evidence->from_ns = PC_MIN(evidence->from_ns, wait->from_ns);
 	evidence->to_ns = PC_MAX(evidence->to_ns, wait->to_ns);
 	evidence->ended += wait->ender != ENDER_NOBODY;
@@ -235,11 +254,12 @@ struct pc_error *ledger_book(struct ledger *ledger, const struct wait *wait, uin
 	}
 	PC_TRY(add_parties(ledger, group, wait));
 
+	ledger->evidence.items[group].total_ns += wait_length(wait);
 	if (may_be_idle(purpose))
 		weigh(ledger, group, wait, address, thread, waker);
 	else if (purpose == PURPOSE_DELAY && thread->standing == STANDING_CHOSEN)
 		ledger->delays_ns += wait_length(wait);
-	credit_those_awaited(ledger, wait, thread, waker);
+	credit_those_awaited(ledger, wait, address, thread, waker);
 	thread->delays_ns = ledger->delays_ns;
 	ledger->saw_leader |= thread->is_leader;
 
@@ -258,8 +278,8 @@ void ledger_forget(struct ledger *ledger, struct ledger_thread *thread, uint64_t
 	recent_waits_deinit(&thread->recent);
 	if (thread->standing != STANDING_CHOSEN)
 		return;
-	thread->stints.ended_ns = ended_ns;
-	ledger->departed[ledger->departures++ % PC_COUNT(ledger->departed)] = thread->stints;
+	ledger->departed[ledger->departures++ % PC_COUNT(ledger->departed)] =
+		(struct departed){ thread->stints, ended_ns, thread->is_leader };
 }
 
 void ledger_turn(struct ledger *ledger)

@@ -13,17 +13,23 @@
 #define LEDGER_GROUP_LIMIT (1U << 15)
 #define LEDGER_PARTY_LIMIT (1U << 17)
 
-/** A thread's latest waits in one group, since it last ended another thread's wait. */
+/** A thread's waits in one group, less those that are known to have held another up. */
 struct stint {
 	uint64_t period;  /* of the group; 0: the slot is unused */
 	uint64_t address; /* of the futex, or 0 */
 	uint64_t from_ns, to_ns, total_ns;
 	uint32_t group;
+	enum purpose purpose;
 };
 
 struct stints {
 	struct stint items[4];
-	uint64_t ended_ns; /* for a thread that has ended */
+};
+
+struct departed {
+	struct stints stints;
+	uint64_t ended_ns;
+	bool was_leader;
 };
 
 /** What the ledger keeps of a thread. The caller zeroes it, and fills in the first three. */
@@ -89,8 +95,8 @@ struct ledger {
 	bool saw_leader;
 
 	uint64_t past_periods;
-	uint64_t delays_ns;	     /* of the chosen threads, ever */
-	struct stints departed[256]; /* of the chosen threads that ended last */
+	uint64_t delays_ns;	       /* of the chosen threads, ever */
+	struct departed departed[256]; /* the chosen threads that ended last */
 	size_t departures;
 };
 

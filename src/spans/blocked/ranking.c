@@ -67,6 +67,13 @@ static struct pc_error *add_group(struct merge *merge, uint32_t number, bool sho
 	return NULL;
 }
 
+void blocked_row_put_name(struct buf *out, const struct blocked_row *row)
+{
+	cause_put_name(out, &row->cause);
+	if (cause_purpose(&row->cause) == PURPOSE_UNKNOWN && row->program.text[0])
+		buf_printf(out, " of %s", row->program.text);
+}
+
 uint32_t party_depth(const struct party_key *key)
 {
 	if (!key->clues)

@@ -40,5 +40,8 @@ PC_CHECKED struct pc_error *ranking_make(
 	struct ledger *ledger, bool shows_idle, struct ranking *ranking);
 void ranking_deinit(struct ranking *ranking);
 
+/** Appends raw bytes: the name of its cause, and where that is unknown, of its threads. */
+void blocked_row_put_name(struct buf *out, const struct blocked_row *row);
+
 /** The frames of a party that are worth showing: the first so many of key.clues->stack. */
 uint32_t party_depth(const struct party_key *key);

@@ -5,9 +5,11 @@
 #include "spans/consumer.h"
 
 struct standing_rule {
-	bool has_chosen; /* every target is chosen, and not just the recorder's command */
+	bool has_chosen;   /* every target is chosen, and not just the recorder's command */
+	bool only_command; /* the recording is of that, and has others only as its wakers */
 	const struct u32_vec *tids;  /* borrowed; leaders besides the first threads of processes */
 	uint32_t own_pid;	     /* live */
+	uint64_t command_pid;	     /* where a recording tells it; else 0 */
 	struct thread_name recorder; /* else the name of the program that made the recording */
 };
 

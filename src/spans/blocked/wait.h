@@ -7,6 +7,7 @@
 enum ender {
 	ENDER_UNKNOWN,
 	ENDER_NOBODY, /* it was still going on at the end */
+	ENDER_HOLDER, /* so it was, and the waker is the thread that holds its lock */
 	ENDER_THREAD, /* that woke it, or that left it the CPU */
 	ENDER_INTERRUPT,
 	ENDER_IDLE_CPU, /* a wait for a CPU that had nothing else to run */

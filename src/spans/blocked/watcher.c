@@ -12,6 +12,8 @@
 #include "spans/blocked/classify.h"
 #include "spans/blocked/early_sleeps.h"
 #include "spans/blocked/standing.h"
+#include "sys/sleeper.h"
+#include "sys/task_stat.h"
 
 enum { QUEUE_LIMIT = 1 << 16, PATH_BYTES = 8 << 20 };
 
@@ -62,7 +64,8 @@ struct watcher {
 	size_t queue_head;
 	uint64_t now_ns;
 	bool was_blind;
-	uint64_t counted[SPAN_KINDS][SPAN_OUTCOMES]; /* in this period, though they are not whole */
+	/** The spans among this period's doubts that are counted after all, or are no target's. */
+	uint64_t settled[SPAN_KINDS][SPAN_OUTCOMES];
 	struct ledger ledger;
 };
 
@@ -163,23 +166,49 @@ static void follow_restart(
 	}
 }
 
-static struct pc_error *diagnose(struct watcher *watcher, struct span *span, struct queued *item)
+static const struct input *input_of(const struct watcher *watcher, const struct span *span)
 {
-	struct watched_thread *thread = item->thread;
-	const struct input *input =
-		span->thread.stack ? span->thread.stack->input : watcher->source->input;
+	return span->thread.stack ? span->thread.stack->input : watcher->source->input;
+}
+
+static bool is_target(
+	const struct watcher *watcher, const struct span *span, struct watched_thread *thread)
+{
+	if (!(span->flags & SPAN_OF_TARGET))
+		return false;
 	if (!thread->is_judged ||
 		memcmp(&thread->judged_as, &span->thread.name, sizeof(thread->judged_as)) != 0) {
-		standing_rule_apply(&watcher->rule, input, span, &thread->booked);
+		standing_rule_apply(&watcher->rule, input_of(watcher, span), span, &thread->booked);
 		thread->judged_as = span->thread.name;
 		thread->is_judged = span->thread.pid != STEP_NO_ID;
 	}
-	follow_restart(watcher, span, thread);
+	return !watcher->rule.only_command || thread->booked.standing == STANDING_CHOSEN;
+}
+
+static bool find_holder(const struct span *span, struct span_party *ret)
+{
+	const struct sys_roots roots = SYS_ROOTS_HOST;
+	uint32_t pid = span->thread.pid;
+	uint32_t tid = mutex_read_holder(span->thread.tid, span->arguments[0]);
+	struct task_stat stat;
+	if (!tid || !task_stat_read(&roots, pid, tid, &stat))
+		return false;
+	*ret = (struct span_party){ NULL, tid, pid, tid, thread_name_of(stat.comm) };
+	return true;
+}
+
+static struct pc_error *diagnose(struct watcher *watcher, struct span *span, struct queued *item)
+{
+	follow_restart(watcher, span, item->thread);
 	PC_TRY(find_all_clues(watcher, &item->wait));
 	struct diagnosis diagnosis;
-	PC_TRY(classify(watcher->classifier, span, item->wait.clues, input, &diagnosis));
+	PC_TRY(classify(
+		watcher->classifier, span, item->wait.clues, input_of(watcher, span), &diagnosis));
 	item->wait.cause = diagnosis.cause;
 	item->address = diagnosis.address;
+	if (span->outcome == SPAN_UNFINISHED && watcher->source->is_live && diagnosis.is_mutex &&
+		find_holder(span, &item->wait.waker))
+		item->wait.ender = ENDER_HOLDER;
 	if (diagnosis.fd >= 0 && watcher->descriptors) {
 		item->file =
 			descriptors_find(watcher->descriptors, span, diagnosis.fd, span->from_ns);
@@ -296,7 +325,7 @@ static struct pc_error *take_wait(struct watcher *watcher, struct span *span,
 	struct queued item = { wait_of(watcher, span), .thread = thread, .kind = QUEUED_OTHER };
 	if (early_stack)
 		PC_TRY(keep_clues(watcher, early_stack, &item.wait.clues));
-	if (span->flags & SPAN_OF_TARGET) {
+	if (is_target(watcher, span, thread)) {
 		item.kind = QUEUED_TARGET;
 		PC_TRY(diagnose(watcher, span, &item));
 	}
@@ -312,7 +341,6 @@ static unsigned judge(
 	const struct span_consumer *consumer, const struct span *span, struct span_key *key)
 {
 	const struct descriptors *descriptors = watcher_of(consumer)->descriptors;
-	(void)key;
 	if (span->kind != SPAN_SYSCALL)
 		return SPAN_TAKE;
 	return SPAN_IGNORED | (descriptors && descriptors_need(descriptors, span) ? SPAN_TAKE : 0);
@@ -333,12 +361,15 @@ static struct pc_error *take_span(
 		PC_TRY(early_sleeps_complete(watcher->early, &span, &early_stack));
 	bool has_start = span.outcome == SPAN_WHOLE ||
 		(span.outcome == SPAN_UNFINISHED && (span.state || span.kind == SPAN_CPU_WAIT));
-	if ((!has_start && !early_stack) || (!is_of_target && !watcher->options->slowest))
+	if (!is_of_target && (!has_start || !watcher->options->slowest))
 		return NULL;
-	watcher->counted[span.kind][span.outcome] += is_of_target && span.outcome != SPAN_WHOLE;
 	if (!*slot_of(thread))
 		PC_TRY_ALLOC(*slot_of(thread) = add_thread(watcher));
-	return take_wait(watcher, &span, early_stack, *slot_of(thread));
+	bool is_known = has_start || early_stack;
+	if (is_of_target && span.outcome != SPAN_WHOLE)
+		watcher->settled[span.kind][span.outcome] +=
+			is_known || !is_target(watcher, &span, *slot_of(thread));
+	return is_known ? take_wait(watcher, &span, early_stack, *slot_of(thread)) : NULL;
 }
 
 static struct span_party party_of(const struct span_thread *thread)
@@ -426,8 +457,8 @@ static struct pc_error *report(struct span_consumer *consumer, const struct span
 	PC_TRY(drain(watcher, UINT64_MAX));
 	for (int kind = 0; kind < SPAN_KINDS; kind++)
 		for (int outcome = 0; outcome < SPAN_OUTCOMES; outcome++)
-			period.doubts.spans[kind][outcome] -= watcher->counted[kind][outcome];
-	memset(watcher->counted, 0, sizeof(watcher->counted));
+			period.doubts.spans[kind][outcome] -= watcher->settled[kind][outcome];
+	memset(watcher->settled, 0, sizeof(watcher->settled));
 
 	PC_DEINIT(ranking) struct ranking ranking = { 0 };
 	PC_TRY(ranking_make(&watcher->ledger, options->shows_idle, &ranking));

@@ -2,24 +2,26 @@
 #include "view/spans/view_parts.h"
 #include "view/waits/parts.h"
 
-static void json_party(struct jsonw *json, const struct party_key *key, bool has_ids)
+static void json_party(const struct waits_page *page, struct jsonw *json,
+	const struct party_key *key, bool has_ids)
 {
 	static const char *const kinds[] = { [ENDER_UNKNOWN] = "unknown",
 		[ENDER_NOBODY] = "nobody",
+		[ENDER_HOLDER] = "holder",
 		[ENDER_THREAD] = "thread",
 		[ENDER_INTERRUPT] = "interrupt",
 		[ENDER_IDLE_CPU] = "idle_cpu" };
 	jsonw_string(json, "kind", key->is_rest ? "others" : kinds[key->ender]);
 	if (key->ender == ENDER_INTERRUPT)
 		jsonw_string(json, "source", interrupt_word(key->interrupt));
-	if (key->ender == ENDER_THREAD && has_ids)
+	if (is_thread(key) && has_ids)
 		span_json_thread(json,
 			&(struct span_party){ NULL, key->tid, key->pid, key->tid, key->name });
-	else if (key->ender == ENDER_THREAD)
+	else if (is_thread(key))
 		jsonw_string(json, "comm", key->name.text);
 	if (key->site)
 		jsonw_string(json, "function", key->site);
-	struct stack_part stack = party_stack(key);
+	struct stack_part stack = party_stack(page, key);
 	if (stack.depth)
 		stack_json(json, "stack", stack);
 }
@@ -35,7 +37,7 @@ static struct pc_error *json_parties(
 		jsonw_u64(json, "total_ns", party->sums.total_ns);
 		if (party->thread_count)
 			jsonw_u64(json, "threads", party->thread_count);
-		json_party(json, &party->key, party->thread_count);
+		json_party(page, json, &party->key, party->thread_count);
 		jsonw_end_object(json);
 		PC_TRY(buf_spill(json->out, page->view->fd, SPAN_OUTPUT_NAME));
 	}
@@ -70,9 +72,9 @@ static struct pc_error *json_wait(
 	jsonw_u64(json, "to_ns", wait->to_ns);
 	jsonw_bool(json, "partial", wait->outcome != SPAN_WHOLE);
 	jsonw_u64(json, "cpu", wait->cpu);
-	json_party(json, &waiter, true);
+	json_party(page, json, &waiter, true);
 	jsonw_object(json, "waker");
-	json_party(json, &waker, true);
+	json_party(page, json, &waker, true);
 	jsonw_end_object(json);
 	return buf_check(&name);
 }

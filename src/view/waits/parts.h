@@ -17,11 +17,16 @@ static inline const struct blocked_row *page_row(
 	return &page->report->ranking->rows.items[row->key.words[0]];
 }
 
+static inline bool is_thread(const struct party_key *key)
+{
+	return key->ender == ENDER_THREAD || key->ender == ENDER_HOLDER;
+}
+
 /** "timer", "disk" or "network"; NULL if it is not known. */
 const char *interrupt_word(enum interrupt_source source);
 
 /** Empty unless stacks are shown. */
-struct stack_part party_stack(const struct party_key *key);
+struct stack_part party_stack(const struct waits_page *page, const struct party_key *key);
 
 PC_CHECKED struct pc_error *waits_put_text(const struct waits_page *page, struct buf *out);
 PC_CHECKED struct pc_error *waits_put_json(const struct waits_page *page, struct buf *out);

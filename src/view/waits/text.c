@@ -14,7 +14,7 @@ static void put_who(struct buf *out, const struct party_key *key)
 	const char *source = interrupt_word(key->interrupt);
 	if (key->is_rest)
 		buf_puts(out, "others");
-	else if (key->ender == ENDER_THREAD)
+	else if (is_thread(key))
 		text_put_printable(out, key->name.text[0] ? key->name.text : "?");
 	else if (key->ender == ENDER_INTERRUPT)
 		buf_printf(out, "%s%sinterrupt", source ?: "", source ? " " : "");
@@ -26,6 +26,8 @@ static void put_who(struct buf *out, const struct party_key *key)
 
 static void put_party(struct buf *out, const struct party_key *key, uint32_t thread_count)
 {
+	if (key->ender == ENDER_HOLDER)
+		buf_puts(out, "nobody yet; it is held by ");
 	if (thread_count == 1) {
 		span_put_thread(
 			out, &(struct span_party){ NULL, key->tid, key->pid, key->tid, key->name });
@@ -51,6 +53,8 @@ static void put_foremost(struct buf *out, struct parties parties)
 	bool has_others = false;
 	for (size_t at = 1; at < parties.count; at++)
 		has_others |= !is_alike(&parties.items[at].key, &parties.items->key);
+	if (parties.count && parties.items->key.ender == ENDER_HOLDER)
+		buf_puts(out, "still held by ");
 	if (parties.count)
 		put_who(out, &parties.items->key);
 	buf_puts(out, has_others ? ", ..." : "");
@@ -87,8 +91,8 @@ static struct pc_error *put_table(const struct waits_page *page, bool is_idle, s
 	return span_view_put_rows(&view, is_idle ? &page->idle : &page->shown, out);
 }
 
-static void put_parties(
-	struct buf *out, const char *role, struct parties parties, size_t limit, uint64_t total_ns)
+static void put_parties(const struct waits_page *page, struct buf *out, const char *role,
+	struct parties parties, size_t limit, uint64_t total_ns)
 {
 	const size_t stack_indent = 12;
 	size_t shown = PC_MIN(parties.count, limit);
@@ -101,7 +105,7 @@ static void put_parties(
 		if (party + 1 == parties.items + shown && shown < parties.count)
 			buf_printf(out, "; and %zu more", parties.count - shown);
 		buf_putc(out, '\n');
-		stack_put_lines(out, party_stack(&party->key), stack_indent);
+		stack_put_lines(out, party_stack(page, &party->key), stack_indent);
 	}
 }
 
@@ -122,10 +126,10 @@ static struct pc_error *put_details(const struct waits_page *page, struct buf *o
 			buf_puts(out, " lasted beyond what was watched)");
 		}
 		buf_putc(out, '\n');
-		put_parties(out, "waiter", row->waiters, party_limit, named->row->total_ns);
+		put_parties(page, out, "waiter", row->waiters, party_limit, named->row->total_ns);
 		if (!page->view->lack)
-			put_parties(
-				out, "ended by", row->wakers, party_limit, named->row->total_ns);
+			put_parties(page, out, "ended by", row->wakers, party_limit,
+				named->row->total_ns);
 		PC_TRY(buf_spill(out, page->view->fd, SPAN_OUTPUT_NAME));
 	}
 	return NULL;
@@ -152,14 +156,14 @@ static struct pc_error *put_wait(const struct waits_page *page, const struct wai
 		text_put_clipped(out, waiter.site, SITE_COLUMNS);
 	}
 	buf_putc(out, '\n');
-	stack_put_lines(out, party_stack(&waiter), stack_indent);
+	stack_put_lines(out, party_stack(page, &waiter), stack_indent);
 	if (wait->ender == ENDER_UNKNOWN)
 		return buf_check(&name);
 	buf_repeat(out, ' ', LENGTH_WIDTH + 2);
 	buf_puts(out, "  ended by ");
-	put_party(out, &waker, wait->ender == ENDER_THREAD);
+	put_party(out, &waker, is_thread(&waker));
 	buf_puts(out, is_last ? "\n" : ",\n");
-	stack_put_lines(out, party_stack(&waker), stack_indent);
+	stack_put_lines(out, party_stack(page, &waker), stack_indent);
 	return buf_check(&name);
 }
 

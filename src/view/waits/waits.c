@@ -11,22 +11,21 @@ const char *interrupt_word(enum interrupt_source source)
 	return words[source];
 }
 
-struct stack_part party_stack(const struct party_key *key)
+struct stack_part party_stack(const struct waits_page *page, const struct party_key *key)
 {
 	if (!key->clues)
 		return (struct stack_part){ 0 };
-	const struct named_stack *stack = key->clues->stack;
-	return key->ender == ENDER_INTERRUPT ?
-		(struct stack_part){ stack->frames, party_depth(key) } :
-		stack_whole(stack);
+	struct stack_part part = stack_whole(key->clues->stack);
+	if (key->ender == ENDER_INTERRUPT)
+		part = (struct stack_part){ part.frames, party_depth(key) };
+	return stack_clipped(part, page->view->max_stack ?: UINT32_MAX);
 }
 
 static struct pc_error *name_row(
 	void *context, const struct span_key *key, const struct span *span, struct buf *out)
 {
 	const struct waits_page *page = context;
-	(void)span;
-	cause_put_name(out, &page->report->ranking->rows.items[key->words[0]].cause);
+	blocked_row_put_name(out, &page->report->ranking->rows.items[key->words[0]]);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@ struct waits_view {
 	unsigned row_limit; /* 0 if none was given */
 	const char *lack;   /* why a live run has no tracepoints, and the remedy; or NULL */
 	int fd;
+	unsigned max_stack; /* frames shown; 0: all */
 };
 
 /** For watcher_options.report; context is a struct waits_view. */
