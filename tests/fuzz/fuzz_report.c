@@ -1,8 +1,5 @@
 /* Any bytes as a recording, all the way to every form of report, and to a diff with itself. */
-#include <stdio.h>
-#include <sys/mman.h>
-
-#include "base/file.h"
+#include "as_file.h"
 #include "profile/comparison.h"
 #include "profile/shared_lines.h"
 #include "spans/off_cpu.h"
@@ -68,23 +65,17 @@ static void compare_with_itself(const struct profile *profile)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	/* No binary lies under this folder, so the input cannot make us read one. */
-	const struct input_options options = { .symfs = "/proc/self/fdinfo" };
+	const struct input_options options = { .symfs = EMPTY_SYMFS };
 	const struct profile_request request = { .time_buckets = 10,
 		.read_waits = off_cpu_read,
 		.detail = PROFILE_STACKS | PROFILE_LINES | PROFILE_INLINES | PROFILE_TOPOLOGY |
 			PROFILE_DATA };
-	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
-	PC_AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	PC_DEINIT(fuzz_file) struct fuzz_file file = fuzz_file_of(bytes, size);
 	PC_SCOPED(profile) struct profile *profile = NULL;
-	char path[64];
 
-	if (fd < 0 || nowhere < 0 || pc_failed(file_write_all(fd, bytes, size, "input")))
-		abort();
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (pc_failed(profile_load((const char *[]){ path }, 1, &options, &request, &profile)))
+	if (pc_failed(profile_load((const char *[]){ file.path }, 1, &options, &request, &profile)))
 		return 0;
-	print_all(profile, nowhere);
+	print_all(profile, file.nowhere);
 	bool has_branches = false, has_accesses = false;
 	vec_for_each (event, &profile->events) {
 		has_branches |= event->has_branches;
@@ -93,14 +84,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (has_branches)
 		print_again(profile, PROFILE_BRANCHES,
 			"comm,addr_from,srcline_to,mispredict,overhead,cycles,abort", NULL,
-			nowhere);
+			file.nowhere);
 	if (has_accesses)
 		print_again(profile, SHARED_LINES_DETAIL | PROFILE_STACKS,
 			"dcacheline,mem,overhead,variable,symbol_daddr,daddr,symbol_iaddr,weight,phys_daddr,data_page_size",
-			NULL, nowhere);
-	print_again(profile, PROFILE_STACKS, "latency,parallelism,sym", NULL, nowhere);
-	print_again(profile, 0, "trace,trace_fields,event", NULL, nowhere);
-	print_again(profile, PROFILE_FIELDS, "comm", "common_pid*common_type", nowhere);
+			NULL, file.nowhere);
+	print_again(profile, PROFILE_STACKS, "latency,parallelism,sym", NULL, file.nowhere);
+	print_again(profile, 0, "trace,trace_fields,event", NULL, file.nowhere);
+	print_again(profile, PROFILE_FIELDS, "comm", "common_pid*common_type", file.nowhere);
 	compare_with_itself(profile);
 	return 0;
 }

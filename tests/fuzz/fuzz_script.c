@@ -2,10 +2,7 @@
  *
  * Tracepoint fields are left out, since libtraceevent is not built for fuzzing.
  */
-#include <stdio.h>
-#include <sys/mman.h>
-
-#include "base/file.h"
+#include "as_file.h"
 #include "view/header.h"
 #include "view/script/script.h"
 
@@ -34,17 +31,11 @@ static void print_all(struct input *input, int fd)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	/* No binary lies under this folder, so the input cannot make us read one. */
-	const struct input_options options = { .symfs = "/proc/self/fdinfo" };
-	PC_AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
-	PC_AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	const struct input_options options = { .symfs = EMPTY_SYMFS };
+	PC_DEINIT(fuzz_file) struct fuzz_file file = fuzz_file_of(bytes, size);
 	PC_SCOPED(input) struct input *input = NULL;
-	char path[64];
 
-	if (fd < 0 || nowhere < 0 || pc_failed(file_write_all(fd, bytes, size, "input")))
-		abort();
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (!pc_failed(input_open(path, &options, &input)))
-		print_all(input, nowhere);
+	if (!pc_failed(input_open(file.path, &options, &input)))
+		print_all(input, file.nowhere);
 	return 0;
 }

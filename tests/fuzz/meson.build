@@ -8,6 +8,7 @@ fuzz_targets = [
   'fuzz_recording',
   'fuzz_report',
   'fuzz_script',
+  'fuzz_spans',
   'fuzz_stream',
   'fuzz_tables',
   'fuzz_tasks',
