@@ -121,7 +121,7 @@ def start_at_gate(run, *words):
 
 def await_sleep(process, *threads):
     def asleep():
-        stats = [(task / "stat").read_text() for task in Path(f"/proc/{process.pid}/task").iterdir()]
+        stats = [stat.read_text() for stat in Path(f"/proc/{process.pid}/task").glob("*/stat")]
         return all(any(f"({name}) S" in stat for stat in stats) for name in threads)
     wait_until(asleep, "the threads to sleep")
 
@@ -315,8 +315,9 @@ def test_own_recording_gives_what_a_live_run_does(root, blocker):
         assert_known(found)
         assert DUETS[scene][3] in symbols(only(found["wakers"]))
     assert_idlers_are_apart(report)
-    assert {name for each in report["rows"] + report["idle"] for name in names(each["waiters"])} <= {
-        "blocker", "holder", *IDLERS, "percore"}  # the command has our name until its exec
+    for each in report["rows"] + report["idle"]:
+        # The command has the recorder's name until its exec.
+        assert names(each["waiters"]) <= {"blocker", "holder", *IDLERS, "percore"}
     assert report == root.json("waits", "--json", "-g", "-j", 1, "-i", "perf.data")
     short = root.json("waits", "--json", "-g", "--max-stack", 2, "-i", "perf.data")
     assert len(only(row(short, "condition reply_ready")["waiters"])["stack"]) == 2
@@ -329,7 +330,8 @@ def test_other_recordings_give_what_they_have(root, perf, blocker, recorder):
              "sched": ("sched", "record", "-g", "-N"),
              "off-cpu": ("record", "--off-cpu", "--call-graph", "dwarf")}[recorder]
     report = recorded(perf if recorder == "perf" else root, root,
-                      (*words, "-o", "perf.data", "--", *blocker("pipe", "timer")), "--comms", "blocker")
+                      (*words, "-o", "perf.data", "--", *blocker("pipe", "timer")),
+                      "--comms", "blocker")
     assert_known(row(report, "timer"))
     assert_known(row(report, "pipe read"))
     assert any("no system calls" in note for note in report["notes"])

@@ -13,8 +13,7 @@ static const char *const vocabulary[WORD_KINDS] = {
 	[WORD_TAKING] = "acquire wait await enter contended slow slowpath obtain",
 	[WORD_MANNER] = "shared exclusive read write timed raw interruptibly",
 	/* These wait for something else, with or without a lock. */
-	[WORD_CONTRARY] = "unlock release cond condition condvar with without while under holding "
-			  "held and then free",
+	[WORD_CONTRARY] = "unlock release cond condition condvar with while under holding held and",
 };
 
 static enum word_kind kind_of(const char *word, size_t length)

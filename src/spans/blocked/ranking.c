@@ -84,7 +84,9 @@ uint32_t party_depth(const struct party_key *key)
 
 static uint64_t frames_hash(const struct party_key *key)
 {
-	if (key->clues && key->ender != ENDER_INTERRUPT)
+	if (!key->clues)
+		return 0;
+	if (key->ender != ENDER_INTERRUPT)
 		return key->clues->stack->hash;
 	uint64_t hash = 0;
 	for (uint32_t at = 0; at < party_depth(key); at++)

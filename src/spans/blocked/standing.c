@@ -79,17 +79,14 @@ void standing_rule_apply(const struct standing_rule *rule, const struct input *i
 		tasks_find(tasks, party->pid, party->pid, span->to_ns, &process);
 	thread->program = process.comm && !is_first ? thread_name_of(process.comm) : party->name;
 
+	bool is_kernel = is_kthreadd(tasks, party->pid, span->to_ns) ||
+		is_kthreadd(tasks, process.parent_pid, span->to_ns);
 	if (is_recorder(rule, party->pid, &process))
 		thread->standing = STANDING_OWN;
-	else if (rule->has_chosen)
-		thread->standing = STANDING_CHOSEN;
-	else if (is_kthreadd(tasks, party->pid, span->to_ns) ||
-		is_kthreadd(tasks, process.parent_pid, span->to_ns))
-		thread->standing = STANDING_KERNEL;
-	else if (is_of_command(rule, tasks, party->pid, process, span->to_ns))
+	else if (rule->has_chosen || is_of_command(rule, tasks, party->pid, process, span->to_ns))
 		thread->standing = STANDING_CHOSEN;
 	else
-		thread->standing = STANDING_BYSTANDER;
+		thread->standing = is_kernel ? STANDING_KERNEL : STANDING_BYSTANDER;
 
 	bool is_named = false;
 	vec_for_each (tid, rule->tids)
