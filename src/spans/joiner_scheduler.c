@@ -44,11 +44,18 @@ static enum span_outcome outcome_of(const struct span_joiner *joiner,
 	return thread->lacks_start && seen == SPAN_WHOLE ? SPAN_NO_START : seen;
 }
 
-static struct span_party party_of(
-	const struct joined_thread *thread, const struct span_stack *stack)
+/* It is filled in place, as a copy would wait for the narrower stores that made it. A thread of
+ * NULL is the idle task. */
+static PC_ALWAYS_INLINE void set_party(struct span_party *party, const struct joined_thread *thread,
+	const struct span_stack *stack)
 {
-	const struct span_thread *shown = &thread->shown;
-	return (struct span_party){ stack, shown->id, shown->pid, shown->tid, shown->name };
+	static const struct span_thread idle;
+	const struct span_thread *shown = thread ? &thread->shown : &idle;
+	party->stack = stack;
+	party->id = shown->id;
+	party->pid = shown->pid;
+	party->tid = shown->tid;
+	party->name = shown->name;
 }
 
 static struct pc_error *emit_until(struct span_joiner *joiner, struct joined_thread *thread,
@@ -63,7 +70,7 @@ static struct pc_error *emit_until(struct span_joiner *joiner, struct joined_thr
 	struct span span;
 	span.from_ns = thread->since_ns;
 	span.to_ns = to_ns;
-	span.thread = party_of(thread, thread->stack);
+	set_party(&span.thread, thread, thread->stack);
 	span.cgroup = thread->shown.cgroup;
 	span.cpu = thread->cpu;
 	span.kind = kind;
@@ -71,8 +78,10 @@ static struct pc_error *emit_until(struct span_joiner *joiner, struct joined_thr
 	span.state = thread->state;
 	span.flags = (uint16_t)flags;
 	span.number = span.result = 0;
-	span.waker = flags & (SPAN_HAS_WAKER | SPAN_PREEMPTED) ? thread->waker :
-								 (struct span_party){ 0 };
+	if (flags & (SPAN_HAS_WAKER | SPAN_PREEMPTED))
+		span.waker = thread->waker;
+	else
+		memset(&span.waker, 0, sizeof(span.waker));
 	const struct step *syscall = &thread->syscall;
 	if (kind == SPAN_SLEEP && thread->has_syscall &&
 		syscall->time_ns >= joiner->blind_until_ns) {
@@ -153,7 +162,7 @@ struct pc_error *joiner_leave(struct span_joiner *joiner, struct joined_thread *
 		thread->phase = PHASE_ENDED;
 	} else if (state == LEAVE_RUNNABLE) {
 		begin_phase(joiner, thread, PHASE_WAITING);
-		thread->waker = next ? party_of(next, NULL) : (struct span_party){ 0 };
+		set_party(&thread->waker, next, NULL);
 		thread->waker_flags = SPAN_PREEMPTED;
 	} else {
 		begin_phase(joiner, thread, PHASE_SLEEPING);
@@ -186,8 +195,9 @@ struct pc_error *joiner_arrive(
 static void note_waker(
 	const struct joined_thread *waker, struct joined_thread *woken, const struct step *step)
 {
-	woken->waker = waker ? party_of(waker, step->stack) :
-			       (struct span_party){ .stack = step->stack, .name = step->name };
+	set_party(&woken->waker, waker, step->stack);
+	if (!waker)
+		woken->waker.name = step->name;
 	woken->waker_flags = SPAN_HAS_WAKER |
 		(step->flags & STEP_IN_INTERRUPT ? SPAN_WOKEN_BY_INTERRUPT : 0) |
 		(step->flags & STEP_IN_SOFT_INTERRUPT ? SPAN_WOKEN_BY_SOFT_INTERRUPT : 0);

@@ -117,36 +117,47 @@ static struct pc_error *heap_push(struct run_heap *heap, struct record_run run)
 	return NULL;
 }
 
-/** Puts run in place of the first, and moves it down until neither of its children precedes it. */
-static PC_ALWAYS_INLINE void heap_replace_first(struct run_heap *heap, struct record_run run)
+/* A copy of the whole run would have to wait for the narrower stores that have just changed it. */
+static PC_ALWAYS_INLINE void move_run(struct record_run *to, const struct record_run *from)
+{
+	to->time = from->time;
+	to->next = from->next;
+	to->end = from->end;
+	to->block = from->block;
+}
+
+/** Moves the first run down until neither of its children precedes it. */
+static PC_ALWAYS_INLINE void heap_sink_first(struct run_heap *heap)
 {
 	struct record_run *runs = heap->items, *hole = runs;
+	const struct record_run run = { runs->time, runs->next, runs->end, { runs->block } };
 	const size_t count = heap->count;
 	for (size_t at = 1; at < count; at = 2 * at + 1) {
 		at += at + 1 < count && run_precedes(&runs[at + 1], &runs[at]);
 		if (!run_precedes(&runs[at], &run))
 			break;
-		*hole = runs[at];
+		move_run(hole, &runs[at]);
 		hole = &runs[at];
 	}
-	*hole = run;
+	if (hole != runs)
+		move_run(hole, &run);
 }
 
 static struct record_run heap_pop(struct run_heap *heap)
 {
 	const struct record_run first = heap->items[0];
-	heap->count--;
-	heap_replace_first(heap, heap->items[heap->count]);
+	heap->items[0] = heap->items[--heap->count];
+	heap_sink_first(heap);
 	return first;
 }
 
 /** Moves the first run on by count records, which must leave it some. */
 static PC_ALWAYS_INLINE void heap_advance(struct run_heap *heap, size_t count)
 {
-	struct record_run run = heap->items[0];
-	run.next += count;
-	run.time = run.next->time;
-	heap_replace_first(heap, run);
+	struct record_run *run = heap->items;
+	run->next += count;
+	run->time = run->next->time;
+	heap_sink_first(heap);
 }
 
 struct record_block *time_merger_lend_block(struct time_merger *merger)

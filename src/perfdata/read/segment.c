@@ -7,6 +7,8 @@
 /** So many plausible headers in a row are taken for the start of a record. */
 #define GUESS_RUN 6
 
+#define KNOWN_ID_SLOTS 31
+
 struct scanner {
 	const struct recording *recording;
 	const struct source *source;
@@ -136,14 +138,17 @@ static void take_plain_samples(struct scanner *scanner)
 	const uint8_t *start = (const uint8_t *)window->bytes;
 	struct record_iter records = record_iter_over(start + at, window->size - at);
 	const uint8_t *stop = start + PC_MIN(limit, window->size);
-	uint64_t samples = 0, first_time = UINT64_MAX, last_time = 0, known_id = 0;
+	uint64_t samples = 0, first_time = UINT64_MAX, last_time = 0;
+	/* Events take turns, and their ids are close together. An id of 0 is the first event's. */
+	uint64_t known_ids[KNOWN_ID_SLOTS] = { 0 };
 	for (struct perf_record record; records.at < stop && record_iter_peek(&records, &record) &&
 		record.type == PERF_RECORD_SAMPLE && record.size >= least_size;
 		records.at += record.size) {
-		if (id_at && (!samples || load_u64(record.bytes + id_at) != known_id)) {
+		uint64_t id = id_at ? load_u64(record.bytes + id_at) : 0;
+		if (PC_UNLIKELY(known_ids[id % KNOWN_ID_SLOTS] != id)) {
 			if (perf_header_sample_event(header, &record) == HEADER_NO_EVENT)
 				break;
-			known_id = load_u64(record.bytes + id_at);
+			known_ids[id % KNOWN_ID_SLOTS] = id;
 		}
 		uint64_t time = load_u64(record.bytes + time_at);
 		if (PC_UNLIKELY(time == UINT64_MAX))
