@@ -152,12 +152,15 @@ def test_each_cause_has_its_row_its_waiter_and_its_holder(root, blocker, stacks)
 @pytest.mark.parametrize("way", ["no", "fp"])
 def test_system_calls_alone_name_locks_and_holders(root, blocker, way):
     scenes = ("mutex", "rwlock", "inheriting", "pipe", "socket", "poll")
-    report = waits(root, "--call-graph", way, "--", *blocker(*scenes, "timer", ms=10))
+    report = waits(root, "--call-graph", way, "--", *blocker(*scenes, "timer", "condition", ms=10))
     for scene in scenes:
         found = row(report, DUETS[scene][0])
         assert_known(found)
         assert names(found["wakers"]) == {"holder"}
     assert_known(row(report, "timer"))
+    condition, = (each for each in report["rows"] if "reply_ready" in each["name"])
+    assert condition["cause"] != "lock"
+    assert_known(condition)
 
 
 @pytest.mark.slow_except("-static")

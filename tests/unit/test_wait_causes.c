@@ -65,7 +65,7 @@ static void futexes_are_told_apart_without_debug_files(void **state)
 		{ "lock 0x1000", .call = "futex", { word, FUTEX_WAIT_PRIVATE, 2 } },
 		{ "lock 0x1000", .call = "futex", { word, FUTEX_WAIT, FUTEX_WAITERS | 77 } },
 		{ "lock 0x1000", .call = "futex", { word, FUTEX_LOCK_PI_PRIVATE } },
-		{ "lock 0x1000", .call = "futex", { word, timed, 3 } },
+		{ "futex 0x1000", .call = "futex", { word, timed, 3 } },
 		{ "join", NULL, "? ? main", "futex", { word, FUTEX_WAIT_BITSET, 4711 } },
 		{ "futex 0x1000", .call = "futex", { word, timed, 0 } },
 		{ "semaphore in take", NULL, "? ? take", "futex", { word, timed, 0 } },

@@ -21,6 +21,9 @@ enum { PLACE_LIMIT = 1 << 16 };
 /** Of Linux 5.14, and so not in every header. */
 enum { FUTEX_LOCK_PI_2 = 13 };
 
+/** The words of glibc's locks while a thread waits. */
+enum { CONTENDED = 2, CONTENDED_BY_WRITER = 3 };
+
 /** What a call's arguments tell. */
 enum arguments {
 	ARGUMENTS_NOTHING,
@@ -207,10 +210,9 @@ static struct evidence gather(const struct classifier *classifier, const struct 
 
 /* Futexes. */
 
-/** glibc's locks wait while their word is 2, with FUTEX_WAIT, or for a deadline with a bit set. A
- * robust one has FUTEX_WAITERS in it. So has musl's, whose conditions wait for 2. Conditions and
- * semaphores wait for a bit set, and a join does so for a shared word that holds the thread's id.
- */
+/** glibc's mutexes wait with FUTEX_WAIT while their word is 2. A robust one has FUTEX_WAITERS in
+ * it. So has musl's, whose conditions wait for 2. All else in glibc waits with a bit set: a join
+ * for a shared word that holds the thread's id, and a condition for a counter. */
 static enum reason futex_reason(const struct evidence *evidence)
 {
 	const struct stack_clues *clues = evidence->clues;
@@ -221,9 +223,8 @@ static enum reason futex_reason(const struct evidence *evidence)
 	uint32_t operation = (uint32_t)evidence->arguments[1];
 	uint32_t command = operation & (uint32_t)FUTEX_CMD_MASK;
 	uint32_t value = (uint32_t)evidence->arguments[2];
-	const uint32_t contended = 2, contended_for_writing = 3;
 
-	bool is_plain_lock = command == FUTEX_WAIT && value == contended;
+	bool is_plain_lock = command == FUTEX_WAIT && value == CONTENDED;
 	/* A thread that a condition has woken then takes its mutex, within the same call. */
 	if (clues->user_reason == REASON_CONDITION && clues->in_glibc && is_plain_lock)
 		return REASON_LOCK;
@@ -234,16 +235,27 @@ static enum reason futex_reason(const struct evidence *evidence)
 	/* A program's own futex may be a counter, which passes through any value. */
 	if (clues->user_hash && !clues->in_glibc)
 		return REASON_FUTEX;
-	if (value == contended || (value & FUTEX_WAITERS && value != UINT32_MAX))
-		return REASON_LOCK;
 	if (command != FUTEX_WAIT_BITSET)
-		return REASON_FUTEX;
-	if (value == contended_for_writing)
-		return REASON_LOCK;
-	if (value > contended_for_writing && !(operation & FUTEX_PRIVATE_FLAG))
+		return is_plain_lock || (value & FUTEX_WAITERS && value != UINT32_MAX) ?
+			REASON_LOCK :
+			REASON_FUTEX;
+	if (value > CONTENDED_BY_WRITER && !(operation & FUTEX_PRIVATE_FLAG))
 		return REASON_JOIN;
 	/* sem_wait() leaves no frame of its own, whereas the functions of a condition do. */
 	return !value && clues->is_nameless ? REASON_SEMAPHORE : REASON_FUTEX;
+}
+
+/** A read-write lock, or a mutex with a deadline, looks like a condition whose counter is passing
+ * through the same value. But a condition's word is never so near to the start of a variable. */
+static bool is_lock_by_place(const struct evidence *evidence, uint64_t offset)
+{
+	const uint64_t least_condition_word = 32;
+	uint32_t command = (uint32_t)evidence->arguments[1] & (uint32_t)FUTEX_CMD_MASK;
+	uint32_t value = (uint32_t)evidence->arguments[2];
+	return evidence->call.arguments == ARGUMENTS_FUTEX && command == FUTEX_WAIT_BITSET &&
+		(value == CONTENDED || value == CONTENDED_BY_WRITER) &&
+		offset < least_condition_word &&
+		(evidence->clues->in_glibc || !evidence->clues->user_hash);
 }
 
 /** The futex of some objects is not their first word, and a condition uses two in turn. */
@@ -303,6 +315,8 @@ static struct pc_error *name_futex(struct classifier *classifier, const struct e
 		PC_TRY(find_variable(classifier, input, span, address, &place));
 	struct cause *cause = &ret->cause;
 	if (place.variable) {
+		if (reason == REASON_FUTEX && is_lock_by_place(evidence, address - place.start))
+			cause->reason = reason = REASON_LOCK;
 		cause->form = CAUSE_VARIABLE;
 		cause->text = place.variable;
 		cause->number = offset_in_variable(reason, address - place.start, operation);
