@@ -180,13 +180,17 @@ static void play_heap(void)
 	contend(lock);
 }
 
+/* The kernel has such a lock's waiter spin for as long as the holder runs. */
+ACTION(finish_slowly, usleep(ms * 5000), finish_update())
+
 static void play_inheriting(void)
 {
 	pthread_mutexattr_t attributes;
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
 	pthread_mutex_init(&guard, &attributes);
-	contend(&guard);
+	mutex = &guard;
+	play_duet(begin_update, read_balance, finish_slowly);
 	pthread_mutex_init(&guard, NULL);
 }
 
