@@ -129,5 +129,6 @@ void idle_rule_judge(struct idle_evidence *groups, size_t count, bool saw_leader
 {
 	for (size_t at = 0; at < count; at++)
 		groups[at].verdict = judge(&groups[at]);
-	leave_an_answer(groups, count, saw_leader);
+	if (count)
+		leave_an_answer(groups, count, saw_leader);
 }
