@@ -44,6 +44,7 @@ const struct option_spec export_common_options[] = {
 		.offset = AT(by_samples),
 		.help = "for folded and svg: count samples, not their periods" },
 	{ .name = "latency",
+		.yields = true,
 		.parse = option_flag,
 		.offset = AT(by_latency),
 		.help = "weigh samples by elapsed time, after record --latency" },

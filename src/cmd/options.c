@@ -135,16 +135,19 @@ static bool is_named(
 	return full && (likeness != OPPOSITE || has_opposite) && is_like(full, name, likeness);
 }
 
-/* Finds the first two rows with such a name. */
+/* Finds the first two rows with such a name. Those that yield count only if no other does. */
 static void find_name(const struct parser *parser, const char *name, enum likeness likeness,
 	struct match found[2])
 {
 	size_t count = 0;
-	options_for_each (group, spec, parser->syntax)
-		if (count < 2 &&
-			(is_named(spec, spec->name, name, likeness) ||
-				is_named(spec, spec->alias, name, likeness)))
-			found[count++] = (struct match){ group, spec, likeness == OPPOSITE };
+	for (int yielding = 0; yielding < 2 && !count; yielding++) {
+		options_for_each (group, spec, parser->syntax)
+			if (count < 2 && spec->yields == yielding &&
+				(is_named(spec, spec->name, name, likeness) ||
+					is_named(spec, spec->alias, name, likeness)))
+				found[count++] =
+					(struct match){ group, spec, likeness == OPPOSITE };
+	}
 }
 
 static struct pc_error *parse_long(struct parser *parser, const char *word)

@@ -54,6 +54,7 @@ struct option_spec {
 	char letter;	 /* may be 0 */
 	bool takes_next; /* with implied: a next word that does not start with '-' is the value too
 			  */
+	bool yields;	 /* a prefix that fits another name too means that one, as it always has */
 };
 
 /** A table and the struct that it fills. Tables end with a row without a parse function. */

@@ -34,11 +34,11 @@ extern const struct option_spec profile_diff_filter_options[];
 
 /** A row for --parallelism, in a table of a command's arguments whose filter is at this offset. */
 option_parse_fn option_parallelism;
-#define PARALLELISM_OPTION(filter_offset)                                                \
-	{                                                                                \
-		.name = "parallelism", .arg = "LIST", .parse = option_parallelism,       \
-		.offset = (filter_offset) + offsetof(struct sample_filter, parallelism), \
-		.help = "only samples taken while so many threads ran, such as 1 or 2-4" \
+#define PARALLELISM_OPTION(filter_offset)                                                          \
+	{                                                                                          \
+		.name = "parallelism", .yields = true, .arg = "LIST", .parse = option_parallelism, \
+		.offset = (filter_offset) + offsetof(struct sample_filter, parallelism),           \
+		.help = "only samples taken while so many threads ran, such as 1 or 2-4"           \
 	}
 
 /** The first three, as rows of a command's groups. */

@@ -171,6 +171,7 @@ const struct option_spec report_hardware_options[] = {
 
 const struct option_spec report_latency_options[] = {
 	{ .name = "latency",
+		.yields = true,
 		.parse = option_tristate,
 		.offset = AT(latency),
 		.help = "order the rows by their share of elapsed time",

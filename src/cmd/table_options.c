@@ -33,6 +33,7 @@ struct pc_error *option_sort_order(const struct option_use *use, void *field)
 
 const struct option_spec field_option_specs[] = {
 	{ .name = "weight",
+		.yields = true,
 		.arg = "FIELD",
 		.parse = option_string,
 		.offset = offsetof(struct field_args, weight),
@@ -42,6 +43,7 @@ const struct option_spec field_option_specs[] = {
 			"them. In a list, each event takes the first that it has. Events without "
 			"any are left out." },
 	{ .name = "raw-trace",
+		.yields = true,
 		.parse = option_flag,
 		.offset = offsetof(struct field_args, raw),
 		.help = "show fields as plain numbers, not as their tracepoint prints them" },

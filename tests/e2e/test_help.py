@@ -33,6 +33,13 @@ def test_common_slips_get_their_own_advice(percore, words, advice):
     assert failed.returncode and advice in failed.stderr.split("fix: ")[1]
 
 
+@pytest.mark.parametrize("words, meant", [
+    ("record --la", "needs a value"), ("flame --p x", "whole number"),
+    ("record --all-c --help", ""), ("export --l --help", ""), ("record --lat --help", "")])
+def test_a_later_option_leaves_an_abbreviation_its_meaning(percore, words, meant):
+    assert meant in percore(*words.split(), status=129 if meant else 0).stderr
+
+
 @pytest.mark.sanitize
 def test_mistyped_and_absent_commands_are_named(percore):
     assert "did you mean 'help'?" in percore("hlep", status=129).stderr
