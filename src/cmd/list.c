@@ -324,8 +324,8 @@ static struct pc_error *run(struct invocation *call, void *parsed)
 	for (char **word = call->operands; *word; word++)
 		PC_TRY(take_word(&listing, *word));
 	if (listing.sections >> CATALOG_USDT & 1 && !listing.files.count)
-		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("write percore list usdt:PATH"),
-			"USDT sites belong to a program or a library");
+		notes_add(call->notes, NOTE_INFO,
+			"USDT sites belong to a program or a library: write percore list usdt:PATH");
 	call->quiet = args->names;
 	PC_TRY(add_sections(&listing, call->notes));
 	PC_DEINIT(pager) struct pager pager = { 0 };

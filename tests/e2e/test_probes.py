@@ -288,9 +288,11 @@ def test_damaged_files_are_refused_or_read(root, probed, shop, rounds):
 
 def test_list_shows_usdt_sites(anyone, probed):
     for words in (["usdt:./probed"], ["./probed"], ["usdt", "probed"]):
-        assert anyone("list", "--raw-dump", *words).stdout.split()[1].endswith("probed:probed:tick")
-    guarded, tick = anyone.json("list", "--json", "usdt:./probed")
+        assert anyone("list", "--raw-dump", *words).stdout.split()[2].endswith("probed:probed:tick")
+    guarded, _, tick = anyone.json("list", "--json", "usdt:./probed")
     assert "[semaphore]" in guarded["description"] and "[2 sites]" in tick["description"]
+    kinds = anyone("list", "sw", "sdt")
+    assert "task-clock" in kinds.stdout and "list usdt:PATH" in kinds.stderr
 
 
 def test_a_container_is_probed_in_its_own_files(root, run, probed, folder):
