@@ -213,7 +213,8 @@ def test_mistakes_are_explained(root, probed, event, message):
 
 def test_cxx_names_as_people_type_them(root, shop):
     expected = {"shop::Cart::total": 20, "Cart::total(int,char const *)": 10, "add": 10,
-                "_ZNK4shop4Cart5totalEi": 10, "operator<": 10, "weigh<int, char>": 10, "weigh": 10}
+                "_ZNK4shop4Cart5totalEi": 10, "operator<": 10, "weigh<int, char>": 10, "weigh": 10,
+                "void shop::weigh<int, char>(int, char)": 10, "Cart::add()": 10, "main()": 1}
     events = {f"uprobe:./shop:{name}": hits for name, hits in expected.items()}
     assert count(root, ",".join(events), shop) == events
     assert set(count(root, "uprobe:./shop:*::tot*", shop)) == {

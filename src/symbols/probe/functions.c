@@ -280,10 +280,17 @@ static struct pc_error *choose_word(struct wanted *wanted)
 	return NULL;
 }
 
+static struct pc_error *set_name(struct wanted *wanted, const char *name, size_t length)
+{
+	PC_TRY_ALLOC(wanted->name = arena_text(&wanted->file->arena, name, length));
+	wanted->is_pattern = strpbrk(wanted->name, "*?[") != NULL;
+	return choose_word(wanted);
+}
+
 static struct pc_error *read_wanted(struct wanted *wanted, const char *typed, size_t length)
 {
 	char *name = arena_text(&wanted->file->arena, typed, length);
-	PC_TRY_ALLOC(wanted->name = name);
+	PC_TRY_ALLOC(name);
 	char *brace = strrchr(name, '{'), *mark = strchr(name, '@');
 	/* A closure is a part of a path, as in "f::{closure#0}". */
 	if (brace && brace > name && !strchr(":{", brace[-1]) && name[length - 1] == '}') {
@@ -294,8 +301,39 @@ static struct pc_error *read_wanted(struct wanted *wanted, const char *typed, si
 		*mark = '\0';
 		wanted->version = mark + 1;
 	}
-	wanted->is_pattern = strpbrk(name, "*?[") != NULL;
-	return choose_word(wanted);
+	return set_name(wanted, name, strlen(name));
+}
+
+/* Where the name starts in "long shop::weigh<int>(int)", as nm -C shows an instance. */
+static const char *after_return_type(const char *typed)
+{
+	const char *start = typed;
+	int depth = 0;
+	for (const char *at = typed; *at; at++) {
+		if (!depth &&
+			(text_starts_with(at, "operator") ||
+				(*at == '(' && !text_starts_with(at, "(anonymous"))))
+			return start;
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		start = !depth && *at == ' ' ? at + 1 : start;
+	}
+	return typed;
+}
+
+/* What fits nothing may have a return type, or the "()" that prose puts after any function. */
+static struct pc_error *collect_leniently(struct wanted *wanted, struct function_matches *out)
+{
+	PC_TRY(collect(wanted, out));
+	const char *name = after_return_type(wanted->name);
+	if (!out->count && name != wanted->name && *name != '(') {
+		PC_TRY(set_name(wanted, name, strlen(name)));
+		PC_TRY(collect(wanted, out));
+	}
+	if (!out->count && strlen(wanted->name) > 2 && text_ends_with(wanted->name, "()")) {
+		PC_TRY(set_name(wanted, wanted->name, strlen(wanted->name) - 2));
+		PC_TRY(collect(wanted, out));
+	}
+	return NULL;
 }
 
 /* A breakpoint in the middle of an instruction would corrupt the program. */
@@ -362,7 +400,7 @@ struct pc_error *probe_file_find_functions(
 		PC_TRY(parse_u64(wanted.name, 0, INT64_MAX, &address));
 		PC_TRY(find_address(&wanted, address + offset, out, &offset));
 	} else {
-		PC_TRY(collect(&wanted, out));
+		PC_TRY(collect_leniently(&wanted, out));
 		PC_TRY(name_matches(&wanted, out));
 	}
 	for (size_t i = 0; offset && i < out->count; i++) {
