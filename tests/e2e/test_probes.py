@@ -228,6 +228,9 @@ def test_returns_are_refused_where_exceptions_pass(root, workload, folder, flags
     shop = private(workload("shop", *flags), folder)
     assert "shop::check calls __cxa_throw" in refusal(root, "uretprobe:./shop:check_twice")
     assert "through a pointer" in refusal(root, "uretprobe:./shop:call_back")
+    assert "filesystem::file_size" in refusal(root, "uretprobe:./shop:size_of")
+    assert count(root, "uretprobe:./shop:size_or_error", shop) == {
+        "uretprobe:./shop:size_or_error": 1}
     done = root("stat", "-j", "-e", "uretprobe:./shop:call_back/force/,uretprobe:./shop:add", shop)
     assert list(counts_in(done.stderr).values()) == [10, 10] and done.stdout == "caught 5\n"
     # This is the harm that the refusal is about.

@@ -1,5 +1,7 @@
-// C++ for probes. Each function is called ten times, and the checked ones throw in five of those.
+// C++ for probes. Each function of the loop is called ten times, and the checked ones throw in
+// five.
 #include <cstdio>
+#include <filesystem>
 #include <stdexcept>
 #include <vector>
 
@@ -54,6 +56,17 @@ WHOLE void call_back(void (*function)(int), int i)
 	sink++;
 }
 
+WHOLE void size_of(const std::filesystem::path &path)
+{
+	sink += (long)std::filesystem::file_size(path);
+}
+
+WHOLE void size_or_error(const std::filesystem::path &path)
+{
+	std::error_code error;
+	sink += (long)std::filesystem::file_size(path, error);
+}
+
 } // namespace shop
 
 int main()
@@ -71,5 +84,7 @@ int main()
 			caught++;
 		}
 	}
+	shop::size_of("/proc/self/exe");
+	shop::size_or_error("/proc/self/exe");
 	std::printf("caught %d\n", caught);
 }

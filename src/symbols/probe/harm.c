@@ -61,8 +61,14 @@ static bool is_one_of(const char *symbol, const char *patterns)
 #define THROWS                                                                     \
 	"__cxa_throw _ZSt17rethrow_exception* _[ZR]*3std9panicking11begin_panic* " \
 	"_[ZR]*3std5panic13resume_unwind* rust_panic"
-/* What vector::at and stoi throw is meant to be caught. */
-#define THROWS_IF_CAUGHT "_ZSt*__throw_out_of_range* _ZSt*__throw_invalid_argument*"
+/* What vector::at, stoi, a regex and a failed cast throw is meant to be caught. So is what the
+ * functions of std::filesystem throw, which are those whose parameters end without an error_code.
+ */
+#define THROWS_IF_CAUGHT                                                                       \
+	"_ZSt*__throw_out_of_range* _ZSt*__throw_invalid_argument* _ZSt*__throw_regex_error* " \
+	"_ZSt*__throw_bad_any_cast* _ZSt*__throw_bad_optional_access* __cxa_bad_cast "         \
+	"_ZNSt10filesystem*NS_*4pathE _ZNSt10filesystem*NS_*4pathES3_ "                        \
+	"_ZNSt10filesystem*NS_*4pathE*_optionsE"
 #define PANICS "_[ZR]*4core9panicking9panic_fmt*"
 #define LIBRARY_FAILURES                                                                       \
 	"_Zn[wa]* _ZSt*__throw_* __cxa_* _Unwind_* _ZSt9terminatev _[ZR]*4core9panicking* "    \
