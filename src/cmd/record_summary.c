@@ -98,7 +98,7 @@ static void tell_raw_by_choice(
 {
 	bool copies_stacks = false;
 	vec_for_each (event, &plan->events)
-		copies_stacks |= event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+		copies_stacks |= sample_attr_is_raw(&event->attr);
 	if (!copies_stacks || plan->needs.unwinds_stacks ||
 		!raw_stacks_are_costly(summary->counts.samples, summary->bytes))
 		return;

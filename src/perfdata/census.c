@@ -56,7 +56,7 @@ static struct pc_error *count_stack(struct count *count, unsigned worker,
 	const struct perf_event_attr *attr =
 		&count->recording->header.events.items[sample->event].attr;
 	enum stack_cut cut = stack_cut_of(attr, sample->callchain, sample->depth);
-	if (sample->has_extras && sample->extras.stack) {
+	if (sample->has_extras && sample->extras.stack && sample_attr_is_raw(attr)) {
 		count->workers.items[worker].raw_stacks += sample->count;
 		if (count->unwinder)
 			PC_TRY(count->unwinder->find_cut(

@@ -60,7 +60,7 @@ struct pc_error *feature_read_string(struct cursor *cursor, const char **ret)
 bool perf_header_copies_stacks(const struct perf_header *header)
 {
 	vec_for_each (event, &header->events)
-		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+		if (sample_attr_is_raw(&event->attr))
 			return true;
 	return false;
 }

@@ -5,13 +5,15 @@
 
 /* Arguments that do not follow the calling convention, as a USDT site's and Go's, are packed three
  * to a word, the first three in config1. From its lowest bit, each has its kind, the logarithm of
- * its size, its sign and its value. */
+ * its size, its sign and its value. A slot is packed as unreadable, with a value whose low bits
+ * tell its kind, and whose others its offset. */
 enum {
 	PACKED_PER_WORD = 3,
 	PACKED_BITS = 21,
 	PACKED_SIZE_AT = 2,
 	PACKED_SIGN_AT = 4,
 	PACKED_VALUE_AT = 5,
+	PACKED_SLOT_KINDS = 4,
 };
 
 /* In config1, above the packed arguments. */
@@ -19,14 +21,14 @@ enum {
 
 /* A calling convention, in PERF_REG_* numbers. */
 struct convention {
-	uint8_t arguments[PROBE_ARGUMENT_COUNT], result, stack;
+	uint8_t arguments[PROBE_ARGUMENT_COUNT], result, stack, frame;
 	bool pushes_return;
 };
 
 static const struct convention *convention_of(const char *arch)
 {
-	static const struct convention x86_64 = { { 5, 4, 3, 2, 16, 17 }, 0, 7, true };
-	static const struct convention arm64 = { { 0, 1, 2, 3, 4, 5 }, 0, 31, false };
+	static const struct convention x86_64 = { { 5, 4, 3, 2, 16, 17 }, 0, 7, 6, true };
+	static const struct convention arm64 = { { 0, 1, 2, 3, 4, 5 }, 0, 31, 29, false };
 	if (!arch)
 		return NULL;
 	if (strcmp(arch, "x86_64") == 0)
@@ -47,16 +49,25 @@ uint64_t probe_function_registers(const char *arch, bool is_return)
 	return mask;
 }
 
+uint64_t probe_frame_register(const char *arch)
+{
+	const struct convention *convention = convention_of(arch);
+	return convention ? 1ULL << convention->frame : 0;
+}
+
 void probe_attr_describe(
 	struct perf_event_attr *attr, const struct probe_operand *arguments, bool within_function)
 {
 	uint64_t words[2] = { within_function ? PACKED_WITHIN_FUNCTION : 0, 0 };
 	for (size_t i = 0; arguments && i < PROBE_ARGUMENT_COUNT; i++) {
 		const struct probe_operand *operand = &arguments[i];
-		uint64_t packed = operand->kind |
+		int slot_kind = (int)operand->kind - OPERAND_UNREADABLE;
+		int value = slot_kind > 0 ? operand->value * PACKED_SLOT_KINDS + slot_kind :
+					    operand->value;
+		uint64_t packed = (slot_kind > 0 ? OPERAND_UNREADABLE : operand->kind) |
 			(uint64_t)__builtin_ctz(operand->size ?: 1) << PACKED_SIZE_AT |
 			(uint64_t)operand->is_signed << PACKED_SIGN_AT |
-			(uint64_t)(uint16_t)operand->value << PACKED_VALUE_AT;
+			(uint64_t)(uint16_t)value << PACKED_VALUE_AT;
 		words[i / PACKED_PER_WORD] |= packed << (i % PACKED_PER_WORD * PACKED_BITS);
 	}
 	attr->config1 = words[0];
@@ -67,12 +78,20 @@ static struct probe_operand unpack_argument(const struct perf_event_attr *attr, 
 {
 	uint64_t word = index < PACKED_PER_WORD ? attr->config1 : attr->config2;
 	uint64_t packed = word >> (index % PACKED_PER_WORD * PACKED_BITS);
-	return (struct probe_operand){
+	struct probe_operand operand = {
 		.kind = packed & 3,
 		.size = (uint8_t)(1 << (packed >> PACKED_SIZE_AT & 3)),
 		.is_signed = packed >> PACKED_SIGN_AT & 1,
 		.value = (int16_t)(packed >> PACKED_VALUE_AT),
 	};
+	int slot_kind = operand.value & (PACKED_SLOT_KINDS - 1);
+	if (operand.kind == OPERAND_UNREADABLE &&
+		OPERAND_UNREADABLE + slot_kind <= OPERAND_FRAME_SLOT &&
+		attr->sample_type & PERF_SAMPLE_STACK_USER && !sample_attr_is_raw(attr)) {
+		operand.kind += slot_kind;
+		operand.value = (int16_t)((operand.value - slot_kind) / PACKED_SLOT_KINDS);
+	}
+	return operand;
 }
 
 static bool read_tracepoint_name(struct probe_fields *probe, const char *name)
@@ -149,6 +168,7 @@ bool probe_fields_init(
 	if (!probe->has_registers)
 		return true;
 	probe->stack_register = convention->stack;
+	probe->frame_register = convention->frame;
 	probe->pushes_return = convention->pushes_return;
 	probe->within_function =
 		probe->kind == PROBE_USDT || attr->config1 & PACKED_WITHIN_FUNCTION;
@@ -193,6 +213,9 @@ const char *probe_field_absence(const struct probe_fields *probe, enum probe_fie
 		return "it is not a probe";
 	if (!probe->has_registers)
 		return "its samples hold no registers of an architecture that percore knows";
+	if (probe->operands[field].kind == OPERAND_UNREADABLE && probe->kind == PROBE_USDT &&
+		probe->operands[field].value)
+		return "that argument is on the stack, and is not kept with --call-graph dwarf, --user-regs, or -g on arm64";
 	if (probe->operands[field].kind == OPERAND_UNREADABLE)
 		return "that argument is in memory, or where the compiler alone knows";
 	if (probe->operands[field].kind != OPERAND_ABSENT)
@@ -223,6 +246,26 @@ static bool is_32_bit(const struct probe_fields *probe, const struct sample_regs
 	return registers->abi == PERF_SAMPLE_REGS_ABI_32 && probe->kind != PROBE_KERNEL;
 }
 
+/* The copy starts at the stack pointer, so it lacks what a leaf function keeps below that. */
+static bool read_slot(const struct probe_fields *probe, const struct sample *sample,
+	const struct probe_operand *operand, uint64_t *ret)
+{
+	const struct sample_extras *extras = sample_extras(sample);
+	const struct sample_regs *registers = registers_of(probe, sample);
+	uint64_t top, base;
+	if (!sample_register(registers, probe->stack_register, &top) ||
+		!sample_register(registers,
+			operand->kind == OPERAND_FRAME_SLOT ? probe->frame_register :
+							      probe->stack_register,
+			&base))
+		return false;
+	uint64_t at = base + (uint64_t)(int64_t)operand->value - top;
+	if (at >= extras->stack_size || extras->stack_size - at < operand->size)
+		return false;
+	memcpy(ret, extras->stack + at, operand->size);
+	return true;
+}
+
 bool probe_field_read(const struct probe_fields *probe, const struct sample *sample,
 	enum probe_field field, uint64_t *ret)
 {
@@ -233,6 +276,9 @@ bool probe_field_read(const struct probe_fields *probe, const struct sample *sam
 		if (!sample_register(registers, (uint16_t)operand->value, &value))
 			return false;
 		if (is_32_bit(probe, registers) && probe->kind != PROBE_USDT && !probe->is_return)
+			return false;
+	} else if (operand->kind >= OPERAND_STACK_SLOT) {
+		if (!read_slot(probe, sample, operand, &value))
 			return false;
 	} else if (operand->kind != OPERAND_CONSTANT) {
 		return false;

@@ -32,12 +32,22 @@ enum probe_field {
 
 #define PROBE_ARGUMENT_COUNT (PROBE_ARG6 + 1)
 
+/** The largest offset of a slot, either way. */
+#define PROBE_SLOT_OFFSET_LIMIT 4088
+
 /** Where a field's value is when the probe is hit. */
 struct probe_operand {
-	enum { OPERAND_ABSENT, OPERAND_REGISTER, OPERAND_CONSTANT, OPERAND_UNREADABLE } kind;
+	enum {
+		OPERAND_ABSENT,
+		OPERAND_REGISTER,
+		OPERAND_CONSTANT,
+		OPERAND_UNREADABLE,
+		OPERAND_STACK_SLOT, /* at an offset from the stack pointer */
+		OPERAND_FRAME_SLOT, /* or from the frame pointer */
+	} kind;
 	uint8_t size; /* 1, 2, 4 or 8 bytes */
 	bool is_signed;
-	int16_t value; /* the constant, or the register's PERF_REG_* number */
+	int16_t value; /* the constant, the register's PERF_REG_* number, or the slot's offset */
 };
 
 /** It borrows from the event's name. */
@@ -50,10 +60,10 @@ struct probe_fields {
 	size_t function_length, file_length;
 
 	struct probe_operand operands[PROBE_FIELD_COUNT];
-	bool within_function;	/* it is not at a function's start, so there are no arguments */
-	bool has_registers;	/* its samples carry them, and we know the architecture */
-	bool pushes_return;	/* a call puts its return address on the stack */
-	uint8_t stack_register; /* PERF_REG_* */
+	bool within_function; /* it is not at a function's start, so there are no arguments */
+	bool has_registers;   /* its samples carry them, and we know the architecture */
+	bool pushes_return;   /* a call puts its return address on the stack */
+	uint8_t stack_register, frame_register; /* PERF_REG_* */
 };
 
 /** Describes an event. arch is the header's FEATURE_ARCH, and may be NULL. False, with a kind of
@@ -82,7 +92,8 @@ static inline bool probe_field_is_signed(const struct probe_fields *probe, enum 
 }
 
 /** Reads a field from a sample of this probe, widened to 64 bits. False if there is an absence, or
- * if this sample lacks it: a function of a 32-bit process takes its arguments on the stack. */
+ * if this sample lacks it: a function of a 32-bit process takes its arguments on the stack, and
+ * a slot may lie outside what was copied. */
 bool probe_field_read(const struct probe_fields *probe, const struct sample *sample,
 	enum probe_field field, uint64_t *ret);
 
@@ -96,6 +107,9 @@ bool probe_caller_stack_pointer(
 
 /** The registers that samples of a function's probes need, as a mask for sample_regs_intr. */
 uint64_t probe_function_registers(const char *arch, bool is_return);
+
+/** The same for the frame pointer, which a slot in the frame needs. */
+uint64_t probe_frame_register(const char *arch);
 
 /** Fills config1 and config2. arguments has PROBE_ARGUMENT_COUNT items, or is NULL for those of the
  * calling convention. */

@@ -60,6 +60,14 @@ struct sample_extras {
 	uint64_t data_src, transaction, phys_addr, cgroup, data_page_size, code_page_size;
 };
 
+/** Whether an event's stacks are copied to be unwound, which takes the registers too. A copy
+ * without them holds the arguments of a USDT site. */
+static inline bool sample_attr_is_raw(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER &&
+		attr->sample_type & PERF_SAMPLE_REGS_USER;
+}
+
 struct sample {
 	uint64_t id, ip, time, addr; /* 0 if absent */
 	uint64_t period;

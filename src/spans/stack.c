@@ -144,8 +144,8 @@ const struct span_stack *span_stacks_add(struct span_stacks *stacks, const struc
 		return NULL;
 	if (input->live_jit)
 		await_jit_names(stacks, resolver, sample);
-	stacks->draft->with_inlines = input->header->events.items[sample->event].attr.sample_type &
-		PERF_SAMPLE_STACK_USER;
+	stacks->draft->with_inlines =
+		sample_attr_is_raw(&input->header->events.items[sample->event].attr);
 	fill_draft(stacks, input, without_strays(resolver_chain(resolver, sample, max_depth)),
 		max_depth);
 	const struct span_stack *draft = stacks->draft;

@@ -1,6 +1,7 @@
 """Probes as events of record, stat and top, on programs whose calls are known."""
 import json
 import os
+import platform
 import random
 import re
 import shutil
@@ -271,7 +272,29 @@ def test_usdt_sites_have_their_own_arguments_and_semaphores(root, workload, fold
     heads = re.findall(r"Samples: (\d+) +of event '(.*?)'", root("report", "--stdio").stdout)
     assert heads == [("4", tick), ("2", guarded)]
     assert count(root, "usdt:./probed:*", program, "marks", 5) == {
-        tick: 10, guarded.replace("-", "__"): 5}
+        tick: 10, guarded.replace("-", "__"): 5, "usdt:./probed:probed:slots": 0}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest has arm64's slots")
+@pytest.mark.parametrize("stacks", [pytest.param((), marks=pytest.mark.sanitize), ("-g",)])
+def test_usdt_arguments_on_the_stack_are_read(root, probed, stacks):
+    site = "usdt:./probed:probed:slots"
+    root("record", *stacks, "-e", site, probed, "slots", 3)
+    assert fields(root) == [(site, dict(arg1=i, arg2=-5, arg4=70000)) for i in (1, 2, 3)]
+    for field, total, unread in (("arg4", 210000, 0), ("arg3", 0, 3)):
+        event, = root.json("report", "--json", "--weight", field)["events"]
+        assert (event["period"], event["weight"]["unread_samples"]) == (total, unread)
+    assert "raw" not in root("info").stdout
+
+
+def test_usdt_arguments_on_the_stack_do_not_go_with_unwinding(root, probed):
+    root("record", "--call-graph", "dwarf", "-e", "usdt:./probed:slots", probed, "slots", 1)
+    assert "is on the stack" in root("report", "--weight", "arg1", status=129).stderr
+
+
+def test_a_burst_of_hits_with_copied_stacks_fits_the_ring(root, probed):
+    root("record", "--call-graph", "dwarf", "-e", STEP, probed, "calls", 900)
+    assert root.json("report", "--json")["samples"] == 900
 
 
 @pytest.mark.sanitize
@@ -342,6 +365,8 @@ def test_arm64(guest, percore):
         ("uretprobe:./probed:step", dict(retval=21)),
         ("usdt:./probed:probed:tick", dict(arg1=-1, arg3=-7)),
         ("usdt:./probed:probed:tick", dict(arg1=100, arg2=1))]
+    assert fields(percore, "-i", guest / "slots.data") == [
+        ("usdt:./probed:probed:slots", dict(arg1=1, arg2=-5))]
     assert re.search(r"step\b.*\n.* calls\b.*\n.* main\b", (guest / "stacks").read_text())
     result = json.loads((guest / "calls.json").read_text())
     assert {row["name"]: row["count"] for row in result["rows"]} == {"descend": 64, "leap": 3}

@@ -6,6 +6,7 @@
  *   deep N      descend() recurses to a depth of N
  *   naps N      nap() sleeps for 2 ms, N times    jumps N    leap() is left by longjmp, N times
  *   marks N     passes two sites of probed:tick N times each, and probed:guarded if it is watched
+ *   slots N     passes probed:slots N times, whose arguments are on the stack
  *   others N    calls each function that has a twist N times
  *   wait        prints a line, and waits for one
  *
@@ -45,17 +46,18 @@ __attribute__((weak)) void step_in_library(void);
 #ifndef BASE_ERROR
 #define BASE_ERROR "0"
 #endif
-#define SITE(name, semaphore, arguments, ...)                                                \
-	__asm__ volatile(                                                                    \
-		"1: nop\n"                                                                   \
-		".pushsection .note.stapsdt, \"\", %%note\n"                                 \
-		".balign 4\n"                                                                \
-		".4byte 8, 3f - 2f, 3\n"                                                     \
-		".asciz \"stapsdt\"\n"                                                       \
-		"2: .8byte 1b - " BASE_ERROR ", site_base - " BASE_ERROR ", " semaphore "\n" \
-		".asciz \"probed\", \"" name "\", \"" arguments "\"\n"                       \
-		"3: .balign 4\n"                                                             \
-		".popsection" ::__VA_ARGS__)
+#define NOTED_SITE(name, semaphore, arguments)                                       \
+	"1: nop\n"                                                                   \
+	".pushsection .note.stapsdt, \"\", %%note\n"                                 \
+	".balign 4\n"                                                                \
+	".4byte 8, 3f - 2f, 3\n"                                                     \
+	".asciz \"stapsdt\"\n"                                                       \
+	"2: .8byte 1b - " BASE_ERROR ", site_base - " BASE_ERROR ", " semaphore "\n" \
+	".asciz \"probed\", \"" name "\", \"" arguments "\"\n"                       \
+	"3: .balign 4\n"                                                             \
+	".popsection"
+#define SITE(name, semaphore, arguments, ...) \
+	__asm__ volatile(NOTED_SITE(name, semaphore, arguments)::__VA_ARGS__)
 __asm__(".pushsection .stapsdt.base, \"a\"\nsite_base: .byte 0\n.popsection");
 __attribute__((section(".probes"))) volatile unsigned short watchers;
 
@@ -99,6 +101,34 @@ WHOLE static void mark(long i)
 	SITE("tick", "0", "-4@%1 8@%0", "r"(i), "r"(100));
 	if (watchers)
 		SITE("guarded__site", "watchers - " BASE_ERROR, "8@%0", "r"(i));
+}
+
+/* The third slot lies below the stack pointer, and the last argument is reached by a pointer. */
+WHOLE static void slots(long i)
+{
+#ifdef __x86_64__
+	__asm__ volatile(
+		"mov %0, %%rax\n"
+		"lea -128(%%rsp), %%rsp\n"
+		"push %%rbp\n"
+		"mov %%rsp, %%rbp\n"
+		"push %%rax\n"
+		"push $-5\n"
+		"push $70000\n" NOTED_SITE("slots", "0",
+			"8@16(%%rsp) -4@-16(%%rbp) 8@-32(%%rbp) 4@(%%rsp) 8@8(%%rax)") "\n"
+										       "leave\n"
+										       "lea 128(%%rsp), %%rsp" ::
+											       "r"(i)
+		: "rax");
+#else
+	__asm__ volatile("stp x29, %0, [sp, -32]!\n"
+			 "mov x29, sp\n"
+			 "mov x9, -5\n"
+			 "str x9, [sp, 16]\n" NOTED_SITE("slots", "0",
+				 "8@[sp, 8] -4@[x29, 16] 8@[x29, -8]") "\n"
+								       "ldr x29, [sp], 32" ::"r"(i)
+			 : "x9");
+#endif
 }
 
 /* At -O2 the compiler makes specialised.constprop.0, and moves the abort to split.cold. */
@@ -184,6 +214,8 @@ static void repeat(const char *word, long count)
 			jump_and_return();
 		else if (!strcmp(word, "marks"))
 			mark(i);
+		else if (!strcmp(word, "slots"))
+			slots(i);
 		else
 			others(i);
 	}

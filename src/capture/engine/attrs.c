@@ -4,12 +4,15 @@
 
 #include "capture/engine/hardware_fields.h"
 #include "capture/engine/planning.h"
+#include "perfdata/sample.h"
 #include "sys/event/event.h"
 #include "sys/perf_open.h"
 #include "sys/topology.h"
 
 #define FREQUENCY_DEFAULT_HZ 4000
 #define STACK_BYTES_DEFAULT 32768
+/* A probe is hit in bursts, of which a ring of the larger copies would hold only a few hundred. */
+#define PROBE_STACK_BYTES_DEFAULT 8192
 #define ATTR_BYTES 128 /* perf 6.1 rejects longer ones */
 
 #if defined(__x86_64__)
@@ -157,7 +160,9 @@ static struct pc_error *set_call_graph(const struct plan *plan, struct plan_even
 	if (graph.mode == CALL_GRAPH_DWARF) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UNWIND_REGISTERS;
-		attr->sample_stack_user = graph.stack_bytes ?: STACK_BYTES_DEFAULT;
+		attr->sample_stack_user = graph.stack_bytes ?:
+			plan_event_is_probe(event)	    ? PROBE_STACK_BYTES_DEFAULT :
+							      STACK_BYTES_DEFAULT;
 	} else if (LINK_REGISTER != 0) {
 		/* A leaf function keeps its caller's address there, and not on the stack. */
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
@@ -187,7 +192,14 @@ static struct pc_error *set_sample_fields(const struct plan *plan, struct plan_e
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	if (plan->needs.aggregate_ns)
 		attr->sample_type |= PERF_SAMPLE_WEIGHT;
-	return set_call_graph(plan, event);
+	PC_TRY(set_call_graph(plan, event));
+	/* Beside the user's registers, readers would take the copy for a stack to unwind. */
+	if (plan_event_is_probe(event) && attr->sample_regs_intr && event->spec->probe.slot_bytes &&
+		!attr->sample_regs_user && !request->sampling.user_registers) {
+		attr->sample_type |= PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = event->spec->probe.slot_bytes;
+	}
+	return NULL;
 }
 
 /* The first member of a group that can take samples, or NULL. */
@@ -255,7 +267,7 @@ static void set_common(const struct plan *plan, struct plan_event *event)
 static bool stores_stack_copies(const struct plan *plan)
 {
 	vec_for_each (event, &plan->events)
-		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+		if (sample_attr_is_raw(&event->attr))
 			return !plan->needs.unwinds_stacks;
 	return false;
 }

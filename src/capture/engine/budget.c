@@ -6,6 +6,7 @@
 #include "capture/engine/cpu_events.h"
 #include "capture/engine/hardware_fields.h"
 #include "capture/engine/planning.h"
+#include "perfdata/sample.h"
 #include "sys/event/event.h"
 #include "sys/topology.h"
 
@@ -159,8 +160,10 @@ struct pc_error *plan_lock_error(const struct plan *plan, uint64_t ring_bytes)
 static uint64_t default_ring_bytes(const struct plan *plan)
 {
 	uint64_t bytes = pc_ceil_pow2(plan->bytes_per_second * RING_MILLISECONDS / 1000);
-	bytes = PC_MIN(
-		bytes, plan->request.sampling.copies_often ? 4 * RING_BYTES_MOST : RING_BYTES_MOST);
+	bool copies_often = plan->request.sampling.copies_often;
+	vec_for_each (event, &plan->events)
+		copies_often |= plan_event_is_probe(event) && sample_attr_is_raw(&event->attr);
+	bytes = PC_MIN(bytes, copies_often ? 4 * RING_BYTES_MOST : RING_BYTES_MOST);
 	while (bytes * count_first_lanes(plan) > ALL_RINGS_BYTES_MOST)
 		bytes /= 2;
 	return PC_MAX(bytes, RING_BYTES_LEAST);
@@ -225,7 +228,7 @@ static bool reduce_stack_traffic(const struct plan *plan, struct plan_event *eve
 	const struct capture_sampling *sampling = &plan->request.sampling;
 	const struct event_spec *spec = event->spec;
 	struct perf_event_attr *attr = &event->attr;
-	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+	if (!sample_attr_is_raw(attr))
 		return false;
 	if (!sampling->call_graph.stack_bytes && !(spec && spec->stack_size) &&
 		attr->sample_stack_user > STACK_BYTES_LEAST) {

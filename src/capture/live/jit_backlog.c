@@ -1,4 +1,5 @@
-/* A queue of decoded samples, each followed by its call chain, its registers and its raw data. */
+/* A queue of decoded samples, each followed by its call chain, its registers, its raw data and
+ * the arguments that a USDT site has on the stack. */
 #include "capture/live/jit_backlog.h"
 
 #include "base/clock.h"
@@ -15,12 +16,18 @@ static size_t register_bytes(const struct sample_regs *registers)
 		0;
 }
 
+/* A stack that was copied with the user's registers has been unwound. */
+static size_t argument_bytes(const struct sample_extras *extras)
+{
+	return extras->user_regs.values ? 0 : extras->stack_size;
+}
+
 static size_t held_size(const struct sample *sample)
 {
 	const struct sample_extras *extras = sample_extras(sample);
 	return sizeof(*sample) + sample->depth * sizeof(uint64_t) +
 		register_bytes(&extras->intr_regs) + register_bytes(&extras->user_regs) +
-		pc_align_up(extras->raw_size, sizeof(uint64_t));
+		pc_align_up(extras->raw_size + argument_bytes(extras), sizeof(uint64_t));
 }
 
 static struct sample *held_at(const struct jit_backlog *backlog, size_t at)
@@ -36,6 +43,8 @@ static struct sample *held_at(const struct jit_backlog *backlog, size_t at)
 		next += register_bytes(both[i]) / sizeof(*next);
 	}
 	sample->extras.raw = sample->extras.raw ? (const uint8_t *)next : NULL;
+	sample->extras.stack =
+		sample->extras.stack_size ? (const uint8_t *)next + sample->extras.raw_size : NULL;
 	return sample;
 }
 
@@ -50,15 +59,16 @@ bool jit_backlog_add(struct jit_backlog *backlog, const struct sample *sample)
 	struct sample_extras *extras = &copy.extras;
 	*extras = *sample_extras(sample);
 	extras->counters = (struct sample_counters){ 0 };
-	extras->stack = NULL;
 	extras->branches = NULL;
-	extras->stack_size = extras->branch_count = 0;
+	extras->branch_count = 0;
+	extras->stack_size = argument_bytes(extras);
 	buf_add(held, &copy, sizeof(copy));
 	buf_add(held, sample->callchain, sample->depth * sizeof(uint64_t));
 	buf_add(held, extras->intr_regs.values, register_bytes(&extras->intr_regs));
 	buf_add(held, extras->user_regs.values, register_bytes(&extras->user_regs));
 	buf_add(held, extras->raw, extras->raw_size);
-	buf_repeat(held, '\0', -extras->raw_size % sizeof(uint64_t));
+	buf_add(held, extras->stack, extras->stack_size);
+	buf_repeat(held, '\0', -(extras->raw_size + extras->stack_size) % sizeof(uint64_t));
 	return true;
 }
 

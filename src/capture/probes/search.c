@@ -69,7 +69,7 @@ static void describe_arguments(const struct probe_file *file, const struct funct
 	for (size_t i = 0; is_own && i < PROBE_ARGUMENT_COUNT; i++) {
 		arguments[i] =
 			(struct probe_operand){ is_unknown ? OPERAND_UNREADABLE : OPERAND_REGISTER,
-				8, false, go_registers[i] };
+				8, false, is_unknown ? 0 : go_registers[i] };
 		fields->sample_regs_intr |= (uint64_t)!is_unknown << go_registers[i];
 	}
 	probe_attr_describe(fields, is_own ? arguments : NULL, match->within_function);

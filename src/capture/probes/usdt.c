@@ -6,11 +6,16 @@
 #include <stdio.h>
 
 #include "base/parse.h"
+#include "base/text.h"
 #include "capture/probes/search.h"
 #include "perfdata/probe_fields.h"
 #include "perfdata/registers.h"
 
-enum { OPERAND_BYTES = 64 };
+enum {
+	OPERAND_BYTES = 64,
+	/* A site does not say how far its frame pointer is from the stack pointer. */
+	FRAME_COPY_BYTES = 512,
+};
 
 /* "%eax", "%al" and "%r8d" become AX, AX and R8. AH and its like are not the low end of theirs. */
 static uint64_t x86_register_bits(const char *name)
@@ -37,6 +42,40 @@ static uint64_t arm64_register_bits(const char *name)
 	char whole[8];
 	snprintf(whole, sizeof(whole), "%c%.3s", name[0] == 'w' ? 'x' : name[0], name + 1);
 	return register_bits("aarch64", strcmp(whole, "x30") == 0 ? "lr" : whole) & UINT32_MAX;
+}
+
+/* A slot is "16(%rsp)" or "-20(%rbp)", and on arm64 "[sp, 16]" or "[x29, -20]". Optimised x86 code
+ * has other pointers in the frame pointer's register, and uses those with positive offsets. */
+static void read_slot(const char *place, bool is_arm64, struct probe_operand *operand)
+{
+	char number[OPERAND_BYTES];
+	struct slice rest = slice_of(place), base, offset;
+	if (!text_ends_with(place, is_arm64 ? "]" : ")") || (is_arm64 && *place != '['))
+		return;
+	rest.length--;
+	if (is_arm64) {
+		slice_cut(&rest, '[');
+		base = slice_cut(&rest, ',');
+		offset = slice_trimmed(rest);
+	} else {
+		offset = slice_cut(&rest, '(');
+		base = rest;
+	}
+	int64_t distance = 0;
+	if (offset.length &&
+		(!slice_copy(offset, number, sizeof(number)) ||
+			pc_failed(parse_i64(number + (*number == '#'), -PROBE_SLOT_OFFSET_LIMIT,
+				PROBE_SLOT_OFFSET_LIMIT, &distance))))
+		return;
+	if (distance >= 0 &&
+		(slice_is(base, "%rsp") || slice_is(base, "%esp") || slice_is(base, "sp")))
+		operand->kind = OPERAND_STACK_SLOT;
+	else if (slice_is(base, "x29") ||
+		(distance < 0 && (slice_is(base, "%rbp") || slice_is(base, "%ebp"))))
+		operand->kind = OPERAND_FRAME_SLOT;
+	else
+		return;
+	operand->value = (int16_t)distance;
 }
 
 /* An operand is "SIZE@PLACE" in the assembler's syntax. A negative size is that of a signed value.
@@ -66,13 +105,31 @@ static struct probe_operand read_operand(const char *text, const struct elf_file
 			&constant))) {
 		operand.kind = OPERAND_CONSTANT;
 		operand.value = (int16_t)constant;
+	} else {
+		read_slot(place, is_arm64, &operand);
 	}
 	return operand;
 }
 
-static void describe_arguments(
-	const char *text, const struct elf_file *elf, struct perf_event_attr *fields)
+static void ask_for_operand(const struct probe_operand *operand, struct probe_place *place)
 {
+	uint64_t end = 0;
+	if (operand->kind == OPERAND_REGISTER) {
+		place->fields.sample_regs_intr |= 1ULL << operand->value;
+	} else if (operand->kind == OPERAND_STACK_SLOT) {
+		end = (uint64_t)operand->value + operand->size;
+	} else if (operand->kind == OPERAND_FRAME_SLOT) {
+		place->fields.sample_regs_intr |= probe_frame_register(PROBE_ARCH);
+		end = FRAME_COPY_BYTES + (uint64_t)PC_MAX(operand->value, 0);
+	}
+	place->where.slot_bytes =
+		(uint16_t)PC_MAX(place->where.slot_bytes, pc_align_up(end, sizeof(uint64_t)));
+}
+
+static void describe_arguments(
+	const char *text, const struct elf_file *elf, struct probe_place *place)
+{
+	struct perf_event_attr *fields = &place->fields;
 	struct probe_operand arguments[PROBE_ARGUMENT_COUNT] = { 0 };
 	fields->sample_regs_intr = probe_function_registers(PROBE_ARCH, true);
 	for (size_t i = 0; i < PROBE_ARGUMENT_COUNT && *(text += strspn(text, " ")); i++) {
@@ -84,8 +141,7 @@ static void describe_arguments(
 		char operand[OPERAND_BYTES] = "";
 		slice_copy((struct slice){ text, length }, operand, sizeof(operand));
 		arguments[i] = read_operand(operand, elf);
-		if (arguments[i].kind == OPERAND_REGISTER)
-			fields->sample_regs_intr |= 1ULL << arguments[i].value;
+		ask_for_operand(&arguments[i], place);
 		text += length;
 	}
 	probe_attr_describe(fields, arguments, true);
@@ -127,7 +183,7 @@ static struct pc_error *add_sites(struct probe_search *search, const struct prob
 			.where = { file->target, site->offset },
 			.semaphore_offset = site->semaphore_offset,
 		};
-		describe_arguments(site->arguments, &file->file->elf, &place.fields);
+		describe_arguments(site->arguments, &file->file->elf, &place);
 		PC_TRY_ALLOC(place.name && vec_push(out, place));
 	}
 	return NULL;

@@ -49,6 +49,7 @@ struct event_probe {
 	const char *target;
 	uint64_t offset;
 	uint8_t caller_bytes; /* for an entry at a function's start in user space: a word's size */
+	uint16_t slot_bytes;  /* how much of the stack holds a USDT site's arguments: whole words */
 };
 
 /** One thing to open. Its strings and CPU set belong to the list. */

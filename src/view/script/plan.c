@@ -56,7 +56,7 @@ static struct pc_error *plan_events(struct script_plan *plan, uint32_t *ret_all_
 	for (size_t at = 0; at < header->events.count; at++) {
 		const struct perf_event_attr *attr = &header->events.items[at].attr;
 		struct event_plan *event = &plan->events[at];
-		bool unwound = attr->sample_type & PERF_SAMPLE_STACK_USER;
+		bool unwound = sample_attr_is_raw(attr);
 
 		event->fields = fields[at].shown;
 		probe_fields_init(&event->probe, &header->events.items[at], plan->arch);
