@@ -85,6 +85,9 @@ static const struct sign interrupt_signs[] = {
 static const struct sign interrupt_entries[] = { { "^asm_sysvec_" }, { "^asm_common_interrupt" },
 	{ "^el1h_64_irq" }, { "^el0t_64_irq" } };
 
+static const struct sign thread_enders[] = { { "^zap_other_threads" }, { "^do_group_exit" },
+	{ "_sys_exit_group" }, { "^complete_signal" }, { "^signal_wake_up" } };
+
 /* The frames of the scheduler, of the kernel's ways to sleep, and of its locks' insides. */
 static const struct sign kernel_plumbing[] = { { "schedule" }, { "^wait_for_co" },
 	{ "^__wait_for_co" }, { "mutex_lock" }, { "^rt_mutex_" }, { "^rwsem_" }, { "^down" },
@@ -172,6 +175,7 @@ static void read_kernel_frames(const struct named_stack *stack, struct stack_clu
 			clues->kernel_function = function;
 		clues->syscall = syscall_of(function) ?: clues->syscall;
 		clues->in_kernel_thread |= strcmp(function, "kthread") == 0;
+		clues->ends_threads |= FIND_SIGN(function, thread_enders) != NULL;
 	}
 	clues->kernel_reason = best ? best->meaning : REASON_NONE;
 }

@@ -25,6 +25,7 @@ struct stack_clues {
 	uint32_t interrupt_depth; /* so many frames are the interrupt's, or else the kernel's */
 	bool is_loopback;	  /* the soft interrupt delivers what this thread has just sent */
 	bool in_kernel_thread;
+	bool ends_threads; /* it wakes others by a signal, or by ending its process */
 
 	/* From the program's frames. */
 	enum reason user_reason;   /* of the library function or the runtime that waits */

@@ -48,6 +48,29 @@ static bool is_crowded(const struct idle_evidence *group)
 		length_ns + length_ns / 2;
 }
 
+/** Of threads that wait side by side, only the one that ends last is seen to hold another up. So it
+ * is enough that one of them did so for half of the time. */
+static bool has_held_up(const struct idle_evidence *group)
+{
+	enum purpose purpose = purpose_of(group);
+	bool may_be_work = purpose == PURPOSE_TIME || purpose == PURPOSE_DATA;
+	return is_most(group, group->held_up_ns) ||
+		(may_be_work && group->held_up_ns > (group->to_ns - group->from_ns) / 2);
+}
+
+/** Whether many threads pass through it, whereas those that idle stay from start to end. */
+static bool is_passed_through(const struct idle_evidence *group)
+{
+	uint64_t threads = group->count - group->repeats;
+	return is_crowded(group) && group->total_ns / threads < (group->to_ns - group->from_ns) / 4;
+}
+
+/** Whether each thread stays in it with hardly a break. */
+static bool is_stayed_in(const struct idle_evidence *group)
+{
+	return group->total_ns / group->count > (group->to_ns - group->from_ns) / 4;
+}
+
 static enum idleness judge_leaders(const struct idle_evidence *group)
 {
 	if (!group->ended)
@@ -83,12 +106,17 @@ static enum idleness judge(const struct idle_evidence *group)
 		return IDLE_NOT;
 	if (purpose == PURPOSE_JOIN || (purpose == PURPOSE_CHILD && is_overshadowed(group)))
 		return IDLE_PARENT;
-	if (is_most(group, group->held_up_ns) || is_most(group, group->turns_ns))
+	if (has_held_up(group) || is_most(group, group->turns_ns))
 		return IDLE_NOT;
+	if (purpose == PURPOSE_UNKNOWN && group->repeats && !is_of_leaders(group) &&
+		is_crowded(group) && is_stayed_in(group))
+		return IDLE_POOL;
 	if (purpose == PURPOSE_UNKNOWN)
 		return is_of_leaders(group) && group->ended ? IDLE_NOT : judge_others(group);
 	if (group->standing == STANDING_BYSTANDER)
 		return IDLE_BYSTANDER;
+	if (purpose == PURPOSE_TIME && is_passed_through(group))
+		return IDLE_NOT;
 	if (purpose != PURPOSE_TIME && is_crowded(group))
 		return IDLE_POOL;
 	return is_of_leaders(group) ? judge_leaders(group) : judge_others(group);
@@ -103,6 +131,34 @@ static bool show_repeated(struct idle_evidence *groups, size_t count)
 			found = true;
 		}
 	return found;
+}
+
+static bool is_lone_wait(const struct idle_evidence *group)
+{
+	enum purpose purpose = purpose_of(group);
+	return group->standing == STANDING_CHOSEN && group->verdict == IDLE_PARKED &&
+		group->served == group->count && !is_overshadowed(group) &&
+		(purpose == PURPOSE_DATA || purpose == PURPOSE_NOTICE);
+}
+
+/** A thread that waits once and is then served may as well be a worker that is told to stop. It is
+ * shown if no other thread did the like, and if the rows have little but sleeps. */
+static void show_lone_waits(struct idle_evidence *groups, size_t count)
+{
+	size_t alike[REASONS] = { 0 };
+	uint64_t shown_ns = 0;
+	for (const struct idle_evidence *group = groups; group < groups + count; group++) {
+		enum purpose purpose = purpose_of(group);
+		alike[group->reason] += is_lone_wait(group);
+		if (group->standing == STANDING_CHOSEN && !group->verdict &&
+			purpose != PURPOSE_CPU && purpose != PURPOSE_TIME &&
+			purpose != PURPOSE_CHILD)
+			shown_ns += group->total_ns;
+	}
+	for (struct idle_evidence *group = groups; group < groups + count; group++)
+		if (is_lone_wait(group) && alike[group->reason] == 1 &&
+			shown_ns < group->total_ns / NOTABLE_SHARE)
+			group->verdict = IDLE_NOT;
 }
 
 /** A program whose leader was blocked has waited for something, even if all of it looks idle. */
@@ -129,6 +185,8 @@ void idle_rule_judge(struct idle_evidence *groups, size_t count, bool saw_leader
 {
 	for (size_t at = 0; at < count; at++)
 		groups[at].verdict = judge(&groups[at]);
-	if (count)
-		leave_an_answer(groups, count, saw_leader);
+	if (!count)
+		return;
+	show_lone_waits(groups, count);
+	leave_an_answer(groups, count, saw_leader);
 }

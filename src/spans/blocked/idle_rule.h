@@ -39,8 +39,9 @@ struct idle_evidence {
 	uint64_t count, total_ns;
 	uint64_t from_ns, to_ns; /* of the earliest start and the latest end */
 	uint64_t ended;		 /* the waits that were not still going on at the end */
-	uint64_t repeats;	 /* those of a thread that had been in the group before */
-	uint64_t answers;	 /* of those, the ones that no timer ended */
+	uint64_t served;  /* those that a thread is seen to end other than by a signal or an exit */
+	uint64_t repeats; /* those of a thread that had been in the group before */
+	uint64_t answers; /* of those, the ones that no timer ended */
 
 	/* Parts of total_ns. */
 	uint64_t leaders_ns;

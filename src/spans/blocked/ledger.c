@@ -211,6 +211,8 @@ static void weigh(struct ledger *ledger, uint32_t group, const struct wait *wait
 	evidence->from_ns = PC_MIN(evidence->from_ns, wait->from_ns);
 	evidence->to_ns = PC_MAX(evidence->to_ns, wait->to_ns);
 	evidence->ended += wait->ender != ENDER_NOBODY;
+	evidence->served += wait->ender == ENDER_THREAD && wait->waker_clues->stack->kernel_depth &&
+		!wait->waker_clues->ends_threads;
 	evidence->leaders_ns += thread->is_leader ? length_ns : 0;
 	evidence->turns_ns += is_turn(wait, address, waker) ? length_ns : 0;
 	evidence->delays_before_ns = PC_MIN(evidence->delays_before_ns, thread->delays_ns);
