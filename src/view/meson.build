@@ -78,6 +78,7 @@ sources += files(
   'trace/summary.c',
   'trace/trace.c',
   'waits/json.c',
+  'waits/stack_lines.c',
   'waits/text.c',
   'waits/waits.c',
 )

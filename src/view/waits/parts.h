@@ -28,5 +28,9 @@ const char *interrupt_word(enum interrupt_source source);
 /** Empty unless stacks are shown. */
 struct stack_part party_stack(const struct waits_page *page, const struct party_key *key);
 
+/** The same as lines of text, less the kernel's frames that tell nothing. */
+void party_put_stack(
+	const struct waits_page *page, const struct party_key *key, size_t indent, struct buf *out);
+
 PC_CHECKED struct pc_error *waits_put_text(const struct waits_page *page, struct buf *out);
 PC_CHECKED struct pc_error *waits_put_json(const struct waits_page *page, struct buf *out);

@@ -48,6 +48,16 @@ static bool is_alike(const struct party_key *a, const struct party_key *b)
 		memcmp(&a->name, &b->name, sizeof(a->name)) == 0;
 }
 
+/** Whether those like the first have under half of the time, so that its name would mislead. */
+static bool are_various(struct parties parties, uint64_t total_ns)
+{
+	uint64_t alike_ns = 0;
+	for (size_t at = 0; at < parties.count; at++)
+		if (is_alike(&parties.items[at].key, &parties.items->key))
+			alike_ns += parties.items[at].sums.total_ns;
+	return alike_ns < total_ns / 2;
+}
+
 static void put_foremost(struct buf *out, struct parties parties)
 {
 	bool has_others = false;
@@ -67,12 +77,22 @@ static void put_waiter_cell(void *page, const struct span_row *row, struct buf *
 
 static void put_waker_cell(void *page, const struct span_row *row, struct buf *out)
 {
-	put_foremost(out, page_row(page, row)->wakers);
+	const struct blocked_row *blocked = page_row(page, row);
+	if (blocked->cause.reason == REASON_RUN_QUEUE &&
+		are_various(blocked->wakers, row->total_ns))
+		buf_puts(out, "various");
+	else
+		put_foremost(out, blocked->wakers);
 }
 
 static void put_idleness_cell(void *page, const struct span_row *row, struct buf *out)
 {
 	buf_puts(out, idleness_word(page_row(page, row)->idleness));
+}
+
+static bool knows_wakers(const struct waits_page *page)
+{
+	return page->report->source->sight & SIGHT_WAKERS;
 }
 
 static struct pc_error *put_table(const struct waits_page *page, bool is_idle, struct buf *out)
@@ -82,7 +102,8 @@ static struct pc_error *put_table(const struct waits_page *page, bool is_idle, s
 		is_idle ? (struct span_column){ "idle as", true, put_idleness_cell } :
 			  (struct span_column){ "ended by", true, put_waker_cell } };
 	const struct span_view view = { &ops, (void *)page, .noun = "wait", .name_title = "cause",
-		.columns = columns, .column_count = PC_COUNT(columns),
+		.columns = columns,
+		.column_count = PC_COUNT(columns) - (!is_idle && !knows_wakers(page)),
 		.histogram = page->view->histogram && !is_idle,
 		.row_limit = page->view->row_limit ?:
 			is_idle			   ? IDLE_ROWS :
@@ -94,7 +115,7 @@ static struct pc_error *put_table(const struct waits_page *page, bool is_idle, s
 static void put_parties(const struct waits_page *page, struct buf *out, const char *role,
 	struct parties parties, size_t limit, uint64_t total_ns)
 {
-	const size_t stack_indent = 12;
+	const size_t stack_indent = 21;
 	size_t shown = PC_MIN(parties.count, limit);
 	for (const struct party *party = parties.items; party < parties.items + shown; party++) {
 		buf_printf(out, "  %-8s %5.1f%%  ", party == parties.items ? role : "",
@@ -105,7 +126,7 @@ static void put_parties(const struct waits_page *page, struct buf *out, const ch
 		if (party + 1 == parties.items + shown && shown < parties.count)
 			buf_printf(out, "; and %zu more", parties.count - shown);
 		buf_putc(out, '\n');
-		stack_put_lines(out, party_stack(page, &party->key), stack_indent);
+		party_put_stack(page, &party->key, stack_indent, out);
 	}
 }
 
@@ -115,7 +136,8 @@ static struct pc_error *put_details(const struct waits_page *page, struct buf *o
 	size_t shown = PC_MIN(page->shown.count, row_limit ? row_limit : DETAILED_ROWS);
 	size_t party_limit = PC_MAX(row_limit, SHOWN_PARTIES);
 	if (shown)
-		buf_puts(out, "\n# Who waited, and who ended the wait\n");
+		buf_printf(out, "\n# Who waited%s\n",
+			knows_wakers(page) ? ", and who ended the wait" : "");
 	for (size_t at = 0; at < shown && !page->shown.items[at].row->is_overflow; at++) {
 		const struct named_row *named = &page->shown.items[at];
 		const struct blocked_row *row = page_row(page, named->row);
@@ -127,7 +149,7 @@ static struct pc_error *put_details(const struct waits_page *page, struct buf *o
 		}
 		buf_putc(out, '\n');
 		put_parties(page, out, "waiter", row->waiters, party_limit, named->row->total_ns);
-		if (!page->view->lack)
+		if (knows_wakers(page))
 			put_parties(page, out, "ended by", row->wakers, party_limit,
 				named->row->total_ns);
 		PC_TRY(buf_spill(out, page->view->fd, SPAN_OUTPUT_NAME));
@@ -156,14 +178,14 @@ static struct pc_error *put_wait(const struct waits_page *page, const struct wai
 		text_put_clipped(out, waiter.site, SITE_COLUMNS);
 	}
 	buf_putc(out, '\n');
-	stack_put_lines(out, party_stack(page, &waiter), stack_indent);
+	party_put_stack(page, &waiter, stack_indent, out);
 	if (wait->ender == ENDER_UNKNOWN)
 		return buf_check(&name);
 	buf_repeat(out, ' ', LENGTH_WIDTH + 2);
 	buf_puts(out, "  ended by ");
 	put_party(out, &waker, is_thread(&waker));
 	buf_puts(out, is_last ? "\n" : ",\n");
-	stack_put_lines(out, party_stack(page, &waker), stack_indent);
+	party_put_stack(page, &waker, stack_indent, out);
 	return buf_check(&name);
 }
 
@@ -171,8 +193,8 @@ static struct pc_error *put_chains(const struct waits_page *page, struct buf *ou
 {
 	const struct slowest_chains *slowest = &page->report->ranking->slowest;
 	if (slowest->count)
-		buf_puts(
-			out, "\n# The slowest waits, and what their wakers waited for meanwhile\n");
+		buf_printf(out, "\n# The slowest waits%s\n",
+			knows_wakers(page) ? ", and what their wakers waited for meanwhile" : "");
 	vec_for_each (each, slowest) {
 		const struct chain *chain = *each;
 		for (uint32_t at = 0; at < chain->length; at++)

@@ -55,9 +55,13 @@ static void write_notes(const struct waits_page *page, struct buf *notes)
 		note_recording_lacks(report->source->sight, notes);
 	if (page->view->lack)
 		buf_printf(notes,
-			"Only switch records: causes, wakers and stacks are missing, and a sleep "
-			"includes the wait for a CPU after it\n%s\n",
+			"Only switch records: causes, wakers and stacks are missing\n%s\n"
+			"Each sleep includes the wait for a CPU after it\n",
 			page->view->lack);
+	if (!report->period->is_last && !page->shown.count)
+		buf_puts(notes,
+			"Waits that are still going on count when they end, or else in the last "
+			"interval\n");
 	if (report->ranking->coarse_waits) {
 		buf_puts(notes, "Out of room: ");
 		amount_put_count(notes, report->ranking->coarse_waits, "wait");
