@@ -33,6 +33,9 @@ DUETS = {
 }
 IDLERS = {"pool": "condition work_ready", "ticker": "timer", "events": "poll",
           "listener": "socket accept"}
+# A busy machine adds these to any thread.
+CHANCE_DELAYS = ("page_fault", "kernel_lock", "uninterruptible", "file_io")
+ATTEMPTS = 10
 
 
 @pytest.fixture
@@ -58,17 +61,31 @@ def is_whole(report):
         re.search(r"sleeps?( and [^;]*)? during which", note) for note in report["notes"])
 
 
-def waits(percore, *words):
-    for _ in range(5):
+def is_calm(report):
+    """Delays that come by chance can overshadow a short program's own waits."""
+    return is_whole(report) and sum(each["total_ns"] for each in report["rows"]
+                                    if each["cause"] in CHANCE_DELAYS) < 3_000_000
+
+
+def waits(percore, *words, until=is_whole):
+    for _ in range(ATTEMPTS):
         done = percore("waits", "--json", *words)
         report, = parse(done.stdout)
-        if is_whole(report):
+        if until(report):
             return {**report, "output": done.stdout}
-    pytest.fail(f"events were missing in every run: {report['notes']}")
+    pytest.fail(f"every run was disturbed: {report['notes']}")
+
+
+def text_of(percore, *words):
+    for _ in range(ATTEMPTS):
+        text = percore("waits", *words).stdout
+        if is_whole({"lost": "# Lost" in text, "notes": text.splitlines()}):
+            return text
+    pytest.fail(f"events were missing in every run: {text}")
 
 
 def recorded(recorder, percore, record, *options):
-    for _ in range(5):
+    for _ in range(ATTEMPTS):
         recorder(*record)
         report = percore.json("waits", "--json", "-i", "perf.data", *options)
         if is_whole(report):
@@ -96,10 +113,8 @@ def names(parties):
 
 
 def blocked_threads(report):
-    """A busy machine adds waits for a CPU, and for the kernel's locks and pages, to any thread."""
     return {name for each in report["rows"] for name in names(each["waiters"])
-            if each["cause"] not in ("run_queue", "page_fault", "kernel_lock", "uninterruptible",
-                                     "file_io")}
+            if each["cause"] not in ("run_queue", *CHANCE_DELAYS)}
 
 
 def assert_known(found, count=ROUNDS):
@@ -203,12 +218,23 @@ def test_files_have_their_paths(root, blocker, folder, disk):
     ("timer", "timer"), ("napper", "timer"), ("pipe", "pipe read"), ("child", "child"),
     ("condition", "condition reply_ready"), ("join", "join")])
 def test_a_programs_only_delay_is_not_set_apart(root, blocker, scene, name):
-    report = waits(root, "--", *blocker("idlers", scene, ms=10))
+    report = waits(root, "--", *blocker("idlers", scene, ms=10), until=is_calm)
     found = row(report, name)
     assert_known(found)
     assert blocked_threads(report) == {"napper" if scene == "napper" else "blocker"}
     if name == "timer":
         assert (found["wakers"][0]["kind"], found["wakers"][0]["source"]) == ("interrupt", "timer")
+
+
+@pytest.mark.parametrize("scene, name, count, threads", [
+    ("nappers", "timer", 4 * ROUNDS, {"napper"}), ("relay", "timer", 12 * ROUNDS, {"napper"}),
+    ("once", "pipe read", 1, {"reader", "blocker"})])
+def test_other_threads_waits_show_where_they_are_the_answer(
+        root, blocker, scene, name, count, threads):
+    ms = 30 if scene == "nappers" else 15
+    report = waits(root, "--", *blocker("idlers", scene, ms=ms), until=is_calm)
+    assert_known(row(report, name), count)
+    assert blocked_threads(report) == threads
 
 
 def test_a_shell_that_waits_for_the_program_brings_no_idler_forward(root, blocker):
@@ -272,11 +298,12 @@ def test_a_sleep_from_before_has_its_cause_when_it_ends(root, run, blocker):
     run.finish(process, input="\n")
     reports += parse(watcher.stdout.read())
     root.finish(watcher)
-    if any(report["lost"] for report in reports):
+    if not all(map(is_whole, reports)):
         pytest.skip("the machine switches too often to be watched")
     assert [report["interval"] for report in reports] == list(range(1, len(reports) + 1))
     rows = [each for report in reports for each in report["rows"] + report["idle"]]
     assert sum(each["count"] for each in rows if each["name"] == "lock bss_lock") == ROUNDS
+    assert "count when they end" in reports[1]["notes"][-1]
     gate, = (each for each in rows if each["name"] == "pipe read")
     assert gate["partial"] == 1 and gate["total_ns"] >= 600_000_000
     assert only(gate["wakers"])["pid"] == os.getpid()
@@ -293,14 +320,15 @@ def test_whole_machine_sets_apart_the_kernel_and_bystanders(root, run, blocker):
 
 
 def test_text_names_the_cause_the_holder_and_the_idlers(root, blocker):
-    text = root("waits", "--histogram", "-g", "--", *blocker("idlers", "chain", ms=10)).stdout
+    text = text_of(root, "--histogram", "-g", "-E", 9, "--", *blocker("idlers", "chain", ms=10))
     table, details, chains, idle = text.split("\n\n# ")
-    if "# Lost" in table:
-        pytest.skip("the machine switches too often to be watched")
     line, = (line for line in table.splitlines() if line.endswith("lock outer_lock"))
     assert line.split()[0] == str(ROUNDS) and line.split()[-4:-2] == ["blocker", "middle"]
     assert "#" in table.split(line)[1] and "work_ready" not in table
     assert " in chain_middle, 4 times\n" in details and "chain_middle (blocker)" in details
+    kernel = [line for line in details.splitlines() if "kernel: " in line or " <- " in line]
+    assert any("do_nanosleep <- " in line for line in kernel) and max(map(len, kernel)) <= 100
+    assert "__schedule" not in "".join(line for line in kernel if "nanosleep" in line)
     assert chains.startswith("The slowest waits") and "ended by" in chains
     assert idle.startswith("Set apart as idle") and "condition work_ready" in idle
 
@@ -310,8 +338,9 @@ def test_plain_user_gets_the_sleeps_of_each_thread_and_is_told_what_is_missing(p
     found = row(report, "sleep of napper")
     assert found["count"] >= ROUNDS and found["total_ns"] >= ROUNDS * 10_000_000
     assert only(found["wakers"])["kind"] == "unknown"
-    assert "causes, wakers and stacks are missing" in report["notes"][-2]
-    assert "root" in report["notes"][-1]
+    assert "causes, wakers and stacks are missing" in report["notes"][-3]
+    assert "root" in report["notes"][-2]
+    assert "ended by" not in plain("waits", "sleep", 0.01).stdout
     assert "needs tracepoints" in plain("waits", "record", "true", status=1).stderr
 
 
@@ -374,6 +403,29 @@ def test_made_up_schedule_gives_exact_figures_and_chains(percore, folder):
     assert ("d", 700_000) in [(party.get("comm"), party["total_ns"])
                               for party in row(report, "run queue")["wakers"]]
     assert any("no stacks" in note for note in report["notes"])
+
+
+def test_pool_of_unknown_cause_is_apart_and_no_one_thread_is_blamed_for_the_run_queue(
+        percore, folder):
+    """Three workers sleep twice, once for nearly all the time. Then they keep main from the CPU."""
+    main = Thread("main", 100)
+    workers = [Thread("worker", tid, 100) for tid in (101, 102, 103)]
+    hogs = [Thread(f"hog{tid}", tid) for tid in (200, 201, 202)]
+    schedule = Schedule(cpus=1)
+    schedule.switch(1, 0, main)
+    for start in (10, 100, 9000):
+        for us, worker in zip(range(start, start + 30, 10), workers):
+            schedule.wake(us, 0, worker, new=start == 10)
+            schedule.switch(us + 1, 0, worker, "R")
+            schedule.switch(us + 2, 0, main, "X" if start == 9000 else "S")
+    for us, hog in zip((10_000, 11_000, 12_000), hogs):
+        schedule.wake(us, 0, hog, new=True)
+        schedule.switch(us + 1, 0, hog, "R")
+        schedule.switch(us + 500, 0, main, "X")
+    schedule.save(folder, 13_000)
+    found = row(percore.json("waits", "--json", "-i", "perf.data"), "sleep of worker", "idle")
+    assert (found["idle_as"], found["count"]) == ("pool", 6)
+    assert re.search(r" various +run queue\n", percore("waits", "-i", "perf.data").stdout)
 
 
 def test_more_causes_than_fit_keep_the_sums_exact(percore, folder):

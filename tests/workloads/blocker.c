@@ -113,6 +113,29 @@ static pthread_t start(const char *name, void *(*body)(void *), void *argument)
 	return thread;
 }
 
+struct sleeper {
+	void *(*body)(void *);
+	long tid;
+};
+
+static void *play_sleeper(void *argument)
+{
+	struct sleeper *sleeper = argument;
+	void *(*body)(void *) = sleeper->body;
+	__atomic_store_n(&sleeper->tid, gettid(), __ATOMIC_RELEASE);
+	return body(NULL);
+}
+
+/* Returns once the thread is asleep. */
+static pthread_t start_sleeper(const char *name, void *(*body)(void *))
+{
+	struct sleeper sleeper = { body };
+	pthread_t thread = start(name, play_sleeper, &sleeper);
+	spin_until(&sleeper.tid, 1);
+	spin_until_in_state((pid_t)sleeper.tid, 'S');
+	return thread;
+}
+
 /* In a duet the main thread waits, and a thread named "holder" ends the wait. */
 
 struct duet {
@@ -261,6 +284,49 @@ static void *nap_in_thread(void *nothing)
 }
 
 ACTION(play_napper, pthread_join(start("napper", nap_in_thread, NULL), NULL))
+
+static void play_nappers(void)
+{
+	pthread_t threads[4];
+	for (int at = 0; at < 4; at++)
+		threads[at] = start("napper", nap_in_thread, NULL);
+	for (int at = 0; at < 4; at++)
+		pthread_join(threads[at], NULL);
+}
+
+static void *read_once(void *nothing)
+{
+	receive_byte();
+	return nothing;
+}
+
+/* Threads overlap, and each sleeps once. Main never joins them. */
+static void *nap_once(void *napped)
+{
+	take_a_nap();
+	advance(napped);
+	return NULL;
+}
+
+static void play_relay(void)
+{
+	static long napped;
+	for (long started = 0; started < 12 * rounds; started++) {
+		spin_until(&napped, started - 7);
+		pthread_detach(start("napper", nap_once, &napped));
+	}
+	spin_until(&napped, 12 * rounds);
+}
+
+/* A thread waits just once, and main ends the wait. */
+static void play_once(void)
+{
+	open_pipe();
+	pthread_t reader = start_sleeper("reader", read_once);
+	play_timer();
+	send_byte();
+	pthread_join(reader, NULL);
+}
 
 static void *outlast_main(void *nothing)
 {
@@ -447,10 +513,10 @@ static WHOLE void *await_clients(void *nothing)
 static void play_idlers(void)
 {
 	for (int worker = 0; worker < 4; worker++)
-		start("pool", await_work, NULL);
-	start("ticker", tick, NULL);
-	start("events", await_events, NULL);
-	start("listener", await_clients, NULL);
+		start_sleeper("pool", await_work);
+	start_sleeper("ticker", tick);
+	start_sleeper("events", await_events);
+	start_sleeper("listener", await_clients);
 }
 
 static void play_gate(void)
@@ -473,9 +539,9 @@ static const struct {
 } scenes[] = { SCENE(mutex), SCENE(data), SCENE(member), SCENE(heap), SCENE(inheriting),
 	SCENE(library), SCENE(rwlock), SCENE(condition), SCENE(semaphore), SCENE(barrier),
 	SCENE(futex), SCENE(pipe), SCENE(poll), SCENE(socket), SCENE(homemade), SCENE(flock),
-	SCENE(timer), SCENE(napper), SCENE(join), SCENE(child), SCENE(stopped), SCENE(sync),
-	SCENE(read), SCENE(fault), SCENE(chain), SCENE(sync_chain), SCENE(deadlock), SCENE(idlers),
-	SCENE(gate), SCENE(linger) };
+	SCENE(timer), SCENE(napper), SCENE(nappers), SCENE(once), SCENE(relay), SCENE(join),
+	SCENE(child), SCENE(stopped), SCENE(sync), SCENE(read), SCENE(fault), SCENE(chain),
+	SCENE(sync_chain), SCENE(deadlock), SCENE(idlers), SCENE(gate), SCENE(linger) };
 
 int main(int argc, char **argv)
 {
