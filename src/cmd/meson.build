@@ -52,6 +52,7 @@ sources += files(
   'sched_timehist.c',
   'script.c',
   'span_options.c',
+  'span_record.c',
   'span_run.c',
   'stage_options.c',
   'stat.c',

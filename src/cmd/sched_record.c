@@ -1,6 +1,6 @@
 /* percore sched record: record, with the scheduler's events. */
-#include "cmd/record.h"
 #include "cmd/sched_options.h"
+#include "cmd/span_record.h"
 
 #define AT(member) offsetof(struct sched_record_args, member)
 
@@ -45,11 +45,7 @@ static const struct option_group groups[] = {
 	{ "Sampling", capture_sampling_options, AT(record.request.sampling), .except = "freq" },
 	{ NULL, capture_recording_options, AT(record.request.sampling),
 		.except = "sample-cpu data weight all-cgroups off-cpu" },
-	{ NULL, stage_recording_options, AT(record.stages), .except = "aggregate" },
-	{ "Timing", capture_timing_options, AT(record.request.timing) },
-	{ "Output", store_option_specs, AT(record.store) },
-	{ "Threads", capture_thread_options, AT(record.request.threads) },
-	{ "Other", record_option_specs, AT(record) },
+	SPAN_RECORD_OPTION_GROUPS,
 	{ 0 },
 };
 
@@ -77,19 +73,13 @@ static struct pc_error *run_sched_record(struct invocation *call, void *parsed)
 		return record_run(call, &args->record, "dummy/period=1/u");
 	}
 
-	/* A thread's own events never show its return to a CPU, nor a wake-up from outside. */
-	if (chooses_tasks) {
-		target->follow = FOLLOW_CPU;
-		args->record.keeps_others = true;
-		notes_add(call->notes, NOTE_INFO,
-			"recording the switches of all threads: give -p or -t again to read those of some");
-	}
+	if (chooses_tasks)
+		span_record_all_threads(call, &args->record);
 	target->all_cpus |= !chooses_tasks && !chooses_cpus;
 	sampling->omit_mappings = sampling->call_graph.mode == CALL_GRAPH_NONE && !has_more_events;
 	sampling->sample_cgroup = sampling->cgroup_is_optional = !args->no_cgroups;
-	/* A migration shows that a thread which seemed to wait may have run on another CPU. */
 	return record_run(
-		call, &args->record, chooses_cpus ? EVENTS ",cpu-migrations/period=1/" : EVENTS);
+		call, &args->record, chooses_cpus ? EVENTS "," SPAN_RECORD_MIGRATIONS : EVENTS);
 }
 
 const struct command cmd_sched_record = {

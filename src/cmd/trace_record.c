@@ -1,7 +1,7 @@
 /* percore trace record: record, with the events of system calls. */
 #include <sys/utsname.h>
 
-#include "cmd/record.h"
+#include "cmd/span_record.h"
 #include "cmd/trace.h"
 #include "sys/syscall_choice.h"
 
@@ -34,11 +34,7 @@ static const struct option_group trace_record_groups[] = {
 	{ NULL, capture_sampling_options, AT(record.request.sampling), .except = "freq count" },
 	{ NULL, capture_recording_options, AT(record.request.sampling),
 		.except = "data weight off-cpu" },
-	{ NULL, stage_recording_options, AT(record.stages), .except = "aggregate" },
-	{ "Timing", capture_timing_options, AT(record.request.timing) },
-	{ "Output", store_option_specs, AT(record.store) },
-	{ "Threads", capture_thread_options, AT(record.request.threads) },
-	{ "Other", record_option_specs, AT(record) },
+	SPAN_RECORD_OPTION_GROUPS,
 	{ 0 },
 };
 
@@ -71,7 +67,8 @@ static struct pc_error *run_trace_record(struct invocation *call, void *parsed)
 	if (filter.size)
 		PC_TRY_ALLOC(vec_push(&events->words,
 			(struct event_word){ EVENT_WORD_FILTER, buf_string(&filter) }));
-	return record_run(call, &args->record, NULL);
+	bool chooses_cpus = !cpuset_is_empty(&args->record.request.target.cpus);
+	return record_run(call, &args->record, chooses_cpus ? SPAN_RECORD_MIGRATIONS : NULL);
 }
 
 const struct command cmd_trace_record = {

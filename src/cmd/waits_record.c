@@ -1,6 +1,6 @@
 /* percore waits record: record, with the events and the stacks that percore waits reads. */
-#include "cmd/record.h"
 #include "cmd/span_options.h"
+#include "cmd/span_record.h"
 #include "cmd/waits.h"
 
 struct waits_record_args {
@@ -40,17 +40,13 @@ static struct pc_error *run_waits_record(struct invocation *call, void *parsed)
 	if (!span_may_trace(&why))
 		return pc_error_wrap(PC_MOVE(why), "waits record needs tracepoints");
 
-	/* A thread's own events never show its return to a CPU, nor a wake-up from outside. */
 	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
 	target->all_cpus |= !chooses_tasks && !call->operands[0];
-	if (!target->all_cpus) {
-		target->follow = FOLLOW_CPU;
-		args->record.keeps_others = args->record.only_own_calls = true;
-	}
 	call->quiet = args->record.quiet;
-	if (chooses_tasks)
-		notes_add(call->notes, NOTE_INFO,
-			"recording the switches of all threads: give -p or -t again to read those of some");
+	if (!target->all_cpus) {
+		span_record_all_threads(call, &args->record);
+		args->record.only_own_calls = true;
+	}
 	waits_stacks_apply(&args->stacks, &request->sampling);
 	return record_run(
 		call, &args->record, WAITS_SWITCHES "," WAITS_WAKE_UPS "," WAITS_WITHOUT_STACKS);
