@@ -237,6 +237,7 @@ struct pc_error *latency_run(struct invocation *call, struct latency_args *args,
 		.begin = begin, .judge = judge, .report = report, .end = end
 	};
 	struct latency latency = { { &ops, SPAN_BIT(SPAN_CALL) }, args, notes };
+	span_args_imply_stacks(&args->span);
 	struct pc_error *error = span_args_run(call, &args->span, events, &latency.consumer);
 	arena_deinit(&latency.arena);
 	return error;

@@ -94,6 +94,7 @@ static struct pc_error *run_latency(struct invocation *call, void *parsed)
 	if (args->per_thread && args->sched.grouping > SCHED_BY_THREAD)
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("leave out one of them"),
 			"--pids, and -p without a list, mean --by thread");
+	span_args_imply_stacks(span);
 	if (span->request.sampling.call_graph.mode != CALL_GRAPH_NONE && !span->slowest)
 		span->slowest = slowest_with_stacks;
 	struct sched_options options;

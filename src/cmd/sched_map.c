@@ -64,6 +64,7 @@ static struct pc_error *run_map(struct invocation *call, void *parsed)
 	struct sched_map_options *shown = &args->shown;
 	const struct span_args *span = &args->sched.span;
 	struct cpuset *cpus = &args->sched.span.request.target.cpus;
+	span_args_imply_stacks(&args->sched.span);
 	const struct option_rule rules[] = {
 		{ !cpuset_is_empty(&args->cpus) && !cpuset_is_empty(cpus),
 			"--cpus and -C both choose CPUs", "leave out one of them" },

@@ -173,7 +173,7 @@ const struct option_spec span_stack_options[] = {
 		.parse = option_unsigned,
 		.offset = AT(profile.max_stack),
 		.least = 1,
-		.help = "keep only N frames of each stack" },
+		.help = "show stacks, with only N frames of each" },
 	{ 0 },
 };
 
@@ -207,6 +207,13 @@ const struct option_spec span_view_options[] = {
 		.help = "print JSON; with -I, a line for each interval" },
 	{ 0 },
 };
+
+void span_args_imply_stacks(struct span_args *args)
+{
+	struct call_graph *graph = &args->request.sampling.call_graph;
+	if (args->profile.max_stack && graph->mode == CALL_GRAPH_NONE)
+		graph->mode = CALL_GRAPH_FP;
+}
 
 bool span_args_name_target(const struct span_args *args)
 {

@@ -46,6 +46,9 @@ extern const struct option_spec span_view_options[];
 /** Whether the options name something to watch. Set request.target.command first. */
 bool span_args_name_target(const struct span_args *args);
 
+/** Makes --max-stack imply -g, as in perf trace. */
+void span_args_imply_stacks(struct span_args *args);
+
 /** Whether the run reads recordings: -i was given. The targets then choose among their threads. */
 static inline bool span_args_read_files(const struct span_args *args)
 {

@@ -213,6 +213,7 @@ struct pc_error *span_args_run(struct invocation *call, struct span_args *args,
 		.max_bytes = args->max_bytes ?: DEFAULT_MAX_BYTES,
 		.slowest = args->slowest,
 		.max_depth = PC_MIN(args->profile.max_stack ?: UINT_MAX, RESOLVE_DEPTH_LIMIT),
+		.wants_stacks = args->request.sampling.call_graph.mode != CALL_GRAPH_NONE,
 		.notes = call->notes };
 	return span_args_read_files(args) ? run_on_files(call, args, request) :
 					    run_live(call, args, events, request);

@@ -229,6 +229,7 @@ static struct pc_error *settle(struct trace_args *args)
 	struct span_args *span = &args->span;
 	struct trace_options *view = &args->view;
 	const struct capture_target *target = &span->request.target;
+	span_args_imply_stacks(span);
 	bool shapes_summary = args->split >= 0 || args->order >= 0 || args->with_errors ||
 		span->interval_ns || span->histogram || span->row_limit ||
 		span->slowest != SLOWEST_UNSET;

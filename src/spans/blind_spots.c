@@ -2,7 +2,8 @@
  *
  * A LOST record tells only when a loss was over, since the kernel writes it ahead of the next
  * record that fits. The loss began after the records that came before it in the same ring. If no
- * record follows, there is no LOST record either, and only the timeline's totals show the loss.
+ * record follows, there is no LOST record either, and only totals show the loss: those of our
+ * timeline, or the LOST_SAMPLES records without a time that perf appends.
  */
 #include "spans/blind_spots.h"
 
@@ -40,7 +41,8 @@ struct ring_state {
 	/* Before Linux 5.10 the record that ends a loss is a little older than its LOST record, so
 	 * only the last record but one is sure to be from before the loss. */
 	uint64_t last_ns, last_but_one_ns;
-	uint64_t lost; /* the sum of its LOST records */
+	uint64_t lost;	       /* the sum of its LOST records */
+	uint64_t counted_lost; /* what the recorder read from its events at the end */
 };
 
 struct loss_search {
@@ -48,6 +50,7 @@ struct loss_search {
 	struct blind_spots *spots;
 	uint64_t start_ns;
 	bool overwrites;
+	bool has_sideband_rings;  /* ours have; perf puts all of a CPU's records in one ring */
 	struct ring_state *rings; /* by CPU; the last is for records that do not tell theirs */
 	struct sample_decoder decoder;
 };
@@ -74,8 +77,9 @@ static struct pc_error *note_loss(struct loss_search *search, const struct sideb
 {
 	const struct header_event *event = &search->recording->header.events.items[loss->event];
 	struct ring_state *ring = &search->rings[PC_MIN(loss->cpu, CPUSET_LIMIT)];
-	if (header_event_is_dummy(event) && !event->attr.context_switch && loss->event)
-		return NULL; /* the sideband has a ring of its own */
+	if (search->has_sideband_rings && header_event_is_dummy(event) &&
+		!event->attr.context_switch && loss->event)
+		return NULL;
 	ring->lost += loss->lost.count;
 	return add(search->spots, ring->last_but_one_ns ?: search->start_ns, loss->time);
 }
@@ -99,17 +103,57 @@ static struct pc_error *search_record(
 					      note_record(search, record.cpu, record.time);
 }
 
+/* perf leaves the record's CPU zero, so only its id tells the ring. */
+static struct pc_error *note_final_count(void *context, const struct sideband *record)
+{
+	struct loss_search *search = context;
+	if (record->kind != SIDEBAND_LOST_SAMPLES || record->time)
+		return NULL;
+	uint32_t cpu =
+		perf_header_record_cpu(&search->recording->header, SAMPLE_NO_ID, record->lost.id);
+	search->rings[PC_MIN(cpu, CPUSET_LIMIT)].counted_lost += record->lost.count;
+	return NULL;
+}
+
+static struct pc_error *add_final_losses(
+	struct loss_search *search, const struct timeline *timeline)
+{
+	const struct recording_totals *totals = &search->recording->totals;
+	if (timeline)
+		vec_for_each (cpu, &timeline->cpus)
+			search->rings[PC_MIN((uint32_t)cpu->cpu, CPUSET_LIMIT)].counted_lost +=
+				cpu->counts.lost;
+	else if (totals->lost_samples > totals->lost_events)
+		PC_TRY(recording_visit_sideband(search->recording, note_final_count, search));
+	for (size_t at = 0; at <= CPUSET_LIMIT; at++) {
+		const struct ring_state *ring = &search->rings[at];
+		if (ring->counted_lost > ring->lost)
+			PC_TRY(add(search->spots, ring->last_ns ?: search->start_ns,
+				timeline ? end_of(timeline) : totals->last_time));
+	}
+	return NULL;
+}
+
+static bool overwrites(const struct perf_header *header, const struct timeline_entry *start)
+{
+	vec_for_each (event, &header->events)
+		if (event->attr.write_backward)
+			return true;
+	return start && start->start.overwrite;
+}
+
 static struct pc_error *add_losses(struct blind_spots *spots, const struct recording *recording,
 	const struct timeline *timeline)
 {
 	const struct timeline_entry *start = timeline ? timeline->start : NULL;
 	PC_SCOPED(record_walk) struct record_walk *walk = NULL;
 	PC_DEINIT(loss_search)
-	struct loss_search search = { recording, spots, start ? start->time_ns : 0,
-		start && start->start.overwrite };
+	struct loss_search search = { recording, spots,
+		start ? start->time_ns : recording->totals.first_time,
+		overwrites(&recording->header, start), timeline };
 
 	if (!recording->totals.records[PERF_RECORD_LOST] && !search.overwrites &&
-		!(timeline && timeline->counts.lost))
+		!(timeline ? timeline->counts.lost : recording->totals.lost_samples))
 		return NULL;
 	PC_TRY_ALLOC(search.rings = calloc(CPUSET_LIMIT + 1, sizeof(*search.rings)));
 	PC_TRY(record_walk_create(recording, WALK_AS_STORED, &walk));
@@ -120,14 +164,7 @@ static struct pc_error *add_losses(struct blind_spots *spots, const struct recor
 			break;
 		PC_TRY(search_record(&search, placed));
 	}
-	for (size_t at = 0; timeline && at < timeline->cpus.count; at++) {
-		const struct timeline_cpu *totals = &timeline->cpus.items[at];
-		const struct ring_state *ring =
-			&search.rings[PC_MIN((uint32_t)totals->cpu, CPUSET_LIMIT)];
-		if (totals->counts.lost > ring->lost)
-			PC_TRY(add(spots, ring->last_ns ?: search.start_ns, end_of(timeline)));
-	}
-	return NULL;
+	return add_final_losses(&search, timeline);
 }
 
 struct pc_error *blind_spots_add_all(struct blind_spots *spots, const struct recording *recording,
@@ -142,10 +179,36 @@ struct pc_error *blind_spots_add_all(struct blind_spots *spots, const struct rec
 	return add_losses(spots, recording, timeline);
 }
 
-bool blind_spots_miss_cpus(const struct timeline *timeline)
+/* perf tells how many CPUs were online, and to which one each id is bound. Where an old perf left
+ * out the latter, an event that is inherited has at least one id for each CPU that it watches.
+ * Newer ones open their dummy event on all CPUs, whatever -C says. */
+static bool header_misses_cpus(const struct perf_header *header)
+{
+	const struct header_blob *counts = &header->features[FEATURE_NRCPUS];
+	if (counts->size < 2 * sizeof(uint32_t))
+		return false;
+	struct cpuset bound = { 0 };
+	size_t most_ids = 0;
+	vec_for_each (event, &header->events) {
+		if (header_event_is_dummy(event))
+			continue;
+		most_ids = PC_MAX(most_ids, event->attr.inherit ? event->ids.count : 0);
+		vec_for_each (id, &event->ids) {
+			uint32_t cpu = perf_header_record_cpu(header, SAMPLE_NO_ID, *id);
+			if (cpu < CPUSET_LIMIT)
+				cpuset_add(&bound, (int)cpu);
+		}
+	}
+	size_t watched = (size_t)cpuset_count(&bound) ?: most_ids;
+	return watched && watched < load_u32((const uint8_t *)counts->bytes + sizeof(uint32_t));
+}
+
+bool blind_spots_miss_cpus(const struct perf_header *header, const struct timeline *timeline)
 {
 	struct cpuset watched = { 0 };
-	if (!timeline || !timeline->start || !timeline->start->start.cpus)
+	if (!timeline)
+		return header_misses_cpus(header);
+	if (!timeline->start || !timeline->start->start.cpus)
 		return false;
 	if (!timeline->ever || pc_failed(cpuset_parse(timeline->start->start.cpus, &watched)))
 		return true;

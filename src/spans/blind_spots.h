@@ -29,7 +29,7 @@ PC_CHECKED struct pc_error *blind_spots_add_all(struct blind_spots *spots,
 	const struct recording *recording, const struct timeline *timeline);
 
 /** Whether threads may have run on CPUs that were never watched. timeline may be NULL. */
-bool blind_spots_miss_cpus(const struct timeline *timeline);
+bool blind_spots_miss_cpus(const struct perf_header *header, const struct timeline *timeline);
 
 /** Sorts them, and joins those that overlap. The questions below need that. */
 void blind_spots_settle(struct blind_spots *spots);

@@ -7,14 +7,22 @@
 
 #include "spans/span.h"
 
+enum { EXECVE_OF_X86_64 = 59, EXECVE_OF_I386 = 11 };
+
 /** Whether a return can be that of this system call. The kernel forgets the number in sigreturn,
  * and on arm64 in an exec. On x86 any exec that succeeds returns as the new program's execve. */
 static inline bool syscall_is_ended_by(const struct step *entry, const struct step *ending)
 {
-	enum { EXECVE_OF_X86_64 = 59, EXECVE_OF_I386 = 11 };
 	int64_t number = ending->call.number;
 	return PC_LIKELY(number == entry->call.number) || number == -1 ||
 		(!ending->call.result && (number == EXECVE_OF_X86_64 || number == EXECVE_OF_I386));
+}
+
+/** For a return whose entry is not known, on a machine as uname names it. */
+static inline bool syscall_is_return_of_exec(const struct step *ending, const char *arch)
+{
+	int64_t of_x86 = ending->flags & STEP_32_BIT ? EXECVE_OF_I386 : EXECVE_OF_X86_64;
+	return !ending->call.result && ending->call.number == (strstr(arch, "86") ? of_x86 : -1);
 }
 
 /** Among a thread's open calls, outermost first, the number of those up to the one that a return

@@ -17,10 +17,12 @@ struct joined_thread {
 	uint8_t phase; /* enum thread_phase */
 	uint8_t state; /* in which it last left a CPU */
 	bool lacks_start;
+	bool has_moved; /* since it last ran, a step has shown it on another CPU */
 	uint16_t cpu;
 	uint16_t waker_flags; /* of enum span_flags: what waker is; 0 if it is nobody */
 	uint64_t since_ns;
-	uint64_t left_ns; /* when it last left a CPU */
+	uint64_t left_ns;  /* when it last left a CPU */
+	uint64_t moved_ns; /* of its last STEP_MOVED */
 	const struct span_stack *stack;
 	struct span_party waker;
 
@@ -56,6 +58,11 @@ PC_CHECKED struct pc_error *joiner_emit(
 /** Takes a step that enters or leaves a system call or a function. */
 PC_CHECKED struct pc_error *joiner_take_call(
 	struct span_joiner *joiner, struct joined_thread *thread, const struct step *step);
+
+/** A thread that execs takes the id of its process's first thread. If the step is the return of
+ * such an exec, this gives the thread as it was known when it made the call; else NULL. */
+struct joined_thread *joiner_find_exec_caller(const struct span_joiner *joiner,
+	const struct joined_thread *thread, const struct step *step);
 
 /** Ends the thread's open calls, as SPAN_UNFINISHED or SPAN_NO_RETURN. */
 PC_CHECKED struct pc_error *joiner_end_calls(

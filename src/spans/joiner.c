@@ -304,6 +304,8 @@ static PC_ALWAYS_INLINE struct pc_error *move(struct span_joiner *joiner, const 
 	case STEP_WAKE:
 		return other ? joiner_wake(joiner, thread, other, step) : NULL;
 	case STEP_MIGRATE:
+		if (other)
+			other->has_moved = true;
 		if (other && other->phase == PHASE_WAITING && step->sched.to_cpu < CPUSET_LIMIT)
 			other->cpu = (uint16_t)step->sched.to_cpu;
 		return NULL;
@@ -352,6 +354,18 @@ static struct pc_error *take_exit(
 	}
 	PC_TRY(joiner_end_calls(joiner, thread, SPAN_NO_RETURN));
 	return forget(joiner, thread);
+}
+
+static struct pc_error *take_syscall_return(
+	struct span_joiner *joiner, struct joined_thread *thread, const struct step *step)
+{
+	struct joined_thread *caller = joiner_find_exec_caller(joiner, thread, step);
+	if (PC_LIKELY(!caller))
+		return joiner_take_call(joiner, thread, step);
+	PC_TRY(joiner_take_call(joiner, caller, step));
+	PC_TRY(joiner_end_phase(joiner, caller, SPAN_UNKNOWN));
+	PC_TRY(joiner_end_calls(joiner, caller, SPAN_NO_RETURN));
+	return forget(joiner, caller);
 }
 
 static struct pc_error *report(struct span_joiner *joiner)
@@ -416,8 +430,14 @@ struct pc_error *span_joiner_take(struct span_joiner *joiner, const struct step 
 	case STEP_OFFLINE:
 		break;
 	default:
-		if (!thread || step->kind == STEP_MOVED)
+		if (!thread)
 			return NULL;
+		if (step->kind == STEP_MOVED) {
+			thread->moved_ns = joiner->now_ns;
+			return NULL;
+		}
+		if (step->kind == STEP_SYSCALL_RETURN)
+			return take_syscall_return(joiner, thread, step);
 		if (step->kind <= STEP_RETURN)
 			return joiner_take_call(joiner, thread, step);
 		if (step->kind == STEP_EXIT)

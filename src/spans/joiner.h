@@ -20,6 +20,7 @@ struct span_request {
 	uint64_t max_bytes;   /* half is for the joiner's table, and half for stacks */
 	unsigned slowest;
 	uint32_t max_depth; /* of a stack: 1 or more */
+	bool wants_stacks;  /* the user asked for them */
 	const struct notes *notes;
 	struct cgroup_paths *cgroups; /* NULL if no sample tells its cgroup */
 };

@@ -10,8 +10,11 @@ static bool is_doubtful(const struct span_joiner *joiner, const struct joined_th
 {
 	if (entry->time_ns < joiner->blind_until_ns)
 		return true;
-	return joiner->options.misses_cpus &&
-		(!ending || ending->cpu != entry->cpu || thread->left_ns >= entry->time_ns);
+	if (!joiner->options.misses_cpus)
+		return false;
+	uint64_t away_ns =
+		joiner->options.events->has_migrations ? thread->moved_ns : thread->left_ns;
+	return !ending || ending->cpu != entry->cpu || away_ns >= entry->time_ns;
 }
 
 /** Either step may be NULL. */
@@ -99,6 +102,21 @@ struct pc_error *joiner_take_call(
 	default:
 		return take_return(joiner, thread, step);
 	}
+}
+
+struct joined_thread *joiner_find_exec_caller(const struct span_joiner *joiner,
+	const struct joined_thread *thread, const struct step *step)
+{
+	if (thread->has_syscall || step->tid != step->pid ||
+		!syscall_is_return_of_exec(step, joiner->source.arch))
+		return NULL;
+	/* The exec has ended all the other threads of the process. */
+	map_for_each (entry, &joiner->threads) {
+		struct joined_thread *other = entry->pointer;
+		if (other->has_syscall && other->shown.pid == step->pid)
+			return other;
+	}
+	return NULL;
 }
 
 struct pc_error *span_joiner_visit_syscalls(

@@ -31,12 +31,20 @@ static void assume_phase(
 	thread->lacks_start = true;
 }
 
+/* Where some CPUs are not watched, a STEP_MOVED proves a span false afterwards. Without those, the
+ * scheduler's own events show most moves, but not a trip that other CPUs both began and ended. */
+static bool seems_to_have_stayed(
+	const struct step_events *events, const struct joined_thread *thread)
+{
+	return events->has_migrations || (events->sight & SIGHT_MIGRATIONS && !thread->has_moved);
+}
+
 static enum span_outcome outcome_of(const struct span_joiner *joiner,
 	const struct joined_thread *thread, enum span_outcome seen)
 {
 	const struct span_joiner_options *options = &joiner->options;
 	bool may_have_run = thread->phase != PHASE_RUNNING && options->misses_cpus &&
-		(!options->events->has_migrations || seen == SPAN_UNFINISHED);
+		(!seems_to_have_stayed(options->events, thread) || seen == SPAN_UNFINISHED);
 	if (thread->lacks_start && thread->since_ns == joiner->now_ns)
 		return SPAN_NO_START;
 	if (thread->since_ns < joiner->blind_until_ns || may_have_run)
@@ -125,6 +133,7 @@ static void begin_running(
 	begin_phase(joiner, thread, PHASE_RUNNING);
 	thread->cpu = cpu;
 	thread->waker_flags = 0;
+	thread->has_moved = false;
 	thread->stack = NULL;
 }
 
@@ -173,6 +182,7 @@ struct pc_error *joiner_leave(struct span_joiner *joiner, struct joined_thread *
 struct pc_error *joiner_arrive(
 	struct span_joiner *joiner, struct joined_thread *thread, uint16_t cpu)
 {
+	thread->has_moved |= thread->cpu != cpu;
 	if (thread->phase == PHASE_UNSEEN)
 		assume_phase(joiner, thread, PHASE_WAITING);
 	if (thread->phase == PHASE_SLEEPING && thread->waker_flags) {
@@ -216,6 +226,7 @@ struct pc_error *joiner_wake(struct span_joiner *joiner, const struct joined_thr
 	note_waker(waker, woken, step);
 	if (woken->phase == PHASE_RUNNING)
 		return NULL;
+	woken->has_moved |= woken->phase == PHASE_SLEEPING && woken->cpu != step->sched.to_cpu;
 	if (woken->phase == PHASE_UNSEEN && !(step->flags & STEP_NEW_THREAD))
 		assume_phase(joiner, woken, PHASE_SLEEPING);
 	if (woken->phase == PHASE_SLEEPING)

@@ -200,7 +200,7 @@ static struct pc_error *look_for_samples(const struct input *input, bool *ret)
 
 static struct pc_error *add_sight(struct pairing_sight *sight, const struct input *input)
 {
-	sight->misses_cpus |= blind_spots_miss_cpus(input->timeline);
+	sight->misses_cpus |= blind_spots_miss_cpus(input->header, input->timeline);
 	sight->has_migrations &= find_migration_event(input->header) != HEADER_NO_EVENT;
 	PC_TRY(look_for_samples(input, &sight->has_samples));
 	PC_TRY(blind_spots_add_pauses(&sight->pauses, input->timeline));

@@ -133,7 +133,7 @@ static struct pc_error *add_blind_steps(struct replay *replay, const struct inpu
 	blind_spots_settle(&spots);
 	uint64_t lost = piece->timeline ? piece->timeline->counts.lost :
 					  PC_MAX(totals->lost_events, totals->lost_samples);
-	/* perf tells of a loss at the very end only by its count, so its time is not known. */
+	/* A loss may lie wholly after the last sample. */
 	if (!spots.count && lost)
 		PC_TRY_ALLOC(vec_push(&spots, (struct blind_spot){ end_of(piece), end_of(piece) }));
 	vec_for_each (spot, &spots) {
@@ -255,14 +255,14 @@ static struct pc_error *merge_held(struct replay *replay)
 {
 	const struct step_vec *extra = &replay->extra, *held = &replay->held;
 	PC_DEINIT(vec) struct step_vec merged = { 0 };
-	PC_TRY_ALLOC(vec_reserve(&merged, extra->count + held->count));
 	for (size_t one = replay->next_extra, other = 0;
 		one < extra->count || other < held->count;) {
 		bool takes_extra = other == held->count ||
 			(one < extra->count &&
 				extra->items[one].time_ns < held->items[other].time_ns);
-		merged.items[merged.count++] =
-			takes_extra ? extra->items[one++] : held->items[other++];
+		const struct step *step =
+			takes_extra ? &extra->items[one++] : &held->items[other++];
+		PC_TRY_ALLOC(vec_push(&merged, *step));
 	}
 	vec_deinit(&replay->extra);
 	replay->extra = merged;
@@ -316,6 +316,21 @@ static uint64_t first_watched_ns(const struct input *input)
 	return input->recording->totals.first_time ?: start_of(input);
 }
 
+static void warn_of_lacks(const struct replay *replay)
+{
+	const struct span_request *request = replay->request;
+	const struct step_events *events = &replay->events.items[0];
+	if (request->wants_stacks && !(events->sight & SIGHT_STACKS))
+		notes_add(request->notes, NOTE_WARNING,
+			"the recording has no stacks to show: record with -g");
+	bool sees_leaving = !(request->consumer->kinds & SPANS_OF_SCHEDULER) &&
+		events->sight & SIGHT_SWITCH_RECORDS;
+	if (replay->misses_cpus && !events->has_migrations && !sees_leaving)
+		notes_add(request->notes, NOTE_WARNING,
+			"only some CPUs were recorded, so the times of threads that are not pinned to them "
+			"may be missing or too long: record all CPUs, or add -e cpu-migrations/period=1/");
+}
+
 static struct pc_error *create_joiner(struct replay *replay)
 {
 	const struct input *first = replay->pieces.items[0];
@@ -332,6 +347,7 @@ static struct pc_error *create_joiner(struct replay *replay)
 	options.request.selection.first_ns = first->recording->totals.first_time;
 	options.request.selection.last_ns = last->recording->totals.last_time;
 	PC_TRY(span_joiner_create(&options, &replay->joiner));
+	warn_of_lacks(replay);
 	span_joiner_start(replay->joiner, first_watched_ns(first));
 	return NULL;
 }
@@ -346,7 +362,7 @@ struct pc_error *span_replay(const struct span_request *request, struct input *c
 	PC_TRY_ALLOC(
 		replay.workers = parallel_states(thread_pool_jobs(pool), sizeof(struct worker)));
 	vec_for_each (piece, &replay.pieces)
-		replay.misses_cpus |= blind_spots_miss_cpus((*piece)->timeline);
+		replay.misses_cpus |= blind_spots_miss_cpus((*piece)->header, (*piece)->timeline);
 	PC_TRY(create_joiner(&replay));
 	vec_for_each (piece, &replay.pieces) {
 		PC_TRY(add_blind_steps(&replay, *piece));

@@ -191,7 +191,8 @@ static bool choose_software_kind(
 		return false;
 	if (attr->config == PERF_COUNT_SW_CPU_MIGRATIONS)
 		return choose(event, STEP_MOVED);
-	return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&
+	return choice->kinds & SPANS_OF_SCHEDULER &&
+		attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&
 		attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
 		!(choice->events->sight & SIGHT_SCHEDULER) && choose(event, STEP_STACK);
 }
@@ -219,11 +220,9 @@ static bool choose_kind(const struct choice *choice, struct step_event *event,
 	if (choice->kinds & (SPAN_BIT(SPAN_SYSCALL) | SPAN_BIT(SPAN_SLEEP)) &&
 		choose_syscall_kind(choice, event, name))
 		return true;
-	return choice->kinds & SPANS_OF_SCHEDULER &&
-		((choose_scheduler_kind(choice, event, name) &&
-			 (choice->is_live ||
-				 !is_repeated_later(choice->events->header, recorded))) ||
-			choose_software_kind(choice, event, recorded));
+	if (choice->kinds & SPANS_OF_SCHEDULER && choose_scheduler_kind(choice, event, name))
+		return choice->is_live || !is_repeated_later(choice->events->header, recorded);
+	return choose_software_kind(choice, event, recorded);
 }
 
 static struct pc_error *number_function(struct step_events *events, struct step_event *event)

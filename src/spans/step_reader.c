@@ -101,11 +101,10 @@ static PC_ALWAYS_INLINE void read_scheduler_fields(
 	sched->to_cpu = word_at(&event->to_cpu, raw.bytes);
 	sched->from_cpu = word_at(&event->from_cpu, raw.bytes);
 	uint8_t context = event->common_flags.size ? raw.bytes[event->common_flags.offset] : 0;
-	if (context & (IN_HARD_INTERRUPT | IN_NMI))
-		step->flags |= STEP_IN_INTERRUPT;
-	else if (context & IN_SOFT_INTERRUPT)
+	bool in_hard_interrupt = context & (IN_HARD_INTERRUPT | IN_NMI);
+	if (context & IN_SOFT_INTERRUPT && !in_hard_interrupt)
 		step->flags |= STEP_IN_INTERRUPT | STEP_IN_SOFT_INTERRUPT;
-	else if (!step->id)
+	else if (in_hard_interrupt || !step->id)
 		step->flags |= STEP_IN_INTERRUPT;
 }
 
@@ -202,7 +201,9 @@ static PC_ALWAYS_INLINE void start_step(
 /* Only the scheduler's views ask for CPUs, and its tracepoints are always recorded with them. */
 static uint32_t cpu_or_zero(const struct step_event *event, uint32_t cpu)
 {
-	return cpu == SAMPLE_NO_ID && event->kind <= STEP_RETURN ? 0 : cpu;
+	return cpu == SAMPLE_NO_ID && (event->kind <= STEP_RETURN || event->kind == STEP_MOVED) ?
+		0 :
+		cpu;
 }
 
 static bool wants_stack(const struct step_reader *reader, const struct step *step)
@@ -212,17 +213,25 @@ static bool wants_stack(const struct step_reader *reader, const struct step *ste
 	return step->id || step->kind == STEP_WAKE;
 }
 
-/* A hard interrupt strikes anywhere, so the program's frames would only fill the store. */
-static uint32_t depth_to_keep(
-	const struct step_reader *reader, const struct step *step, const struct sample *sample)
+static uint32_t count_kernel_frames(const struct sample *sample)
 {
-	if ((step->flags & (STEP_IN_INTERRUPT | STEP_IN_SOFT_INTERRUPT)) != STEP_IN_INTERRUPT)
-		return reader->max_depth;
 	uint32_t depth = 0;
 	for (uint32_t at = 0; at < sample->depth && sample->callchain[at] != PERF_CONTEXT_USER;
 		at++)
 		depth += sample->callchain[at] < PERF_CONTEXT_MAX;
-	return PC_MIN(depth ?: 1, reader->max_depth);
+	return depth;
+}
+
+/* A system call shows only the program's frames, so the kernel's must not use up the limit. A hard
+ * interrupt strikes anywhere, so the program's frames would only fill the store. */
+static uint32_t depth_to_keep(
+	const struct step_reader *reader, const struct step *step, const struct sample *sample)
+{
+	if (step->kind <= STEP_SYSCALL_RETURN)
+		return PC_MIN(reader->max_depth + count_kernel_frames(sample), RESOLVE_DEPTH_LIMIT);
+	if ((step->flags & (STEP_IN_INTERRUPT | STEP_IN_SOFT_INTERRUPT)) != STEP_IN_INTERRUPT)
+		return reader->max_depth;
+	return PC_MIN(count_kernel_frames(sample) ?: 1, reader->max_depth);
 }
 
 static struct pc_error *read_any_sample(struct step_reader *reader, const struct step_event *event,

@@ -11,6 +11,7 @@ from pytest import approx
 
 from support.machines import START
 from support.odd_names import THREAD_TEXTS, THREADS
+from support.perfdata import FLAG_INHERIT, Event, record, words
 from support.schedules import CGROUPS, IDLE, Schedule, Thread, busy_machine
 
 SERVER, WORKER = Thread("server", 100, cgroup=2), Thread("worker", 101, 100, cgroup=3)
@@ -297,6 +298,71 @@ def test_no_time_is_invented_across_hotplug(percore, folder):
                                 (9000, "[0001] server[100] ? ? 1.000")]
     assert "CPU 1 goes offline" in text and "CPU  1 idle for      2.500 " in text
     assert "  *A0|3000|" in map_lines(percore)
+
+
+def waits_in(percore, *options):
+    """The sum of each thread's waits in microseconds, for those that have any."""
+    rows = percore.json("sched", "latency", "--json", *options)["rows"]
+    return {row["name"]: row["total_ns"] // 1000 for row in rows if row["count"]}
+
+
+@pytest.mark.parametrize("flags, bound_to", [(0, 0), (FLAG_INHERIT, None)])
+def test_perfs_recording_of_one_cpu_makes_no_wait_of_a_time_on_another(percore, folder, flags,
+                                                                       bound_to):
+    schedule = Schedule(flags=flags)
+    schedule.switch(0, 0, WORKER)
+    schedule.wake(100, 0, SERVER)
+    schedule.switch(300, 0, SERVER, "R")
+    schedule.migrate(400, 0, WORKER, 0, 1)
+    schedule.switch(5300, 0, WORKER)
+    schedule.save_as_perf(folder, 2, bound_to)
+    assert waits_in(percore) == {"server": 200}
+    assert "only some CPUs were recorded" in percore("sched", "latency").stderr
+    schedule.save_as_perf(folder, 1, bound_to)
+    assert waits_in(percore) == {"server": 200, "worker": 5000}
+    assert not percore("sched", "latency").stderr
+
+
+def story_with_a_silent_cpu(schedule):
+    """CPU 1 has no record after 500, and may have run the worker, which seems to wait for CPU 0."""
+    schedule.switch(0, 0, WORKER)
+    schedule.switch(50, 1, BACKUP)
+    schedule.wake(100, 0, SERVER)
+    schedule.switch(300, 0, SERVER, "R")
+    schedule.wake(400, 1, BACKUP)
+    schedule.switch(500, 1)
+    schedule.switch(5300, 0, WORKER)
+    return schedule
+
+
+def test_a_loss_that_perf_only_counts_at_the_end_begins_after_its_rings_last_record(percore,
+                                                                                    folder):
+    schedule = story_with_a_silent_cpu(Schedule())
+    schedule.records.append(record(13, words(7) + schedule.events["sched_switch"].trailer(0, 0, 0)))
+    schedule.save_as_perf(folder, 1, bound_to=1)
+    assert waits_in(percore) == {"server": 200}
+    report = percore.json("sched", "latency", "--json")
+    assert (report["lost"], report["gap_ns"]) == (7, 4800000)
+
+
+def test_a_loss_in_perfs_ring_counts_whichever_event_tells_of_it(percore, folder):
+    schedule = story_with_a_silent_cpu(Schedule())
+    dummy = schedule.events["dummy"] = Event("dummy:u", 9, config=9)
+    schedule.records.append(record(2, words(9, 7) + words(0, START + 5000000, 1, dummy.id)))
+    schedule.save_as_perf(folder)
+    assert waits_in(percore) == {"server": 200}
+
+
+def test_perfs_overwritten_rings_count_only_from_where_all_have_records(percore, folder):
+    write_backward = 1 << 27
+    schedule = Schedule(flags=write_backward)
+    schedule.switch(0, 0, WORKER)
+    schedule.switch(300, 0, SERVER, "R")
+    schedule.switch(5000, 1, BACKUP)
+    schedule.switch(5300, 0, WORKER, "R")
+    schedule.switch(5500, 0, SERVER)
+    schedule.save_as_perf(folder)
+    assert waits_in(percore) == {"server": 200}
 
 
 @pytest.mark.sanitize

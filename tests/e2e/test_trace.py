@@ -311,6 +311,35 @@ def test_lost_calls_are_told_of(root, program):
     assert "calls may be missing for" in (root.folder / "lines").read_text()
 
 
+def test_an_exec_by_a_second_thread_is_one_call(root, program):
+    """It returns with the id of the first thread."""
+    summary = root.json("trace", "-s", "--json", "-e", "execve,getppid", program, "exec")
+    assert counts(summary) == {"execve": (1, 0), "getppid": (3, 0)} and summary["unpaired"] == 0
+
+
+def test_max_stack_alone_takes_stacks(root, program):
+    call, = objects(root("trace", "--json", "--max-stack", 1, "-e", "getppid", program,
+                         "cheap", 1).stdout)
+    assert len(call["stack"]) == 1
+
+
+def test_a_call_is_not_joined_to_the_next_across_a_cpu_that_is_not_recorded(root, workload, folder):
+    """From CPU 0, the move to CPU 1 and the move back look like one call of 100 ms."""
+    if subprocess.run(["taskset", "-c", "1", "true"]).returncode:
+        pytest.skip("needs CPU 1")
+    root("trace", "record", "-C", 0, "-e", "sched_setaffinity,clock_nanosleep", "--",
+         "taskset", "-c", 0, "sh", "-c",
+         f"echo $$ >pid; exec {workload('puppet')} sleep 1 cpu 1 spin 100 cpu 0")
+    shown = root("trace", "-s", "--json", "-g", "-i", "perf.data", "-p",
+                 (folder / "pid").read_text())
+    assert "no stacks to show" in shown.stderr and "only some CPUs" not in shown.stderr
+    summary = json.loads(shown.stdout)
+    assert summary["unpaired_by_cause"]["unknown"] == 1
+    assert counts(summary)["clock_nanosleep"] == (1, 0)
+    assert all(call["duration_ns"] < 100e6 or call["name"] != "sched_setaffinity"
+               for call in summary["slowest"])
+
+
 def perfs_counts(perf, recording):
     total = collections.defaultdict(lambda: (0, 0))
     for name, calls, errors in re.findall(r"^   (\w+) +(\d+) +(\d+) ",

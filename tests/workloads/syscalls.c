@@ -244,6 +244,19 @@ static void steady(void)
 		touch(fd, 1);
 }
 
+static void *exec_again(void *program)
+{
+	execl(program, program, "cheap", "3", NULL);
+	_exit(2);
+}
+
+static void exec_in_thread(char *program)
+{
+	pthread_t thread;
+	CHECK(pthread_create(&thread, NULL, exec_again, program) == 0);
+	pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const char *scene = argc > 1 ? argv[1] : "";
@@ -264,6 +277,8 @@ int main(int argc, char **argv)
 		reuse();
 	else if (strcmp(scene, "steady") == 0)
 		steady();
+	else if (strcmp(scene, "exec") == 0)
+		exec_in_thread(argv[0]);
 	else
 		return 2;
 	return 0;

@@ -135,9 +135,11 @@ static void turn_tables(struct pair_lane *state, uint64_t time_ns)
 {
 	uint64_t start_ns = shared_observe(&state->pair->start_ns);
 	uint64_t interval_ns = state->pair->request.interval_ns;
-	if (!start_ns || time_ns < start_ns + interval_ns)
+	if (!start_ns)
 		return;
 	state->table_until_ns = state->table_until_ns ?: start_ns + interval_ns;
+	if (time_ns < state->table_until_ns)
+		return;
 	if (span_table_count(state->pairing.table) &&
 		state->handed_tables + 1 - shared_observe(&state->returned_tables) <
 			state->table_count)

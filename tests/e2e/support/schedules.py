@@ -55,9 +55,10 @@ IDLE = Thread("swapper", 0)
 class Schedule:
     """Times are in microseconds from the start. Every CPU is idle at first."""
 
-    def __init__(self, cpus=2, tracepoints=tuple(FIELDS), cgroups=True):
+    def __init__(self, cpus=2, tracepoints=tuple(FIELDS), cgroups=True, flags=0):
         self.events = {name: Event(f"sched:{name}", number, RAW | CGROUP * cgroups, kind=2,
-                                   config=number) for number, name in enumerate(tracepoints, 1)}
+                                   config=number, flags=flags)
+                       for number, name in enumerate(tracepoints, 1)}
         self.running = [IDLE] * cpus
         self.has_cgroups = cgroups
         self.entries = [{"type": "start", "time_ns": START, "version": 1, "mode": "system"},
@@ -98,10 +99,21 @@ class Schedule:
 
     def save(self, folder, end_us, name="perf.data"):
         self.note("end", end_us, reason="exit")
-        formats = [format_text(name, event.id) for name, event in self.events.items()]
-        (folder / name).write_bytes(as_pipe(
-            list(self.events.values()),
-            [tracing_data("sched", formats), *timeline_records(self.entries), *self.records]))
+        self.write(folder / name, timeline_records(self.entries))
+
+    def save_as_perf(self, folder, online=2, bound_to=None):
+        """Without a timeline. bound_to is the CPU to which the events' ids belong."""
+        told = [record(80, words(7) + struct.pack("<II", online, online))]
+        if bound_to is not None:
+            ids = [words(event.id, 0, bound_to, 2**64 - 1) for event in self.events.values()]
+            told.append(record(69, words(len(ids)) + b"".join(ids)))
+        self.write(folder / "perf.data", told)
+
+    def write(self, path, told):
+        formats = [format_text(name, event.id) for name, event in self.events.items()
+                   if name in FIELDS]
+        path.write_bytes(as_pipe([*self.events.values()],
+                                 [tracing_data("sched", formats), *told, *self.records]))
 
 
 Wait = collections.namedtuple("Wait", "thread cpu ns end_ns cause preempted")
