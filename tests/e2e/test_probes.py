@@ -229,6 +229,7 @@ def test_returns_are_refused_where_exceptions_pass(root, workload, folder, flags
     shop = private(workload("shop", *flags), folder)
     assert "shop::check calls __cxa_throw" in refusal(root, "uretprobe:./shop:check_twice")
     assert "through a pointer" in refusal(root, "uretprobe:./shop:call_back")
+    assert "destructors" in refusal(root, "uretprobe:./shop:leave")
     assert "filesystem::file_size" in refusal(root, "uretprobe:./shop:size_of")
     assert count(root, "uretprobe:./shop:size_or_error", shop) == {
         "uretprobe:./shop:size_or_error": 1}

@@ -2,6 +2,7 @@
 // five.
 #include <cstdio>
 #include <filesystem>
+#include <pthread.h>
 #include <stdexcept>
 #include <vector>
 
@@ -67,6 +68,12 @@ WHOLE void size_or_error(const std::filesystem::path &path)
 	sink += (long)std::filesystem::file_size(path, error);
 }
 
+WHOLE void leave(bool now)
+{
+	if (now)
+		pthread_exit(nullptr);
+}
+
 } // namespace shop
 
 int main()
@@ -86,5 +93,6 @@ int main()
 	}
 	shop::size_of("/proc/self/exe");
 	shop::size_or_error("/proc/self/exe");
+	shop::leave(false);
 	std::printf("caught %d\n", caught);
 }

@@ -25,7 +25,7 @@
 enum { LONGEST_INSTRUCTION = 15 };
 
 struct call_graph_facts {
-	bool throws, catches, can_harm;
+	bool throws, catches, has_destructors, can_harm;
 	struct map slot_names;	   /* the address of a slot in the GOT -> its symbol */
 	struct map slot_addresses; /* the same -> the address that it gets */
 	struct map harmless;	   /* the starts of functions that lead to no harm */
@@ -69,6 +69,7 @@ static bool is_one_of(const char *symbol, const char *patterns)
 	"_ZSt*__throw_bad_any_cast* _ZSt*__throw_bad_optional_access* __cxa_bad_cast "         \
 	"_ZNSt10filesystem*NS_*4pathE _ZNSt10filesystem*NS_*4pathES3_ "                        \
 	"_ZNSt10filesystem*NS_*4pathE*_optionsE"
+#define THREAD_EXITS "pthread_exit thrd_exit"
 #define PANICS "_[ZR]*4core9panicking9panic_fmt*"
 #define LIBRARY_FAILURES                                                                       \
 	"_Zn[wa]* _ZSt*__throw_* __cxa_* _Unwind_* _ZSt9terminatev _[ZR]*4core9panicking* "    \
@@ -93,7 +94,7 @@ static const char *reason_by_name(const char *symbol)
 			"wrong libraries" },
 		{ "mcount _mcount __fentry__ __morestack __x86.get_pc_thunk.* __x86_*_thunk* backtrace",
 			"it reads its return address, which the probe replaces" },
-		{ "_Unwind_* __cxa_throw __cxa_rethrow",
+		{ "_Unwind_* __cxa_throw __cxa_rethrow " THREAD_EXITS,
 			"it unwinds the stack, which the probe would make impossible" },
 		{ "caml[A-Z]*",
 			"OCaml's collector reads return addresses, and would crash on the probe's" },
@@ -120,8 +121,9 @@ static void note_name(struct call_graph_facts *facts, const char *symbol)
 {
 	facts->throws |= is_one_of(symbol, "__cxa_throw");
 	facts->catches |= is_one_of(symbol, "__cxa_begin_catch");
+	facts->has_destructors |= is_one_of(symbol, "__gxx_personality_v0");
 	facts->can_harm = facts->can_harm || facts->catches ||
-		is_one_of(symbol, THROWS " " PANICS " " SWITCHES);
+		is_one_of(symbol, THROWS " " PANICS " " SWITCHES " " THREAD_EXITS);
 }
 
 static struct pc_error *note_slots(struct probe_file *file, Elf_Scn *section, size_t table_index)
@@ -205,6 +207,7 @@ struct walk {
 
 	/* The first harm that was found: */
 	const char *deed;   /* what can happen to the function */
+	const char *effect; /* what the probe does then, if it does not end the program */
 	const char *callee; /* the linker's name of what is called, or "" for a pointer */
 	const char *reason; /* instead of deed, for a jump to a function that is known by name */
 };
@@ -226,6 +229,13 @@ static bool is_of_rusts_library(const char *symbol)
 /* Whether the walk has to go on into a function of this name. */
 static bool judge_name(struct walk *walk, const char *symbol)
 {
+	/* glibc ends the thread where it loses the stack, and runs only C's handlers from there. */
+	if (walk->file->calls->has_destructors && is_one_of(symbol, THREAD_EXITS)) {
+		walk->deed = "its thread can exit inside it";
+		walk->effect = "keep its callers' destructors from running";
+		walk->callee = symbol;
+		return false;
+	}
 	bool throws = is_one_of(symbol, THROWS) ||
 		(walk->file->calls->catches && is_one_of(symbol, THROWS_IF_CAUGHT)) ||
 		(is_one_of(symbol, PANICS) && !is_of_rusts_library(walk->caller));
@@ -353,7 +363,7 @@ static struct pc_error *explain(const struct walk *walk, const struct function_m
 	buf_puts(&text, " calls ");
 	PC_AUTO_FREE char *callee = strndup(walk->callee, strcspn(walk->callee, "@"));
 	demangle_symbol(callee && *callee ? callee : "through a pointer", NAME_BRIEF, &text);
-	buf_puts(&text, "), and the probe would then end the program");
+	buf_printf(&text, "), and the probe would then %s", walk->effect ?: "end the program");
 	return pc_error_advise(refusal(match, buf_string(&text)),
 		"if that never happens, force it: add --force to 'percore latency', or /force/ to "
 		"the event");
