@@ -251,6 +251,8 @@ def test_bytes_allocated_by_each_function(root, allocating, stacks):
     assert {row[1] for row in table(root, "-s", "trace")} == printed - {""}
 
 
+@pytest.mark.sanitize
+@pytest.mark.threads
 def test_top_weighs_a_probe(root, allocating):
     said = root("top", "--json", "-d", 60, "--iterations", 1, "-e", "uprobe:./libc.so.6:malloc",
                 "-s", "arg1", "--weight", "arg1", *allocating).stdout
