@@ -12,10 +12,19 @@ ROUNDS = 150000
 EVENTS = 1800000
 
 
-def recording(bench: Bench, ping_pong: Path) -> None:
+def self_timed(*job: Path | int) -> Command:
     """The workload times itself, so that no recorder's start or end counts as slowdown."""
     timer = 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME" >took'
-    job: Command = ("bash", "-c", timer, "timer", ping_pong, ROUNDS // (15 if bench.quick else 1))
+    return ("bash", "-c", timer, "timer", *job)
+
+
+def time_taken(bench: Bench) -> float:
+    start, end = (bench.folder / "took").read_text().replace(",", ".").split()
+    return float(end) - float(start)
+
+
+def recording(bench: Bench, ping_pong: Path) -> None:
+    job = self_timed(ping_pong, ROUNDS // (15 if bench.quick else 1))
     commands: dict[str, Command] = {"alone": job}
     commands.update({name: (*WITH_TRACEFS, program, "sched", "record", "-q", "-o", "out", *job)
                      for name, program in {"percore": bench.percore, **bench.perfs}.items()})
@@ -26,13 +35,12 @@ def recording(bench: Bench, ping_pong: Path) -> None:
         for name, command in commands.items():
             clear(bench)
             cost = bench.cost(command)
-            start, end = (bench.folder / "took").read_text().replace(",", ".").split()
             if name == "percore":
                 info = json.loads(bench.output(bench.percore, "info", "--json", "-i", "out"))
                 lost += info["lost"]
             if turn:  # the first warms the caches of binaries
                 cpu[name].append(cost.cpu)
-                took[name].append(float(end) - float(start))
+                took[name].append(time_taken(bench))
     del cpu["alone"]
     bench.ratio_row("`sched record` on a pipe ping-pong: the recorder's CPU time",
                     {name: statistics.median(runs) for name, runs in cpu.items()}, 5)
