@@ -10,6 +10,19 @@ from suites.script import WITH_TRACEFS
 
 ROUNDS = 150000
 EVENTS = 1800000
+FLOORS = ("only counted", "stored and never read")
+
+
+def floors(bench: Bench, *events: str) -> dict[str, Command]:
+    """What the kernel alone does for the same tracepoints."""
+    return dict(zip(FLOORS, [
+        (bench.percore, "stat", "-o", "counts", *events, "--"),
+        (bench.percore, "record", "-q", "--overwrite", "-m", "1M", "-o", "out", *events, "--")]))
+
+
+def floor_row(bench: Bench, slowdown: dict[str, float]) -> None:
+    bench.row("its floor: the tracepoints " + "; ".join(FLOORS),
+              "; ".join(f"{slowdown[name]:.2f}x" for name in FLOORS))
 
 
 def self_timed(*job: Path | int) -> Command:
@@ -28,6 +41,8 @@ def recording(bench: Bench, ping_pong: Path) -> None:
     commands: dict[str, Command] = {"alone": job}
     commands.update({name: (*WITH_TRACEFS, program, "sched", "record", "-q", "-o", "out", *job)
                      for name, program in {"percore": bench.percore, **bench.perfs}.items()})
+    for name, floor in floors(bench, "-a", "-e", "sched:sched_switch,sched:sched_waking").items():
+        commands[name] = (*floor, *job)
     cpu: dict[str, list[float]] = {name: [] for name in commands}
     took: dict[str, list[float]] = {name: [] for name in commands}
     lost = 0
@@ -41,7 +56,8 @@ def recording(bench: Bench, ping_pong: Path) -> None:
             if turn:  # the first warms the caches of binaries
                 cpu[name].append(cost.cpu)
                 took[name].append(time_taken(bench))
-    del cpu["alone"]
+    for name in ("alone", *FLOORS):
+        del cpu[name]
     bench.ratio_row("`sched record` on a pipe ping-pong: the recorder's CPU time",
                     {name: statistics.median(runs) for name, runs in cpu.items()}, 5)
     alone = statistics.median(took.pop("alone"))
@@ -50,6 +66,7 @@ def recording(bench: Bench, ping_pong: Path) -> None:
     bench.row("the same: slowdown of the ping-pong", f"{slower['percore']:.2f}x",
               f"{best}: {slower[best]:.2f}x", f"{lost:,} events lost", "1.3x, none lost",
               slower["percore"] <= 1.3 and not lost)
+    floor_row(bench, slower)
 
 
 def made_by_perf(bench: Bench, ping_pong: Path, name: str, rounds: int) -> Path:

@@ -5,6 +5,8 @@ import shutil
 import statistics
 
 from harness import Bench, Command
+from suites.record import clear
+from suites.scheduler import FLOORS, floor_row, floors
 
 # perf mounts tracefs by itself. unshare becomes the program, so it adds no process.
 OWN_MOUNTS = ("unshare", "-m")
@@ -25,6 +27,7 @@ def run(bench: Bench) -> None:
         "alone": (), "percore": (bench.percore, "trace", "-s", "--json", "-o", "summary"),
         **{name: (*OWN_MOUNTS, perf, "trace", "-s", "-o", "summary")
            for name, perf in bench.perfs.items()}}
+    tools.update(floors(bench, "-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"))
     if shutil.which("strace"):
         tools["strace"] = ("strace", "-f", "-c", "-o", "summary")
 
@@ -35,14 +38,17 @@ def run(bench: Bench) -> None:
         for name, tool in tools.items():
             if name == "strace" and repeat:
                 continue
+            clear(bench)
             cpu[name].append(bench.cost([*tool, *work]).cpu)
             took[name].append(int((bench.folder / "took").read_text()))
-            if tool:
+            if tool and name not in FLOORS:
                 summary = (bench.folder / "summary").read_text()
                 lost[name] = max(lost[name], lost_calls(name, summary, calls))
 
     alone = statistics.median(took.pop("alone"))
     slowdown = {name: statistics.median(times) / alone for name, times in took.items()}
+    for name in FLOORS:
+        del took[name]
     peers = [name for name in took if name != "percore"]
     what = f"`trace -s`, {calls:,} cheap calls"
     bench.ratio_row(f"{what}: own CPU time",
@@ -50,6 +56,7 @@ def run(bench: Bench) -> None:
     bench.row(f"{what}: slowdown", f"{slowdown['percore']:.2f}x",
               ", ".join(f"{name}: {slowdown[name]:.2f}x" for name in peers), "", "at most 2.2x",
               slowdown["percore"] <= 2.2)
+    floor_row(bench, slowdown)
     bench.row(f"{what}: calls lost, at most", f"{lost['percore']:,}",
               ", ".join(f"{name}: {lost[name]:,}" for name in peers), "", "none",
               not lost["percore"])
