@@ -45,6 +45,17 @@ static struct pc_error *make_chain(struct capture *capture)
 	return NULL;
 }
 
+/* Samples by the clock come no faster on a crowded CPU, but each of a thousand runnable threads
+ * adds its own hits of a tracepoint, while a lane gets only one thread's share of the time. */
+static bool takes_every_hit(const struct plan *plan)
+{
+	vec_for_each (event, &plan->events)
+		if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->attr.freq &&
+			event->attr.sample_period == 1)
+			return true;
+	return plan->needs.lives;
+}
+
 /* All that can be refused is tried here, before the chain has made any file. */
 static struct pc_error *set_up(struct capture *capture)
 {
@@ -56,6 +67,8 @@ static struct pc_error *set_up(struct capture *capture)
 			restore_for_workload, &capture->process));
 	capture->setup.workload_pid = capture->workload.pid;
 	process_state_confine(&capture->process, &plan->housekeeping);
+	if (takes_every_hit(plan))
+		process_state_raise_priority(&capture->process);
 	if (plan->topology->nodes.count > 1)
 		process_state_stop_page_migration(&capture->process);
 

@@ -1,5 +1,6 @@
 """The pairing that the latency commands share, where it is hard: seams, losses and namespaces."""
 import json
+import os
 import signal
 import subprocess
 
@@ -88,3 +89,13 @@ def test_an_interrupt_ends_the_last_interval_with_all_that_was_counted(root, run
     assert sum(count_of(report, "write") for report in reports) == 3000
     assert [report["interval"] for report in reports] == list(range(1, len(reports) + 1))
     assert all(one["to_ns"] == other["from_ns"] for one, other in zip(reports, reports[1:]))
+
+
+def test_the_lanes_get_a_higher_priority_and_the_command_does_not(root, run):
+    own = os.getpriority(os.PRIO_PROCESS, 0)
+    if int(run("nice", "-n", "-1", "nice").stdout) == own:
+        pytest.skip("may not raise a priority")
+    shown = root("trace", "-s", "--", "sh", "-c", "nice; cat /proc/$PPID/task/*/stat").stdout
+    command, *threads = shown.splitlines()
+    lanes = {int(line.split()[18]) for line in threads if "(percore/" in line}
+    assert (int(command), lanes) == (own, {max(own - 20, -20)})

@@ -1,4 +1,4 @@
-/* Changes and restores this process's signals, limits, affinity and memory policy. */
+/* Changes and restores this process's signals, limits, affinity, priority and memory policy. */
 #include "capture/engine/process_state.h"
 
 #include <linux/mempolicy.h>
@@ -38,7 +38,7 @@ struct pc_error *process_state_enter(struct process_state *state)
 	sigaction(SIGXFSZ, &ignore, &state->on_file_size);
 	getrlimit(RLIMIT_NOFILE, &state->descriptors);
 	limits_raise_descriptors();
-	state->moved = state->has_memory_policy = false;
+	state->moved = state->has_memory_policy = state->is_favoured = false;
 	return NULL;
 }
 
@@ -61,8 +61,18 @@ void process_state_stop_page_migration(struct process_state *state)
 		mode == MPOL_DEFAULT && syscall(SYS_set_mempolicy, MPOL_LOCAL, NULL, 0UL) == 0;
 }
 
+/* The workload has the nice value that we were started with, so the step is from there. */
+void process_state_raise_priority(struct process_state *state)
+{
+	enum { STEPS = 20 };
+	state->nice = getpriority(PRIO_PROCESS, 0);
+	state->is_favoured = setpriority(PRIO_PROCESS, 0, state->nice - STEPS) == 0;
+}
+
 void process_state_restore(const struct process_state *state)
 {
+	if (state->is_favoured)
+		setpriority(PRIO_PROCESS, 0, state->nice);
 	if (state->has_memory_policy)
 		syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0UL);
 	if (state->moved)

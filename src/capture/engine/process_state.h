@@ -16,7 +16,8 @@ struct process_state {
 	struct sigaction on_child, on_pipe, on_file_size;
 	struct rlimit descriptors;
 	struct cpuset affinity;
-	bool moved, has_memory_policy;
+	int nice;
+	bool moved, has_memory_policy, is_favoured;
 };
 
 /** Turns signals into reads and write errors, and raises the descriptor limit. After an error
@@ -31,6 +32,10 @@ void process_state_confine(struct process_state *state, const struct cpuset *cpu
  * thread and those that it starts. Fork the workload first. A policy of the user's is left alone.
  */
 void process_state_stop_page_migration(struct process_state *state);
+
+/** Gives this thread, and those that it starts, a larger share of a contended CPU, if this user
+ * may. Fork the workload first. */
+void process_state_raise_priority(struct process_state *state);
 
 /** Undoes it all. Safe between fork and exec. */
 void process_state_restore(const struct process_state *state);
