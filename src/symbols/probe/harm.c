@@ -69,7 +69,7 @@ static bool is_one_of(const char *symbol, const char *patterns)
 	"_ZSt*__throw_bad_any_cast* _ZSt*__throw_bad_optional_access* __cxa_bad_cast "         \
 	"_ZNSt10filesystem*NS_*4pathE _ZNSt10filesystem*NS_*4pathES3_ "                        \
 	"_ZNSt10filesystem*NS_*4pathE*_optionsE"
-#define THREAD_EXITS "pthread_exit thrd_exit"
+#define THREAD_EXITS "pthread_exit __pthread_exit thrd_exit"
 #define PANICS "_[ZR]*4core9panicking9panic_fmt*"
 #define LIBRARY_FAILURES                                                                       \
 	"_Zn[wa]* _ZSt*__throw_* __cxa_* _Unwind_* _ZSt9terminatev _[ZR]*4core9panicking* "    \
