@@ -99,7 +99,7 @@ def reading(bench: Bench, ping_pong: Path) -> None:
         growth = more.wall / ours.wall
         bench.row(f"the same, on {scale:.1f} times the events",
                   f"{seconds(more.wall)}, {more.peak_mb:.0f} MB", "", f"{growth:.1f}x the time",
-                  "1.1 times that, the same memory",
+                  f"{1.1 * scale:.0f}x, the same memory",
                   growth <= 1.1 * scale and more.peak_mb <= 1.1 * ours.peak_mb + 1)
 
 

@@ -18,7 +18,8 @@ def run(bench: Bench) -> None:
     cpu: dict[str, list[float]] = {name: [] for name in commands}
     took: dict[str, list[float]] = {name: [] for name in commands}
     lost = dict.fromkeys(VIEWS, 0)
-    for _ in range(1 if bench.quick else 5):
+    runs = 1 if bench.quick else 5
+    for _ in range(runs):
         for name, command in commands.items():
             cpu[name].append(bench.cost(command).cpu)
             took[name].append(time_taken(bench))
@@ -28,4 +29,4 @@ def run(bench: Bench) -> None:
         slowdown = statistics.median(took[view]) / statistics.median(took["alone"])
         bench.row(f"`{view}`, live on {rounds:,} trips: own CPU time; slowdown",
                   f"{seconds(statistics.median(cpu[view]))}; {slowdown:.2f}x", "",
-                  f"{lost[view]:,} events lost")
+                  f"{lost[view]:,} events lost in {runs} runs")
