@@ -93,7 +93,7 @@ def test_hardware_events_can_be_collected(guest):
     lines = read(guest, "collected")
     assert total(lines, event="instructions", hierarchy="collected") >= 19e6
     assert total(lines, event="instructions") == pytest.approx(
-        total(lines, event="task-clock") * 1e6, rel=0.05)
+        total(lines, event="task-clock") * 1e6, rel=0.01)
 
 
 @pmu
