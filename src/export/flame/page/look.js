@@ -25,11 +25,9 @@ function formatTime(ns) {
   return `${Number((ns / size).toPrecision(4))} ${unit}`;
 }
 
-function formatPeriod({ inNs, unit }, period)
-{
-	if (inNs || unit === "ns")
-		return formatTime(period);
-	return unit ? `${formatCount(period)} ${unit}` : formatCount(period);
+function formatPeriod({ inNs, unit }, period) {
+  if (inNs || unit === "ns") return formatTime(period);
+  return unit ? `${formatCount(period)} ${unit}` : formatCount(period);
 }
 
 const describeMeasure = ({ name, weight }) => printable(weight ? `${weight} of ${name}` : name);

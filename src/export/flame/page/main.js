@@ -2,23 +2,19 @@
 
 const MENU_LIMIT = 500;
 
-function listCaveats(
-	{ lost, gapNs, cut, broken, incomplete, userOnly, noChains, filtered, weightless, pruned })
-{
-	return [
-		incomplete && "The recording is incomplete.",
-		lost && `${formatCount(lost)} samples were lost.`,
-		gapNs && `CPUs went unwatched for ${formatTime(gapNs)}.`,
-		cut && `${formatCount(cut)} stacks were cut short.`,
-		broken &&
-			"Many stacks are broken, as in code without frame pointers: record with --call-graph dwarf.",
-		userOnly && "Time in the kernel was not sampled.",
-		noChains && "No call chains were recorded: add -g to percore record.",
-		filtered && "Filters on the command line left samples out.",
-		weightless &&
-			`Samples that weigh nothing, since their field is negative or missing: ${formatCount(weightless)}.`,
-		pruned && "The rarest calls are merged into [rare calls].",
-	].filter(Boolean);
+function listCaveats({ lost, gapNs, cut, broken, incomplete, userOnly, noChains, filtered, weightless, pruned }) {
+  return [
+    incomplete && "The recording is incomplete.",
+    lost && `${formatCount(lost)} samples were lost.`,
+    gapNs && `CPUs went unwatched for ${formatTime(gapNs)}.`,
+    cut && `${formatCount(cut)} stacks were cut short.`,
+    broken && "Many stacks are broken, as in code without frame pointers: record with --call-graph dwarf.",
+    userOnly && "Time in the kernel was not sampled.",
+    noChains && "No call chains were recorded: add -g to percore record.",
+    filtered && "Filters on the command line left samples out.",
+    weightless && `Samples that weigh nothing, since their field is negative or missing: ${formatCount(weightless)}.`,
+    pruned && "The rarest calls are merged into [rare calls].",
+  ].filter(Boolean);
 }
 
 /** choices are { value, name, period }. The heaviest come first, after one for all of them. */
@@ -147,9 +143,9 @@ class Page {
   showSummary() {
     const { measure, area } = this.selection, { total } = this.view.weights;
     byId("summary").textContent = [
-	    `${formatCount(total.samples[0])} samples`,
-	    `${formatPeriod(measure, total.period[0])} of ${describeMeasure(measure)}`,
-	    area && this.heatMap.describeArea(area),
+      `${formatCount(total.samples[0])} samples`,
+      `${formatPeriod(measure, total.period[0])} of ${describeMeasure(measure)}`,
+      area && this.heatMap.describeArea(area),
     ].filter(Boolean).join("  ·  ");
   }
 
