@@ -1,6 +1,6 @@
 /* The options that waits, trace, sched and latency share, and the run that they steer.
  *
- * Put a struct span_args in the command's arguments, and SPAN_OPTION_GROUPS() in its groups. A
+ * Put a struct span_args in the command's arguments, and the tables below in its groups. A
  * group's `except` leaves out a row whose letter the command needs. Threads: the main one.
  */
 #pragma once
@@ -35,13 +35,6 @@ extern const struct option_spec span_stack_options[];
 
 /** struct span_args: -I/--interval, --histogram, --slowest, -E/--entries, --json. */
 extern const struct option_spec span_view_options[];
-
-#define SPAN_OPTION_GROUPS(offset)                                                          \
-	{ "Target", span_target_options, offset }, { "Input", span_input_options, offset }, \
-		{ "Stacks", span_stack_options, offset },                                   \
-	{                                                                                   \
-		"Output", span_view_options, offset                                         \
-	}
 
 /** Whether the options name something to watch. Set request.target.command first. */
 bool span_args_name_target(const struct span_args *args);

@@ -184,27 +184,11 @@ bool probe_fields_init(
 	return true;
 }
 
-bool probe_fields_same_function(const struct probe_fields *a, const struct probe_fields *b)
-{
-	return a->kind == b->kind && a->kind != PROBE_NONE && a->file_length == b->file_length &&
-		a->function_length == b->function_length &&
-		memcmp(a->file, b->file, a->file_length) == 0 &&
-		memcmp(a->function, b->function, a->function_length) == 0;
-}
-
 const char *probe_field_name(enum probe_field field)
 {
 	static const char *const names[] = { "arg1", "arg2", "arg3", "arg4", "arg5", "arg6",
 		"retval" };
 	return names[field];
-}
-
-bool probe_field_find(const char *name, enum probe_field *ret)
-{
-	for (*ret = 0; *ret < PROBE_FIELD_COUNT; ++*ret)
-		if (strcmp(name, probe_field_name(*ret)) == 0)
-			return true;
-	return false;
 }
 
 const char *probe_field_absence(const struct probe_fields *probe, enum probe_field field)

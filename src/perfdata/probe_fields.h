@@ -71,15 +71,8 @@ struct probe_fields {
 bool probe_fields_init(
 	struct probe_fields *probe, const struct header_event *event, const char *arch);
 
-/** Whether two probes are on functions of the same name in the same file, as an entry and its
- * return are. */
-bool probe_fields_same_function(const struct probe_fields *a, const struct probe_fields *b);
-
 /** "arg1" to "arg6", or "retval". */
 const char *probe_field_name(enum probe_field field);
-
-/** Finds a field by that name. */
-bool probe_field_find(const char *name, enum probe_field *ret);
 
 /** NULL if the probe's samples have the field. Otherwise a constant clause that says why not, to
  * follow "EVENT has no FIELD: ". */

@@ -208,9 +208,8 @@ static void note_waker(
 	set_party(&woken->waker, waker, step->stack);
 	if (!waker)
 		woken->waker.name = step->name;
-	woken->waker_flags = SPAN_HAS_WAKER |
-		(step->flags & STEP_IN_INTERRUPT ? SPAN_WOKEN_BY_INTERRUPT : 0) |
-		(step->flags & STEP_IN_SOFT_INTERRUPT ? SPAN_WOKEN_BY_SOFT_INTERRUPT : 0);
+	woken->waker_flags =
+		SPAN_HAS_WAKER | (step->flags & STEP_IN_INTERRUPT ? SPAN_WOKEN_BY_INTERRUPT : 0);
 }
 
 struct pc_error *joiner_wake(struct span_joiner *joiner, const struct joined_thread *waker,

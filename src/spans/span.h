@@ -46,7 +46,6 @@ enum span_flags {
 	SPAN_PREEMPTED = 1 << 5,	  /* a wait for a CPU; its waker is who took the CPU */
 	SPAN_WITH_CPU_WAIT =
 		1 << 6, /* a sleep with no wake-up on record: it ends as the thread runs */
-	SPAN_WOKEN_BY_SOFT_INTERRUPT = 1 << 7, /* as STEP_IN_SOFT_INTERRUPT */
 };
 
 struct span_party {

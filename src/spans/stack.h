@@ -21,12 +21,6 @@ struct span_stack {
 	struct frame frames[];
 };
 
-/** 0 for NULL: a word for a span_key. */
-static inline uint64_t span_stack_hash(const struct span_stack *stack)
-{
-	return stack ? stack->hash : 0;
-}
-
 struct span_stacks;
 
 /** It allocates nothing once it is made, and touches its memory only as it fills. */

@@ -15,13 +15,6 @@ struct syscall_choice {
 PC_CHECKED struct pc_error *syscall_choice_parse(
 	const struct string_vec *lists, const char *arch, struct syscall_choice *ret);
 
-static inline bool syscall_choice_has(
-	const struct syscall_choice *choice, bool is_32_bit, int64_t number)
-{
-	return (uint64_t)number < SYSCALL_NUMBER_LIMIT ? choice->numbers[is_32_bit][number] :
-							 choice->others;
-}
-
 /** Appends a filter for both of the raw_syscalls tracepoints, that passes the entry and the return
  * of every chosen call, and some more. It appends nothing if a filter would save little. */
 void syscall_choice_put_filter(

@@ -26,21 +26,17 @@ struct span_column {
 struct span_view_ops {
 	span_name_fn *name;
 
-	/** Whole lines under a row, and more keys of its object. */
-	struct pc_error *(*put_row)(void *context, const struct span_row *row, struct buf *out);
+	/** More keys of a row's object. */
 	struct pc_error *(*json_row)(void *context, const struct span_row *row, struct jsonw *json);
 
-	/** Words right after a slow span's name, such as "(3, 4096) = 0"; whole lines after its
-	 * stacks; and more keys of its object. */
+	/** Words right after a slow span's name, such as "(3, 4096) = 0", and more keys of its
+	 * object. */
 	struct pc_error *(*put_slow)(void *context, const struct slow_span *slow, struct buf *out);
-	struct pc_error *(*put_below_slow)(
-		void *context, const struct slow_span *slow, struct buf *out);
 	struct pc_error *(*json_slow)(
 		void *context, const struct slow_span *slow, struct jsonw *json);
 
-	/** Whole lines between the table and the slowest spans, and more keys of the report. */
+	/** Whole lines between the table and the slowest spans. */
 	struct pc_error *(*put_more)(void *context, struct buf *out);
-	struct pc_error *(*json_more)(void *context, struct jsonw *json);
 };
 
 struct span_view {

@@ -89,8 +89,6 @@ struct pc_error *span_view_json_report(const struct span_view *view, const struc
 	jsonw_u64(&json, "count", all.count);
 	jsonw_u64(&json, "total_ns", all.total_ns);
 	PC_TRY(span_view_json_rows(view, rows, "rows", &json));
-	if (view->ops->json_more)
-		PC_TRY(view->ops->json_more(view->context, &json));
 	PC_TRY(span_view_json_slowest(view, head->source->table, &json));
 	jsonw_end_object(&json);
 	jsonw_end_line(&json);

@@ -126,8 +126,6 @@ struct pc_error *span_view_put_rows(
 	for (const struct named_row *named = rows->items; named < rows->items + shown; named++) {
 		put_line(view, &grid, named->name, out);
 		size_t end = out->size;
-		if (view->ops->put_row && !named->row->is_overflow)
-			PC_TRY(view->ops->put_row(view->context, named->row, out));
 		if (view->histogram)
 			span_put_histogram(out, rows->table, named->row, STACK_INDENT);
 		if (out->size > end && named + 1 < rows->items + shown)
@@ -174,10 +172,7 @@ static struct pc_error *put_slow(const struct span_view *view, const struct slow
 	struct stack_part stack;
 	PC_TRY(span_thread_stack(view, span, &stack));
 	stack_put_lines(out, stack, STACK_INDENT);
-	if (span_has_waker(span))
-		PC_TRY(put_waker(view, span, out));
-	return view->ops->put_below_slow ? view->ops->put_below_slow(view->context, slow, out) :
-					   NULL;
+	return span_has_waker(span) ? put_waker(view, span, out) : NULL;
 }
 
 struct pc_error *span_view_put_slowest(
