@@ -132,6 +132,12 @@ struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret)
 	return pc_error_wrap(parse_i64(buf_string(&text), INT64_MIN, INT64_MAX, ret), "%s", path);
 }
 
+bool file_paths_are_same(const char *path, const char *other)
+{
+	struct stat a, b;
+	return stat(path, &a) == 0 && stat(other, &b) == 0 && file_is_same(&a, &b);
+}
+
 int file_reopen(int fd, int dir_fd, const char *path, int flags)
 {
 	char link[32];
@@ -142,8 +148,7 @@ int file_reopen(int fd, int dir_fd, const char *path, int flags)
 		again = openat(dir_fd, path, flags);
 	struct stat old, new;
 	if (again < 0 ||
-		(fstat(fd, &old) == 0 && fstat(again, &new) == 0 &&
-			old.st_dev == new.st_dev &&old.st_ino == new.st_ino))
+		(fstat(fd, &old) == 0 && fstat(again, &new) == 0 && file_is_same(&old, &new)))
 		return again;
 	close(again);
 	errno = ESTALE;

@@ -43,6 +43,14 @@ ssize_t file_read_small(int dir_fd, const char *path, char *text, size_t size);
 /** Reads a trusted file that holds one decimal number. */
 PC_CHECKED struct pc_error *file_load_i64(int dir_fd, const char *path, int64_t *ret);
 
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/** Whether both paths lead to one file. False if either leads to none. */
+bool file_paths_are_same(const char *path, const char *other);
+
 /** Opens the very file that fd has, whatever path leads to by now. Gives a descriptor, or -1 with
  * errno set. Without /proc it has to go by path, and a file that was replaced gives ESTALE. */
 int file_reopen(int fd, int dir_fd, const char *path, int flags);

@@ -70,6 +70,15 @@ struct u32_vec {
 	VEC_FIELDS(uint32_t);
 };
 
+/** It looks at every item, so it is for short lists. */
+static inline bool u32_vec_has(const struct u32_vec *vec, uint32_t value)
+{
+	vec_for_each (item, vec)
+		if (*item == value)
+			return true;
+	return false;
+}
+
 struct u64_vec {
 	VEC_FIELDS(uint64_t);
 };

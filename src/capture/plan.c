@@ -23,14 +23,6 @@ static struct pc_error *resolve_user(struct plan *plan, const char *user)
 	return user_find(user, &plan->uid);
 }
 
-static bool holds(const struct u32_vec *ids, uint32_t id)
-{
-	vec_for_each (item, ids)
-		if (*item == id)
-			return true;
-	return false;
-}
-
 static struct pc_error *add_running(struct plan *plan, uint32_t id, bool whole_process)
 {
 	struct proc_status status;
@@ -40,7 +32,7 @@ static struct pc_error *add_running(struct plan *plan, uint32_t id, bool whole_p
 		(status.state == 'Z' && (!whole_process || stat.thread_count <= 1)))
 		return pc_error_new(PC_ERROR_NOT_FOUND, PC_NO_REMEDY, "there is no running %s %u",
 			whole_process ? "process" : "thread", id);
-	if (holds(&plan->pids, status.pid) || holds(&plan->tids, id))
+	if (u32_vec_has(&plan->pids, status.pid) || u32_vec_has(&plan->tids, id))
 		return NULL;
 	plan->threads += whole_process ? stat.thread_count : 1;
 	struct u32_vec *ids = whole_process ? &plan->pids : &plan->tids;
@@ -111,7 +103,7 @@ static struct pc_error *choose_scope(struct plan *plan, const struct notes *note
 {
 	const struct capture_target *target = &plan->request.target;
 	bool running = target->pids.count || target->tids.count;
-	plan->has_command = target->command && target->command[0];
+	plan->has_command = target_has_command(target);
 	if (running && target->user)
 		return usage("-u cannot be combined with -p or -t", PC_NO_REMEDY);
 	if (running && target->all_cpus)
@@ -283,11 +275,10 @@ static struct pc_error *check_namespaces(const struct plan *plan, const struct n
 	const struct capture_request *request = &plan->request;
 	const struct capture_target *target = &request->target;
 	struct namespaces namespaces = namespaces_read(plan->roots);
-	bool picks_tasks =
-		target->pids.count || target->tids.count || target->user || target->every_task;
+	bool picks_tasks = target_chooses_tasks(target) || target->every_task;
 	bool whole_cpus = !picks_tasks && !plan->needs.counting &&
-		(target->all_cpus || !cpuset_is_empty(&target->cpus) || !target->command ||
-			!target->command[0]);
+		(target->all_cpus || !cpuset_is_empty(&target->cpus) ||
+			!target_has_command(target));
 	if (namespaces.foreign_proc && (picks_tasks || whole_cpus))
 		return pc_error_new(PC_ERROR_UNSUPPORTED,
 			PC_REMEDY("add --mount-proc to unshare, or --pid to nsenter"),

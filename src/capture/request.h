@@ -24,6 +24,17 @@ struct capture_target {
 	enum follow_mode follow;
 };
 
+static inline bool target_has_command(const struct capture_target *target)
+{
+	return target->command && target->command[0];
+}
+
+/** Whether -p, -t or -u was given. */
+static inline bool target_chooses_tasks(const struct capture_target *target)
+{
+	return target->pids.count || target->tids.count || target->user;
+}
+
 enum call_graph_mode { CALL_GRAPH_NONE, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
 
 /** Reads "fp", "dwarf", "lbr" or "no". */

@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <libgen.h>
 #include <strings.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "export/export.h"
 #include "export/perf.h"
 #include "perfdata/recording.h"
@@ -135,22 +135,15 @@ static struct pc_error *check_options(const struct export_args *args, enum expor
 	return options_check(rules, PC_COUNT(rules));
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-	struct stat a, b;
-	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-		a.st_ino == b.st_ino;
-}
-
 static struct pc_error *check_not_input(const char *path, const struct input *input)
 {
 	if (strcmp(path, "-") == 0)
 		return NULL;
-	if (is_same_file(path, input->path))
+	if (file_paths_are_same(path, input->path))
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name another file with -o"),
 			"%s is the recording itself", path);
 	PC_AUTO_FREE char *target = realpath(path, NULL);
-	if (target && is_same_file(dirname(target), input->path))
+	if (target && file_paths_are_same(dirname(target), input->path))
 		return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("name a file outside its folder"),
 			"%s is part of the recording %s", path, input->path);
 	return NULL;

@@ -63,8 +63,8 @@ static struct pc_error *take_piece(void *pusher, const char *path)
 
 static const char *default_service(const struct capture_target *target)
 {
-	bool is_timer = target->all_cpus || !cpuset_is_empty(&target->cpus) || target->pids.count ||
-		target->tids.count || target->user;
+	bool is_timer =
+		target->all_cpus || !cpuset_is_empty(&target->cpus) || target_chooses_tasks(target);
 	const char *name =
 		is_timer || !target->command[0] ? "" : text_base_name(target->command[0]);
 	return *name ? name : "system";

@@ -49,17 +49,12 @@ struct pc_error *sched_check_rights(
 	return NULL;
 }
 
-static bool has_command(const struct capture_target *target)
-{
-	return target->command && target->command[0];
-}
-
 /* In perf, -p, -t and -C choose from the recording, since it has no other source. */
 static struct pc_error *choose_source(struct invocation *call, struct span_args *args)
 {
 	const struct capture_target *target = &args->request.target;
 	bool only_narrows =
-		!has_command(target) && !target->all_cpus && !target->user && !args->cgroup;
+		!target_has_command(target) && !target->all_cpus && !target->user && !args->cgroup;
 	if (span_args_read_files(args) || !only_narrows)
 		return NULL;
 	if (span_args_name_target(args) && !call->as_perf && !args->profile.filter.times.count) {
@@ -94,7 +89,7 @@ struct pc_error *sched_args_settle(struct invocation *call, struct sched_args *a
 	span->request.sampling.omit_mappings =
 		span->request.sampling.call_graph.mode == CALL_GRAPH_NONE;
 	bool follows_command =
-		has_command(target) && !target->all_cpus && cpuset_is_empty(&target->cpus);
+		target_has_command(target) && !target->all_cpus && cpuset_is_empty(&target->cpus);
 	*ret = (struct sched_options){ .command = command,
 		.grouping = grouping,
 		.json = span->json,
@@ -105,10 +100,10 @@ struct pc_error *sched_args_settle(struct invocation *call, struct sched_args *a
 		.cpus = &target->cpus,
 		.times = &span->profile.filter,
 		.pids = &target->pids,
-		.follows_command = follows_command && !target->pids.count && !target->tids.count &&
-			!target->user && !span->cgroup,
-		.chooses_threads = follows_command || target->pids.count || target->tids.count ||
-			target->user || span->cgroup || span->profile.filter.comms.count,
+		.follows_command =
+			follows_command && !target_chooses_tasks(target) && !span->cgroup,
+		.chooses_threads = follows_command || target_chooses_tasks(target) ||
+			span->cgroup || span->profile.filter.comms.count,
 		.fd = STDOUT_FILENO };
 	return NULL;
 }
@@ -117,7 +112,7 @@ static struct pc_error *choose_events(struct invocation *call, const struct span
 	const char *text, struct event_list *events)
 {
 	const struct capture_target *target = &args->request.target;
-	bool may_trace, chooses_tasks = target->pids.count || target->tids.count || target->user;
+	bool may_trace, chooses_tasks = target_chooses_tasks(target);
 	PC_TRY(sched_check_rights(call,
 		target->all_cpus || args->cgroup || args->request.sampling.sample_cgroup ||
 			(!chooses_tasks && !cpuset_is_empty(&target->cpus)),

@@ -60,7 +60,7 @@ static struct pc_error *run_sched_record(struct invocation *call, void *parsed)
 				"give another event its own period, as in -e cycles/period=1000000/"),
 			"-c: every switch and every wake-up is needed");
 	call->quiet = args->record.quiet;
-	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
+	bool chooses_tasks = target_chooses_tasks(target);
 	bool chooses_cpus = !cpuset_is_empty(&target->cpus);
 	bool has_more_events = event_options_name_events(&args->record.events), may_trace;
 	PC_TRY(sched_check_rights(call,

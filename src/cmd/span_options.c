@@ -218,7 +218,6 @@ void span_args_imply_stacks(struct span_args *args)
 bool span_args_name_target(const struct span_args *args)
 {
 	const struct capture_target *target = &args->request.target;
-	return (target->command && target->command[0]) || target->all_cpus || target->pids.count ||
-		target->tids.count || target->user || args->cgroup ||
-		!cpuset_is_empty(&target->cpus);
+	return target_has_command(target) || target->all_cpus || target_chooses_tasks(target) ||
+		args->cgroup || !cpuset_is_empty(&target->cpus);
 }

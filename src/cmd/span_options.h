@@ -48,6 +48,10 @@ static inline bool span_args_read_files(const struct span_args *args)
 	return args->profile.inputs.count;
 }
 
+/** Opens a tracepoint, on a whole CPU or on this thread, and closes it again. For root a dummy
+ * event stands in. */
+PC_CHECKED struct pc_error *span_try_tracepoint(const char *name, bool on_whole_cpu);
+
 /** Whether this user may open tracepoints on whole CPUs. If not, *ret_why says so with a remedy,
  * and is the caller's. */
 bool span_may_trace(struct pc_error **ret_why);

@@ -5,7 +5,7 @@ void span_record_all_threads(const struct invocation *call, struct record_args *
 	struct capture_target *target = &args->request.target;
 	target->follow = FOLLOW_CPU;
 	args->keeps_others = true;
-	if (target->pids.count || target->tids.count || target->user)
+	if (target_chooses_tasks(target))
 		notes_add(call->notes, NOTE_INFO,
 			"recording the switches of all threads: give -p or -t again to read those of some");
 }

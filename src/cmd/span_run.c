@@ -25,14 +25,17 @@ static void inputs_deinit(struct inputs *inputs)
 	vec_deinit(inputs);
 }
 
-static struct pc_error *try_tracing(void)
+struct pc_error *span_try_tracepoint(const char *name, bool on_whole_cpu)
 {
 	const struct sys_roots roots = SYS_ROOTS_HOST;
 	PC_DEINIT(event_list) struct event_list events = { 0 };
-	PC_TRY(event_list_parse(&events, roots.sys, "sched:sched_switch"));
-	struct cpuset online;
-	PC_TRY(topology_read_online(&roots, &online));
-	const struct perf_place place = PERF_PLACE(-1, cpuset_next(&online, -1));
+	PC_TRY(event_list_parse(&events, roots.sys, name));
+	struct perf_place place = PERF_PLACE(0, -1);
+	if (on_whole_cpu) {
+		struct cpuset online;
+		PC_TRY(topology_read_online(&roots, &online));
+		place = PERF_PLACE(-1, cpuset_next(&online, -1));
+	}
 	/* Closing a tracepoint takes tens of milliseconds, and root needs no proof for that. */
 	struct perf_event_attr attr = geteuid() ? events.items[0].attr : perf_dummy_attr();
 	attr.disabled = 1;
@@ -43,7 +46,7 @@ static struct pc_error *try_tracing(void)
 
 bool span_may_trace(struct pc_error **ret_why)
 {
-	*ret_why = try_tracing();
+	*ret_why = span_try_tracepoint("sched:sched_switch", true);
 	return !*ret_why;
 }
 
@@ -91,8 +94,7 @@ static struct pc_error *check_for_files(const struct span_args *args)
 	const struct capture_target *target = &request->target;
 	const char *remedy = PC_REMEDY("leave out one of them");
 	const struct option_rule rules[] = {
-		{ target->command && target->command[0],
-			"-i reads a recording, and runs no command", remedy },
+		{ target_has_command(target), "-i reads a recording, and runs no command", remedy },
 		{ target->user, "-u cannot be combined with -i: a recording does not tell users",
 			PC_REMEDY("choose with -p or --comms") },
 		{ request->timing.delay_ms, "-D cannot be combined with -i",
@@ -151,7 +153,7 @@ static void fit_to_events(
 			(spec->kind != EVENT_TRACEPOINT && spec->kind != EVENT_SOFTWARE);
 		spec->cgroup = is_of_scheduler(spec) ? NULL : cgroup;
 	}
-	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
+	bool chooses_tasks = target_chooses_tasks(target);
 	target->all_cpus |= !chooses_tasks && (cgroup || !cpuset_is_empty(&target->cpus));
 	target->cpus = (struct cpuset){ 0 };
 	target->follow = needs_whole_cpus ? FOLLOW_CPU : target->follow;

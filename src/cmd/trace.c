@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "cmd/span_options.h"
 #include "cmd/trace.h"
-#include "sys/perf_open.h"
 #include "sys/proc.h"
 #include "view/trace/trace.h"
 
@@ -197,24 +196,13 @@ static const struct option_group trace_groups[] = {
 	{ 0 },
 };
 
-static struct pc_error *try_tracepoint(void)
-{
-	const struct sys_roots roots = SYS_ROOTS_HOST;
-	PC_DEINIT(event_list) struct event_list events = { 0 };
-	PC_TRY(event_list_parse(&events, roots.sys, "raw_syscalls:sys_enter"));
-	struct perf_event_attr attr = events.items[0].attr;
-	attr.disabled = 1;
-	attr.sample_type |= PERF_SAMPLE_RAW;
-	const struct perf_place place = PERF_PLACE(0, -1);
-	PC_AUTO_CLOSE int fd = perf_open(&attr, place);
-	return fd < 0 ? perf_open_error(&roots, errno, events.items[0].name, &attr, place) : NULL;
-}
-
 /* A user who may not watch the kernel would get these events for user space alone, where they never
  * occur. Root is spared the trial, since closing a tracepoint takes tens of milliseconds. */
 struct pc_error *trace_check_permission(void)
 {
-	PC_SCOPED(pc_error) struct pc_error *why = geteuid() ? try_tracepoint() : NULL;
+	PC_SCOPED(pc_error)
+	struct pc_error *why =
+		geteuid() ? span_try_tracepoint("raw_syscalls:sys_enter", false) : NULL;
 	if (!why)
 		return NULL;
 	return pc_error_new(PC_ERROR_UNSUPPORTED,
@@ -313,17 +301,10 @@ static struct pc_error *prepare_live(struct trace_view *view, struct event_list 
 	return filter.size ? event_list_filter(events, buf_string(&filter)) : NULL;
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-	struct stat first, second;
-	return stat(one, &first) == 0 && stat(other, &second) == 0 &&
-		first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static struct pc_error *open_output(const struct trace_args *args, int *ret_fd)
 {
 	vec_for_each (input, &args->span.profile.inputs)
-		if (is_same_file(*input, args->output))
+		if (file_paths_are_same(*input, args->output))
 			return pc_error_new(PC_ERROR_USAGE, PC_REMEDY("give -o another name"),
 				"the output would replace the recording %s", *input);
 	*ret_fd = open(args->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);

@@ -121,7 +121,7 @@ static struct watcher_options watch_for(const struct waits_args *args)
 	const struct capture_target *target = &span->request.target;
 	bool has_cpus = !cpuset_is_empty(&target->cpus);
 	bool has_names = span->profile.filter.comms.count;
-	bool has_tasks = target->pids.count || target->tids.count || target->user || span->cgroup;
+	bool has_tasks = target_chooses_tasks(target) || span->cgroup;
 	bool is_command =
 		!has_tasks && !target->all_cpus && !has_cpus && !span_args_read_files(span);
 	return (struct watcher_options){ .has_chosen = has_tasks || has_names || is_command,

@@ -40,7 +40,7 @@ static struct pc_error *run_waits_record(struct invocation *call, void *parsed)
 	if (!span_may_trace(&why))
 		return pc_error_wrap(PC_MOVE(why), "waits record needs tracepoints");
 
-	bool chooses_tasks = target->pids.count || target->tids.count || target->user;
+	bool chooses_tasks = target_chooses_tasks(target);
 	target->all_cpus |= !chooses_tasks && !call->operands[0];
 	call->quiet = args->record.quiet;
 	if (!target->all_cpus) {

@@ -132,10 +132,7 @@ bool filter_keeps_cpu(const struct sample_filter *filter, int cpu)
 
 static bool keeps_id(const struct u32_vec *ids, uint32_t wanted)
 {
-	vec_for_each (id, ids)
-		if (*id == wanted)
-			return true;
-	return !ids->count;
+	return !ids->count || u32_vec_has(ids, wanted);
 }
 
 static bool keeps_name(const struct string_vec *names, const char *wanted)

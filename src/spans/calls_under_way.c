@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "sys/namespaces.h"
 #include "sys/proc.h"
+#include "sys/sleeper.h"
 
 static bool read_file(uint32_t tid, const char *name, char *text, size_t size)
 {
@@ -15,25 +16,24 @@ static bool read_file(uint32_t tid, const char *name, char *text, size_t size)
 	return file_read_small(AT_FDCWD, path, text, size) > 0;
 }
 
-/* The file has the number, the arguments, the stack pointer and the program counter; or "running",
- * or -1 outside a call. */
 static bool read_call(uint32_t tid, struct span *span)
 {
-	char text[256], *at;
+	char text[256];
 	if (!read_file(tid, "syscall", text, sizeof(text)))
 		return false;
-	span->number = strtoll(text, &at, 10);
-	if (at == text || span->number < 0)
+	struct sleeper sleeper = { 0 };
+	sleeper_parse_syscall(text, &sleeper);
+	if (!sleeper.in_syscall)
 		return false;
-	for (size_t place = 0; place < STEP_ARGUMENTS; place++)
-		span->arguments[place] = strtoull(at, &at, 16);
-	uint64_t stack_pointer = strtoull(at, &at, 16), counter = strtoull(at, &at, 16);
-	span->flags = SPAN_OF_TARGET | ((stack_pointer | counter) >> 32 ? 0 : SPAN_32_BIT);
+	span->number = sleeper.number;
+	memcpy(span->arguments, sleeper.arguments, sizeof(span->arguments));
+	bool is_64_bit = (sleeper.stack_pointer | sleeper.program_counter) >> 32;
+	span->flags = SPAN_OF_TARGET | (is_64_bit ? 0 : SPAN_32_BIT);
 
 	char *name = span->thread.name.text;
 	if (read_file(tid, "comm", text, sizeof(text)))
 		memcpy(name, text, PC_MIN(strcspn(text, "\n"), sizeof(span->thread.name) - 1));
-	return counter;
+	return sleeper.program_counter;
 }
 
 struct pc_error *calls_under_way_visit(const struct u32_vec *pids, const struct u32_vec *tids,

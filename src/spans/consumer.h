@@ -54,6 +54,14 @@ struct span_thread {
 	void *own;	/* the consumer's thread_bytes, zeroed at first; NULL if that is 0 */
 };
 
+/** The thread as a party without a stack; zeroed for NULL. */
+static inline struct span_party span_party_of(const struct span_thread *thread)
+{
+	return thread ?
+		(struct span_party){ NULL, thread->id, thread->pid, thread->tid, thread->name } :
+		(struct span_party){ 0 };
+}
+
 /** The thread with this id of struct step, or NULL. Only in hooks other than judge. */
 struct span_thread *span_joiner_find(const struct span_joiner *joiner, uint32_t id);
 

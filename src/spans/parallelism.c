@@ -377,9 +377,10 @@ static struct pc_error *note_loss(void *resumptions, const struct sideband *reco
 	return NULL;
 }
 
-static int compare_times(const void *a, const void *b)
+static int compare_corrections(const void *a, const void *b)
 {
-	return PC_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+	const struct correction *first = a, *second = b;
+	return PC_COMPARE(first->time_ns, second->time_ns);
 }
 
 static struct pc_error *prepare_sight(const struct input *input, struct sight *sight)
@@ -394,7 +395,7 @@ static struct pc_error *prepare_sight(const struct input *input, struct sight *s
 		PC_TRY_ALLOC(vec_push(&sight->resumptions, spot->to_ns));
 	/* An exit may be lost from a ring of its own, which makes no blind spot. */
 	PC_TRY(recording_visit_sideband(input->recording, note_loss, &sight->resumptions));
-	vec_sort(&sight->resumptions, compare_times);
+	vec_sort(&sight->resumptions, compare_u64);
 	blind_spots_settle(&sight->blind);
 	return NULL;
 }
@@ -409,7 +410,7 @@ struct pc_error *parallelism_read(const struct input *input, struct parallelism_
 	if (pass.found.count) {
 		sight.corrections = pass.found;
 		pass.found = (struct corrections){ 0 };
-		vec_sort(&sight.corrections, compare_times);
+		vec_sort(&sight.corrections, compare_corrections);
 		pass_deinit(&pass);
 		pass = (struct pass){ &sight };
 		PC_TRY(run_pass(&pass));

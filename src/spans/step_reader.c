@@ -18,7 +18,7 @@ void step_task_describe(struct step_task *described, const struct task *task)
 {
 	described->from_ns = task->from;
 	described->until_ns = task->until;
-	described->name = name_of(task->comm ?: "", SIZE_MAX);
+	described->name = thread_name_of(task->comm ?: "");
 	/* The loader and the vdso of a 64-bit process are always above the first 4 GiB. */
 	bool is_32_bit = space_next(task->space, 0) && !space_next(task->space, 1ULL << 32);
 	described->flags = is_32_bit ? STEP_32_BIT : 0;

@@ -21,11 +21,9 @@ static bool count_switches(int folder, uint64_t *ret)
 }
 
 /** "NUMBER", six arguments, "SP PC"; or "-1 SP PC" outside a call; or "running". */
-static void read_syscall(int folder, struct sleeper *sleeper)
+void sleeper_parse_syscall(const char *text, struct sleeper *sleeper)
 {
-	char text[TEXT_BYTES], *at;
-	if (file_read_small(folder, "syscall", text, sizeof(text)) <= 0)
-		return;
+	char *at;
 	sleeper->number = strtoll(text, &at, 10);
 	if (at == text)
 		return;
@@ -62,7 +60,9 @@ bool sleeper_read(const struct sys_roots *roots, uint32_t pid, uint32_t tid, str
 	ret->state = stat.state;
 	if (ret->state == 'R')
 		return true;
-	read_syscall(folder, ret);
+	char text[TEXT_BYTES];
+	if (file_read_small(folder, "syscall", text, sizeof(text)) > 0)
+		sleeper_parse_syscall(text, ret);
 	read_functions(folder, &ret->functions);
 	/* If it has run meanwhile, the files may tell of different sleeps. */
 	uint64_t switches;

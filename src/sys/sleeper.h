@@ -25,6 +25,9 @@ struct sleeper {
 bool sleeper_read(const struct sys_roots *roots, uint32_t pid, uint32_t tid, struct sleeper *ret);
 void sleeper_deinit(struct sleeper *sleeper);
 
+/** Fills in the call and the registers of a zeroed sleeper from the text of /proc/TID/syscall. */
+void sleeper_parse_syscall(const char *text, struct sleeper *sleeper);
+
 /** What a contended mutex of glibc in a thread's memory says of its holder: an id in that thread's
  * pid namespace, or 0. The caller checks that there is such a thread. */
 uint32_t mutex_read_holder(uint32_t tid, uint64_t address);

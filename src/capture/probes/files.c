@@ -19,11 +19,6 @@
 
 enum { OPEN_IN_ROOT = 0x10 };
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static struct pc_error *add_once(struct searched_files *files, struct searched_file *file)
 {
 	vec_for_each (other, files)
@@ -42,7 +37,7 @@ static struct pc_error *open_file(struct probe_search *search, const char *sourc
 	PC_TRY(file_open_regular(AT_FDCWD, source, 0, &found.status, &fd));
 	vec_for_each (file, &search->files) {
 		*ret = *file;
-		if (is_same_file(&(*file)->status, &found.status))
+		if (file_is_same(&(*file)->status, &found.status))
 			return NULL;
 	}
 	options.notes = search->notes;
@@ -143,9 +138,9 @@ static struct pc_error *process_init(
 				"there is no running program with the id %" PRIu32, id) :
 			pc_error_os(errno, PC_REMEDY("run as root"), "cannot read %s", program);
 	struct stat theirs, ours;
-	if ((!stat(root, &theirs) && !stat("/", &ours) && !is_same_file(&theirs, &ours)) ||
+	if ((!stat(root, &theirs) && !stat("/", &ours) && !file_is_same(&theirs, &ours)) ||
 		(!stat(mounts, &theirs) && !stat(own_mounts, &ours) &&
-			!is_same_file(&theirs, &ours)))
+			!file_is_same(&theirs, &ours)))
 		process->root = root;
 	return NULL;
 }
@@ -166,7 +161,7 @@ static struct pc_error *add_mapping(void *context, const struct proc_mapping *ma
 	if (pc_failed(open_file(
 		    search, link, (struct probe_file_options){ path, process->root }, &file)))
 		return NULL;
-	file->is_program |= is_same_file(&file->status, &process->program);
+	file->is_program |= file_is_same(&file->status, &process->program);
 	return add_once(&search->of_target, file);
 }
 
@@ -198,7 +193,7 @@ struct pc_error *probe_search_list_target(struct probe_search *search)
 	search->knows_target = true;
 	for (size_t i = 0; i < count_running(target); i++)
 		PC_TRY(list_process(search, running_at(target, i)));
-	if (!count_running(target) && target->command && target->command[0])
+	if (!count_running(target) && target_has_command(target))
 		PC_TRY(list_command(search, target->command[0]));
 	return NULL;
 }

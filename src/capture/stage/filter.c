@@ -44,22 +44,14 @@ struct filter_lane {
 	uint8_t gathered[GATHER_BYTES];
 };
 
-static bool holds(const struct u32_vec *ids, uint32_t id)
-{
-	vec_for_each (item, ids)
-		if (*item == id)
-			return true;
-	return false;
-}
-
 /* Whole processes are followed. With -t or -i, only the threads that an inherited event would reach
  * are wanted. */
 static bool is_wanted_thread(const struct plan *plan, uint32_t tid, const struct task *task)
 {
 	if (plan->request.target.no_inherit && task->elder_tid != tid)
 		return false;
-	return !plan->tids.count || holds(&plan->tids, task->elder_tid) ||
-		holds(&plan->pids, task->elder_pid);
+	return !plan->tids.count || u32_vec_has(&plan->tids, task->elder_tid) ||
+		u32_vec_has(&plan->pids, task->elder_pid);
 }
 
 bool capture_follows_task(

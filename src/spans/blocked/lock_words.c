@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/macros.h"
+#include "base/text.h"
 
 enum word_kind { WORD_OTHER, WORD_LOCK, WORD_TAKING, WORD_MANNER, WORD_CONTRARY, WORD_KINDS };
 
@@ -55,7 +56,7 @@ static bool is_suffix(const char *rest)
 	static const char *const suffixes[] = { ".part", ".constprop", ".isra", ".cold", ".llvm",
 		".lto_priv", ".abi0", "{", " [" };
 	for (size_t at = 0; at < PC_COUNT(suffixes); at++)
-		if (strncmp(rest, suffixes[at], strlen(suffixes[at])) == 0)
+		if (text_starts_with(rest, suffixes[at]))
 			return true;
 	return false;
 }

@@ -88,8 +88,6 @@ void standing_rule_apply(const struct standing_rule *rule, const struct input *i
 	else
 		thread->standing = is_kernel ? STANDING_KERNEL : STANDING_BYSTANDER;
 
-	bool is_named = false;
-	vec_for_each (tid, rule->tids)
-		is_named |= *tid == party->tid;
+	bool is_named = u32_vec_has(rule->tids, party->tid);
 	thread->is_leader = thread->standing == STANDING_CHOSEN && (is_first || is_named);
 }

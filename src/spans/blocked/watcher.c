@@ -126,8 +126,7 @@ static void find_cpu_giver(
 	wait->ender = wait->waker.id ? ENDER_THREAD : ENDER_IDLE_CPU;
 	const struct span_thread *giver = span_joiner_find(watcher->source->joiner, wait->waker.id);
 	if (giver)
-		wait->waker =
-			(struct span_party){ NULL, giver->id, giver->pid, giver->tid, giver->name };
+		wait->waker = span_party_of(giver);
 }
 
 static struct wait wait_of(const struct watcher *watcher, const struct span *span)
@@ -372,13 +371,6 @@ static struct pc_error *take_span(
 	return is_known ? take_wait(watcher, &span, early_stack, *slot_of(thread)) : NULL;
 }
 
-static struct span_party party_of(const struct span_thread *thread)
-{
-	return thread ?
-		(struct span_party){ NULL, thread->id, thread->pid, thread->tid, thread->name } :
-		(struct span_party){ 0 };
-}
-
 static struct pc_error *take_step(struct span_consumer *consumer, const struct step *step,
 	struct span_thread *thread, struct span_thread *other)
 {
@@ -393,7 +385,7 @@ static struct pc_error *take_step(struct span_consumer *consumer, const struct s
 		while (watcher->cpus.count <= step->cpu)
 			PC_TRY_ALLOC(vec_add(&watcher->cpus));
 		watcher->cpus.items[step->cpu] =
-			(struct cpu_users){ party_of(other), party_of(thread), 2 };
+			(struct cpu_users){ span_party_of(other), span_party_of(thread), 2 };
 	}
 	return NULL;
 }

@@ -151,8 +151,7 @@ static struct pc_error *add_file(
 	if (!path || stat(path, &file.status) < 0 || loader->files.count >= LIBRARY_LIMIT)
 		return NULL;
 	vec_for_each (other, &loader->files)
-		if (other->status.st_dev == file.status.st_dev &&
-			other->status.st_ino == file.status.st_ino)
+		if (file_is_same(&other->status, &file.status))
 			return NULL;
 	/* Only the program's origin is taken after following links. */
 	PC_AUTO_FREE char *real = loader->files.count ? NULL : realpath(path, NULL);

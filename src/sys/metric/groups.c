@@ -7,26 +7,18 @@
 /* Groups stay open between tries only while descriptors are plentiful. */
 #define OPEN_LIMIT 128
 
-static bool has(const struct u32_vec *set, uint32_t event)
-{
-	vec_for_each (member, set)
-		if (*member == event)
-			return true;
-	return false;
-}
-
 static size_t count_missing(const struct u32_vec *set, const struct u32_vec *wanted)
 {
 	size_t missing = 0;
 	vec_for_each (event, wanted)
-		missing += !has(set, *event);
+		missing += !u32_vec_has(set, *event);
 	return missing;
 }
 
 static struct pc_error *insert(
 	const struct event_groups *groups, struct u32_vec *set, uint32_t event)
 {
-	if (has(set, event))
+	if (u32_vec_has(set, event))
 		return NULL;
 	PC_TRY_ALLOC(vec_reserve(set, 1));
 	const struct wanted_event *events = groups->events->items;
@@ -133,7 +125,7 @@ static struct pc_error *seat_set(struct event_groups *groups, struct group_seats
 		trial = (struct trial_group){ 0 };
 	}
 	vec_for_each (seat, seats)
-		if (has(set, seat->event))
+		if (u32_vec_has(set, seat->event))
 			seat->group = index;
 	return NULL;
 }
@@ -158,7 +150,7 @@ struct pc_error *event_groups_seat_together(struct event_groups *groups, struct 
 	PC_DEINIT(vec) struct u32_vec done = { 0 }, set = { 0 };
 	for (size_t i = 0; groups->grouping != GROUPING_NONE && i < seats->count; i++) {
 		uint32_t pmu_type = pmu_type_of(groups, seats, seats->items[i].event);
-		if (has(&done, pmu_type))
+		if (u32_vec_has(&done, pmu_type))
 			continue;
 		PC_TRY_ALLOC(vec_push(&done, pmu_type));
 		set.count = 0;

@@ -97,8 +97,8 @@ static struct pc_error *note_if_asked_for(
 	void *context, uint32_t pid, uint32_t tid, const struct task *task)
 {
 	struct sched_map *map = context;
-	vec_for_each (asked, map->report.options.pids)
-		PC_TRY_ALLOC(*asked != pid || map_insert(&map->first_threads, tid, NULL));
+	if (u32_vec_has(map->report.options.pids, pid))
+		PC_TRY_ALLOC(map_insert(&map->first_threads, tid, NULL));
 	return NULL;
 }
 
@@ -170,10 +170,8 @@ static void set_cell(struct sched_map *map, struct column *column, char first, c
 
 static bool is_colored(const struct sched_map *map, const struct span_thread *thread)
 {
-	vec_for_each (id, &map->shown->colored_ids)
-		if (*id == thread->tid || *id == thread->pid)
-			return true;
-	return false;
+	const struct u32_vec *ids = &map->shown->colored_ids;
+	return u32_vec_has(ids, thread->tid) || u32_vec_has(ids, thread->pid);
 }
 
 /** True if the line has to say whose the tag is. */

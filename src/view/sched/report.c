@@ -147,8 +147,7 @@ void sched_json_thread(struct jsonw *json, const struct span_thread *thread)
 {
 	struct span_party party = { .name = { "swapper" } };
 	if (thread)
-		party = (struct span_party){ NULL, thread->id, thread->pid, thread->tid,
-			thread->name };
+		party = span_party_of(thread);
 	span_json_thread(json, &party);
 }
 

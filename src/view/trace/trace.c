@@ -51,14 +51,6 @@ static struct trace_view *view_of(const struct span_consumer *consumer)
 	return PC_CONTAINER_OF(consumer, struct trace_view, consumer);
 }
 
-static bool is_ignored(const struct trace_options *options, uint32_t pid)
-{
-	vec_for_each (ignored, &options->ignored_pids)
-		if (*ignored == pid)
-			return true;
-	return false;
-}
-
 /* A call of unknown length passes no limit, and one that is going on has lasted at least so long.
  */
 static PC_ALWAYS_INLINE bool is_wanted(const struct trace_view *view, const struct span *span)
@@ -69,7 +61,7 @@ static PC_ALWAYS_INLINE bool is_wanted(const struct trace_view *view, const stru
 		view->keeps_other_numbers;
 	return is_chosen && span_length(span) >= options->least_ns &&
 		(!options->only_failures || call_error(span)) &&
-		!is_ignored(options, span->thread.pid);
+		!u32_vec_has(&options->ignored_pids, span->thread.pid);
 }
 
 /* What is not whole by its nature raises no doubt. What may have been wanted does. */
@@ -78,8 +70,8 @@ static unsigned judge_part(
 {
 	bool is_natural =
 		span->outcome == SPAN_NO_START ? facts.starts_task && !span->result : facts.exits;
-	bool raises_doubt =
-		facts.is_chosen && !is_natural && !is_ignored(view->options, span->thread.pid);
+	bool raises_doubt = facts.is_chosen && !is_natural &&
+		!u32_vec_has(&view->options->ignored_pids, span->thread.pid);
 	return (is_wanted(view, span) ? view->verdict & SPAN_TAKE : 0) |
 		(raises_doubt ? 0 : SPAN_IGNORED);
 }
