@@ -104,6 +104,8 @@ static void *play_part(void *argument)
 	return part->body(part->argument);
 }
 
+/* Never detach such a thread. It would free its own stack as it ends, under locks of the C library
+ * that pthread_create also takes, and so cause waits that are not in the scene. */
 static pthread_t start(const char *name, void *(*body)(void *), void *argument)
 {
 	pthread_t thread;
@@ -313,7 +315,7 @@ static void play_relay(void)
 	static long napped;
 	for (long started = 0; started < 12 * rounds; started++) {
 		spin_until(&napped, started - 7);
-		pthread_detach(start("napper", nap_once, &napped));
+		start("napper", nap_once, &napped);
 	}
 	spin_until(&napped, 12 * rounds);
 }
@@ -449,8 +451,8 @@ static void *chain_middle(void *nothing)
 static void play_chain_to(void (*delay)(void))
 {
 	chain.delay = delay;
-	pthread_detach(start("holder", chain_holder, NULL));
-	pthread_detach(start("middle", chain_middle, NULL));
+	start("holder", chain_holder, NULL);
+	start("middle", chain_middle, NULL);
 	for (long round = 1; round <= rounds; round++) {
 		spin_until(&chain.outer_held, round);
 		advance(&chain.waiting);
