@@ -175,8 +175,7 @@ static struct watched_dump *dump_for(struct jit_watch *watch, int *fd)
 	if (fstat(*fd, &status) < 0)
 		return NULL;
 	vec_for_each (dump, &watch->dumps)
-		if (fstat(dump->copy.fd, &other) == 0 && other.st_ino == status.st_ino &&
-			other.st_dev == status.st_dev)
+		if (fstat(dump->copy.fd, &other) == 0 && file_is_same(&other, &status))
 			return dump;
 	if (watch->dumps.count == JIT_DUMP_LIMIT) {
 		pc_close(&watch->dumps.items[0].copy.fd);
